@@ -1,0 +1,49 @@
+"""What a model knows of its columns and targets."""
+
+from typing import Literal, NamedTuple
+
+Scalar = str | bool | int | float
+
+Kind = Literal[
+    "float32", "number", "boolean", "date", "datetime", "duration", "category", "ordered"
+]
+
+
+class Column(NamedTuple):
+    """One input column. The tree sees each value as a float, and a missing one as NaN.
+
+    ========================  ==========================================================
+    kind                      the float
+    ========================  ==========================================================
+    ``float32``, ``number``   the value; ``float32`` records that training was in it
+    ``boolean``               0 or 1
+    ``date``                  days since 1970-01-01
+    ``datetime``              whole microseconds since 1970, in UTC if it has a zone
+    ``duration``              whole microseconds
+    ``category``              the index in ``levels``, which are sorted; split by subset
+    ``ordered``               the index in ``levels``, in their order; split by threshold
+    ========================  ==========================================================
+
+    A value that is not among ``levels`` is missing.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Scalar, ...] = ()
+    time_zone: str | None = None
+
+
+class Target(NamedTuple):
+    """One output. ``classes`` is None for regression; ``dtype`` is numpy's name for theirs."""
+
+    name: str | None = None
+    classes: tuple[Scalar, ...] | None = None
+    dtype: str = "float64"
+
+
+class Schema(NamedTuple):
+    """A model's columns and targets. Columns that had no names are ``x0``, ``x1`` and so on."""
+
+    columns: tuple[Column, ...]
+    targets: tuple[Target, ...]
+    named: bool

@@ -1,0 +1,16 @@
+//! The Python exception for each of the core's errors.
+
+use oxcart::Error;
+use pyo3::PyErr;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+
+pub fn to_python(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Parameter { .. } | Error::Input(_) | Error::Model(_) => {
+            PyValueError::new_err(message)
+        }
+        Error::OutOfMemory { .. } | Error::Threads(_) => PyMemoryError::new_err(message),
+        Error::Cancelled => PyKeyboardInterrupt::new_err(message),
+    }
+}

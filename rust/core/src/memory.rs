@@ -1,0 +1,45 @@
+//! Allocations that fail with an error, where `Vec`'s own methods would abort the process.
+//!
+//! Use these for anything whose size grows with the input.
+
+use crate::{Error, Result};
+
+/// Makes room for `extra` more items.
+#[inline]
+pub fn reserve<T>(items: &mut Vec<T>, extra: usize) -> Result<()> {
+    items.try_reserve(extra).map_err(|_| Error::OutOfMemory {
+        bytes: extra.saturating_add(items.len()).saturating_mul(size_of::<T>()),
+    })
+}
+
+/// An empty vector with room for `capacity` items.
+#[inline]
+pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    reserve(&mut items, capacity)?;
+    Ok(items)
+}
+
+/// `len` copies of `value`.
+#[inline]
+pub fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
+    let mut items = with_capacity(len)?;
+    items.resize(len, value);
+    Ok(items)
+}
+
+/// Collects an iterator of known length.
+#[inline]
+pub fn collect<T>(source: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut items = with_capacity(source.len())?;
+    items.extend(source);
+    Ok(items)
+}
+
+/// Appends one item.
+#[inline]
+pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    reserve(items, 1)?;
+    items.push(item);
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! What kind of tree to grow, and when to stop.
+
+/// The loss that splits reduce.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Criterion {
+    /// Gini impurity, for classes.
+    #[default]
+    Gini,
+    /// Shannon entropy in bits, for classes.
+    Entropy,
+    /// Variance about the mean.
+    SquaredError,
+    /// Mean distance from the median.
+    AbsoluteError,
+    /// Half the mean Poisson deviance.
+    Poisson,
+}
+
+/// Which cuts of a column are tried.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Splitter {
+    /// All of them.
+    #[default]
+    Best,
+    /// One, drawn between the node's smallest and largest value.
+    Random,
+}
+
+/// How the prediction may move as a column grows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Monotonic {
+    /// Either way.
+    #[default]
+    Free,
+    /// Never down. For two classes, this is about the second one's probability.
+    Increasing,
+    /// Never up.
+    Decreasing,
+}
+
+/// Forces choices that are otherwise made for speed. None of them changes the tree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Strategy {
+    /// Sort a column in each node that draws it, instead of keeping every column sorted.
+    pub sort_on_demand: Option<bool>,
+    /// Rows that the scan bounds and skips at once; 0 scores every cut.
+    pub block_rows: Option<usize>,
+    /// Route rows by two bits each, instead of by a table of their new numbers.
+    pub compact_routes: Option<bool>,
+    /// Nodes of more rows are split across threads; smaller ones grow as a task each.
+    pub subtree_rows: Option<usize>,
+    /// Keep to the instructions that every processor has.
+    pub portable: bool,
+}
+
+/// The settings of one fit. Counts are of rows with a positive weight.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Params {
+    /// The loss that splits reduce.
+    pub criterion: Criterion,
+    /// Which cuts are tried.
+    pub splitter: Splitter,
+    /// The most splits on a path.
+    pub max_depth: Option<usize>,
+    /// Nodes of fewer rows are leaves.
+    pub min_samples_split: usize,
+    /// The fewest rows in a leaf.
+    pub min_samples_leaf: usize,
+    /// The least share of the total weight in a leaf, at most a half.
+    pub min_weight_fraction_leaf: f64,
+    /// How many columns each node draws.
+    pub max_features: Option<usize>,
+    /// Grow best first, up to this many leaves.
+    pub max_leaf_nodes: Option<usize>,
+    /// The least drop in the tree's impurity that a split must bring.
+    pub min_impurity_decrease: f64,
+    /// Prune at this cost per leaf, when positive.
+    pub ccp_alpha: f64,
+    /// One constraint per column, or none at all.
+    pub monotonic: Vec<Monotonic>,
+    /// The columns that hold level codes (whole numbers from 0, or NaN) with no order.
+    pub categorical: Vec<usize>,
+    /// Seeds the draws of `max_features` and [`Splitter::Random`].
+    pub seed: u64,
+    /// For tests and benchmarks.
+    pub strategy: Strategy,
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        Self {
+            criterion: Criterion::default(),
+            splitter: Splitter::default(),
+            max_depth: None,
+            min_samples_split: 2,
+            min_samples_leaf: 1,
+            min_weight_fraction_leaf: 0.0,
+            max_features: None,
+            max_leaf_nodes: None,
+            min_impurity_decrease: 0.0,
+            ccp_alpha: 0.0,
+            monotonic: Vec::new(),
+            categorical: Vec::new(),
+            seed: 0,
+            strategy: Strategy::default(),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public tables and reference results, which is not part of the project."""
+    folder = os.environ.get("OXCART_SHARED")
+    if not folder:
+        pytest.skip("OXCART_SHARED is not set")
+    return Path(folder).resolve()
