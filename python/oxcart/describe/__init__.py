@@ -1,0 +1,1 @@
+"""A tree in words: conditions, rules, explanations, text, DOT and HTML."""
