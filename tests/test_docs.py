@@ -1,0 +1,65 @@
+"""Runs the examples of the README and of every page under docs/, and follows their links."""
+
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def tokens_of(page):
+    return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
+
+
+def run_transcript(transcript):
+    """Runs each `$ oxcart` line. It must succeed, unless the page shows it printing an error."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    for entry in re.split(r"^\$ ", transcript.replace("\\\n", " "), flags=re.MULTILINE):
+        command, _, shown = entry.partition("\n")
+        if not command.startswith("oxcart"):
+            continue
+        done = subprocess.run(
+            ["bash", "-c", command],
+            env={**os.environ, "PATH": path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        shows_error = bool(re.search(r"^error\b", shown, flags=re.IGNORECASE | re.MULTILINE))
+        assert (done.returncode != 0) == shows_error, f"{command}\n{done.stdout}{done.stderr}"
+        assert "Traceback" not in done.stderr
+
+
+@each_page
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    request.addfinalizer(lambda: plt.close("all"))
+
+    namespace = {"__name__": "__main__"}
+    for block in tokens_of(page):
+        if block.info == "python":
+            # The padding makes a traceback point at the page's own line.
+            source = "\n" * (block.map[0] + 1) + block.content
+            exec(compile(source, str(page), "exec"), namespace)
+        elif block.info == "console":
+            run_transcript(block.content)
+
+
+@each_page
+def test_links_lead_to_files(page):
+    inline = [child for token in tokens_of(page) for child in token.children or ()]
+    links = {token.attrs.get("href") or token.attrs.get("src") or "" for token in inline}
+    paths = {link.partition("#")[0] for link in links if ":" not in link}
+    assert [path for path in paths if not (page.parent / path).exists()] == []
