@@ -1,0 +1,11 @@
+"""From an array, a sparse matrix or a data frame to the table of floats that the core reads."""
+
+from oxcart.tables.encoding import (
+    encode_for_fit,
+    encode_for_prediction,
+    has_names,
+    shape_of,
+    takes_numbers,
+)
+
+__all__ = ["encode_for_fit", "encode_for_prediction", "has_names", "shape_of", "takes_numbers"]

@@ -1,0 +1,219 @@
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+from oxcart.schema import Column, Schema, Target
+from oxcart.tables import encode_for_fit, encode_for_prediction
+
+nan = np.nan
+EPOCH = dt.datetime(1970, 1, 1)
+TICK = dt.timedelta(microseconds=1)
+
+LIBRARIES = {
+    "pyarrow": lambda table: table,
+    "chunked": lambda table: pa.concat_tables([table[:1], table[1:]]),
+    "batch": lambda table: table.to_batches()[0],
+    "polars": pl.from_arrow,
+    "pandas": lambda table: table.to_pandas(),
+    "pandas-arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas-nullable": lambda table: table.to_pandas().convert_dtypes(),
+    "pandas-object": lambda table: pd.DataFrame(table.to_pydict(), dtype=object),
+}
+CASES = {
+    "text": (pa.array(["b", None, ""]), ("category", ("", "b")), [1, nan, 0]),
+    "dictionary": (
+        pa.DictionaryArray.from_arrays([0, None, 2], ["z", "unused", "a"]),
+        ("category", ("a", "z")),
+        [1, nan, 0],
+    ),
+    "boolean": (pa.array([True, None, False]), ("boolean",), [1, nan, 0]),
+    "integer": (pa.array([2**40 + 1, None, -1]), ("number",), [2**40 + 1, nan, -1]),
+    "float": (pa.array([0.1, None, -np.inf]), ("number",), [0.1, nan, -np.inf]),
+    "decimal": (
+        pa.array([Decimal("8.845"), None, Decimal("-1234567.891")]),
+        ("number",),
+        [8.845, nan, -1234567.891],
+    ),
+    "date": (pa.array([dt.date(1970, 1, 3), None, dt.date(1969, 12, 31)]), ("date",), [2, nan, -1]),
+    "datetime": (pa.array([EPOCH + TICK, None, EPOCH - TICK]), ("datetime",), [1, nan, -1]),
+    "nanoseconds": (pa.array([1999, None, -1], pa.timestamp("ns")), ("datetime",), [1, nan, -1]),
+    "zoned": (
+        pa.array([5, None, 7], pa.timestamp("ms", "Asia/Tokyo")),
+        ("datetime", (), "Asia/Tokyo"),
+        [5000, nan, 7000],
+    ),
+    "duration": (pa.array([3, None, -2], pa.duration("s")), ("duration",), [3e6, nan, -2e6]),
+    "nothing": (pa.nulls(3), ("number",), [nan] * 3),
+}
+
+
+def schema_of(frame, categorical_features="from_dtype"):
+    _, columns, named = encode_for_fit(frame, categorical_features)
+    return Schema(columns, (Target(),), named)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("case", CASES)
+def test_every_library_gives_the_same_column(case, library):
+    values, description, floats = CASES[case]
+    frame = LIBRARIES[library](pa.table({"c": values}))
+    table, columns, named = encode_for_fit(frame)
+    assert columns == (Column("c", *description),)
+    assert_array_equal(table, [floats])
+    assert_array_equal(encode_for_prediction(frame, Schema(columns, (Target(),), named)), [floats])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_any_column_can_be_a_category_in_any_library(case):
+    source = pa.table({"c": CASES[case][0]})
+    table, columns, _ = encode_for_fit(source, ["c"])
+    assert np.isnan(table[0]).tolist() == np.isnan(CASES[case][2]).tolist()
+    for convert in LIBRARIES.values():
+        again = encode_for_prediction(convert(source), Schema(columns, (Target(),), True))
+        assert_array_equal(again, table)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("case", CASES)
+def test_gaps_alone_and_no_rows_suit_every_kind(case, library):
+    schema = schema_of(pa.table({"c": CASES[case][0]}))
+    for dtype in (pa.null(), pa.string(), pa.float64(), pa.int64()):
+        gaps = LIBRARIES[library](pa.table({"c": pa.nulls(2, dtype)}))
+        assert_array_equal(encode_for_prediction(gaps, schema), [[nan, nan]])
+    empty = LIBRARIES[library](pa.table({"c": CASES[case][0]}))[:0]
+    assert len(encode_for_prediction(empty, schema)[0]) == 0
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"c": pd.Categorical(["hi", None, "lo"], ["lo", "mid", "hi"], ordered=True)}),
+        pl.DataFrame({"c": pl.Series(["hi", None, "lo"], dtype=pl.Enum(["lo", "mid", "hi"]))}),
+        pa.table(
+            {"c": pa.DictionaryArray.from_arrays([2, None, 0], ["lo", "mid", "hi"], ordered=True)}
+        ),
+    ],
+)
+def test_ordered_levels_keep_their_order(frame):
+    table, columns, _ = encode_for_fit(frame)
+    assert columns == (Column("c", "ordered", ("lo", "mid", "hi")),)
+    assert_array_equal(table, [[2, nan, 0]])
+    later = pd.DataFrame({"c": ["mid", "new"]})
+    assert_array_equal(encode_for_prediction(later, schema_of(frame)), [[1, nan]])
+
+
+def test_binned_column():
+    frame = pd.DataFrame({"c": pd.cut([15, 3], [0, 5, 10, 20])})
+    assert schema_of(frame).columns[0].levels == ("(0, 5]", "(5, 10]", "(10, 20]")
+    assert_array_equal(encode_for_prediction(frame, schema_of(frame)), [[2, 0]])
+
+
+def test_levels_are_matched_by_value_not_code():
+    schema = schema_of(pd.DataFrame({"c": pd.Categorical(["a", "b"], ["b", "a"])}))
+    later = pl.DataFrame({"c": pl.Series(["z", "b", "a"], dtype=pl.Categorical)})
+    assert_array_equal(encode_for_prediction(later, schema), [[nan, 1, 0]])
+
+
+def test_columns_are_matched_by_name():
+    schema = schema_of(pd.DataFrame({"a": [1.0], "b": [2.0]}))
+    later = pl.DataFrame({"extra": [[1]], "b": [4], "a": [3]})
+    assert_array_equal(encode_for_prediction(later, schema), [[3], [4]])
+    with pytest.raises(ValueError, match=r"missing.*'a'"):
+        encode_for_prediction(later.drop("a"), schema)
+
+
+KINDS = ["text", "integer", "date", "zoned", "duration"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(a, b) for a in KINDS for b in KINDS if a != b]
+    + [("boolean", "float"), ("date", "datetime"), ("datetime", "zoned"), ("zoned", "datetime")],
+)
+def test_a_changed_kind_is_named(before, after):
+    schema = schema_of(pa.table({"c": CASES[before][0]}))
+    with pytest.raises(ValueError, match=r"'c' held .* at fit, but now holds"):
+        encode_for_prediction(pa.table({"c": CASES[after][0]}), schema)
+
+
+def test_dates_survive_conversion_to_pandas():
+    frame = pl.DataFrame({"c": [dt.date(1970, 1, 3), None]})
+    assert_array_equal(encode_for_prediction(frame.to_pandas(), schema_of(frame)), [[2, nan]])
+    schema = schema_of(frame.to_pandas())
+    assert_array_equal(encode_for_prediction(frame, schema), [[2 * 86_400e6, nan]])
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "polars", "pandas-arrow", "pandas-object"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([2**53, None, 2**53 + 1]),
+        pa.array([1001, None, 1002], pa.timestamp("ns")),
+        pa.array([1001, None, 1002], pa.duration("ns")),
+        pa.array([Decimal(2**53), None, Decimal(2**53 + 1)]),
+    ],
+)
+def test_merged_values_are_refused_by_name(values, library):
+    with pytest.raises(ValueError, match=r"'c' holds .* cannot tell apart"):
+        encode_for_fit(LIBRARIES[library](pa.table({"c": values})))
+
+
+def test_nullable_identifiers_keep_every_digit_as_levels():
+    frame = pd.DataFrame({"c": pd.array([2**53 + 1, None, 2**53], dtype="Int64")})
+    table, columns, _ = encode_for_fit(frame, ["c"])
+    assert columns[0].levels == (2**53, 2**53 + 1)
+    assert_array_equal(table, [[1, nan, 0]])
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_wide_frame_equals_its_columns(library):
+    parts = {f"{case}{i}": CASES[case][0] for i in range(20) for case in CASES}
+    parts |= {f"whole{i}": pa.array([i, 1, 2]) for i in range(20)}
+    table, _, _ = encode_for_fit(LIBRARIES[library](pa.table(parts)))
+    expected = [case[2] for case in CASES.values()] * 20 + [[i, 1, 2] for i in range(20)]
+    assert_array_equal(table, expected)
+
+
+def test_float_columns_are_not_copied():
+    frame = pd.DataFrame({"a": np.ones(5, np.float32), "b": np.ones(5)})
+    table, columns, _ = encode_for_fit(frame)
+    assert [column.kind for column in columns] == ["float32", "number"]
+    assert all(map(np.shares_memory, table, [frame["a"].to_numpy(), frame["b"].to_numpy()]))
+
+
+@pytest.mark.parametrize("selection", [["a"], [0], [True, False], np.array([0]), pd.Index(["a"])])
+def test_forms_of_categorical_features(selection):
+    frame = pd.DataFrame({"a": [5, 7], "b": pd.Categorical([1, 3])})
+    table, columns, _ = encode_for_fit(frame, selection)
+    assert [column.kind for column in columns] == ["category", "number"]
+    assert_array_equal(table, [[0, 1], [1, 3]])
+
+
+def test_positions_are_not_names():
+    _, columns, named = encode_for_fit(pd.DataFrame([[1, "a"]], columns=[1, 0]))
+    assert (columns, named) == ((Column("x0", "number"), Column("x1", "category", ("a",))), False)
+
+
+@pytest.mark.parametrize(
+    ("frame", "selection", "error", "message"),
+    [
+        (pd.DataFrame({"c": ["a"]}), None, ValueError, "'c' holds text"),
+        (pd.DataFrame({"c": [1, "?"]}), "from_dtype", ValueError, "'c' holds numbers.*and text"),
+        (pd.DataFrame({"c": [1j]}), None, ValueError, "Complex.*'c'"),
+        (pd.DataFrame({"c": [1]}), ["d"], ValueError, "'d'"),
+        (pd.DataFrame([[1, 2]], columns=["c", "c"]), None, ValueError, "'c'"),
+        (pd.DataFrame([[1, 2]], columns=["c", 0]), None, TypeError, "strings"),
+        (pl.DataFrame({"c": [[1]]}), None, TypeError, "'c'"),
+        (pl.DataFrame({"c": [dt.time(1)]}), None, ValueError, "'c' holds time"),
+        (pl.LazyFrame({"c": [1]}), None, ValueError, "LazyFrame"),
+        (pl.DataFrame({"c": []}), None, ValueError, "0 sample"),
+    ],
+)
+def test_bad_frames(frame, selection, error, message):
+    with pytest.raises(error, match=message):
+        encode_for_fit(frame, selection)
