@@ -3,6 +3,7 @@
 mod control;
 mod error;
 pub mod memory;
+pub mod model;
 pub mod parallel;
 mod params;
 mod table;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Criterion;
+use crate::model::Cache;
 
 /// Which present values go left.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -78,6 +79,14 @@ pub struct Node {
     pub impurity: f64,
 }
 
+impl Node {
+    /// The left and the right child, unless the node is a leaf.
+    #[inline]
+    pub fn branches(&self) -> Option<[usize; 2]> {
+        self.split.as_ref().map(|_| self.children.map(|child| child as usize))
+    }
+}
+
 /// The weight of each class in each leaf. A split node's are the sums over its leaves, so the
 /// size does not grow with nodes × classes.
 #[derive(Debug, Clone, PartialEq)]
@@ -117,6 +126,7 @@ pub struct Tree {
     n_features: usize,
     nodes: Vec<Node>,
     values: Values,
+    pub(crate) cache: Cache,
 }
 
 impl Tree {
@@ -127,7 +137,7 @@ impl Tree {
         nodes: Vec<Node>,
         values: Values,
     ) -> Self {
-        Self { criterion, n_features, nodes, values }
+        Self { criterion, n_features, nodes, values, cache: Cache::default() }
     }
 
     /// The loss that the tree was grown on.
@@ -148,5 +158,18 @@ impl Tree {
     /// What the nodes predict.
     pub fn values(&self) -> &Values {
         &self.values
+    }
+
+    /// How many targets there are.
+    pub fn n_outputs(&self) -> usize {
+        match &self.values {
+            Values::Numbers { n_outputs, .. } => *n_outputs,
+            Values::Classes(weights) => weights.n_classes.len(),
+        }
+    }
+
+    /// How many leaves there are.
+    pub fn n_leaves(&self) -> usize {
+        self.nodes.len().div_ceil(2)
     }
 }

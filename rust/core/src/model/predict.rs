@@ -1,0 +1,128 @@
+//! Predictions for a table or a row. Rows are spread over the pool that the caller runs in.
+
+use bytemuck::Zeroable;
+
+use super::router::{BLOCK, Router};
+use super::{cached, zeroed};
+use crate::{Control, Error, Result, Table, Tree, Values, memory, parallel};
+
+const TASK_ROWS: usize = 32 * BLOCK;
+
+impl Tree {
+    #[inline]
+    pub(super) fn router(&self) -> Result<&Router> {
+        cached(&self.cache.router, || Router::new(self.nodes()))
+    }
+
+    fn check_width(&self, columns: usize) -> Result<()> {
+        if columns == self.n_features() {
+            return Ok(());
+        }
+        Err(Error::Input(format!(
+            "X has {columns} features, but the model is expecting {} features as input",
+            self.n_features()
+        )))
+    }
+
+    /// The number of rows in a table that has the tree's columns.
+    pub(super) fn count_rows(&self, table: &Table) -> Result<usize> {
+        let (rows, columns) = table.shape()?;
+        self.check_width(columns).map(|()| rows)
+    }
+
+    /// The leaf that one row reaches.
+    #[inline]
+    pub fn leaf(&self, row: &[f64]) -> Result<usize> {
+        self.check_width(row.len())?;
+        Ok(self.router()?.leaf(self.nodes(), |column| row[column]))
+    }
+
+    /// `width` items for each row, which start as zeros and are written from the row's leaf.
+    fn map_leaves<T: Zeroable + Send>(
+        &self,
+        table: &Table,
+        control: &Control,
+        width: usize,
+        write: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        let (router, nodes) = (self.router()?, self.nodes());
+        let mut output = zeroed(self.count_rows(table)?, width)?;
+        if output.len() == width {
+            write(router.leaf(nodes, |column| table.get(0, column)), &mut output);
+            return Ok(output);
+        }
+        let tasks = memory::collect(output.chunks_mut(TASK_ROWS * width).enumerate())?;
+        parallel::map(tasks, |(task, output)| {
+            for (block, output) in output.chunks_mut(BLOCK * width).enumerate() {
+                control.check()?;
+                let (first, count) = (task * TASK_ROWS + block * BLOCK, output.len() / width);
+                let leaves = match table {
+                    Table::F32(matrix) => router
+                        .leaves(nodes, count, |row, column| matrix[[first + row, column]].into()),
+                    Table::F64(matrix) => {
+                        router.leaves(nodes, count, |row, column| matrix[[first + row, column]])
+                    }
+                    _ => router.leaves(nodes, count, |row, column| table.get(first + row, column)),
+                };
+                for (output, leaf) in output.chunks_exact_mut(width).zip(leaves) {
+                    write(leaf as usize, output);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(output)
+    }
+
+    /// Each row's leaf, as any integer type that holds a `u32`.
+    pub fn apply<T>(&self, table: &Table, control: &Control) -> Result<Vec<T>>
+    where
+        T: From<u32> + Zeroable + Send,
+    {
+        self.map_leaves(table, control, 1, |leaf, output| output[0] = T::from(leaf as u32))
+    }
+
+    /// Rows × outputs of class codes. Equal probabilities give the first class.
+    pub fn predict_classes<T>(&self, table: &Table, control: &Control) -> Result<Vec<T>>
+    where
+        T: From<u32> + Zeroable + Send,
+    {
+        let (classes, width) = (self.leaf_classes()?, self.n_outputs());
+        self.map_leaves(table, control, width, |leaf, output| {
+            for (index, output) in output.iter_mut().enumerate() {
+                *output = T::from(classes[leaf * width + index]);
+            }
+        })
+    }
+
+    /// Rows × [`Tree::value_width`]: each output's number, or each class's probability.
+    pub fn predict_values(&self, table: &Table, control: &Control) -> Result<Vec<f64>> {
+        let width = self.value_width();
+        match self.values() {
+            Values::Numbers { values, .. } if width == 1 => {
+                self.map_leaves(table, control, 1, |leaf, output| output[0] = values[leaf])
+            }
+            _ => self.map_leaves(table, control, width, |leaf, output| {
+                self.leaf_value(leaf, |index, value| output[index] = value);
+            }),
+        }
+    }
+
+    /// The nodes that each row passes, root first, as CSR's `indptr` and `indices`.
+    pub fn decision_path(&self, table: &Table, control: &Control) -> Result<(Vec<i64>, Vec<i64>)> {
+        let leaves: Vec<u32> = self.apply(table, control)?;
+        let (depths, parents) = (self.node_depths()?, self.parents()?);
+        let mut starts = memory::filled(leaves.len() + 1, 0)?;
+        for (row, &leaf) in leaves.iter().enumerate() {
+            starts[row + 1] = starts[row] + i64::from(depths[leaf as usize]) + 1;
+        }
+        let mut passed = zeroed(starts[leaves.len()] as usize, 1)?;
+        for (bounds, mut node) in starts.windows(2).zip(leaves) {
+            control.check()?;
+            for place in passed[bounds[0] as usize..bounds[1] as usize].iter_mut().rev() {
+                *place = i64::from(node);
+                node = parents[node as usize];
+            }
+        }
+        Ok((starts, passed))
+    }
+}

@@ -1,0 +1,196 @@
+//! Minimal cost-complexity pruning, in O(n log n).
+//!
+//! Costs are sums of [`crate::Split::gain`], never differences of impurities, so none is negative.
+//! They stay in shares of the root's impurity until an alpha is needed.
+
+use crate::{Error, Result, Tree, memory};
+
+/// Costs whose ratio is within this of 1 differ by rounding alone, and are one cost.
+const NOISE: f64 = 1e-11;
+const NONE: u32 = u32::MAX;
+
+/// One subtree on the pruning path.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct PathEntry {
+    /// The cost per leaf from which the subtree is the best.
+    pub alpha: f64,
+    /// The weighted mean impurity of its leaves.
+    pub impurity: f64,
+    /// How many leaves it has.
+    pub n_leaves: usize,
+}
+
+/// A split, with those under it that last until it collapses.
+#[derive(Debug, Clone, Copy)]
+struct Branch {
+    gain: f64,
+    splits: u32,
+    /// Its children in a skew heap, which has the costliest branch on top.
+    heap: [u32; 2],
+}
+
+impl Branch {
+    fn cost(&self) -> f64 {
+        self.gain / f64::from(self.splits)
+    }
+}
+
+/// Joins two heaps, and returns the top.
+fn meld(branches: &mut [Branch], mut first: u32, mut second: u32) -> u32 {
+    let (mut top, mut last) = (NONE, NONE);
+    loop {
+        let cost = |branch: u32| branches[branch as usize].cost();
+        if first == NONE || (second != NONE && cost(second) > cost(first)) {
+            (first, second) = (second, first);
+        }
+        *(if last == NONE { &mut top } else { &mut branches[last as usize].heap[0] }) = first;
+        if second == NONE {
+            return top;
+        }
+        let heap = &mut branches[first as usize].heap;
+        heap.swap(0, 1);
+        (last, first) = (first, heap[0]);
+    }
+}
+
+impl Tree {
+    /// A branch for each node that holds its own split, or nothing.
+    fn lone_branches(&self) -> Result<Vec<Branch>> {
+        memory::collect(self.nodes().iter().map(|node| Branch {
+            gain: node.split.as_ref().map_or(0.0, |split| split.gain),
+            splits: 1,
+            heap: [NONE; 2],
+        }))
+    }
+
+    /// [`Tree::collapse_alphas`] as shares of the root's impurity, which neither overflow nor
+    /// underflow with the target's scale. A useless split has 0, as a leaf does.
+    pub fn collapse_shares(&self) -> Result<Vec<f64>> {
+        let mut branches = self.lone_branches()?;
+        let mut shares = memory::filled(branches.len(), 0.0)?;
+        // A split takes in the branches under it that would outlast it, so it tops its own heap.
+        for (node, children) in self.forks().rev() {
+            let [left, right] =
+                children.map(|child| self.nodes()[child].branches().map_or(NONE, |_| child as u32));
+            let (mut own, mut under) = (branches[node], meld(&mut branches, left, right));
+            while under != NONE && branches[under as usize].cost() >= own.cost() {
+                let taken = branches[under as usize];
+                own.gain += taken.gain;
+                own.splits += taken.splits;
+                under = meld(&mut branches, taken.heap[0], taken.heap[1]);
+            }
+            branches[node] = Branch { heap: [under, NONE], ..own };
+            shares[node] = own.cost();
+        }
+        for (node, children) in self.forks() {
+            children.into_iter().for_each(|child| shares[child] = shares[child].min(shares[node]));
+        }
+
+        let mut rising = memory::with_capacity(self.n_leaves())?;
+        rising.extend(self.forks().map(|(node, _)| (shares[node], node)));
+        rising.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let mut level = 0.0;
+        for (share, node) in rising {
+            if share > level * (1.0 + NOISE) {
+                level = share;
+            }
+            shares[node] = level;
+        }
+        Ok(shares)
+    }
+
+    /// A share of the root's impurity, which may be infinite, in the target's units.
+    fn in_target_units(&self, share: f64) -> f64 {
+        if share == 0.0 { 0.0 } else { share * self.nodes()[0].impurity }
+    }
+
+    /// Alpha 0 keeps every split, so a useless one goes at the least positive alpha.
+    fn alpha_of(&self, share: f64) -> f64 {
+        self.in_target_units(share).max(f64::MIN_POSITIVE)
+    }
+
+    /// For each node, the least alpha at which it is a leaf or gone: 0 for a leaf, positive for a
+    /// split, and never above its parent's.
+    pub fn collapse_alphas(&self) -> Result<Vec<f64>> {
+        let mut alphas = self.collapse_shares()?;
+        self.forks().for_each(|(node, _)| alphas[node] = self.alpha_of(alphas[node]));
+        Ok(alphas)
+    }
+
+    /// The smallest subtree that minimises impurity + `ccp_alpha` × leaves, in preorder.
+    /// An alpha of 0 keeps every split.
+    pub fn prune(&self, ccp_alpha: f64) -> Result<Self> {
+        if ccp_alpha.is_nan() || ccp_alpha < 0.0 {
+            let problem = format!("must be at least 0, got {ccp_alpha}");
+            return Err(Error::Parameter { name: "ccp_alpha", problem });
+        }
+        let alphas = self.collapse_alphas()?;
+        self.subtree(|node| alphas[node] <= ccp_alpha * (1.0 + NOISE / 2.0), |node| node)
+    }
+
+    /// The largest subtree among [`Tree::collapses`] with at most `n_leaves` leaves.
+    pub fn prune_to_leaves(&self, n_leaves: usize) -> Result<Self> {
+        if n_leaves == 0 {
+            return Err(Error::Parameter {
+                name: "n_leaves",
+                problem: "must be at least 1".into(),
+            });
+        }
+        let mut collapsed = memory::filled(self.nodes().len(), false)?;
+        let mut leaves = self.n_leaves();
+        for (_, node, branch) in self.weakest_links()? {
+            if leaves <= n_leaves {
+                break;
+            }
+            collapsed[node] = true;
+            leaves -= branch.splits as usize;
+        }
+        self.subtree(|node| collapsed[node], |node| node)
+    }
+
+    /// The nodes that collapse before their parents, in order, with their share and what they take.
+    fn weakest_links(&self) -> Result<Vec<(f64, usize, Branch)>> {
+        let (shares, parents) = (self.collapse_shares()?, self.parents()?);
+        let mut branches = self.lone_branches()?;
+        let mut links = memory::with_capacity(self.n_leaves())?;
+        for (node, _) in self.forks().rev() {
+            let (parent, branch) = (parents[node] as usize, branches[node]);
+            if node == 0 || shares[node] < shares[parent] {
+                links.push((shares[node], node, branch));
+            } else {
+                branches[parent].gain += branch.gain;
+                branches[parent].splits += branch.splits;
+            }
+        }
+        links.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        Ok(links)
+    }
+
+    /// The whole tree, then what is left after each collapse. Tied collapses repeat their alpha.
+    pub fn collapses(&self) -> Result<Vec<PathEntry>> {
+        let leaves = self.nodes().iter().filter(|node| node.split.is_none());
+        let total = self.nodes()[0].weight;
+        // A share that underflows to 0 must not turn an infinite impurity into NaN.
+        let impurity = leaves.map(|leaf| (leaf.weight / total * leaf.impurity).max(0.0)).sum();
+        let mut entry = PathEntry { alpha: 0.0, impurity, n_leaves: self.n_leaves() };
+        let links = self.weakest_links()?;
+        let mut path = memory::with_capacity(links.len() + 1)?;
+        path.push(entry);
+        for (share, _, branch) in links {
+            entry.alpha = self.alpha_of(share);
+            entry.impurity += self.in_target_units(branch.gain);
+            entry.n_leaves -= branch.splits as usize;
+            path.push(entry);
+        }
+        Ok(path)
+    }
+
+    /// Every subtree that [`Tree::prune`] can give, by strictly rising alpha from 0.
+    pub fn pruning_path(&self) -> Result<Vec<PathEntry>> {
+        let mut path = self.collapses()?;
+        path.reverse();
+        path.dedup_by_key(|entry| entry.alpha);
+        path.reverse();
+        Ok(path)
+    }
+}

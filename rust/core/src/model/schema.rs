@@ -1,0 +1,84 @@
+//! What a model knows of its columns and targets.
+
+use serde::{Deserialize, Serialize};
+
+/// A level or a class.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a level or class must be text, a number or a boolean")]
+pub enum Scalar {
+    /// True or false.
+    Bool(bool),
+    /// A whole number.
+    Int(i64),
+    /// A whole number past `i64`.
+    Unsigned(u64),
+    /// A finite float.
+    Float(f64),
+    /// Text.
+    Text(String),
+    /// A number that JSON cannot hold exactly: `inf`, `-inf`, or a whole one past 64 bits.
+    Spelled {
+        /// Its digits or its name.
+        number: String,
+    },
+}
+
+/// How a column's values become the floats that the tree sees.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// The value; training was in single precision.
+    Float32,
+    /// The value.
+    Number,
+    /// 0 or 1.
+    Boolean,
+    /// Days since 1970.
+    Date,
+    /// Microseconds since 1970.
+    Datetime,
+    /// Microseconds.
+    Duration,
+    /// The index among the levels, split by subset.
+    Category,
+    /// The index among the levels, split by threshold.
+    Ordered,
+}
+
+/// One input column.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Feature {
+    /// Its name.
+    pub name: String,
+    /// What it holds.
+    pub kind: Kind,
+    /// The values that the codes of a category or an ordered column stand for.
+    pub levels: Vec<Scalar>,
+    /// The zone of a datetime column that has one.
+    pub time_zone: Option<String>,
+}
+
+/// One output.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    /// Its name, if it had one.
+    pub name: Option<String>,
+    /// The labels that the class codes stand for; `None` in regression.
+    pub classes: Option<Vec<Scalar>>,
+    /// numpy's name for the labels' type.
+    pub dtype: String,
+}
+
+/// A model's columns and targets.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Schema {
+    /// The input columns, in the tree's order.
+    pub columns: Vec<Feature>,
+    /// The outputs.
+    pub targets: Vec<Target>,
+    /// Whether the columns' names came with the training table.
+    pub named: bool,
+}

@@ -1,0 +1,74 @@
+//! Walking a tree without recursion, and what follows from its splits alone.
+
+use crate::{Result, Tree, memory};
+
+/// A step of a depth-first walk, left side first.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Visit {
+    Enter(usize),
+    Leave(usize),
+}
+
+impl Tree {
+    /// Enters and leaves every node from `root` down.
+    pub(super) fn walk(
+        &self,
+        root: usize,
+        mut visit: impl FnMut(Visit) -> Result<()>,
+    ) -> Result<()> {
+        let mut pending = vec![Visit::Enter(root)];
+        while let Some(step) = pending.pop() {
+            visit(step)?;
+            let Visit::Enter(node) = step else { continue };
+            match self.nodes()[node].branches() {
+                None => visit(Visit::Leave(node))?,
+                Some([left, right]) => {
+                    memory::reserve(&mut pending, 3)?;
+                    pending.extend([Visit::Leave(node), Visit::Enter(right), Visit::Enter(left)]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each split node with its children. Parents come before their children.
+    pub(super) fn forks(&self) -> impl DoubleEndedIterator<Item = (usize, [usize; 2])> {
+        self.nodes().iter().enumerate().filter_map(|(id, node)| Some((id, node.branches()?)))
+    }
+
+    /// Each node's parent; the root is its own.
+    pub fn parents(&self) -> Result<Vec<u32>> {
+        let mut parents = memory::filled(self.nodes().len(), 0)?;
+        for (node, [left, right]) in self.forks() {
+            (parents[left], parents[right]) = (node as u32, node as u32);
+        }
+        Ok(parents)
+    }
+
+    /// The number of splits above each node.
+    pub fn node_depths(&self) -> Result<Vec<u32>> {
+        let mut depths = self.parents()?;
+        for node in 1..depths.len() {
+            depths[node] = depths[depths[node] as usize] + 1;
+        }
+        Ok(depths)
+    }
+
+    /// The most splits on a path.
+    pub fn depth(&self) -> Result<usize> {
+        Ok(self.router()?.depth)
+    }
+
+    /// Each column's share of the impurity that the splits remove; zeros if they remove none.
+    pub fn feature_importances(&self) -> Result<Vec<f64>> {
+        let mut gains = memory::filled(self.n_features(), 0.0)?;
+        for split in self.nodes().iter().filter_map(|node| node.split.as_ref()) {
+            gains[split.feature as usize] += split.gain;
+        }
+        let total: f64 = gains.iter().sum();
+        if total > 0.0 {
+            gains.iter_mut().for_each(|gain| *gain /= total);
+        }
+        Ok(gains)
+    }
+}

@@ -1,0 +1,193 @@
+//! Checking everything that the rest of the crate assumes of a tree and its schema.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+
+use super::{Feature, Kind, Scalar, Schema};
+use crate::{ClassWeights, Criterion, Error, Node, Result, Rule, Split, Tree, Values, memory};
+
+/// The most rows, columns or classes.
+const MAX_COUNT: usize = i32::MAX as usize;
+
+pub(super) fn damaged(problem: impl Display) -> Error {
+    Error::Model(format!("the model is damaged or has been edited: {problem}"))
+}
+
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::model::validate::damaged(format_args!($($message)+)));
+        }
+    };
+}
+pub(super) use ensure;
+
+pub(super) fn validate(tree: &Tree, schema: Option<&Schema>) -> Result<()> {
+    let (nodes, n_features) = (tree.nodes(), tree.n_features());
+    ensure!((1..=MAX_COUNT).contains(&n_features), "it must have 1 to {MAX_COUNT} columns");
+    check_links(nodes)?;
+    for (id, node) in nodes.iter().enumerate() {
+        check_node(id, node, nodes)?;
+        node.split.as_ref().map_or(Ok(()), |split| check_split(id, split, n_features))?;
+    }
+    let for_classes = matches!(tree.criterion(), Criterion::Gini | Criterion::Entropy);
+    match tree.values() {
+        Values::Classes(weights) if for_classes => check_classes(weights, nodes)?,
+        Values::Numbers { n_outputs, values } if !for_classes => {
+            let fits = *n_outputs > 0 && nodes.len().checked_mul(*n_outputs) == Some(values.len());
+            ensure!(fits, "it needs a value for each node and output");
+            ensure!(values.iter().all(|value| value.is_finite()), "a value is not finite");
+        }
+        _ => return Err(damaged("its criterion does not suit its values")),
+    }
+    schema.map_or(Ok(()), |schema| check_schema(schema, tree))
+}
+
+fn check_links(nodes: &[Node]) -> Result<()> {
+    ensure!(!nodes.is_empty(), "it has no nodes");
+    let mut has_parent = memory::filled(nodes.len(), false)?;
+    for (id, node) in nodes.iter().enumerate() {
+        for child in node.branches().into_iter().flatten() {
+            ensure!(child < nodes.len(), "node {id}'s child {child} is out of range");
+            ensure!(child > id, "node {id}'s child {child} is not after it, which allows a cycle");
+            ensure!(!has_parent[child], "node {child} has two parents");
+            has_parent[child] = true;
+        }
+        ensure!(id == 0 || has_parent[id], "node {id} has no parent");
+    }
+    Ok(())
+}
+
+fn check_node(id: usize, node: &Node, nodes: &[Node]) -> Result<()> {
+    ensure!((1..=MAX_COUNT).contains(&(node.n_rows as usize)), "node {id}'s rows are out of range");
+    ensure!(node.weight > 0.0 && node.weight.is_finite(), "node {id}'s weight is out of range");
+    ensure!(node.impurity >= 0.0, "node {id}'s impurity is negative");
+    if let Some([left, right]) = node.branches().map(|pair| pair.map(|child| &nodes[child])) {
+        let rows_add_up = left.n_rows.checked_add(right.n_rows) == Some(node.n_rows);
+        ensure!(rows_add_up, "node {id}'s rows are not the sum of its children's");
+        ensure!((left.weight + right.weight).is_finite(), "node {id}'s children weigh too much");
+    }
+    Ok(())
+}
+
+fn rises(codes: &[u32]) -> bool {
+    codes.is_sorted_by(|a, b| a < b)
+}
+
+fn check_split(id: usize, split: &Split, n_features: usize) -> Result<()> {
+    ensure!((split.feature as usize) < n_features, "node {id}'s feature is out of range");
+    // A gain is a share, but rounding may take it just past 1.
+    ensure!((0.0..2.0).contains(&split.gain), "node {id}'s gain is out of range");
+    match &split.rule {
+        &Rule::Threshold { threshold, below, above } => {
+            let on_presence = [below, threshold, above] == [f64::INFINITY; 3];
+            let in_gap = below <= threshold && threshold < above;
+            ensure!(on_presence || in_gap, "node {id}'s threshold is not between its neighbours");
+        }
+        Rule::Levels { left, right } => {
+            let apart = left.iter().all(|code| right.binary_search(code).is_err());
+            let sound = rises(left) && rises(right) && apart && left.len() + right.len() > 0;
+            ensure!(sound, "node {id}'s levels are empty, unsorted or repeated");
+        }
+    }
+    Ok(())
+}
+
+fn check_classes(all: &ClassWeights, nodes: &[Node]) -> Result<()> {
+    let ClassWeights { n_classes, starts, classes, weights, constrained } = all;
+    let total: u64 = n_classes.iter().copied().map(u64::from).sum();
+    let counted = (1..=MAX_COUNT as u64).contains(&total) && !n_classes.contains(&0);
+    ensure!(counted, "it must have 1 to {MAX_COUNT} classes, and some in every output");
+    ensure!(
+        starts.len() == nodes.len() + 1
+            && [classes.len(), weights.len()] == [starts[nodes.len()]; 2],
+        "the lists of class weights do not match the nodes"
+    );
+    ensure!(weights.iter().all(|&weight| weight > 0.0), "a class weight is not positive");
+    let weight_per_output: f64 = weights.iter().map(|weight| weight / n_classes.len() as f64).sum();
+    ensure!(weight_per_output.is_finite(), "the class weights are too large");
+    for (id, node) in nodes.iter().enumerate() {
+        let (mut own, _) = all.of_leaf(id);
+        ensure!(rises(own), "node {id}'s classes are unsorted or repeated");
+        let mut end = 0;
+        for count in n_classes.iter().take_while(|_| node.split.is_none()) {
+            end += count;
+            let in_output = own.partition_point(|&class| class < end);
+            ensure!(in_output > 0, "leaf {id} lacks a class, or its class is out of range");
+            own = &own[in_output..];
+        }
+        ensure!(own.is_empty(), "node {id} has a class that is out of range or out of place");
+    }
+    if let Some(second) = constrained {
+        let sound = second.len() == nodes.len() && second.iter().all(|p| (0.0..=1.0).contains(p));
+        ensure!(sound, "it needs a constrained probability from 0 to 1 for each node");
+    }
+    Ok(())
+}
+
+/// Whether the labels are well formed, and differ by value as Python compares them.
+fn are_distinct(labels: &[Scalar]) -> bool {
+    #[derive(PartialEq, Eq, Hash)]
+    enum Key<'a> {
+        Whole(i128),
+        Float(u64),
+        Text(&'a str),
+        Spelled(&'a str),
+    }
+    let mut seen = HashSet::new();
+    labels.iter().all(|label| {
+        seen.insert(match *label {
+            Scalar::Bool(value) => Key::Whole(value.into()),
+            Scalar::Int(value) => Key::Whole(value.into()),
+            Scalar::Unsigned(value) => Key::Whole(value.into()),
+            Scalar::Float(value) if !value.is_finite() => return false,
+            Scalar::Float(value) if value == value as i128 as f64 => Key::Whole(value as i128),
+            Scalar::Float(value) => Key::Float(value.to_bits()),
+            Scalar::Text(ref text) => Key::Text(text),
+            Scalar::Spelled { ref number } => {
+                let digits = number.strip_prefix('-').unwrap_or(number);
+                let whole = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+                if !whole && digits != "inf" {
+                    return false;
+                }
+                Key::Spelled(number)
+            }
+        })
+    })
+}
+
+fn check_schema(schema: &Schema, tree: &Tree) -> Result<()> {
+    let Schema { columns, targets, .. } = schema;
+    ensure!(columns.len() == tree.n_features(), "its columns do not match the tree's");
+    ensure!(targets.len() == tree.n_outputs(), "its targets do not match the tree's");
+    let mut names = HashSet::new();
+    for Feature { name, kind, levels, .. } in columns {
+        ensure!(names.insert(name), "two columns are named {name:?}");
+        let has_levels = matches!(kind, Kind::Category | Kind::Ordered);
+        ensure!(has_levels || levels.is_empty(), "column {name:?} has levels but is no category");
+        ensure!(are_distinct(levels), "column {name:?} has a malformed or repeated level");
+    }
+    for (output, target) in targets.iter().enumerate() {
+        let count = match tree.values() {
+            Values::Classes(weights) => Some(weights.n_classes[output] as usize),
+            Values::Numbers { .. } => None,
+        };
+        let classes = target.classes.as_deref();
+        let sound = classes.map(<[_]>::len) == count && classes.is_none_or(are_distinct);
+        ensure!(sound, "the classes of output {output} are repeated or do not match the tree's");
+    }
+    for (id, node) in tree.nodes().iter().enumerate() {
+        let Some(split) = &node.split else { continue };
+        let Feature { name, kind, levels, .. } = &columns[split.feature as usize];
+        let suits = match &split.rule {
+            Rule::Threshold { .. } => *kind != Kind::Category,
+            Rule::Levels { left, right } => {
+                *kind == Kind::Category
+                    && left.iter().chain(right).all(|&code| (code as usize) < levels.len())
+            }
+        };
+        ensure!(suits, "node {id}'s split does not suit the kind or levels of column {name:?}");
+    }
+    Ok(())
+}
