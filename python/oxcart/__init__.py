@@ -7,7 +7,16 @@ or matplotlib is imported on first use.
 from importlib import import_module
 from typing import Any
 
-_LAZY: dict[str, str] = {}
+_LAZY: dict[str, str] = {
+    "DecisionTreeClassifier": "oxcart.estimators",
+    "DecisionTreeClassifierCV": "oxcart.estimators",
+    "DecisionTreeRegressor": "oxcart.estimators",
+    "DecisionTreeRegressorCV": "oxcart.estimators",
+    "ExtraTreeClassifier": "oxcart.estimators",
+    "ExtraTreeRegressor": "oxcart.estimators",
+    "split_gains": "oxcart.fitting.gains",
+    "read_table": "oxcart.reading.table",
+}
 
 
 def __getattr__(name: str) -> Any:

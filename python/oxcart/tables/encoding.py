@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from oxcart.schema import Column, Kind, Schema
 from oxcart.tables.arrays import array_column, as_matrix, check_layout, is_numeric
 from oxcart.tables.columns import NUMERIC_KINDS, encode_column, learn_column
-from oxcart.tables.floats import kind_of, refuse_merged, to_floats
+from oxcart.tables.floats import Floats, kind_of, refuse_merged, to_floats
 from oxcart.tables.selection import categorical_positions
 from oxcart.tables.sources import Source
 from oxcart.tables.sparse import compress, is_sparse
@@ -100,6 +100,18 @@ def shape_of(table: _Table) -> tuple[int, int]:
     if isinstance(table, list):
         return len(table[0]), len(table)
     return table.shape[0], table.shape[1]
+
+
+def column_of(table: _Table, position: int) -> Floats:
+    """One column of a table that was encoded for fitting."""
+    if isinstance(table, list):
+        return table[position]
+    if isinstance(table, np.ndarray):
+        return table[:, position]
+    stored = slice(*table.indptr[position : position + 2])
+    column: Floats = np.zeros(table.shape[0], dtype=table.data.dtype)
+    column[table.indices[stored]] = table.data[stored]
+    return column
 
 
 def _as_frame(X: Any) -> Frame | None:

@@ -13,7 +13,7 @@ from oxcart.tables.floats import FLOAT32_WHOLE, Floats
 from oxcart.tables.sources import Coded, as_numpy_time, family_of
 
 _TIME_FAMILIES = ("dates", "datetimes", "datetimes with a zone", "durations")
-_TIME_LEVEL = re.compile(r"\d+-\d\d-\d\d(T[\d:.]+)?|(-?\d+ days?, )?\d+:\d\d:[\d.]+")
+TIME_LEVEL = re.compile(r"\d+-\d\d-\d\d(T[\d:.]+)?|(-?\d+ days?, )?\d+:\d\d:[\d.]+")
 
 
 def level_of(value: Any) -> Scalar:
@@ -47,7 +47,7 @@ def sorted_levels(levels: Iterable[Scalar]) -> tuple[Scalar, ...]:
 def could_match(source: Coded, own_levels: Sequence[Scalar], levels: Sequence[Scalar]) -> bool:
     """Whether the column's values are of the levels' sort: text, numbers or times."""
     if all(family_of(value) in _TIME_FAMILIES for value in source.distinct):
-        return any(_TIME_LEVEL.fullmatch(str(level)) for level in levels)
+        return any(TIME_LEVEL.fullmatch(str(level)) for level in levels)
     given = {isinstance(level, str) for level in own_levels}
     return any(isinstance(level, str) in given for level in levels)
 

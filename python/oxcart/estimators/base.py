@@ -1,0 +1,151 @@
+"""What every estimator does: fit through the core, and answer from the fitted model."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Bunch
+
+from oxcart.estimators.parameters import checked_settings
+from oxcart.fitting import fit_model
+from oxcart.fitting.settings import count_features
+from oxcart.model import Model
+from oxcart.progress import progress_bar
+from oxcart.tables import encode_for_prediction, has_names, shape_of, takes_numbers
+
+if TYPE_CHECKING:
+    from oxcart._core import _Table
+
+_FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class TreeEstimator:
+    """Overrides every method of scikit-learn's trees that would touch its tree code."""
+
+    max_features: float | str | None
+    n_jobs: int | None
+    verbose: int
+    model_: Model
+    # The shape of a row that needs no encoding and no warning; None if no row is so.
+    _plain_row_shape: tuple[int] | None = None
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        del arguments["self"]
+        vars(self).update(arguments)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree. If this fails or is interrupted, the estimator stays as it was.
+
+        ``X`` is an array, a sparse matrix or a data frame. It is checked whatever ``check_input``
+        says, here and in every other method, since the checks cost next to nothing.
+        """
+        settings = checked_settings(self)
+        with progress_bar("Growing the tree", bool(self.verbose)) as progress:
+            model = fit_model(X, y, settings, sample_weight, progress)
+        return self._adopt(model)
+
+    def _adopt(self, model: Model, **attributes: Any) -> Self:
+        """Become the fitted estimator of ``model``."""
+        schema = model.schema
+        n_features = len(schema.columns)
+        state = self.__dict__ | attributes | self._target_attributes(model)
+        state.pop("_sklearn_tree", None)
+        state.pop("feature_names_in_", None)
+        if schema.named:
+            state["feature_names_in_"] = np.array(model.feature_names, dtype=object)
+        state.update(
+            model_=model,
+            n_features_in_=n_features,
+            n_outputs_=len(schema.targets),
+            max_features_=count_features(self.max_features, n_features),
+            _plain_row_shape=(n_features,) if not schema.named and takes_numbers(schema) else None,
+        )
+        # One assignment, which Ctrl-C cannot cut in two.
+        self.__dict__ = state
+        return self
+
+    def _target_attributes(self, model: Model) -> dict[str, Any]:
+        return {}
+
+    @property
+    def _model(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            ) from None
+
+    def _encode(self, X: Any) -> _Table:
+        if (
+            type(X) is np.ndarray
+            and X.shape[1:] == self._plain_row_shape
+            and X.dtype in _FLOAT_TYPES
+            and X.flags.aligned
+            and len(X)
+        ):
+            return X
+        schema, name = self._model.schema, type(self).__name__
+        table = encode_for_prediction(X, schema, name)
+        if not shape_of(table)[0]:
+            raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+        if has_names(X) != schema.named:
+            mismatch = (
+                f"X does not have valid feature names, but {name} was fitted with feature names"
+                if schema.named
+                else f"X has feature names, but {name} was fitted without feature names"
+            )
+            warnings.warn(f"{mismatch}. Columns are matched by position.", stacklevel=3)
+        return table
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """Each row's class or value. A data frame's columns are matched by name."""
+        table = self._encode(X)
+        return self.model_.predict_encoded(table, self.n_jobs)
+
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
+        """The leaf that each row reaches."""
+        table = self._encode(X)
+        return self.model_.tree.apply(table, self.n_jobs)
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """A sparse matrix, rows by nodes, with a 1 for each node that a row passes."""
+        table = self._encode(X)
+        return self.model_.decision_path_encoded(table)
+
+    def get_depth(self) -> int:
+        """The most splits on a path from the root to a leaf."""
+        return self._model.depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return self._model.n_leaves
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the drop in impurity."""
+        return np.array(self._model.feature_importances)
+
+    @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Which columns hold categories, or None if none does."""
+        mask = np.array([c.kind in ("category", "ordered") for c in self._model.schema.columns])
+        return mask if mask.any() else None
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """The ``ccp_alphas`` at which an unpruned tree loses a split, and its ``impurities``.
+
+        The tree is grown with this estimator's parameters. The estimator does not change.
+        """
+        settings = checked_settings(self)
+        unpruned = settings._replace(ccp_alpha=0.0, random_state=copy.copy(settings.random_state))
+        alphas, impurities = fit_model(X, y, unpruned, sample_weight).pruning_path()
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in self.__dict__

@@ -1,0 +1,51 @@
+"""What classifiers and regressors do not share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.estimators.interop import Interop
+from oxcart.estimators.model_calls import ModelCalls
+from oxcart.estimators.partial_dependence import partial_dependence
+from oxcart.model import Model
+
+
+class Classifier(ModelCalls, Interop):
+    """Classes and their probabilities."""
+
+    def _target_attributes(self, model: Model) -> dict[str, Any]:
+        classes = [np.array(target.classes, dtype=target.dtype) for target in model.schema.targets]
+        if len(classes) == 1:
+            return {"classes_": classes[0], "n_classes_": np.intp(len(classes[0]))}
+        return {"classes_": classes, "n_classes_": np.array(list(map(len, classes)), dtype=np.intp)}
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """Each class's share of the weight in each row's leaf; for several outputs, a list."""
+        table = self._encode(X)
+        return self.model_.predict_proba_encoded(table, self.n_jobs)
+
+    def predict_proba_one(self, row: Any) -> Any:
+        """The probabilities for a mapping or a sequence of plain Python values."""
+        return self._model.predict_proba_one(row)
+
+
+class Regressor(ModelCalls, Interop):
+    """Numbers."""
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        if isinstance(arguments["criterion"], str) and arguments["criterion"] == "friedman_mse":
+            arguments["criterion"] = "squared_error"
+            warnings.warn(
+                "scikit-learn is removing criterion='friedman_mse'. "
+                "Use 'squared_error', which gives the same tree.",
+                FutureWarning,
+                stacklevel=3,
+            )
+        super()._store(arguments)
+
+    def _compute_partial_dependence_recursion(
+        self, grid: Any, target_features: Any
+    ) -> NDArray[np.float64]:
+        return partial_dependence(self._model, grid, target_features)

@@ -1,0 +1,63 @@
+"""Everything that the core needs for one fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart import _core
+from oxcart.fitting.settings import Settings, core_params
+from oxcart.fitting.targets import encode_targets
+from oxcart.fitting.weights import Weights, sample_weights, with_class_weights
+from oxcart.model import Model
+from oxcart.schema import Schema
+from oxcart.tables import encode_for_fit, shape_of
+
+if TYPE_CHECKING:
+    from oxcart._core import _Params, _Table, _Targets
+
+Progress = Callable[[float], object] | None
+
+
+class Problem(NamedTuple):
+    """The first four arguments of the core's learners, in their order."""
+
+    table: _Table
+    targets: _Targets
+    weights: Weights | None
+    params: _Params
+
+
+def prepare(
+    X: Any, y: Any, settings: Settings, sample_weight: Any = None
+) -> tuple[Problem, Schema]:
+    """Check and encode the inputs of a fit."""
+    table, columns, named = encode_for_fit(X, settings.categorical_features)
+    n_rows = shape_of(table)[0]
+    targets, described = encode_targets(y, n_rows, settings.classifies)
+    weights = sample_weights(sample_weight, n_rows)
+    if isinstance(targets, tuple):
+        if settings.class_weight is not None:
+            weights = with_class_weights(weights, settings.class_weight, targets[0], described)
+    elif settings.criterion == "poisson":
+        _check_counts(targets, weights)
+    schema = Schema(columns, described, named)
+    return Problem(table, targets, weights, core_params(settings, n_rows, schema)), schema
+
+
+def fit_model(
+    X: Any, y: Any, settings: Settings, sample_weight: Any = None, progress: Progress = None
+) -> Model:
+    """Grow a tree. ``progress`` is called now and then with the share of the work done."""
+    problem, schema = prepare(X, y, settings, sample_weight)
+    return Model(_core.fit(*problem, settings.n_jobs, progress), schema)
+
+
+def _check_counts(y: NDArray[np.float64], weights: Weights | None) -> None:
+    if y.min() < 0:
+        raise ValueError("Some values of y are negative, which Poisson regression cannot fit.")
+    if not (y if weights is None else y[weights > 0]).any(axis=0).all():
+        raise ValueError("The sum of y is not positive, which Poisson regression needs.")

@@ -1,0 +1,136 @@
+"""scikit-learn's parameters, and the absolute numbers that the core wants for them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from oxcart.schema import Column, Schema
+
+if TYPE_CHECKING:
+    from oxcart._core import _Params
+
+CLASS_CRITERIA = ("gini", "entropy", "log_loss")
+NUMBER_CRITERIA = ("squared_error", "absolute_error", "poisson")
+_LARGEST_COUNT = 2**62
+_WHOLE = (int, np.integer)
+
+
+class Settings(NamedTuple):
+    """The estimators' parameters. Their types and ranges are for the caller to check."""
+
+    criterion: Any = "gini"
+    splitter: Any = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    random_state: int | np.random.RandomState | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    class_weight: Any = None
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+    categorical_features: Any = "from_dtype"
+    n_jobs: int | None = None
+
+    @property
+    def classifies(self) -> bool:
+        """Whether the criterion is one for classes."""
+        return self.criterion in CLASS_CRITERIA
+
+
+def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
+    """The core's parameters for a table of ``n_rows`` rows. May draw from ``random_state``."""
+    columns = schema.columns
+    max_features = count_features(settings.max_features, len(columns))
+    draws = settings.splitter == "random" or max_features < len(columns)
+    return {
+        "criterion": "entropy" if settings.criterion == "log_loss" else settings.criterion,
+        "splitter": settings.splitter,
+        "max_depth": _capped(settings.max_depth),
+        "min_samples_split": max(2, _count_rows(settings.min_samples_split, n_rows)),
+        "min_samples_leaf": _count_rows(settings.min_samples_leaf, n_rows),
+        "min_weight_fraction_leaf": float(settings.min_weight_fraction_leaf),
+        "max_features": max_features if max_features < len(columns) else None,
+        "max_leaf_nodes": _capped(settings.max_leaf_nodes),
+        "min_impurity_decrease": float(settings.min_impurity_decrease),
+        "ccp_alpha": float(settings.ccp_alpha),
+        "monotonic": _monotonic(settings.monotonic_cst, schema),
+        "categorical": [at for at, column in enumerate(columns) if column.kind == "category"],
+        "seed": draw_seed(settings.random_state) if draws else 0,
+    }
+
+
+def count_features(max_features: float | str | None, n_features: int) -> int:
+    """How many columns each node draws."""
+    if max_features is None:
+        return n_features
+    if isinstance(max_features, str):
+        return (
+            math.isqrt(n_features)
+            if max_features == "sqrt"
+            else max(1, n_features.bit_length() - 1)
+        )
+    if isinstance(max_features, _WHOLE):
+        return int(max_features)
+    return max(1, int(max_features * n_features))
+
+
+def draw_seed(random_state: int | np.random.RandomState | None) -> int:
+    """One integer from a seed, a generator or, for None, numpy's global generator."""
+    source = (
+        np.random.RandomState(random_state) if isinstance(random_state, _WHOLE) else random_state
+    )
+    return int((source or np.random).randint(2**31 - 1))
+
+
+def _capped(count: int | None) -> int | None:
+    return None if count is None else min(int(count), _LARGEST_COUNT)
+
+
+def _count_rows(count_or_share: float, n_rows: int) -> int:
+    if isinstance(count_or_share, _WHOLE):
+        return min(int(count_or_share), _LARGEST_COUNT)
+    return math.ceil(count_or_share * n_rows)
+
+
+def _monotonic(constraints: Any, schema: Schema) -> list[int]:
+    if constraints is None:
+        return []
+    if len(schema.targets) > 1:
+        raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
+    if len(schema.targets[0].classes or ()) > 2:
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiclass classification."
+        )
+    columns = schema.columns
+    signs = np.asarray(_by_position(constraints, columns))
+    if signs.shape != (len(columns),):
+        shape = len(signs) if signs.ndim == 1 else signs.shape
+        raise ValueError(
+            f"monotonic_cst has shape {shape} but the input data X has {len(columns)} features."
+        )
+    for column, sign in zip(columns, signs.tolist(), strict=True):
+        if sign not in (-1, 0, 1):
+            raise ValueError(
+                f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {sign!r}."
+            )
+        if sign and column.kind == "category":
+            raise ValueError(
+                f"monotonic_cst constrains {column.name!r}, whose categories have no order."
+            )
+    return [int(sign) for sign in signs]
+
+
+def _by_position(constraints: Any, columns: Sequence[Column]) -> Any:
+    if not isinstance(constraints, Mapping):
+        return constraints
+    names = [column.name for column in columns]
+    if unknown := constraints.keys() - set(names):
+        raise ValueError(f"monotonic_cst names {sorted(unknown, key=str)}, which X does not have.")
+    return [constraints.get(name, 0) for name in names]

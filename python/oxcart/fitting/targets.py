@@ -1,0 +1,113 @@
+"""y as the core reads it: class codes or numbers, a column per output."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.fitting.classes import encode_classes
+from oxcart.schema import Target
+from oxcart.tables.arrays import array_column
+from oxcart.tables.sources import Coded, Plain, Source, as_plain
+from oxcart.tables.sparse import is_sparse
+
+if TYPE_CHECKING:
+    from oxcart._core import _Targets
+
+
+def encode_targets(y: Any, n_rows: int, classifies: bool) -> tuple[_Targets, tuple[Target, ...]]:
+    """The core's targets, and a description of each output."""
+    outputs = _outputs(y, classifies)
+    if not outputs:
+        raise ValueError("y has no columns.")
+    for _, source in outputs:
+        _check_rows(source, n_rows)
+    if not classifies:
+        numbers = _side_by_side([_numbers(source) for _, source in outputs])
+        return numbers, tuple(Target(name) for name, _ in outputs)
+
+    codes, targets = [], []
+    for name, source in outputs:
+        classes, output_codes = encode_classes(source)
+        plain = classes.view(np.int64) if classes.dtype.kind in "Mm" else classes
+        codes.append(output_codes)
+        targets.append(Target(name, tuple(plain.tolist()), str(classes.dtype)))
+    counts = [len(target.classes or ()) for target in targets]
+    return (_side_by_side(codes), counts), tuple(targets)
+
+
+def _outputs(y: Any, classifies: bool) -> list[tuple[str | None, Source]]:
+    if y is None:
+        raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    if is_sparse(y):
+        raise TypeError("y is sparse, but dense data is required. Use y.toarray().")
+    if not isinstance(y, np.ndarray | list | tuple):
+        from oxcart.tables.frames import as_frame, as_series, series_source
+
+        frame, series = as_frame(y), as_series(y)
+        if frame is not None or series is not None:
+            return [
+                (
+                    str(one.name) if isinstance(one.name, str) and one.name else None,
+                    series_source("y", one),
+                )
+                for one in ([series] if frame is None else frame.iter_columns())
+                if one is not None
+            ]
+    values = _as_array(y)
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: y has dtype {values.dtype}.")
+    if values.ndim not in (1, 2) or values.dtype.kind == "V":
+        raise ValueError(f"y must be a 1D or 2D array, but has shape {values.shape}.")
+    columns = [values] if values.ndim == 1 else values.T
+    if classifies and values.dtype.kind == "U" and type(values) is np.ndarray:
+        return [(None, Plain(column)) for column in columns]
+    return [(None, array_column("y", column, keep_text=classifies)) for column in columns]
+
+
+def _as_array(y: Any) -> NDArray[Any]:
+    if type(y) is np.ndarray or (isinstance(y, np.ndarray) and np.ma.is_masked(y)):
+        return y
+    values = np.asarray(y)
+    if values.dtype.kind == "U":
+        # Beside text, numpy would spell NaN as the label "nan".
+        cells = np.array(y, dtype=object)
+        if not all(isinstance(cell, str) for cell in cells.flat):
+            return cells
+    return values
+
+
+def _check_rows(source: Source, n_rows: int) -> None:
+    if isinstance(source, Coded):
+        missing = source.codes < 0
+    elif source.present is not None:
+        missing = ~source.present
+    elif source.values.dtype.kind in "fMm":
+        missing = np.isnan(source.values)
+    else:
+        missing = np.zeros(len(source.values), dtype=np.bool_)
+    if len(missing) != n_rows:
+        raise ValueError(
+            f"Number of labels={len(missing)} does not match number of samples={n_rows}."
+        )
+    if missing.any():
+        raise ValueError(
+            f"Input y contains NaN or None, first in row {missing.argmax()}. "
+            "Leave out the rows that have no target."
+        )
+
+
+def _numbers(source: Source) -> NDArray[np.float64]:
+    plain = as_plain(source)
+    if plain is None or plain.values.dtype.kind in "Mm":
+        raise ValueError("Regression needs numbers in y, not text, times or other objects.")
+    numbers = np.require(plain.values, np.float64, "CA")
+    if np.isinf(numbers).any():
+        raise ValueError(f"Input y contains infinity, first in row {np.isinf(numbers).argmax()}.")
+    return numbers
+
+
+def _side_by_side(columns: list[NDArray[Any]]) -> NDArray[Any]:
+    return columns[0].reshape(-1, 1) if len(columns) == 1 else np.stack(columns, axis=1)

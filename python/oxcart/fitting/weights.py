@@ -1,0 +1,83 @@
+"""Each row's weight, from ``sample_weight`` and ``class_weight``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.schema import Scalar, Target
+
+Weights = NDArray[np.float64]
+
+
+def sample_weights(sample_weight: Any, n_rows: int) -> Weights | None:
+    """One checked weight per row, or None for no weights."""
+    if sample_weight is None:
+        return None
+    weights = _floats(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
+    return _checked(weights, "sample_weight")
+
+
+def with_class_weights(
+    weights: Weights | None, class_weight: Any, codes: NDArray[np.uint32], targets: Sequence[Target]
+) -> Weights:
+    """``weights`` times the weight of each row's class in every output."""
+    if isinstance(class_weight, dict) and len(targets) > 1:
+        raise ValueError("For several outputs, class_weight is 'balanced' or a list of dicts.")
+    per_output = class_weight if isinstance(class_weight, list) else [class_weight] * len(targets)
+    if len(per_output) != len(targets):
+        raise ValueError(
+            "The number of elements in class_weight should match number of outputs. "
+            f"Got {len(per_output)} for {len(targets)}."
+        )
+    product = np.ones(len(codes)) if weights is None else weights.copy()
+    for choice, output_codes, target in zip(per_output, codes.T, targets, strict=True):
+        classes = target.classes or ()
+        if isinstance(choice, dict):
+            by_class = _listed(choice, classes)
+        elif choice == "balanced":
+            by_class = len(codes) / (len(classes) * np.bincount(output_codes))
+        elif choice is None:
+            continue
+        else:
+            raise ValueError(f"Each element of class_weight must be a dict, but got {choice!r}.")
+        with np.errstate(over="ignore"):
+            product *= by_class.take(output_codes)
+    return _checked(product, "class_weight times sample_weight")
+
+
+def _listed(choice: dict[Any, Any], classes: Sequence[Scalar]) -> Weights:
+    # A key for an absent class is normal in a small fold; beside an unweighted class, it is a typo.
+    unweighted = [label for label in classes if label not in choice]
+    if unweighted and (unknown := choice.keys() - set(classes)):
+        raise ValueError(
+            f"The classes, {unweighted}, are not in class_weight, "
+            f"and its keys {sorted(unknown, key=str)} are not classes."
+        )
+    by_class = _floats([choice.get(label, 1.0) for label in classes], "class_weight")
+    return _checked(by_class, "class_weight")
+
+
+def _floats(values: Any, name: str) -> Weights:
+    try:
+        if np.iscomplexobj(values) or np.ma.is_masked(values):
+            raise ValueError("some are complex or masked")
+        return np.require(values, np.float64, "CAE")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
+
+
+def _checked(weights: Weights, name: str) -> Weights:
+    low, high = weights.min(), weights.max()
+    if not np.isfinite([low, high]).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+    if low < 0:
+        raise ValueError(f"Negative values in {name} are not allowed, but it holds {low}.")
+    if high == 0:
+        raise ValueError(f"{name} must contain at least one non-zero weight.")
+    return weights
