@@ -1,0 +1,60 @@
+"""One column's text, as its distinct values."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from oxcart.reading.advice import quoted
+from oxcart.reading.text import tidy, without
+
+# Where a row is, for a message: "Line 12".
+Place = Callable[[int], str]
+
+
+class Cells:
+    """Each value is interpreted once, however many rows hold it.
+
+    ``words`` are the distinct cells, tidied, in the order in which they first appear. ``values``
+    is the same with null for each of ``markers``.
+    """
+
+    def __init__(self, raw: pl.Series, place: Place, markers: list[str]) -> None:
+        self.name = raw.name
+        self._raw = raw
+        self._place = place
+        self.distinct = raw.unique(maintain_order=True)
+        self.words = tidy(self.distinct)
+        self.values = without(self.words, markers)
+
+    def spread(self, interpreted: pl.Series) -> pl.Series:
+        """The whole column, from a result for each distinct cell."""
+        if len(interpreted) == len(self._raw):
+            return interpreted.alias(self.name)
+        if interpreted.dtype == pl.String and interpreted.equals(self.distinct):
+            return self._raw
+        return self._raw.replace_strict(self.distinct, interpreted, return_dtype=interpreted.dtype)
+
+    def failed(self, interpreted: pl.Series) -> pl.Series:
+        """Which of the values an interpretation has no result for."""
+        return interpreted.is_null() & self.values.is_not_null()
+
+    def rows(self, chosen: pl.Series) -> int:
+        return int(self._raw.is_in(self.distinct.filter(chosen).implode()).sum())
+
+    def first(self, chosen: pl.Series) -> str:
+        return str(self.words.filter(chosen)[0])
+
+    def first_row(self, chosen: pl.Series) -> int:
+        return int(self._raw.index_of(self.distinct.filter(chosen)[0]) or 0)
+
+    def cite(self, chosen: pl.Series) -> str:
+        """The start of a sentence about the first of the chosen values."""
+        place = self._place(self.first_row(chosen))
+        return f"{place} has {quoted(self.first(chosen))} in column {quoted(self.name)}"
+
+    def mostly(self, interpreted: pl.Series) -> bool:
+        """Whether an interpretation fits so much of the column that the rest must be strays."""
+        fits, fails = interpreted.is_not_null(), self.failed(interpreted)
+        if not fits.any():
+            return False
+        return fits.sum() > 3 * fails.sum() or self.rows(fits) >= self.rows(fails)

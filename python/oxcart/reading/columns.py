@@ -1,0 +1,207 @@
+"""Giving a column of text its type."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from oxcart.reading import numbers
+from oxcart.reading.advice import Notify, Remedy, TableError, TableWarning, counted, quoted
+from oxcart.reading.cells import Cells
+from oxcart.reading.conventions import Ambiguous, Convention
+from oxcart.reading.dates import parse_moments, split_moments
+from oxcart.reading.options import ReadOptions
+from oxcart.reading.text import text_markers, value_markers, without
+
+_TRUTHS = {"true": True, "false": False}
+
+
+class Interpreter:
+    """Reads the columns of one file, and learns how that file writes numbers and dates.
+
+    Each method gives a result for each distinct cell; ``Cells.spread`` makes a column of it.
+    """
+
+    def __init__(self, options: ReadOptions, separator: str, notify: Notify) -> None:
+        self.options = options
+        self._separator = separator
+        self.notify = notify
+        self._may_assume = False
+        self.markers = value_markers(options)
+        self.decimal = Convention(
+            "decimal", options.decimal, {".": "if a half is 0.5", ",": "if a half is 0,5"}
+        )
+        self._day_first = Convention(
+            "day_first",
+            options.day_first,
+            {True: "if the day comes first", False: "if the month comes first"},
+        )
+
+    def read_all(
+        self, names: Iterable[str], read: Callable[[str], pl.Series]
+    ) -> dict[str, pl.Series]:
+        """Call ``read`` for each name, leaving the ambiguous columns until the rest have spoken."""
+        columns, doubtful = {}, []
+        self._may_assume = False
+        for name in names:
+            try:
+                columns[name] = read(name)
+            except Ambiguous:
+                doubtful.append(name)
+        self._may_assume = True
+        return columns | {name: read(name) for name in doubtful}
+
+    def infer(self, cells: Cells) -> pl.Series:
+        values = cells.values
+        if values.null_count() == len(values):
+            text = self.text(cells)
+            return text.cast(pl.Float64) if text.null_count() == len(text) else text
+        truths = self._truths(cells)
+        if not cells.failed(truths).any():
+            return truths
+        if self._are_codes(cells):
+            return self.text(cells)
+        for kind, read in (("number", self._numbers), ("date", self._moments)):
+            interpreted = read(cells)
+            if not cells.failed(interpreted).any():
+                return interpreted
+            if cells.mostly(interpreted):
+                as_text = Remedy("text", [cells.name], "if the column holds categories")
+                raise self._stray(cells, interpreted, kind, as_text)
+        self._note_doubtful_text(cells)
+        return self.text(cells)
+
+    def text(self, cells: Cells) -> pl.Series:
+        markers = text_markers(self.options)
+        text = without(cells.words, markers)
+        codes = text.drop_nulls()
+        # Among other two-letter codes, NA is Namibia or North America.
+        if len(codes) > 1 and codes.str.contains("^[A-Z]{2}$").all() and "NA" in markers:
+            markers.remove("NA")
+            return without(cells.words, markers)
+        return text
+
+    def numbers(self, cells: Cells) -> pl.Series:
+        return self._complete(cells, self._numbers(cells), "number")
+
+    def moments(self, cells: Cells) -> pl.Series:
+        return self._complete(cells, self._moments(cells), "date")
+
+    def truths(self, cells: Cells) -> pl.Series:
+        digits = {"1": True, "0": False, "1.0": True, "0.0": False}
+        return self._complete(cells, self._truths(cells, digits), "boolean")
+
+    def forced_numbers(self, cells: Cells) -> pl.Series:
+        """Numbers without the unit that they share. Other words are gaps."""
+        values, units = cells.values, numbers.units(cells.values)
+        self._refuse_mixed(cells, units)
+        if len(shared := units.drop_nulls()):
+            values = values.str.strip_suffix(shared[0]).str.strip_chars()
+        parsed = self._numbers(cells, values)
+        if (failed := cells.failed(parsed)).any():
+            gaps = counted(cells.rows(failed), "such value")
+            self.notify(TableWarning(f"{cells.cite(failed)}: read {gaps} as missing."))
+        return parsed
+
+    def _truths(self, cells: Cells, others: dict[str, bool] | None = None) -> pl.Series:
+        spellings = _TRUTHS | (others or {})
+        lower = cells.values.str.to_lowercase()
+        return lower.replace_strict(spellings, default=None, return_dtype=pl.Boolean)
+
+    def _numbers(self, cells: Cells, values: pl.Series | None = None) -> pl.Series:
+        values = cells.values if values is None else values
+        bare = numbers.undecorated(values)
+        stated = self.decimal.stated
+        readings = {mark: numbers.parse_numbers(bare, mark) for mark in stated or ".,"}
+        parsed = self.decimal.choose(cells, readings, self._usual_decimal(bare))
+        if not bare.equals(values) and not cells.failed(parsed).any():
+            signs = numbers.symbols(values)
+            self._refuse_mixed(cells, signs)
+            fractions = signs.is_null() & (parsed != 0) & (parsed.abs() <= 1)
+            if (signs == "%").any() and fractions.any():
+                raise TableError(
+                    f"{cells.cite(fractions)}, among percentages. Write them all in one way."
+                )
+        return parsed
+
+    def _usual_decimal(self, bare: pl.Series) -> str | None:
+        """Where decimals have commas, semicolons separate the fields, or tabs do."""
+        if not self._may_assume or self._separator == ";":
+            return None
+        return "." if self._separator == "," or not bare.str.contains(",").any() else None
+
+    def _moments(self, cells: Cells) -> pl.Series:
+        parts = split_moments(cells.values)
+        if parts["date"].null_count() == parts.height:
+            return parts["date"].cast(pl.Date)
+        readings = {order: parse_moments(parts, order) for order in (True, False)}
+        zoneless = parts["date"].is_not_null() & parts["zone"].is_null()
+        if zoneless.any() and parts["zone"].is_not_null().any():
+            raise TableError(f"{cells.cite(zoneless)}, without the time zone that others have.")
+        return self._day_first.choose(cells, readings)
+
+    def _are_codes(self, cells: Cells) -> bool:
+        """Digits that would lose something as numbers: leading zeros, or all but the first few."""
+        values = cells.values
+        if values.str.contains(r"^-[0-9]+$|^[-+]?[0-9]*[.,][0-9]+$").any():
+            return False
+        telling = values.str.contains(numbers.LEADING_ZERO) | (
+            values.str.contains("^[0-9]{19,}$") & values.cast(pl.Int64, strict=False).is_null()
+        )
+        if not telling.any():
+            return False
+        if values.drop_nulls().str.len_bytes().n_unique() > 1:
+            self.notify(
+                TableWarning(
+                    f"{cells.cite(telling)}, so the column is read as codes, which are text.",
+                    Remedy("numeric", [cells.name], "if it holds quantities"),
+                )
+            )
+        return True
+
+    def _complete(self, cells: Cells, interpreted: pl.Series, kind: str) -> pl.Series:
+        if cells.failed(interpreted).any():
+            raise self._stray(cells, interpreted, kind)
+        return interpreted
+
+    def _stray(self, cells: Cells, interpreted: pl.Series, kind: str, *more: Remedy) -> TableError:
+        failed = cells.failed(interpreted)
+        strays = cells.values.filter(failed).unique(maintain_order=True)
+        remedies = []
+        if len(strays) <= 3 or kind != "number":
+            remedies.append(Remedy("missing", strays.head(3).to_list(), "if that means a gap"))
+        if kind == "number":
+            remedies.append(Remedy("numeric", [cells.name], "to read every word in it as a gap"))
+        others = cells.rows(failed) - 1
+        also = f", and so {'does' if others == 1 else 'do'} {counted(others, 'later row')}"
+        return TableError(
+            f"{cells.cite(failed)}, where a {kind} belongs{also if others else ''}.",
+            *remedies,
+            *more,
+        )
+
+    def _refuse_mixed(self, cells: Cells, units: pl.Series) -> None:
+        if len(found := units.drop_nulls()) and (other := units != found[0]).any():
+            raise TableError(
+                f"{cells.cite(other)}, where earlier values are in {quoted(found[0])}.",
+                Remedy("text", [cells.name], "to read them as categories, or convert them"),
+            )
+
+    def _note_doubtful_text(self, cells: Cells) -> None:
+        units = numbers.units(cells.values)
+        if units.drop_nulls().n_unique() == 1 and cells.mostly(units):
+            self.notify(
+                TableWarning(
+                    f"{cells.cite(units.is_not_null())}, so the column is read as text.",
+                    Remedy("numeric", [cells.name], "to drop the unit and read numbers"),
+                )
+            )
+        values = cells.values
+        loose = values.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        if (variants := values.is_first_distinct() & ~loose.is_first_distinct()).any():
+            twin = cells.first(loose == loose.filter(variants)[0])
+            self.notify(
+                TableWarning(
+                    f"{cells.cite(variants)}, which is another level than {quoted(twin)}: they "
+                    "differ in letter case, letter width or a final period."
+                )
+            )

@@ -1,0 +1,80 @@
+"""An opened table of either format."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from oxcart.reading.advice import Notify, TableError, quoted
+from oxcart.reading.blocks import Block, Progress, read_blocks
+from oxcart.reading.cells import Place
+from oxcart.reading.columns import Interpreter
+from oxcart.reading.layout import find_layout
+from oxcart.reading.names import Names
+from oxcart.reading.options import ReadOptions
+from oxcart.reading.plain import Types, floats_among, plain_types
+from oxcart.reading.source import is_parquet
+
+_PARQUET_BLOCK_CELLS = 1 << 21
+
+
+class TableFile:
+    """A file whose column names have been read. ``layout`` is None for Parquet."""
+
+    def __init__(self, path: str | os.PathLike[str], options: ReadOptions, notify: Notify) -> None:
+        self.path = Path(path).expanduser()
+        self.options = options
+        self.notify = notify
+        self.layout = None if is_parquet(self.path) else find_layout(self.path, options, notify)
+        if self.layout:
+            self.columns = self.layout.names
+        else:
+            with self.parquet() as scan:
+                self.columns = scan.collect_schema().names()
+        for name in self.columns:
+            if name == "*" or (name.startswith("^") and name.endswith("$")):
+                raise TableError(f"Rename column {quoted(name)}: polars takes it for a pattern.")
+        self.names = Names(self.columns)
+        self.numeric = set(self.names.find_all(options.numeric))
+        self.text = set(self.names.find_all(options.text))
+        separator = self.layout.separator if self.layout else ","
+        self.interpreter = Interpreter(options, separator, notify)
+
+    @contextmanager
+    def parquet(self) -> Iterator[pl.LazyFrame]:
+        try:
+            yield pl.scan_parquet(self.path.resolve(), glob=False, hive_partitioning=False)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            reason = str(error).partition("\n")[0]
+            raise TableError(f"{self.path} is not a readable Parquet file: {reason}") from None
+
+    def plain_types(self, names: Collection[str]) -> Types:
+        if not self.layout:
+            return {}
+        types = plain_types(self.layout, names, self.options)
+        for name in floats_among(types):
+            self.interpreter.decimal.show(name, ".")
+        return types
+
+    def blocks(
+        self, names: Collection[str], types: Types, progress: Progress | None
+    ) -> Iterator[Block]:
+        """The rows, with at least the columns ``names``."""
+        if self.layout:
+            floats = floats_among(types)
+            yield from read_blocks(self.path, self.layout, self.options, floats, progress)
+            return
+        with self.parquet() as scan:
+            total, done = scan.select(pl.len()).collect().item(), 0
+            size = _PARQUET_BLOCK_CELLS // len(names) + 1
+            for cells in scan.select(list(names)).collect_batches(chunk_size=size):
+                yield Block(cells, pl.int_range(done + 1, done + cells.height + 1, eager=True))
+                done += cells.height
+                if progress:
+                    progress(done / total)
+
+    def place(self, lines: pl.Series) -> Place:
+        unit = "Line" if self.layout else "Row"
+        return lambda row: f"{unit} {lines[row]}"

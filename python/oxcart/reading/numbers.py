@@ -1,0 +1,65 @@
+"""Numbers as people write them: with signs of currency, groups of thousands or decimal commas."""
+
+import re
+
+import polars as pl
+
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|INR)\b"
+_UNIT = r"^[-+]?[0-9][0-9.,]* ?([\p{L}°℃℉][\p{L}°/²³]{0,5})$"
+_TYPOGRAPHY = {"\u2212": "-", "\u2013": "-", "\u2009": " ", "\u202f": " ", "\u2019": "'"} | {
+    chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%()"
+}
+_GROUP_MARK = {".": ",", ",": "."}
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_WHOLE_OR_GROUPED = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}\.\d{3})", re.ASCII)
+
+LEADING_ZERO = r"^0[0-9]+$"
+
+
+def is_plain(cell: str) -> bool:
+    return bool(_PLAIN.fullmatch(cell))
+
+
+def shows_decimal_point(plain: str) -> bool:
+    """True of ``1.5``, but not of ``1.500``, which may be fifteen hundred."""
+    return "." in plain and not _WHOLE_OR_GROUPED.fullmatch(plain)
+
+
+def undecorated(values: pl.Series) -> pl.Series:
+    """Without currency and percent signs, and with any minus in front."""
+    return (
+        values.str.replace_many(_TYPOGRAPHY)
+        .str.replace(rf"^([-+(]?)(?:{_CURRENCY}) *", "${1}")
+        .str.replace(rf" *(?:{_CURRENCY}|%)([-)]?)$", "${1}")
+        .str.replace(r"^\((.+)\)$|^([0-9].*)-$", "-${1}${2}")
+    )
+
+
+def symbols(values: pl.Series) -> pl.Series:
+    """Each value's currency or percent sign."""
+    return values.str.extract(f"({_CURRENCY}|%)")
+
+
+def units(values: pl.Series) -> pl.Series:
+    """The ``kg`` of ``1.4kg``."""
+    return values.str.extract(_UNIT)
+
+
+def parse_numbers(bare: pl.Series, decimal: str) -> pl.Series:
+    """Integers if all are written as such, or else floats. What is no number is null."""
+    group, point = re.escape(_GROUP_MARK[decimal]), re.escape(decimal)
+    thousands = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+"
+    lakhs = rf"[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    number = rf"(?:\d*|{thousands}|{lakhs})(?:{point}\d*)?(?:e[-+]?\d+)?"
+    digits = (
+        bare.str.extract(rf"(?i)^([-+]?(?:{number}|inf|infinity))$")
+        .str.replace_all(f"[{group} ']", "")
+        .str.replace(",", ".", literal=True)
+    )
+    return narrowest(digits)
+
+
+def narrowest(digits: pl.Series) -> pl.Series:
+    floats = digits.cast(pl.Float64, strict=False)
+    integers = digits.cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == floats.null_count() else floats

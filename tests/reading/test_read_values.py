@@ -1,0 +1,174 @@
+"""Numbers, dates, text and gaps."""
+
+from datetime import UTC, date, datetime
+
+import polars as pl
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", "+2", "-3"], [1, 2, -3]),
+        (["1", "2.5e3", ".5", "-inf"], [1.0, 2500.0, 0.5, -float("inf")]),
+        (["1.5", "NA", "?", "N/A", "None", "-", "NaN", ""], [1.5, *[None] * 7]),
+        (["1.5", "nan"], [1.5, None]),
+        (["$1,200", "$5", "-$3", "$-4", "($6)", "0"], [1200, 5, -3, -4, -6, 0]),
+        (["1.234,50 €", "7 €"], [1234.5, 7.0]),
+        (["12%", "7.5 %"], [12.0, 7.5]),
+        (["1,234,567.5", "12,34,567", "1'000"], [1234567.5, 1234567.0, 1000.0]),
+        (["1\xa0234,5", "2 000"], [1234.5, 2000.0]),
+        (["\u22121.5", "2.5-", "(3.5)", "\uff11\uff12"], [-1.5, -2.5, -3.5, 12.0]),
+        (["1,234", "5"], [1234, 5]),
+        (["1.234", "5"], [1.234, 5.0]),
+        (["0,125", "1,234"], [0.125, 1.234]),
+        (["05.5", "007"], [5.5, 7.0]),
+        (["9007199254740993", "1"], [9007199254740993, 1]),
+        (["True", "FALSE", "NA"], [True, False, None]),
+        (["007", "010", "NA"], ["007", "010", None]),
+        (["1" * 25, "2" * 25], ["1" * 25, "2" * 25]),
+        (["None", "Some", "-", "NA", "?", ""], ["None", "Some", "-", None, None, None]),
+        (["US", "NA", "DE"], ["US", "NA", "DE"]),
+        (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
+        (["1-2", "3-4", "10:30"], ["1-2", "3-4", "10:30"]),
+        (["a", "b", "c", "1"], ["a", "b", "c", "1"]),
+    ],
+)
+def test_values(column, cells, expected):
+    found = column(cells).to_list()
+    assert found == expected
+    assert list(map(type, found)) == list(map(type, expected))
+
+
+@pytest.mark.parametrize("cell", ["1,234", "1.234"])
+def test_an_ambiguous_number_needs_an_option_or_another_column(read, column, cell):
+    with pytest.raises(ValueError, match=rf"(?s)Line 3 has '{cell}'.*decimal=','"):
+        column(["5", cell], ";")
+    for mark in ".,":
+        expected = 1.234 if mark in cell else 1234
+        assert column(["5", cell], ";", decimal=mark)[1] == expected
+        assert read(f"x;y\n{cell};0{mark}5\n")["x"][0] == expected
+
+
+def test_decimal_commas_elsewhere_outweigh_the_separator(read):
+    assert read('x,y\n12.000,"0,5"\n').row(0) == (12000, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("late", "dtype", "value"),
+    [
+        ("2.5", pl.Float64, 2.5),
+        ("NA", pl.Int64, None),
+        ('"$1,000"', pl.Int64, 1000),
+        ("0777", pl.String, "0777"),
+    ],
+)
+def test_the_last_row_can_change_a_columns_type(read, small_blocks, late, dtype, value):
+    found = read("x,y\n" + "1234,0.5\n" * 2000 + f"{late},0.5\n")["x"]
+    assert (found.dtype, found[-1], len(found), float(found[0])) == (dtype, value, 2001, 1234)
+
+
+def test_a_first_decimal_after_a_million_whole_numbers(read):
+    assert read("x,y\n" + "1,2\n" * 1_000_000 + "0.5,2\n")["x"].sum() == 1_000_000.5
+
+
+@pytest.mark.parametrize("usual", ["1", "1.5", "$2"])
+@pytest.mark.parametrize("stray", ["about 5", "#DIV/0!", "1,2,3"])
+def test_a_stray_word_is_named_and_each_remedy_works(column, small_blocks, usual, stray):
+    cells = [usual] * 300 + [stray, usual]
+    with pytest.raises(ValueError, match="Line 302 has") as caught:
+        column(cells)
+    missing, numeric, text = ({option: value} for option, value, _ in caught.value.remedies)
+    assert column(cells, **missing).is_null().arg_true().to_list() == [300]
+    with pytest.warns(UserWarning, match="1 such value as missing"):
+        assert column(cells, **numeric).equals(column(cells, **missing))
+    assert column(cells, **text).to_list() == cells
+
+
+def test_numbers_among_one_frequent_word_are_not_categories(column):
+    with pytest.raises(ValueError, match="'not measured'"):
+        column(["not measured"] * 90 + [f"{n}.5" for n in range(10)])
+
+
+@pytest.mark.parametrize("cells", [["$5", "€6"], ["50%", "0.5"], ["1.5", "2.5", "3,5"]])
+def test_mixed_notations_are_refused(column, cells):
+    with pytest.raises(ValueError, match=f"Line {len(cells) + 1} has"):
+        column(cells)
+
+
+def test_units_are_text_until_asked(column):
+    with pytest.warns(UserWarning, match=r"numeric=\['x'\]"):
+        assert column(["1.5kg", "2 kg"]).dtype == pl.String
+    assert column(["1.5kg", "2 kg"], numeric=["x"]).to_list() == [1.5, 2.0]
+    with pytest.raises(ValueError, match="Line 3 has '2g'"):
+        column(["1.5kg", "2g"], numeric=["x"])
+
+
+def test_one_leading_zero_does_not_make_categories_silently(column):
+    with pytest.warns(UserWarning, match="Line 3 has '05'"):
+        assert column(["7", "05", "12"]).dtype == pl.String
+    assert column(["7", "05", "12"], numeric="x").to_list() == [7, 5, 12]
+
+
+def test_levels_that_differ_in_case_are_pointed_out(column):
+    with pytest.warns(UserWarning, match="Line 4 has 'red'.*'Red'"):
+        assert column(["Red", "Blue", "red"]).n_unique() == 3
+
+
+def test_markers_can_be_added_and_removed(column):
+    assert column(["1.5", "-999"], missing=[-999]).to_list() == [1.5, None]
+    assert column(["1", "-999"], missing=["-999"]).to_list() == [1, None]
+    assert column(["APAC", "NA"], not_missing=["NA"]).to_list() == ["APAC", "NA"]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31-01-2024"),
+        *("1/31/24", "31 Jan 2024", "31 January 2024", "Jan 31, 2024", "31-Jan-24"),
+    ],
+)
+def test_dates(column, cell):
+    assert column([cell, "NA"]).to_list() == [date(2024, 1, 31), None]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("2024-01-31T13:05:09.25", datetime(2024, 1, 31, 13, 5, 9, 250_000)),
+        ("2024-01-31 3:05", datetime(2024, 1, 31, 3, 5)),
+        ("1/31/2024 1:05 PM", datetime(2024, 1, 31, 13, 5)),
+        ("1/31/2024 12:05:00 am", datetime(2024, 1, 31, 0, 5)),
+        ("2024-01-31T13:05:00Z", datetime(2024, 1, 31, 13, 5, tzinfo=UTC)),
+        ("2024-01-31T13:05:00+05:30", datetime(2024, 1, 31, 7, 35, tzinfo=UTC)),
+        ("2024-01-31 13:05:00-0330", datetime(2024, 1, 31, 16, 35, tzinfo=UTC)),
+        ("2024-01-31 13:05:00-03", datetime(2024, 1, 31, 16, 5, tzinfo=UTC)),
+    ],
+)
+def test_datetimes(column, cell, expected):
+    assert column([cell]).to_list() == [expected]
+
+
+def test_day_or_month_needs_an_option_or_a_telling_date(read, column):
+    with pytest.raises(ValueError, match=r"(?s)Line 3 has '01/02/2024'.*day_first=True"):
+        column(["01/01/2024", "01/02/2024"])
+    assert column(["01/02/2024"], day_first=True)[0] == date(2024, 2, 1)
+    assert column(["01/02/2024"], day_first=False)[0] == date(2024, 1, 2)
+    assert column(["01/02/2024", "13/02/2024"])[0] == date(2024, 2, 1)
+    assert read("a,b\n01/02/2024,02/13/2024\n")["a"][0] == date(2024, 1, 2)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-31", "2024-02-30"],
+        ["2024-01-31", "soon"],
+        ["13/01/2024", "01/13/2024"],
+        ["2024-01-31T10:00:00Z", "2024-01-31T10:00:00"],
+    ],
+)
+def test_a_date_that_does_not_fit_is_named(column, cells):
+    with pytest.raises(ValueError, match=r"Line \d has .* in column 'x'"):
+        column(cells)
