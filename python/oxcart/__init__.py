@@ -32,12 +32,12 @@ __all__ = [
 ]
 
 _LAZY = {
-    "DecisionTreeClassifier": "oxcart.estimators.trees",
-    "DecisionTreeClassifierCV": "oxcart.estimators.cross_validated",
-    "DecisionTreeRegressor": "oxcart.estimators.trees",
-    "DecisionTreeRegressorCV": "oxcart.estimators.cross_validated",
-    "ExtraTreeClassifier": "oxcart.estimators.trees",
-    "ExtraTreeRegressor": "oxcart.estimators.trees",
+    "DecisionTreeClassifier": "oxcart.estimators",
+    "DecisionTreeClassifierCV": "oxcart.estimators",
+    "DecisionTreeRegressor": "oxcart.estimators",
+    "DecisionTreeRegressorCV": "oxcart.estimators",
+    "ExtraTreeClassifier": "oxcart.estimators",
+    "ExtraTreeRegressor": "oxcart.estimators",
     "export_graphviz": "oxcart.describe.graphviz",
     "export_text": "oxcart.describe.text",
     "plot_decision_boundary": "oxcart.plots.boundary",
@@ -52,10 +52,11 @@ _LAZY = {
 if TYPE_CHECKING:
     from oxcart.describe.graphviz import export_graphviz
     from oxcart.describe.text import export_text
-    from oxcart.estimators.cross_validated import DecisionTreeClassifierCV, DecisionTreeRegressorCV
-    from oxcart.estimators.trees import (
+    from oxcart.estimators import (
         DecisionTreeClassifier,
+        DecisionTreeClassifierCV,
         DecisionTreeRegressor,
+        DecisionTreeRegressorCV,
         ExtraTreeClassifier,
         ExtraTreeRegressor,
     )

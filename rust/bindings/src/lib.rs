@@ -2,6 +2,9 @@
 
 mod errors;
 mod input;
+mod model_file;
+mod nodes;
+mod row;
 mod runtime;
 mod tree;
 
@@ -11,5 +14,9 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<tree::PyTree>()?;
+    module.add_class::<row::RowPredictor>()?;
+    module.add_function(wrap_pyfunction!(model_file::encode_model, module)?)?;
+    module.add_function(wrap_pyfunction!(model_file::decode_model, module)?)?;
+    module.add("MAX_FILE_BYTES", oxcart::model::MAX_FILE_BYTES)?;
     Ok(())
 }

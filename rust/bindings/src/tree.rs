@@ -1,7 +1,225 @@
-//! The fitted tree, as Python sees it.
+//! The fitted tree, as Python sees it. Arrays come back flat, and `oxcart.Model` shapes them.
 
-use oxcart::Tree;
+use numpy::{IntoPyArray, PyArray1};
+use oxcart::model::PathEntry;
+use oxcart::{Control, Criterion, Table, Tree, Values, memory};
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
 
-#[pyclass(frozen, name = "Tree", module = "oxcart._core")]
+use crate::errors::to_python;
+use crate::input::TableInput;
+use crate::{model_file, nodes, runtime};
+
+pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// Fewer steps than this take less time than handing the GIL to another thread and back.
+const KEEP_THE_GIL: usize = 64;
+/// About how many levels a row descends in one of [`runtime::run`]'s steps.
+const LEVELS_A_STEP: usize = 32;
+
+#[pyclass(frozen, eq, name = "Tree", module = "oxcart._core")]
+#[derive(PartialEq)]
 pub struct PyTree(pub Tree);
+
+impl PyTree {
+    /// Runs `job` on a table, each of whose rows visits about `levels` nodes.
+    fn on_table<T: Send>(
+        &self,
+        py: Python<'_>,
+        (table, n_jobs): (TableInput<'_>, Option<isize>),
+        levels: usize,
+        job: impl FnOnce(&Tree, &Table, &Control) -> oxcart::Result<T> + Send,
+    ) -> PyResult<T> {
+        let table = table.table()?;
+        let rows = table.shape().map_err(to_python)?.0;
+        let steps = rows.saturating_mul((levels / LEVELS_A_STEP).max(1));
+        if steps < KEEP_THE_GIL {
+            return job(&self.0, &table, &Control::default()).map_err(to_python);
+        }
+        runtime::run(py, n_jobs, steps, None, |control| job(&self.0, &table, control))
+    }
+
+    /// Runs a job whose cost follows the size of the tree.
+    fn on_nodes<T: Send>(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(&Tree) -> oxcart::Result<T> + Send,
+    ) -> PyResult<T> {
+        py.detach(|| job(&self.0)).map_err(to_python)
+    }
+}
+
+#[pymethods]
+impl PyTree {
+    #[new]
+    fn new(py: Python<'_>, data: &[u8]) -> PyResult<Self> {
+        py.detach(|| oxcart::model::decode(data)).map(|(tree, _)| Self(tree)).map_err(to_python)
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        Ok((model_file::encode_model(py, self, None)?,))
+    }
+
+    #[getter]
+    fn criterion(&self) -> &'static str {
+        match self.0.criterion() {
+            Criterion::Gini => "gini",
+            Criterion::Entropy => "entropy",
+            Criterion::SquaredError => "squared_error",
+            Criterion::AbsoluteError => "absolute_error",
+            Criterion::Poisson => "poisson",
+        }
+    }
+
+    #[getter]
+    fn n_features(&self) -> usize {
+        self.0.n_features()
+    }
+
+    #[getter]
+    fn n_outputs(&self) -> usize {
+        self.0.n_outputs()
+    }
+
+    #[getter]
+    pub fn n_classes(&self) -> Option<&[u32]> {
+        match self.0.values() {
+            Values::Classes(weights) => Some(&weights.n_classes),
+            Values::Numbers { .. } => None,
+        }
+    }
+
+    #[getter]
+    fn node_count(&self) -> usize {
+        self.0.nodes().len()
+    }
+
+    #[getter]
+    fn n_leaves(&self) -> usize {
+        self.0.n_leaves()
+    }
+
+    #[getter]
+    fn depth(&self) -> PyResult<usize> {
+        self.0.depth().map_err(to_python)
+    }
+
+    #[pyo3(signature = (table, n_jobs=None))]
+    fn apply<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableInput<'py>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Array<'py, i64>> {
+        Ok(self.on_table(py, (table, n_jobs), self.depth()?, Tree::apply)?.into_pyarray(py))
+    }
+
+    #[pyo3(signature = (table, n_jobs=None))]
+    fn predict_classes<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableInput<'py>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Array<'py, i64>> {
+        let codes = self.on_table(py, (table, n_jobs), self.depth()?, Tree::predict_classes)?;
+        Ok(codes.into_pyarray(py))
+    }
+
+    #[pyo3(signature = (table, n_jobs=None))]
+    fn predict_values<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableInput<'py>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Array<'py, f64>> {
+        let values = self.on_table(py, (table, n_jobs), self.depth()?, Tree::predict_values)?;
+        Ok(values.into_pyarray(py))
+    }
+
+    #[pyo3(signature = (table, n_jobs=None))]
+    fn decision_path<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableInput<'py>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<(Array<'py, i64>, Array<'py, i64>)> {
+        let (starts, nodes) =
+            self.on_table(py, (table, n_jobs), self.depth()?, Tree::decision_path)?;
+        Ok((starts.into_pyarray(py), nodes.into_pyarray(py)))
+    }
+
+    #[pyo3(signature = (table, n_jobs=None))]
+    fn shap_values<'py>(
+        &self,
+        py: Python<'py>,
+        table: TableInput<'py>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Array<'py, f64>> {
+        let levels = self.node_count().saturating_mul(LEVELS_A_STEP + self.depth()?);
+        Ok(self.on_table(py, (table, n_jobs), levels, Tree::shap_values)?.into_pyarray(py))
+    }
+
+    fn expected_value<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        Ok(self.on_nodes(py, Tree::expected_value)?.into_pyarray(py))
+    }
+
+    fn feature_importances<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        Ok(self.on_nodes(py, Tree::feature_importances)?.into_pyarray(py))
+    }
+
+    fn node_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        nodes::arrays(py, self.0.nodes())
+    }
+
+    fn node_levels(&self) -> Vec<(usize, &[u32], &[u32])> {
+        nodes::levels(self.0.nodes())
+    }
+
+    #[pyo3(signature = (only=None))]
+    fn node_values<'py>(&self, py: Python<'py>, only: Option<usize>) -> PyResult<Array<'py, f64>> {
+        Ok(self.on_nodes(py, |tree| tree.node_values(only))?.into_pyarray(py))
+    }
+
+    fn favourites<'py>(&self, py: Python<'py>) -> PyResult<(Array<'py, i64>, Array<'py, f64>)> {
+        let all = self.on_nodes(py, Tree::favourites)?;
+        Ok((
+            field(py, &all, |best| i64::from(best.class))?,
+            field(py, &all, |best| best.probability)?,
+        ))
+    }
+
+    fn collapse_alphas<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        Ok(self.on_nodes(py, Tree::collapse_alphas)?.into_pyarray(py))
+    }
+
+    fn pruning_path<'py>(
+        &self,
+        py: Python<'py>,
+        distinct: bool,
+    ) -> PyResult<(Array<'py, f64>, Array<'py, f64>)> {
+        let path: Vec<PathEntry> =
+            self.on_nodes(py, if distinct { Tree::pruning_path } else { Tree::collapses })?;
+        Ok((field(py, &path, |entry| entry.alpha)?, field(py, &path, |entry| entry.impurity)?))
+    }
+
+    fn prune(&self, py: Python<'_>, ccp_alpha: f64) -> PyResult<Self> {
+        self.on_nodes(py, |tree| tree.prune(ccp_alpha)).map(Self)
+    }
+
+    fn prune_to_leaves(&self, py: Python<'_>, n_leaves: usize) -> PyResult<Self> {
+        self.on_nodes(py, |tree| tree.prune_to_leaves(n_leaves)).map(Self)
+    }
+
+    fn simplify(&self, py: Python<'_>) -> PyResult<Self> {
+        self.on_nodes(py, Tree::simplify).map(Self)
+    }
+}
+
+/// An array of one number from each record.
+pub fn field<'py, R, T: numpy::Element>(
+    py: Python<'py>,
+    records: &[R],
+    get: impl Fn(&R) -> T,
+) -> PyResult<Array<'py, T>> {
+    Ok(memory::collect(records.iter().map(get)).map_err(to_python)?.into_pyarray(py))
+}

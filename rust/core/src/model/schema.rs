@@ -54,8 +54,10 @@ pub struct Feature {
     /// What it holds.
     pub kind: Kind,
     /// The values that the codes of a category or an ordered column stand for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub levels: Vec<Scalar>,
     /// The zone of a datetime column that has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
 }
 

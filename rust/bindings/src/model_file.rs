@@ -1,0 +1,130 @@
+//! The model file, and between `oxcart.schema`'s tuples and the core's schema.
+
+use oxcart::model::{self, Feature, Kind, Scalar, Schema, Target};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple};
+
+use crate::errors::to_python;
+use crate::tree::PyTree;
+
+const KINDS: [(&str, Kind); 8] = [
+    ("float32", Kind::Float32),
+    ("number", Kind::Number),
+    ("boolean", Kind::Boolean),
+    ("date", Kind::Date),
+    ("datetime", Kind::Datetime),
+    ("duration", Kind::Duration),
+    ("category", Kind::Category),
+    ("ordered", Kind::Ordered),
+];
+
+pub fn kind_of(column: &Bound<'_, PyAny>) -> PyResult<Kind> {
+    let name: String = column.getattr("kind")?.extract()?;
+    let known = KINDS.iter().find(|(known, _)| *known == name).map(|&(_, kind)| kind);
+    known.ok_or_else(|| PyValueError::new_err(format!("{name:?} is not a kind of column")))
+}
+
+/// Converts each item of the iterable `owner.name`.
+pub fn each<'py, T>(
+    owner: &Bound<'py, PyAny>,
+    name: &str,
+    convert: impl Fn(&Bound<'py, PyAny>) -> PyResult<T>,
+) -> PyResult<Vec<T>> {
+    owner.getattr(name)?.try_iter()?.map(|item| convert(&item?)).collect()
+}
+
+fn read_scalar(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+    let spelled = || Ok(Scalar::Spelled { number: value.str()?.extract()? });
+    if value.is_instance_of::<PyString>() {
+        value.extract().map(Scalar::Text)
+    } else if value.is_instance_of::<PyBool>() {
+        value.extract().map(Scalar::Bool)
+    } else if value.is_instance_of::<PyInt>() {
+        let unsigned = |_| value.extract().map(Scalar::Unsigned);
+        value.extract().map(Scalar::Int).or_else(unsigned).or_else(|_| spelled())
+    } else {
+        let number = value.cast::<PyFloat>()?.value();
+        if number.is_finite() { Ok(Scalar::Float(number)) } else { spelled() }
+    }
+}
+
+fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
+    let columns = each(schema, "columns", |column| {
+        Ok(Feature {
+            name: column.getattr("name")?.extract()?,
+            kind: kind_of(column)?,
+            levels: each(column, "levels", read_scalar)?,
+            time_zone: column.getattr("time_zone")?.extract()?,
+        })
+    })?;
+    let targets = each(schema, "targets", |target| {
+        let classifies = !target.getattr("classes")?.is_none();
+        Ok(Target {
+            name: target.getattr("name")?.extract()?,
+            classes: classifies.then(|| each(target, "classes", read_scalar)).transpose()?,
+            dtype: target.getattr("dtype")?.extract()?,
+        })
+    })?;
+    Ok(Schema { columns, targets, named: schema.getattr("named")?.extract()? })
+}
+
+fn tuple_of<'py, T>(
+    py: Python<'py>,
+    items: &[T],
+    convert: impl Fn(&T) -> PyResult<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    PyTuple::new(py, items.iter().map(convert).collect::<PyResult<Vec<_>>>()?)
+}
+
+fn write_scalars<'py>(py: Python<'py>, scalars: &[Scalar]) -> PyResult<Bound<'py, PyTuple>> {
+    tuple_of(py, scalars, |scalar| match scalar {
+        Scalar::Bool(value) => value.into_bound_py_any(py),
+        Scalar::Int(value) => value.into_bound_py_any(py),
+        Scalar::Unsigned(value) => value.into_bound_py_any(py),
+        Scalar::Float(value) => value.into_bound_py_any(py),
+        Scalar::Text(value) => value.into_bound_py_any(py),
+        Scalar::Spelled { number } if number.ends_with("inf") => {
+            py.get_type::<PyFloat>().call1((number,))
+        }
+        Scalar::Spelled { number } => py.get_type::<PyInt>().call1((number,)),
+    })
+}
+
+fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
+    let types = py.import("oxcart.schema")?;
+    let columns = tuple_of(py, &schema.columns, |Feature { name, kind, levels, time_zone }| {
+        let kind = KINDS.iter().find(|(_, known)| known == kind).map(|(name, _)| name);
+        types.call_method1("Column", (name, kind, write_scalars(py, levels)?, time_zone))
+    })?;
+    let targets = tuple_of(py, &schema.targets, |Target { name, classes, dtype }| {
+        let classes = classes.as_ref().map(|classes| write_scalars(py, classes)).transpose()?;
+        types.call_method1("Target", (name, classes, dtype))
+    })?;
+    types.call_method1("Schema", (columns, targets, schema.named))
+}
+
+#[pyfunction]
+pub fn encode_model<'py>(
+    py: Python<'py>,
+    tree: &PyTree,
+    schema: Option<&Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let schema = schema.map(read_schema).transpose()?;
+    let data = py.detach(|| model::encode(&tree.0, schema.as_ref())).map_err(to_python)?;
+    // Unlike `PyBytes::new`, this raises MemoryError.
+    PyBytes::new_with(py, data.len(), |bytes| {
+        bytes.copy_from_slice(&data);
+        Ok(())
+    })
+}
+
+#[pyfunction]
+pub fn decode_model<'py>(
+    py: Python<'py>,
+    data: &[u8],
+) -> PyResult<(PyTree, Option<Bound<'py, PyAny>>)> {
+    let (tree, schema) = py.detach(|| model::decode(data)).map_err(to_python)?;
+    Ok((PyTree(tree), schema.map(|schema| write_schema(py, &schema)).transpose()?))
+}
