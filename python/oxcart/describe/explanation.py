@@ -1,0 +1,58 @@
+"""One row's way through a tree."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from oxcart.describe.conditions import split_at
+from oxcart.describe.outcome import Outcome
+from oxcart.describe.paths import Condition, branch
+from oxcart.describe.wording import counted, printable, value_text
+from oxcart.model import Model
+
+
+class Step(NamedTuple):
+    """One split on a row's path."""
+
+    node: int
+    value: float
+    """The row's value in the split's column, encoded."""
+    condition: Condition
+    """The side of the split that the value is on."""
+    n_rows: int
+    """How many training rows went the same way."""
+
+    def __str__(self) -> str:
+        column = self.condition.column
+        test, also = self.condition.wording
+        if not math.isnan(self.value):
+            reason = f"{value_text(column, self.value)}, so {test}"
+        else:
+            gap = "missing or unseen" if column.levels else "missing"
+            reason = f"{gap}, which goes with {test}" if also else gap
+        return f"{printable(column.name)} is {reason} ({counted(self.n_rows, 'row')})"
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Outcome):
+    """The splits that take a row to its leaf. It prints a line for each."""
+
+    steps: tuple[Step, ...]
+
+    def __repr__(self) -> str:
+        lines = [f"{number}. {step}" for number, step in enumerate(self.steps, 1)]
+        return "\n".join([*lines, f"Leaf {self.leaf}: {self.verdict()}."])
+
+
+def explain(model: Model, row: Mapping[str, Any] | Sequence[Any]) -> Explanation:
+    """Follow a row, as `Model.predict_one` takes it, from the root to its leaf."""
+    values, nodes = model.encode_row(row), model.nodes
+    node, steps = 0, []
+    while split := split_at(model, node):
+        value = values[split.feature]
+        left = split.goes_left(value)
+        child = int((nodes.children_left if left else nodes.children_right)[node])
+        steps.append(Step(node, value, branch(split, left), int(nodes.n_node_samples[child])))
+        node = child
+    return Explanation(model, node, tuple(steps))

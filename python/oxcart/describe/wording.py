@@ -1,0 +1,178 @@
+"""Names, levels, thresholds and branches as text."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from oxcart.describe.conditions import TIME_KINDS, Cut, Split, as_time, levels_of
+from oxcart.schema import Column
+
+# Control characters, invisible ones, those that reorder a line, and those that XML forbids.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069"
+    r"\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+_AMBIGUOUS_LEVEL = re.compile(r"""^$|^[\s'"]|\s$|[,{}]""")
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+_TIME_STEPS = (DAY, 3_600 * SECOND, 60 * SECOND, SECOND, 1_000)
+
+# No float has more decimals than this.
+_MOST_DECIMALS = 1074
+
+Rounding = Callable[[float, int], str]
+
+
+def printable(text: object) -> str:
+    """The text with each control character as its escape, so that it can only be read."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def level_text(level: object) -> str:
+    """A level, quoted if it could otherwise be misread in a list."""
+    if isinstance(level, str) and (_AMBIGUOUS_LEVEL.search(level) or _UNPRINTABLE.search(level)):
+        return printable(repr(level))
+    return str(level)
+
+
+def level_set(column: Column, codes: Sequence[int], most: int | None = None) -> str:
+    """``{a, b}``, or past ``most`` levels ``{a, b, +7 more}``."""
+    shown = codes if most is None or len(codes) <= most + 1 else codes[:most]
+    words = [level_text(levels_of(column)[code]) for code in shown]
+    if len(shown) < len(codes):
+        words.append(f"+{len(codes) - len(shown)} more")
+    return "{" + ", ".join(words) + "}"
+
+
+def exact_number(number: float) -> str:
+    """The shortest text that reads back as the same float."""
+    return repr(float(number)).removesuffix(".0")
+
+
+def fixed(number: float, decimals: int) -> str:
+    """With exactly this many decimals."""
+    return f"{number:.{decimals}f}"
+
+
+def trimmed(number: float, decimals: int) -> str:
+    """With at most this many decimals."""
+    # numpy's rounding is what scikit-learn prints, but it overflows on large arguments.
+    modest = abs(number) < 1e15 and decimals <= 15
+    return repr(float(np.round(number, decimals)) if modest else round(float(number), decimals))
+
+
+def time_text(column: Column, whole: int) -> str:
+    """A date, datetime or duration, exactly."""
+    if column.kind == "date":
+        return str(as_time(column, whole))
+    if column.kind == "duration":
+        days, rest = divmod(abs(whole), DAY)
+        parts = [f"{days} day{'s' * (days != 1)}"] * (days > 0)
+        parts += [str(timedelta(microseconds=rest))] * (rest > 0 or days == 0)
+        return "-" * (whole < 0) + " ".join(parts)
+    if column.time_zone is not None:
+        # An offset for a zone, or a year that Python cannot hold, is shown in UTC.
+        with suppress(LookupError, OSError, OverflowError, ValueError):
+            instant = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=whole)
+            return str(instant.astimezone(ZoneInfo(column.time_zone)))
+    text = str(as_time(column, whole)).replace("T", " ").removesuffix(".000000")
+    return text if column.time_zone is None else f"{text}+00:00"
+
+
+def value_text(column: Column, value: float) -> str:
+    """A present value, encoded, in its column's own terms."""
+    if column.kind in TIME_KINDS:
+        return time_text(column, int(value))
+    if levels := levels_of(column):
+        return level_text(levels[int(value)])
+    return exact_number(value)
+
+
+def exact_threshold(column: Column, cut: Cut) -> str:
+    """The last value that goes left, so that ``<=`` is true of every possible value."""
+    if column.kind in TIME_KINDS:
+        return time_text(column, cut.last_whole)
+    return value_text(column, cut.threshold)
+
+
+def short_threshold(column: Column, cut: Cut, least: int, rounding: Rounding) -> str:
+    """The threshold with the fewest decimals, from ``least``, that sort the training rows right."""
+    if column.kind in ("datetime", "duration"):
+        return _short_time(column, cut)
+    if column.kind not in ("number", "float32"):
+        return exact_threshold(column, cut)
+    for decimals in range(least, _MOST_DECIMALS):
+        text = rounding(cut.threshold, decimals)
+        number = float(text)
+        # Single precision's 0.1 is a little more than 0.1, yet no reader would put it to the right.
+        if cut.below <= number < cut.above and not (
+            column.kind == "float32" and np.float32(number) >= cut.above
+        ):
+            return text if len(text) <= max(24, least + 18) else repr(number)
+        if number == cut.threshold:
+            break
+    return repr(cut.threshold)
+
+
+def threshold_writer(
+    decimals: int | None, least: int, rounding: Rounding
+) -> Callable[[Column, Cut], str]:
+    """Writes numbers with exactly ``decimals``, or if that is None as `short_threshold` does."""
+
+    def write(column: Column, cut: Cut) -> str:
+        if decimals is not None and column.kind in ("number", "float32"):
+            return rounding(cut.threshold, decimals)
+        return short_threshold(column, cut, least, rounding)
+
+    return write
+
+
+def _short_time(column: Column, cut: Cut) -> str:
+    whole = cut.last_whole
+    whole = next((whole - whole % s for s in _TIME_STEPS if whole - whole % s >= cut.below), whole)
+    only_days = cut.below % DAY == cut.above % DAY == 0
+    if column.kind == "datetime" and column.time_zone is None and only_days:
+        return time_text(column._replace(kind="date"), whole // DAY)
+    return time_text(column, whole)
+
+
+def predicate(
+    split: Split,
+    left: bool,
+    threshold: Callable[[Column, Cut], str] = exact_threshold,
+    most_levels: int | None = None,
+) -> str:
+    """What the node's training rows on one side have in common: ``<= 2.5 or missing``."""
+    column = split.column
+    if split.present_against_missing:
+        return "is not missing" if left else "is missing"
+    if column.kind == "category":
+        codes, others = split.codes(left), split.codes(not left)
+        if most_levels is not None and len(others) < len(codes) > most_levels + 1:
+            text = f"not in {level_set(column, others, most_levels)}"
+        else:
+            text = f"in {level_set(column, codes, most_levels)}"
+    elif column.kind == "boolean":
+        text = f"is {not left}"
+    else:
+        text = f"{'<=' if left else '>'} {threshold(column, split.cut)}"
+    return f"{text} or missing" if split.saw_missing and split.missing_left == left else text
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 row`` or ``1,200 rows``."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def percent(share: float) -> str:
+    """A share, never rounded to all or to nothing."""
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"

@@ -1,0 +1,13 @@
+"""Pictures of trees, drawn with matplotlib."""
+
+from importlib import import_module
+
+
+def require_matplotlib(caller: str) -> None:
+    """Say how to get matplotlib, if it is absent."""
+    try:
+        import_module("matplotlib")
+    except ImportError as error:
+        raise ImportError(
+            f"{caller} requires matplotlib: install it, or oxcart with its `plot` extra"
+        ) from error
