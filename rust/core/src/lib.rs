@@ -1,7 +1,29 @@
 //! Exact CART decision trees for classification and regression.
+//!
+//! ```
+//! use ndarray::array;
+//! use oxcart::{Control, Dataset, Params, Targets, parallel};
+//!
+//! let x = array![[1.0, 7.0], [2.0, f64::NAN], [3.0, 8.0], [4.0, 7.0]];
+//! let y = array![[0], [0], [1], [1]];
+//! let data = Dataset {
+//!     table: x.view().into(),
+//!     targets: Targets::Classes { codes: y.view(), n_classes: vec![2] },
+//!     weights: None,
+//! };
+//! let control = Control::default();
+//!
+//! // A call uses the threads of the pool that it runs in, and outside one starts none.
+//! let tree = parallel::pool(2)?.install(|| oxcart::fit(&data, &Params::default(), &control))?;
+//!
+//! let rows = array![[2.4, 0.0], [2.6, 0.0]];
+//! assert_eq!(tree.predict_classes::<u32>(&rows.view().into(), &control)?, [0, 1]);
+//! # Ok::<(), oxcart::Error>(())
+//! ```
 
 mod control;
 mod error;
+mod learn;
 pub mod memory;
 pub mod model;
 pub mod parallel;
@@ -11,6 +33,9 @@ mod tree;
 
 pub use control::Control;
 pub use error::{Error, Result};
+pub use learn::{
+    AllGather, Cut, Dataset, Fold, Subtree, Targets, cross_validate, fit, fit_shard, split_gains,
+};
 pub use params::{Criterion, Monotonic, Params, Splitter, Strategy};
 pub use table::{Column, Compressed, Major, Table};
 pub use tree::{ClassWeights, Node, Rule, Split, Tree, Values};

@@ -3,10 +3,15 @@
 //! Work is spread over the rayon pool that the caller is running in, and stays on the calling
 //! thread outside one. Rayon's global pool is never started, since a forked child hangs on it.
 
+use std::sync::{Mutex, PoisonError};
+
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Error, Result, memory};
+
+/// Enough that the threads finish at about the same time.
+const BATCHES_PER_THREAD: usize = 16;
 
 /// A pool to run jobs in, through [`ThreadPool::install`].
 pub fn pool(threads: usize) -> Result<ThreadPool> {
@@ -41,4 +46,63 @@ pub(crate) fn map<T: Send, R: Send>(
         results.push(outcome?);
     }
     Ok(results)
+}
+
+/// Like [`map`], for many small items: each of at `most` so many tasks gets a batch of neighbours.
+/// There is always at least one batch.
+pub(crate) fn in_batches<T: Send, R: Send>(
+    items: Vec<T>,
+    most: usize,
+    work: impl Fn(Vec<T>) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if threads() == 1 || items.is_empty() {
+        return Ok(vec![work(items)?]);
+    }
+    let size = items.len().div_ceil(most.clamp(1, threads() * BATCHES_PER_THREAD));
+    let mut items = items.into_iter();
+    let mut batches = Vec::new();
+    while items.len() > 0 {
+        batches.push(memory::collect(items.by_ref().take(size))?);
+    }
+    map(batches, work)
+}
+
+/// Runs `work` on both items: at once if that is `worthwhile`.
+#[inline]
+pub(crate) fn both<T: Send, R: Send>(
+    worthwhile: bool,
+    [first, second]: [T; 2],
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<[R; 2]> {
+    if worthwhile && threads() > 1 {
+        let (first, second) = rayon::join(|| work(first), || work(second));
+        return Ok([first?, second?]);
+    }
+    Ok([work(first)?, work(second)?])
+}
+
+/// Like [`map`], but starts the items in order and returns the results in any. With the longest
+/// first, the threads finish together.
+pub(crate) fn in_turn<T: Send, R: Send>(
+    items: Vec<T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if threads() == 1 {
+        return map(items, work);
+    }
+    items.into_iter().par_bridge().map(&work).collect()
+}
+
+/// Scratch space that tasks hand on to each other, so that there is one per running task.
+#[derive(Default)]
+pub(crate) struct Spares<T>(Mutex<Vec<T>>);
+
+impl<T: Default> Spares<T> {
+    pub(crate) fn lend<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        let idle = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spare = idle().pop().unwrap_or_default();
+        let result = work(&mut spare);
+        idle().push(spare);
+        result
+    }
 }

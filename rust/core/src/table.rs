@@ -1,16 +1,19 @@
 //! Borrowed input: a matrix in any memory order, separate columns, or a sparse matrix.
 
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::{ArrayBase, ArrayView2, Ix1, Ix2, ViewRepr};
 
 use crate::{Error, Result};
+
+/// The same type as `ArrayView`, spelled so that what holds one stays covariant in `'a`.
+pub(crate) type View<'a, T, D> = ArrayBase<ViewRepr<&'a T>, D, T>;
 
 /// A run of floats, with any stride. NaN is a missing value.
 #[derive(Debug, Clone, Copy)]
 pub enum Column<'a> {
     /// Single precision.
-    F32(ArrayView1<'a, f32>),
+    F32(View<'a, f32, Ix1>),
     /// Double precision.
-    F64(ArrayView1<'a, f64>),
+    F64(View<'a, f64, Ix1>),
 }
 
 impl Column<'_> {
@@ -109,9 +112,9 @@ impl<'a> Compressed<'a> {
 #[derive(Debug, Clone)]
 pub enum Table<'a> {
     /// A single-precision matrix.
-    F32(ArrayView2<'a, f32>),
+    F32(View<'a, f32, Ix2>),
     /// A double-precision matrix.
-    F64(ArrayView2<'a, f64>),
+    F64(View<'a, f64, Ix2>),
     /// Columns of equal length.
     Columns(Vec<Column<'a>>),
     /// A sparse matrix.
@@ -154,17 +157,8 @@ impl Table<'_> {
         match self {
             Self::F32(matrix) => Column::F32(matrix.column(column)),
             Self::F64(matrix) => Column::F64(matrix.column(column)),
-            Self::Columns(columns) => columns[column].reborrow(),
-            Self::Sparse(matrix) => matrix.values.reborrow(),
-        }
-    }
-}
-
-impl Column<'_> {
-    fn reborrow(&self) -> Column<'_> {
-        match self {
-            Self::F32(values) => Column::F32(values.view()),
-            Self::F64(values) => Column::F64(values.view()),
+            Self::Columns(columns) => columns[column],
+            Self::Sparse(matrix) => matrix.values,
         }
     }
 }

@@ -1,0 +1,224 @@
+//! The scorer for criteria that need one sum: two classes, squared error and Poisson.
+
+use super::fixed::{Moments, Weights};
+use super::loss::{Halves, Loss};
+use super::{NodeRows, Scorer, Units, WithScorer};
+use crate::learn::index::Entry;
+use crate::{Criterion, Result, memory};
+
+/// Covers the rounding in a bound.
+const ROUNDING: f64 = 1e-12;
+
+/// Each row's weight and its term of the sum.
+pub trait Terms: Send + Sync {
+    fn of(&self, row: usize) -> [i64; 2];
+
+    /// Adds `entries` to `moved`. Returns a range that holds sum - `mean` × weight all the way.
+    #[inline(always)]
+    fn add(&self, moved: &mut [i64; 2], entries: &[Entry], mean: f64) -> [f64; 2] {
+        let [mut weight, mut sum] = *moved;
+        let mut range = [f64::INFINITY, f64::NEG_INFINITY];
+        for entry in entries {
+            let term = self.of(entry.row());
+            (weight, sum) = (weight + term[0], sum + term[1]);
+            let excess = sum as f64 - mean * weight as f64;
+            range[0] = if range[0] < excess { range[0] } else { excess };
+            range[1] = if range[1] > excess { range[1] } else { excess };
+        }
+        *moved = [weight, sum];
+        range
+    }
+}
+
+/// Two classes without weights. A class is a run of rows, so nothing needs looking up.
+struct ClassRun {
+    first: u32,
+    len: u32,
+}
+
+impl Terms for ClassRun {
+    #[inline(always)]
+    fn of(&self, row: usize) -> [i64; 2] {
+        [1, i64::from((row as u32).wrapping_sub(self.first) < self.len)]
+    }
+
+    #[inline(always)]
+    fn add(&self, moved: &mut [i64; 2], entries: &[Entry], mean: f64) -> [f64; 2] {
+        let rows = entries.len() as i64;
+        let counted: i64 = entries.iter().map(|entry| self.of(entry.row())[1]).sum();
+        let excess = moved[1] as f64 - mean * moved[0] as f64;
+        *moved = [moved[0] + rows, moved[1] + counted];
+        [excess - (rows - counted) as f64 * mean, excess + counted as f64 * (1.0 - mean)]
+    }
+}
+
+/// Numbers without weights.
+impl Terms for Vec<i64> {
+    #[inline(always)]
+    fn of(&self, row: usize) -> [i64; 2] {
+        [1, self[row]]
+    }
+}
+
+impl Terms for Vec<[i64; 2]> {
+    #[inline(always)]
+    fn of(&self, row: usize) -> [i64; 2] {
+        self[row]
+    }
+}
+
+struct Mean<T> {
+    terms: T,
+    totals: [i64; 2],
+    loss: Loss,
+    units: Units,
+    /// A side predicts `origin + step × sum ÷ weight`.
+    origin: f64,
+    step: f64,
+}
+
+pub fn of_two_classes<'a, U: WithScorer<'a>>(
+    node: NodeRows,
+    run_ends: &[u32],
+    weights: Weights,
+    criterion: Criterion,
+    user: U,
+) -> Result<U::Output> {
+    let (first, second) = (node.summary.classes[0], node.summary.classes[1]);
+    let boundary = node.ids.partition_point(|&id| id < run_ends[first.0 as usize]) as u32;
+    // Counting the lighter class keeps its precision, however light it is.
+    let (run, origin, step) = if second.1 <= first.1 {
+        (ClassRun { first: boundary, len: node.ids.len() as u32 - boundary }, 0.0, 1.0)
+    } else {
+        (ClassRun { first: 0, len: boundary }, 1.0, -1.0)
+    };
+    let factor = if criterion == Criterion::Gini { 2.0 } else { std::f64::consts::LOG2_E };
+    let units = Units::new(weights.total, factor * weights.unit, node.summary, 0.0);
+    let Some(rows) = weights.rows else {
+        let sum = i64::from(run.len);
+        return Ok(user.with(Mean::new(run, sum, criterion, units, origin, step)));
+    };
+    let terms = rows.iter().enumerate().map(|(row, &weight)| [weight, weight * run.of(row)[1]]);
+    let terms = memory::collect(terms)?;
+    let sum = terms.iter().map(|term| term[1]).sum();
+    Ok(user.with(Mean::new(terms, sum, criterion, units, origin, step)))
+}
+
+pub fn of_numbers<'a, U: WithScorer<'a>>(
+    node: NodeRows,
+    outputs: &[Vec<f64>],
+    weights: Weights,
+    criterion: Criterion,
+    user: U,
+) -> Result<U::Output> {
+    let poisson = criterion == Criterion::Poisson;
+    let Moments { rows: moments, unit } = Moments::new(node, outputs, &weights, poisson)?;
+    let gain = weights.unit * if poisson { unit } else { unit * unit };
+    let units = Units::new(weights.total, gain, node.summary, 0.0);
+    let origin = if poisson { 0.0 } else { node.summary.values[0] };
+    let (sum, step) = (moments.iter().sum(), unit * node.summary.ruler.unit());
+    let Some(rows) = weights.rows else {
+        return Ok(user.with(Mean::new(moments, sum, criterion, units, origin, step)));
+    };
+    let terms = memory::collect(rows.into_iter().zip(moments).map(<[i64; 2]>::from))?;
+    Ok(user.with(Mean::new(terms, sum, criterion, units, origin, step)))
+}
+
+impl<T> Mean<T> {
+    fn new(terms: T, sum: i64, criterion: Criterion, units: Units, origin: f64, step: f64) -> Self {
+        let totals = [units.weight, sum];
+        Self { terms, totals, loss: Loss::new(criterion, totals), units, origin, step }
+    }
+}
+
+impl<T: Terms> Scorer for Mean<T> {
+    type Moved = [i64; 2];
+    type Group = [i64; 2];
+
+    const ORDER_IS_EXACT: bool = true;
+
+    fn units(&self) -> Units {
+        self.units
+    }
+
+    fn start(&self) -> Result<[i64; 2]> {
+        Ok([0; 2])
+    }
+
+    #[inline(always)]
+    fn clear(&self, moved: &mut [i64; 2]) {
+        *moved = [0; 2];
+    }
+
+    #[inline(always)]
+    fn push(&self, moved: &mut [i64; 2], row: usize) {
+        self.shift(moved, &self.terms.of(row), 1);
+    }
+
+    /// The gain is convex in weight and sum, so within a box it peaks at a corner.
+    #[inline(always)]
+    fn add_bounded(&self, moved: &mut [i64; 2], entries: &[Entry], floor: f64) -> f64 {
+        let mean = self.loss.shares[0];
+        let before = Halves::new(*moved, self.totals);
+        let [low, high] = self.terms.add(moved, entries, mean);
+        let after = Halves::new(*moved, self.totals);
+        let margin = ROUNDING * (mean.abs() * after.weights[0] + high.max(-low));
+        let contrast = (high.max(-low) + margin) * self.totals[0] as f64;
+        let [start, end] = [before, after].map(|halves| halves.weights[0] * halves.weights[1]);
+        let bound = self.loss.curvature * contrast * contrast / start.min(end);
+        if bound < floor || self.loss.is_quadratic() {
+            return bound;
+        }
+        let mut highest = 0f64;
+        for Halves { weights, .. } in [before, after] {
+            for excess in [low - margin, high + margin] {
+                let sums = [mean * weights[0] + excess, mean * weights[1] - excess];
+                highest = highest.max(self.loss.ceiling(Halves { weights, sums }));
+            }
+        }
+        bound.min(highest)
+    }
+
+    #[inline(always)]
+    fn may_reach(&self, moved: &[i64; 2], floor: f64) -> bool {
+        let halves = Halves::new(*moved, self.totals);
+        let contrast = halves.contrast();
+        self.loss.curvature * contrast * contrast >= floor * halves.weights[0] * halves.weights[1]
+            && (self.loss.is_quadratic() || self.loss.ceiling(halves) >= floor)
+    }
+
+    #[inline(always)]
+    fn gain(&self, moved: &[i64; 2]) -> Option<f64> {
+        self.loss.gain(Halves::new(*moved, self.totals))
+    }
+
+    #[inline(always)]
+    fn weight(&self, moved: &[i64; 2]) -> i64 {
+        moved[0]
+    }
+
+    #[inline(always)]
+    fn predictions(&self, moved: &[i64; 2]) -> Option<[f64; 2]> {
+        let Halves { weights, sums } = Halves::new(*moved, self.totals);
+        Some([0, 1].map(|side| self.origin + self.step * (sums[side] / weights[side])))
+    }
+
+    fn group(&self, entries: &[Entry]) -> Result<[i64; 2]> {
+        let mut group = [0; 2];
+        self.add(&mut group, entries);
+        Ok(group)
+    }
+
+    #[inline(always)]
+    fn shift(&self, moved: &mut [i64; 2], group: &[i64; 2], sign: i64) {
+        *moved = [moved[0] + sign * group[0], moved[1] + sign * group[1]];
+    }
+
+    fn n_keys(&self) -> usize {
+        1
+    }
+
+    fn keys(&self, moved: &[i64; 2], keys: &mut [f64]) {
+        keys[0] = self.step.signum() * moved[1] as f64 / moved[0] as f64;
+    }
+}

@@ -1,0 +1,81 @@
+//! A whole fit: check, sort, grow, prune.
+
+use super::Dataset;
+use super::grow::{AllGather, Job, planned_work};
+use super::index::SortedIndex;
+use super::sample::Sample;
+use crate::{Control, Error, Params, Result, Tree, memory};
+
+/// Sorting takes about as long as growing this many levels.
+const SORT_LEVELS: u64 = 6;
+
+/// Fits a tree, on the threads of the rayon pool that the caller is in, if any.
+///
+/// The same rows give the same tree in any order and on any number of threads.
+pub fn fit(data: &Dataset, params: &Params, control: &Control) -> Result<Tree> {
+    let (sample, index) = prepare_all(data, params, 1, control)?;
+    finish(Job::new(data, &sample, params, control)?, index)
+}
+
+/// Fits the tree that [`fit`] would, while holding only some of the columns.
+///
+/// `data.table` has the columns `features`, which rise, of `n_features` in all. Every shard must
+/// get the same rows, targets and parameters, and each returns the whole tree.
+pub fn fit_shard(
+    data: &Dataset,
+    features: &[usize],
+    n_features: usize,
+    params: &Params,
+    peers: &AllGather,
+    control: &Control,
+) -> Result<Tree> {
+    data.validate(params, n_features)?;
+    if features.len() != data.table.shape()?.1
+        || !features.is_sorted_by(|a, b| a < b)
+        || features.last().is_some_and(|&last| last >= n_features)
+    {
+        let problem = "must number the shard's columns, in rising order".into();
+        return Err(Error::Parameter { name: "features", problem });
+    }
+    if params.max_features.is_some_and(|count| count < n_features) {
+        let problem = "is not supported across shards".into();
+        return Err(Error::Parameter { name: "max_features", problem });
+    }
+    let (sample, index) = prepare(data, features, params, 1, control)?;
+    finish(
+        Job { n_features, peers: Some(peers), ..Job::new(data, &sample, params, control)? },
+        index,
+    )
+}
+
+/// Checks and sorts a whole table, from which so many `trees` are to be grown.
+pub(super) fn prepare_all(
+    data: &Dataset,
+    params: &Params,
+    trees: usize,
+    control: &Control,
+) -> Result<(Sample, SortedIndex)> {
+    let n_features = data.table.shape()?.1;
+    data.validate(params, n_features)?;
+    prepare(data, &memory::collect(0..n_features)?, params, trees, control)
+}
+
+fn prepare(
+    data: &Dataset,
+    features: &[usize],
+    params: &Params,
+    trees: usize,
+    control: &Control,
+) -> Result<(Sample, SortedIndex)> {
+    let sample = Sample::new(data, params.criterion, control)?;
+    let sorting = sample.len() as u64 * SORT_LEVELS;
+    control.plan(sorting + trees as u64 * planned_work(sample.len(), 0, params));
+    let index = SortedIndex::new(&data.table, features, &sample, params, control)?;
+    control.advance(sorting);
+    Ok((sample, index))
+}
+
+fn finish(job: Job, index: SortedIndex) -> Result<Tree> {
+    let tree = job.grow(index)?;
+    if job.params.ccp_alpha > 0.0 { tree.prune(job.params.ccp_alpha) } else { Ok(tree) }
+}

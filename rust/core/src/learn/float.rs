@@ -1,0 +1,94 @@
+//! Floating-point arithmetic that does not depend on the units of the data.
+
+/// The power of two that brings a positive `magnitude` into [1, 2), as far as floats reach.
+/// Multiplying by it is exact.
+pub fn normalizer(magnitude: f64) -> f64 {
+    let exponent = (magnitude.abs().to_bits() >> 52).clamp(1, 2045);
+    f64::from_bits((2046 - exponent) << 52)
+}
+
+/// A running sum that carries its own rounding error along.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sum {
+    rounded: f64,
+    error: f64,
+}
+
+impl Sum {
+    #[inline]
+    pub fn add(&mut self, term: f64) {
+        let rounded = self.rounded + term;
+        let absorbed = rounded - self.rounded;
+        self.error += (self.rounded - (rounded - absorbed)) + (term - absorbed);
+        self.rounded = rounded;
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.add(other.rounded);
+        self.error += other.error;
+    }
+
+    pub fn total(self) -> f64 {
+        self.rounded + self.error
+    }
+
+    pub fn of(terms: impl IntoIterator<Item = f64>) -> f64 {
+        let mut sum = Self::default();
+        terms.into_iter().for_each(|term| sum.add(term));
+        sum.total()
+    }
+}
+
+/// `observed × ln(observed / expected) - excess`, where `excess` is their difference.
+#[inline]
+pub fn deviance(observed: f64, expected: f64, excess: f64) -> f64 {
+    let ratio = excess / (observed + expected);
+    if observed <= 0.0 {
+        expected
+    } else if ratio.abs() < 0.1 {
+        // The two terms would cancel. The logarithm is 2 atanh(ratio), whose series does not.
+        let square = ratio * ratio;
+        let tail =
+            (1..=8).rev().fold(0.0, |tail, k| (tail + f64::from(2 * k + 1).recip()) * square);
+        ratio * (excess + 2.0 * observed * tail)
+    } else {
+        observed * (observed / expected).ln() - excess
+    }
+}
+
+/// The threshold between two neighbouring values: `below <= threshold < above`.
+pub fn midpoint(below: f64, above: f64, decimal: bool) -> f64 {
+    let in_gap = |threshold: &f64| (below..above).contains(threshold);
+    let Some(middle) = Some(below.midpoint(above)).filter(in_gap) else {
+        return below;
+    };
+    // So that 8.84 and 8.85 give 8.845 and not 8.844999999999999.
+    decimal.then(|| to_15_digits(middle)).filter(in_gap).unwrap_or(middle)
+}
+
+fn to_15_digits(value: f64) -> f64 {
+    format!("{value:.14e}").parse().unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn midpoints_stay_in_the_gap() {
+        let values = [f64::NEG_INFINITY, f64::MIN, -1.0, 0.0, 5e-324, 1.0, 1f64.next_up()];
+        let values = [&values[..], &[f64::MAX.next_down(), f64::MAX, f64::INFINITY]].concat();
+        for (index, &below) in values.iter().enumerate() {
+            for &above in &values[index + 1..] {
+                assert!((below..above).contains(&midpoint(below, above, true)));
+                assert!((below..above).contains(&midpoint(below, above, false)));
+            }
+        }
+        assert_eq!(midpoint(8.84, 8.85, true), 8.845);
+    }
+
+    #[test]
+    fn sums_keep_what_cancellation_would_lose() {
+        assert_eq!(Sum::of([1e100, 0.001, -1e100]), 0.001);
+    }
+}

@@ -1,0 +1,190 @@
+//! A node between being searched and being split, and the rules that make it a leaf.
+
+use serde::{Deserialize, Serialize};
+
+use super::Learner;
+use crate::learn::criteria::{self, NodeRows};
+use crate::learn::index::{Buffer, Entry};
+use crate::learn::partition::Sides;
+use crate::learn::search::{Candidate, Cells, Contenders, NodeColumn, NodeSearch, Rules, Seed};
+use crate::learn::summary::Summary;
+use crate::{Monotonic, Result, Split};
+
+/// Rounding must not decide whether a weight or a gain reaches a limit that it equals.
+const LIMIT_SLACK: f64 = 1e-13;
+
+/// One column's entries in one node.
+pub struct Segment<'a> {
+    pub slot: usize,
+    pub entries: &'a mut [Entry],
+}
+
+/// Where a node lies in the tree.
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// The number of rows in the leaves to its left.
+    pub start: usize,
+    pub depth: usize,
+    pub seed: Seed,
+    /// The predictions that monotonic constraints allow.
+    pub bounds: [f64; 2],
+}
+
+impl Place {
+    pub fn root(seed: u64) -> Self {
+        Self { start: 0, depth: 0, seed: Seed(seed), bounds: [f64::NEG_INFINITY, f64::INFINITY] }
+    }
+
+    /// The places of the children, which make these `predictions`.
+    pub fn children(
+        self,
+        left_rows: usize,
+        monotonic: Monotonic,
+        predictions: [f64; 2],
+    ) -> [Self; 2] {
+        let mut children = [0, 1].map(|side| Self {
+            start: self.start + side * left_rows,
+            depth: self.depth + 1,
+            seed: self.seed.child(side),
+            bounds: self.bounds,
+        });
+        if monotonic != Monotonic::Free {
+            let middle = self.clip(predictions[0].midpoint(predictions[1]));
+            let lower = usize::from(monotonic == Monotonic::Decreasing);
+            children[lower].bounds[1] = middle;
+            children[1 - lower].bounds[0] = middle;
+        }
+        children
+    }
+
+    pub fn clip(&self, prediction: f64) -> f64 {
+        prediction.max(self.bounds[0]).min(self.bounds[1])
+    }
+}
+
+/// A node whose columns have been searched.
+pub struct Open<'a> {
+    pub place: Place,
+    /// Its rows' ids in the sample, rising. Entries refer to rows by position here.
+    pub ids: &'a mut [u32],
+    pub summary: Summary,
+    /// The columns that still vary, in order.
+    pub segments: Vec<Segment<'a>>,
+    pub found: Contenders,
+    /// What a candidate's gain of 1 is worth in the summary's loss.
+    pub gain_unit: f64,
+}
+
+/// A split, with what is needed to carry it out.
+#[derive(Serialize, Deserialize)]
+pub struct Decision {
+    pub split: Split,
+    pub sides: Sides,
+}
+
+impl<'a> Learner<'a> {
+    pub(super) fn cells<'c>(&'c self, ids: &'c [u32]) -> Cells<'c> {
+        Cells { table: self.job.table, source: &self.job.sample.source, ids }
+    }
+
+    /// Prepares the search of a node, unless it must be a leaf.
+    pub(super) fn search_of(
+        &self,
+        place: Place,
+        ids: &[u32],
+        summary: &Summary,
+    ) -> Result<Option<Box<dyn NodeSearch + '_>>> {
+        let (params, sample) = (self.job.params, self.job.sample);
+        let mut min_weight = params.min_weight_fraction_leaf * self.root.weight;
+        if sample.weights.is_none() {
+            min_weight = min_weight.ceil();
+        }
+        let min_weight_share = min_weight / summary.weight * (1.0 - LIMIT_SLACK);
+        if summary.pure
+            || params.max_depth.is_some_and(|limit| place.depth >= limit)
+            || ids.len() < params.min_samples_split
+            || ids.len() / 2 < params.min_samples_leaf
+            || min_weight_share > 0.5
+        {
+            return Ok(None);
+        }
+        let rules = Rules {
+            splitter: params.splitter,
+            rows: ids.len(),
+            min_rows: params.min_samples_leaf,
+            min_weight_share,
+            bounds: place.bounds,
+            prediction_slack: LIMIT_SLACK * summary.ruler.unit()
+                + 2.0 * f64::EPSILON * summary.values[0].abs(),
+            seed: place.seed,
+            block_rows: params.strategy.block_rows.map(|rows| rows.min(ids.len())),
+            keeps_all: self.job.keeps_all,
+            arch: self.arch,
+            control: self.job.control,
+        };
+        let node = NodeRows { sample, ids, summary };
+        criteria::choose(node, params.criterion, &self.entropies, rules).map(Some)
+    }
+
+    /// The share of the root's loss that a gain in this node removes.
+    fn share_of_root(&self, node: &Open, gain: f64) -> f64 {
+        let (loss, criterion) =
+            ((gain * node.gain_unit).min(node.summary.loss), self.job.params.criterion);
+        let share = node.summary.convert(loss, self.root.ruler.unit(), criterion) / self.root.loss;
+        if share > 0.0 { share.min(1.0) } else { 0.0 }
+    }
+
+    /// A candidate's [`Split::gain`].
+    pub fn gain_of(&self, node: &Open, candidate: &Candidate) -> f64 {
+        let useful = candidate.gain > node.found.tolerance();
+        if useful { self.share_of_root(node, candidate.gain) } else { 0.0 }
+    }
+
+    pub fn root_impurity(&self) -> f64 {
+        self.root.impurity(self.job.sample.n_outputs(), self.job.params.criterion)
+    }
+
+    /// The node's best candidate, if it is good enough to split on.
+    pub(super) fn winner<'n>(&self, node: &'n Open) -> Option<&'n Candidate> {
+        let least = self.job.params.min_impurity_decrease;
+        node.found.winner().filter(|winner| {
+            let generous = winner.gain + node.found.tolerance();
+            least == 0.0 || self.share_of_root(node, generous) * self.root_impurity() >= least
+        })
+    }
+
+    /// Calls `read` with one of the node's columns, if that is at hand.
+    pub fn with_column<T>(
+        &self,
+        node: &Open,
+        feature: u32,
+        spare: &mut Buffer,
+        read: impl FnOnce(NodeColumn) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Ok(slot) = self.columns.binary_search_by_key(&feature, |column| column.feature) else {
+            return Ok(None);
+        };
+        let entries = match &self.on_demand {
+            Some(columns) => columns.sorted(slot, node.ids, spare)?,
+            None => match node.segments.binary_search_by_key(&slot, |segment| segment.slot) {
+                Ok(index) => &*node.segments[index].entries,
+                Err(_) => return Ok(None),
+            },
+        };
+        read(NodeColumn { info: &self.columns[slot], entries, cells: &self.cells(node.ids) })
+            .map(Some)
+    }
+
+    /// How to split the node; `None` for a leaf, or if another shard holds the winning column.
+    pub(super) fn decide(&self, node: &Open, spare: &mut Buffer) -> Result<Option<Decision>> {
+        let Some(winner) = self.winner(node) else { return Ok(None) };
+        self.with_column(node, winner.feature, spare, |column| {
+            let (split, _) = column.split(winner, self.gain_of(node, winner));
+            let sides = column.sides(&split)?;
+            if !sides.divides(node.ids.len()) {
+                return Err(crate::Error::Input("X was changed during the fit".into()));
+            }
+            Ok(Decision { sides, split })
+        })
+    }
+}

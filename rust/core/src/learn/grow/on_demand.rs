@@ -1,0 +1,145 @@
+//! Sorting a column only in the nodes that draw it.
+//!
+//! When a node draws few of many columns, keeping all of them divided costs more than sorting
+//! those few again.
+
+use super::expand::{Findings, SHARED_CELLS, Searching};
+use super::{Job, Learner};
+use crate::learn::index::{self, Buffer, Entry};
+use crate::learn::search::{NodeColumn, varies};
+use crate::parallel::Spares;
+use crate::{Control, Result, memory, parallel};
+
+/// Sorting a cell again costs about as much as dividing this many.
+const SORT_COST: usize = 12;
+
+/// Every column's entries for the whole sample, in order of id.
+pub struct OnDemand<'a> {
+    columns: Vec<&'a mut [Entry]>,
+    rows: usize,
+    control: &'a Control,
+}
+
+pub fn pays(job: &Job) -> bool {
+    let drawn = job.drawn_features().unwrap_or(job.n_features);
+    job.params.strategy.sort_on_demand.unwrap_or(drawn * SORT_COST < job.n_features)
+}
+
+impl<'a> OnDemand<'a> {
+    pub fn new(mut columns: Vec<&'a mut [Entry]>, job: &Job<'a>) -> Result<Self> {
+        let (rows, spares) = (job.sample.len(), Spares::<Buffer>::default());
+        parallel::in_batches(memory::collect(columns.iter_mut())?, usize::MAX, |batch| {
+            for entries in batch {
+                job.control.check()?;
+                if entries.len() < rows {
+                    entries.sort_unstable_by_key(|entry| entry.row());
+                    continue;
+                }
+                spares.lend(|spare| {
+                    let by_id = spare.at_least(rows)?;
+                    entries.iter().for_each(|&entry| by_id[entry.row()] = entry);
+                    entries.copy_from_slice(by_id);
+                    Ok(())
+                })?;
+            }
+            Ok(())
+        })?;
+        Ok(Self { columns, rows, control: job.control })
+    }
+
+    /// One column's entries for the node with these `ids`, in order of rank.
+    pub fn sorted<'s>(
+        &self,
+        slot: usize,
+        ids: &[u32],
+        spare: &'s mut Buffer,
+    ) -> Result<&'s [Entry]> {
+        let column = &*self.columns[slot];
+        let most = ids.len().min(column.len());
+        let (entries, other) = spare.at_least(2 * most)?.split_at_mut(most);
+        let mut len = 0;
+        let mut keep = |entry: Entry, row: usize| {
+            entries[len] = Entry::new(entry.rank(), row as u32);
+            len += 1;
+        };
+        if column.len() == self.rows {
+            ids.iter().enumerate().for_each(|(row, &id)| keep(column[id as usize], row));
+        } else if column.len() < ids.len() {
+            for &entry in column {
+                if let Ok(row) = ids.binary_search(&(entry.row() as u32)) {
+                    keep(entry, row);
+                }
+            }
+        } else {
+            for (row, &id) in ids.iter().enumerate() {
+                if let Ok(at) = column.binary_search_by_key(&(id as usize), |entry| entry.row()) {
+                    keep(column[at], row);
+                }
+            }
+        }
+        let (entries, other) = (&mut entries[..len], &mut other[..len]);
+        Ok(if index::sort(entries, other, 1, self.control)? { other } else { entries })
+    }
+}
+
+impl<'a> Learner<'a> {
+    pub(super) fn search_on_demand(
+        &self,
+        columns: &OnDemand,
+        node: &Option<Searching>,
+        shared: bool,
+        spare: &mut Buffer,
+    ) -> Result<Findings<'a>> {
+        let Some(node) = node else { return Ok(Findings::default()) };
+        let cells = &self.cells(node.ids);
+        // Also tells whether any of the columns varies.
+        let search = |slots: Vec<usize>, spare: &mut Buffer| {
+            let (mut search, mut any) = (node.search.begin()?, false);
+            for slot in slots {
+                let entries = columns.sorted(slot, node.ids, spare)?;
+                if varies(entries, node.ids.len()) {
+                    search.search(NodeColumn { info: &self.columns[slot], entries, cells })?;
+                    any = true;
+                }
+            }
+            Ok((Findings { segments: Vec::new(), found: Some(search.finish()) }, any))
+        };
+        // Shards draw no columns, so a drawn feature is its own slot.
+        let slots: Vec<usize> = match &node.drawn {
+            Some(drawn) => drawn.features().map(|feature| feature as usize).collect(),
+            None => (0..self.columns.len()).collect(),
+        };
+        let most = if shared { slots.len() * node.ids.len() / SHARED_CELLS } else { 0 };
+        let batches = if most > 1 {
+            parallel::in_batches(slots, most, |slots| {
+                self.spares.lend(|spare| search(slots, spare))
+            })?
+        } else {
+            vec![search(slots, spare)?]
+        };
+        if node.drawn.is_some() && !batches.iter().any(|(_, any)| *any) {
+            let reserve = self.reserve_column(columns, node, spare)?;
+            return Ok(search(Vec::from_iter(reserve), spare)?.0);
+        }
+        let mut all = Findings::default();
+        batches.into_iter().try_for_each(|(some, _)| all.absorb(some))?;
+        Ok(all)
+    }
+
+    /// The varying column that comes first in the node's reserve order.
+    fn reserve_column(
+        &self,
+        columns: &OnDemand,
+        node: &Searching,
+        spare: &mut Buffer,
+    ) -> Result<Option<usize>> {
+        let mut first = (u64::MAX, None);
+        for (slot, column) in self.columns.iter().enumerate() {
+            let order = node.place.seed.reserve_order(column.feature);
+            if order <= first.0 && varies(columns.sorted(slot, node.ids, spare)?, node.ids.len()) {
+                first = (order, Some(slot));
+            }
+        }
+        Ok(first.1)
+    }
+}

@@ -1,0 +1,131 @@
+//! From a column's values to sorted entries with dense ranks.
+//!
+//! Values are sorted by their single-precision rounding, which takes half the passes of a 64-bit
+//! key. The few runs that the rounding merged are then sorted by their full values.
+
+use super::{Buffer, Entry, MISSING, radix};
+use crate::{Control, Result, parallel};
+
+/// An integer that sorts as the value does. Both zeros share one, and NaN's is [`MISSING`].
+#[inline(always)]
+pub fn key(value: f32) -> u32 {
+    let bits = (value + 0.0).to_bits();
+    let ordered = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
+    if value.is_nan() { MISSING } else { ordered }
+}
+
+fn full_key(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+/// Whether [`key`] may merge this value with another.
+#[inline(always)]
+pub fn is_rounded(value: f64) -> bool {
+    (f64::from(value as f32) - value).abs() > 0.0
+}
+
+/// Sorts and ranks one column.
+pub struct Ranker<'a, V> {
+    /// The value in an entry's row, if any key [`is_rounded`].
+    pub full_value: Option<V>,
+    pub threads: usize,
+    pub control: &'a Control,
+}
+
+impl<V: Fn(usize) -> f64> Ranker<'_, V> {
+    /// Sorts keyed entries, whose rows must rise, and replaces the keys by dense ranks. Returns the
+    /// number of distinct present values.
+    pub fn rank(&self, entries: &mut [Entry], spare: &mut Buffer) -> Result<u32> {
+        let spare = spare.at_least(entries.len())?;
+        let in_spare = radix::sort(entries, spare, self.threads, self.control)?;
+        let sorted = if in_spare { &*spare } else { &*entries };
+        let present = sorted.partition_point(|entry| entry.rank() != MISSING);
+        let mut distinct = 0;
+        if in_spare {
+            entries.copy_from_slice(spare);
+        }
+        match &self.full_value {
+            Some(value) => self.rank_runs(&mut entries[..present], spare, value, &mut distinct)?,
+            None => rank_exact_keys(&mut entries[..present], &mut distinct),
+        }
+        Ok(distinct)
+    }
+
+    fn rank_runs(
+        &self,
+        entries: &mut [Entry],
+        spare: &mut [Entry],
+        value: &V,
+        distinct: &mut u32,
+    ) -> Result<()> {
+        for run in entries.chunk_by_mut(|a, b| a.rank() == b.rank()) {
+            if let [only] = run {
+                *only = only.with_rank(*distinct);
+                *distinct += 1;
+            } else {
+                self.refine(run, spare, value, distinct)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ranks a run of equal keys by the next 32 bits that tell its values apart. There are only
+    /// 64, so this goes at most two calls deep.
+    fn refine(
+        &self,
+        run: &mut [Entry],
+        spare: &mut [Entry],
+        value: &V,
+        distinct: &mut u32,
+    ) -> Result<()> {
+        self.control.check()?;
+        let spare = &mut spare[..run.len()];
+        let (mut low, mut high) = (u64::MAX, 0);
+        for (entry, full) in run.iter().zip(&mut *spare) {
+            full.0 = full_key(value(entry.row()));
+            (low, high) = (low.min(full.0), high.max(full.0));
+        }
+        let dropped_bits = 32u32.saturating_sub((high - low).leading_zeros());
+        for (entry, full) in run.iter_mut().zip(&*spare) {
+            *entry = entry.with_rank(((full.0 - low) >> dropped_bits) as u32);
+        }
+        if low < high && radix::sort(run, spare, self.threads, self.control)? {
+            run.copy_from_slice(spare);
+        }
+        if dropped_bits > 0 {
+            return self.rank_runs(run, spare, value, distinct);
+        }
+        rank_exact_keys(run, distinct);
+        Ok(())
+    }
+}
+
+/// Replaces sorted keys by dense ranks, counting on from `distinct`.
+pub fn rank_exact_keys(entries: &mut [Entry], distinct: &mut u32) {
+    let Some(first) = entries.first() else { return };
+    let (mut rank, mut previous) = (*distinct, first.rank());
+    for entry in entries {
+        rank += u32::from(entry.rank() != previous);
+        previous = entry.rank();
+        *entry = entry.with_rank(rank);
+    }
+    *distinct = rank + 1;
+}
+
+/// Reorders `rows` by `value`, which is never NaN, keeping the order of ties.
+pub fn sort_rows(rows: &mut [u32], value: impl Fn(usize) -> f64, control: &Control) -> Result<()> {
+    let mut entries = Buffer::new(rows.len())?;
+    let mut rounded = false;
+    for (position, (entry, &row)) in entries.iter_mut().zip(&*rows).enumerate() {
+        let value = value(row as usize);
+        rounded |= is_rounded(value);
+        *entry = Entry::new(key(value as f32), position as u32);
+    }
+    let full_value = rounded.then_some(|position: usize| value(rows[position] as usize));
+    let ranker = Ranker { full_value, threads: parallel::threads(), control };
+    ranker.rank(&mut entries, &mut Buffer::default())?;
+    entries.iter_mut().for_each(|entry| *entry = entry.with_rank(rows[entry.row()]));
+    rows.iter_mut().zip(&*entries).for_each(|(row, entry)| *row = entry.rank());
+    Ok(())
+}

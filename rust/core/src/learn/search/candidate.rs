@@ -1,0 +1,181 @@
+//! Candidate splits, and the one order that picks among them.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+/// How a candidate divides the present values.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Division {
+    /// Between two ranks that are neighbours in the node.
+    Between {
+        below: u32,
+        above: u32,
+        /// The threshold, if it was drawn.
+        drawn: Option<f64>,
+    },
+    /// All go left, and the missing ones right.
+    Present,
+    /// The levels of these ranks, which rise, go left.
+    Levels(Box<[u32]>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    /// In the units of the node's scorer.
+    pub gain: f64,
+    pub feature: u32,
+    /// The column's distinct values, less one.
+    pub span: u32,
+    pub division: Division,
+    /// Where missing values go, if the node has any.
+    pub missing_left: bool,
+}
+
+impl Candidate {
+    /// The width of the gap in ranks, and its position.
+    #[inline]
+    fn gap(&self) -> (u64, u32) {
+        match self.division {
+            Division::Between { below, above, .. } => (u64::from(above.wrapping_sub(below)), below),
+            _ => (0, u32::MAX),
+        }
+    }
+
+    /// Among equal gains, the least wins: the widest gap as a share of its column, then the lowest
+    /// feature, then the lowest threshold, then missing values on the right.
+    #[inline]
+    pub fn precedence(&self, other: &Self) -> Ordering {
+        let ((width, position), (other_width, other_position)) = (self.gap(), other.gap());
+        (other_width * u64::from(self.span.max(1)))
+            .cmp(&(width * u64::from(other.span.max(1))))
+            .then(self.feature.cmp(&other.feature))
+            .then(position.cmp(&other_position))
+            .then(self.missing_left.cmp(&other.missing_left))
+    }
+}
+
+/// The candidates that can still win a node.
+///
+/// The winner is the first by [`Candidate::precedence`] of those within the tolerance of the best
+/// gain. Being within a tolerance is not transitive, so keeping a single best would depend on the
+/// order of arrival. Keeping all that none beats on both counts does not, and is rarely over one.
+#[derive(Debug, Clone)]
+pub struct Contenders {
+    tolerance: f64,
+    best_gain: f64,
+    floor: f64,
+    keeps_all: bool,
+    list: SmallVec<[Candidate; 1]>,
+}
+
+impl Contenders {
+    pub fn new(tolerance: f64) -> Self {
+        let lowest = f64::NEG_INFINITY;
+        Self {
+            tolerance,
+            best_gain: lowest,
+            floor: lowest,
+            keeps_all: false,
+            list: SmallVec::new(),
+        }
+    }
+
+    /// Keeps every candidate, however poor.
+    pub fn keeping_all(self) -> Self {
+        Self { keeps_all: true, ..self }
+    }
+
+    pub fn keeps_all(&self) -> bool {
+        self.keeps_all
+    }
+
+    pub fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    pub fn best_gain(&self) -> f64 {
+        self.best_gain
+    }
+
+    /// A cut whose gain is bounded below this cannot win, even if the bound was rounded.
+    #[inline(always)]
+    pub fn floor(&self) -> f64 {
+        self.floor
+    }
+
+    /// Takes note that some candidate, here or elsewhere, has this gain.
+    #[inline]
+    pub fn raise(&mut self, gain: f64) {
+        if gain > self.best_gain && !self.keeps_all {
+            self.best_gain = gain;
+            self.floor = gain - 2.0 * self.tolerance - 1e-12 * gain.abs();
+            self.list.retain(|kept| kept.gain >= gain - self.tolerance);
+        }
+    }
+
+    #[inline]
+    pub fn offer(&mut self, new: Candidate) {
+        if self.keeps_all {
+            return self.list.push(new);
+        }
+        self.raise(new.gain);
+        let beats = |a: &Candidate, b: &Candidate| a.gain >= b.gain && a.precedence(b).is_le();
+        if new.gain >= self.best_gain - self.tolerance
+            && !self.list.iter().any(|kept| beats(kept, &new))
+        {
+            self.list.retain(|kept| !beats(&new, kept));
+            self.list.push(new);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.list.into_iter().for_each(|candidate| self.offer(candidate));
+    }
+
+    pub fn candidates(&self) -> &[Candidate] {
+        &self.list
+    }
+
+    pub fn winner(&self) -> Option<&Candidate> {
+        self.list.iter().min_by(|a, b| a.precedence(b))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_winner_does_not_depend_on_arrival(
+            drawn in prop::collection::vec((0u32..8, 1u32..4), 1..12),
+            cut in 0usize..12,
+        ) {
+            let candidates: Vec<_> = drawn.iter().zip(0..).map(|(&(gain, above), feature)| Candidate {
+                gain: f64::from(gain) * 0.6,
+                feature,
+                span: 9,
+                division: Division::Between { below: 0, above, drawn: None },
+                missing_left: false,
+            }).collect();
+            let best = candidates.iter().map(|candidate| candidate.gain).fold(0.0, f64::max);
+            let tied = candidates.iter().filter(|candidate| candidate.gain >= best - 1.0);
+
+            let mut halves = [Contenders::new(1.0), Contenders::new(1.0)];
+            for (index, candidate) in candidates.iter().enumerate().rev() {
+                halves[usize::from(index < cut)].offer(candidate.clone());
+            }
+            let [mut merged, other] = halves;
+            merged.merge(other);
+            prop_assert_eq!(merged.winner(), tied.min_by(|a, b| a.precedence(b)));
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! One column of one node, and how a candidate on it becomes a split.
+
+use super::{Candidate, Division};
+use crate::learn::float::midpoint;
+use crate::learn::index::{ColumnInfo, Entry, MISSING, split_missing};
+use crate::learn::partition::Sides;
+use crate::{Column, Result, Rule, Split, Table};
+
+/// Reads the table's values for a node's rows.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    pub table: &'a Table<'a>,
+    pub source: &'a [u32],
+    pub ids: &'a [u32],
+}
+
+#[derive(Clone, Copy)]
+pub struct NodeColumn<'a> {
+    pub info: &'a ColumnInfo,
+    /// In order of rank.
+    pub entries: &'a [Entry],
+    pub cells: &'a Cells<'a>,
+}
+
+/// Whether a column's `entries` in a node of so many `rows` leave anything to split.
+#[inline]
+pub fn varies(entries: &[Entry], rows: usize) -> bool {
+    match entries {
+        [] => false,
+        [first, .., last] if entries.len() == rows => first.rank() != last.rank(),
+        _ => entries.len() < rows,
+    }
+}
+
+impl<'a> NodeColumn<'a> {
+    /// The rank of the zeros that have no entries, if the node has any.
+    #[inline]
+    pub fn zero_rank(&self) -> Option<u32> {
+        self.info.zero_rank.filter(|_| self.entries.len() < self.cells.ids.len())
+    }
+
+    #[inline]
+    pub fn value(&self, entry: Entry) -> f64 {
+        let row = self.cells.source[self.cells.ids[entry.row()] as usize];
+        self.cells.table.get(row as usize, self.info.slot as usize)
+    }
+
+    /// The entries of each rank; the missing ones come last.
+    pub fn runs(&self) -> impl Iterator<Item = &'a [Entry]> {
+        let mut rest = self.entries;
+        std::iter::from_fn(move || {
+            let rank = rest.first()?.rank();
+            let mut reach = 1;
+            while reach < rest.len() && rest[reach].rank() == rank {
+                reach *= 2;
+            }
+            let ahead = &rest[reach / 2..reach.min(rest.len())];
+            rest.split_off(..reach / 2 + ahead.partition_point(|entry| entry.rank() == rank))
+        })
+    }
+
+    #[inline]
+    pub fn candidate(&self, gain: f64, division: Division, missing_left: bool) -> Candidate {
+        let (feature, span) = (self.info.feature, self.info.distinct.saturating_sub(1));
+        Candidate { gain, feature, span, division, missing_left }
+    }
+
+    fn value_of_rank(&self, rank: u32) -> f64 {
+        let position = self.entries.partition_point(|entry| entry.rank() < rank);
+        let entry = self.entries.get(position).filter(|entry| entry.rank() == rank);
+        // Adding zero turns -0.0, which shares a rank with 0.0, into that.
+        entry.map_or(0.0, |&entry| self.value(entry) + 0.0)
+    }
+
+    /// The split that a candidate stands for, and the number of rows that it sends left.
+    pub fn split(&self, candidate: &Candidate, gain: f64) -> (Split, usize) {
+        let (present, missing) = split_missing(self.entries);
+        let rows = self.cells.ids.len();
+        let (rule, present_left) = match candidate.division {
+            Division::Present => {
+                let all = f64::INFINITY;
+                (Rule::Threshold { threshold: all, below: all, above: all }, rows - missing.len())
+            }
+            Division::Between { below, above, drawn } => {
+                let mut left = present.partition_point(|entry| entry.rank() <= below);
+                if self.zero_rank().is_some_and(|zero| zero <= below) {
+                    left += rows - self.entries.len();
+                }
+                let (below, above) = (self.value_of_rank(below), self.value_of_rank(above));
+                let double =
+                    matches!(self.cells.table.stored(self.info.slot as usize), Column::F64(_));
+                let threshold = drawn.unwrap_or_else(|| midpoint(below, above, double));
+                (Rule::Threshold { threshold, below, above }, left)
+            }
+            Division::Levels(ref ranks) => {
+                let (mut left, mut right, mut left_rows) = (Vec::new(), Vec::new(), 0);
+                for run in self.runs().filter(|run| run[0].rank() != MISSING) {
+                    let goes_left = ranks.binary_search(&run[0].rank()).is_ok();
+                    left_rows += if goes_left { run.len() } else { 0 };
+                    if goes_left { &mut left } else { &mut right }.push(self.value(run[0]) as u32);
+                }
+                (Rule::Levels { left: left.into(), right: right.into() }, left_rows)
+            }
+        };
+        let saw_missing = !missing.is_empty();
+        let missing_left =
+            if saw_missing { candidate.missing_left } else { 2 * present_left > rows };
+        let split = Split { feature: candidate.feature, rule, missing_left, saw_missing, gain };
+        (split, present_left + if missing_left { missing.len() } else { 0 })
+    }
+
+    /// Where the node's rows go. Entries are sorted, so few values need to be put to the split.
+    pub fn sides(&self, split: &Split) -> Result<Sides> {
+        let (present, missing) = split_missing(self.entries);
+        let rows = self.cells.ids.len();
+        let goes_left = |entry: &Entry| split.goes_left(self.value(*entry));
+        let mut stretches = smallvec::SmallVec::<[(&[Entry], bool); 3]>::new();
+        if self.info.categorical {
+            stretches.extend(self.runs().map(|run| (run, goes_left(&run[0]))));
+        } else {
+            let (left, right) = present.split_at(present.partition_point(goes_left));
+            stretches.extend([(left, true), (right, false), (missing, split.missing_left)]);
+        }
+        // Start from the side of the zeros, or else of most rows, and flip the others.
+        let start_left = if self.zero_rank().is_some() {
+            split.goes_left(0.0)
+        } else {
+            2 * stretches.iter().filter(|s| s.1).map(|s| s.0.len()).sum::<usize>() > rows
+        };
+        let mut sides = Sides::all(rows, !start_left)?;
+        stretches.iter().filter(|s| s.1 != start_left).for_each(|s| sides.flip(s.0));
+        Ok(sides)
+    }
+}

@@ -1,0 +1,5 @@
+//! The learner against brute force, and against itself under every internal strategy.
+
+mod cases;
+mod oracle;
+mod sameness;
