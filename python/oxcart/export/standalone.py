@@ -1,0 +1,81 @@
+"""The readers that `to_python` copies into its output. They may use the standard library alone.
+
+Each gives one cell as the tree compares it: a float that is NaN when missing, or a level.
+"""
+
+import datetime
+import math
+from typing import Any
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _number(name: str, value: Any) -> float:
+    if _is_missing(value):
+        return math.nan
+    if not hasattr(value, "__float__") or isinstance(value, str | bytes):
+        raise ValueError(f"Column {name!r} needs a number, not {value!r}.")
+    return float(value)
+
+
+def _boolean(name: str, value: Any) -> bool | None:
+    if _is_missing(value):
+        return None
+    if value not in (False, True):
+        raise ValueError(f"Column {name!r} needs a boolean, not {value!r}.")
+    return bool(value)
+
+
+def _duration(name: str, value: Any) -> float:
+    """Whole microseconds."""
+    if _is_missing(value):
+        return math.nan
+    if not isinstance(value, datetime.timedelta):
+        raise ValueError(f"Column {name!r} needs a timedelta, not {value!r}.")
+    return float((value.days * 86_400 + value.seconds) * 10**6 + value.microseconds)
+
+
+def _datetime(name: str, value: Any, zoned: bool = False) -> float:
+    """Whole microseconds since 1970."""
+    if _is_missing(value):
+        return math.nan
+    if type(value) is datetime.date:
+        value = datetime.datetime.combine(value, datetime.time())
+    if not isinstance(value, datetime.datetime) or (value.utcoffset() is not None) != zoned:
+        needed = "a datetime with a zone" if zoned else "a date or a datetime without a zone"
+        raise ValueError(f"Column {name!r} needs {needed}, not {value!r}.")
+    epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC if zoned else None)
+    return _duration(name, value - epoch)
+
+
+def _date(name: str, value: Any) -> float:
+    """Days since 1970."""
+    days, rest = divmod(_datetime(name, value), 86_400e6)
+    if rest > 0:
+        raise ValueError(f"Column {name!r} needs a date, not {value!r}.")
+    return days
+
+
+def _level(name: str, value: Any, sorts: tuple[str, ...]) -> Any:
+    """The plain value by which a level is matched. ``sorts`` has "text", "numbers" or both."""
+    if _is_missing(value):
+        return None
+    if isinstance(value, datetime.datetime):
+        utc = value.replace(tzinfo=None) - (value.utcoffset() or datetime.timedelta())
+        text = utc.isoformat(timespec="microseconds")
+        for zeros in ("T00:00:00.000000", ":00.000000", ".000000", "000"):
+            if text.endswith(zeros):
+                return text.removesuffix(zeros)
+        return text
+    if isinstance(value, str) or not hasattr(value, "__float__"):
+        level: Any = value if isinstance(value, str) else str(value)
+    elif not math.isfinite(value) or value != int(value):
+        # By its shortest digits, so that 0.1 is one level in either precision.
+        level = float(str(value) if hasattr(value, "dtype") else value)
+    else:
+        level = int(value) if -(2**63) <= int(value) < 2**63 else str(int(value))
+    if ("text" if isinstance(level, str) else "numbers") not in sorts:
+        raise ValueError(f"Column {name!r} needs {sorts[0]}, not {value!r}.")
+    return level

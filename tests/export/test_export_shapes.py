@@ -1,0 +1,107 @@
+"""Trees of extreme shapes, and real tables."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from export_engines import assert_agrees, classifier, memoriser, regressor
+
+from oxcart.export import dialects
+from oxcart.export.onnx import MAX_DEPTH
+
+PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
+
+
+def chain(depth):
+    frame = pl.DataFrame({"x": np.arange(depth + 1.0)})
+    model = classifier(frame, np.arange(depth + 1) % 2)
+    assert model.depth == depth
+    return model, frame
+
+
+@pytest.fixture(scope="module")
+def long_chain():
+    return chain(3000)
+
+
+def test_penguins(engine):
+    frame = pl.read_csv(PENGUINS, null_values="NA")
+    assert_agrees(engine, classifier(frame.drop("species"), frame["species"]), frame)
+    weighed = frame.drop_nulls("body_mass_g")
+    assert_agrees(engine, regressor(weighed.drop("body_mass_g"), weighed["body_mass_g"]), frame)
+
+
+@pytest.mark.parametrize(("fit", "y"), [(classifier, ["a", "b", "b"]), (regressor, [1, 2, 4])])
+def test_a_lone_leaf(engine, fit, y):
+    frame = pl.DataFrame({"x": [1.0, 1.0, 1.0]})
+    model = fit(frame, y)
+    assert model.n_leaves == 1
+    assert_agrees(engine, model, frame)
+
+
+def test_unnamed_columns(engine):
+    X = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+    frame = pl.DataFrame(X, schema=["x0", "x1", "x2"])
+    assert_agrees(engine, classifier(X, X[:, 0] * X[:, 2] > 0), frame)
+
+
+def test_monotonic_probabilities(engine):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"a": rng.normal(size=300), "b": rng.normal(size=300)})
+    y = frame["a"].to_numpy() + rng.normal(size=300) > 0
+    assert_agrees(engine, classifier(frame, y, monotonic_cst=[1, 0]), frame)
+
+
+def test_many_levels(engine):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"code": [f"c{n}" for n in rng.integers(0, 500, 1500)]})
+    assert_agrees(engine, regressor(frame[:1000], rng.normal(size=1000), max_depth=4), frame)
+
+
+def test_a_chain_deeper_than_any_parser_nests(database, long_chain):
+    model, frame = long_chain
+    rows = frame.gather_every(97)
+    database.load(rows)
+    assert database.select(model.to_sql(database.name)) == model.predict(rows).tolist()
+
+
+def test_a_deep_chain_in_python(python, long_chain):
+    model, frame = long_chain
+    assert_agrees(python, model, frame.gather_every(97))
+
+
+def test_a_balanced_tree_fits_in_the_stack_of_sqlites_parser(sqlite):
+    seconds = pl.Series("at", np.arange(2**11) * 10**6).cast(pl.Datetime("us"))
+    frame = seconds.to_frame()
+    model = regressor(frame, np.arange(2**11))
+    assert model.depth == 11
+    sqlite.load(frame)
+    inner = f"SELECT {model.to_sql('sqlite')} AS y FROM t ORDER BY row_position"
+    rows = sqlite.connection.execute(f"SELECT y FROM (SELECT y FROM ({inner}))")
+    assert [y for (y,) in rows] == list(range(2**11))
+
+
+def test_sql_past_the_limit_is_refused(monkeypatch):
+    model = memoriser(pl.DataFrame({"x": range(11)}))
+    monkeypatch.setattr(dialects.DuckDB, "max_leaves", 10)
+    with pytest.raises(ValueError, match="11 leaves, and the limit for DuckDB is 10"):
+        model.to_sql("duckdb")
+
+
+def test_sql_drops_splits_that_cannot_change_the_result():
+    model = classifier(pl.DataFrame({"x": [1, 1, 1, 2]}), ["a", "a", "b", "a"])
+    assert model.n_leaves == 2
+    assert model.to_sql("postgres") == "'a'"
+
+
+def test_onnx_runs_at_its_depth_limit_and_refuses_past_it(onnx, long_chain):
+    assert_agrees(onnx, *chain(MAX_DEPTH))
+    with pytest.raises(ValueError, match="3,000 deep, and the limit for ONNX is 1,000"):
+        long_chain[0].to_onnx()
+
+
+def test_onnx_refuses_a_table_of_probabilities_past_its_limit(monkeypatch):
+    monkeypatch.setattr("oxcart.export.onnx.MAX_PROBABILITIES", 8)
+    with pytest.raises(ValueError, match="limit for ONNX is 8 probabilities"):
+        classifier([[0], [1], [2]], [0, 1, 2]).to_onnx()

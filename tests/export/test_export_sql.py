@@ -1,0 +1,199 @@
+"""What each engine makes of literals, column types, collations and names."""
+
+import datetime
+import math
+import sqlite3
+
+import numpy as np
+import polars as pl
+import pytest
+from export_engines import assert_agrees, classifier, memoriser
+
+from oxcart.export.dialects import DIALECTS
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def typed(request):
+    return request.getfixturevalue(request.param)
+
+
+def column(values, dtype=None):
+    return pl.Series("x", values, dtype=dtype).to_frame()
+
+
+def test_every_double_is_read_back_exactly(database):
+    rng = np.random.default_rng(0)
+    any_bits = rng.integers(0, 2**64, 2000, dtype=np.uint64).view(np.float64)
+    decimals = rng.integers(-(10**15), 10**15, 2000) / 10.0 ** rng.integers(0, 22, 2000)
+    dyadic = rng.integers(-(2**20), 2**20, 1000) / 2.0 ** rng.integers(0, 20, 1000)
+    edges = [0.0, 5e-324, 2.0**-1022, 1.7976931348623157e308, 2.0**53, 2.0**63, 1e22, math.inf]
+    values = np.concatenate([any_bits[~np.isnan(any_bits)], decimals, dyadic, edges])
+    for part in np.array_split(values, 20):
+        literals = ", ".join(map(DIALECTS[database.name].double, part.tolist()))
+        row = database.connection.execute(f"SELECT {literals}").fetchone()
+        assert list(row) == part.tolist()
+        assert {type(value) for value in row} == {float}
+
+
+def test_a_real_column_is_compared_as_a_double(typed):
+    model = memoriser(column([0.0, 0.2]))
+    assert model.nodes.threshold[0] == 0.1
+    assert_agrees(typed, model, column([0.1, np.nextafter(np.float32(0.1), 0)], pl.Float32))
+
+
+def test_a_real_column_matches_fractional_levels(typed):
+    frame = column([0.1, 0.2, 0.3, 4, None], pl.Float32)
+    assert_agrees(typed, memoriser(frame, categorical_features=[0]), frame)
+
+
+def test_decimal_columns(database):
+    model = memoriser(column([8.84, 8.85, 8.86]))
+    rows = column([8.844, 8.845, 8.846, 8.855, 8.856, None])
+    assert_agrees(database, model, rows, ["numeric(9, 3)"])
+
+
+def test_a_collation_does_not_merge_levels(database):
+    if database.name == "postgres":
+        database.connection.execute(
+            "CREATE COLLATION pg_temp.nocase "
+            "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+        )
+    frame = column(["a", "A", "b", "B", None])
+    collation = "pg_temp.nocase" if database.name == "postgres" else "nocase"
+    assert_agrees(database, memoriser(frame), frame, [f"text COLLATE {collation}"])
+
+
+def test_an_enum_column_that_lacks_a_level(typed):
+    typed.connection.execute("CREATE TYPE size AS ENUM ('small', 'large')")
+    model = memoriser(column(["large", "medium", "small"]))
+    assert_agrees(typed, model, column(["small", "large", None]), ["size"])
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("us")])
+def test_dates_as_levels(typed, dtype):
+    frame = column([0, 1, 40, None], pl.Date).cast(dtype)
+    assert_agrees(typed, memoriser(frame, categorical_features=[0]), frame)
+
+
+def test_timestamps_as_levels_fail_rather_than_go_unseen(typed):
+    frame = column([1, 2, 3], pl.Datetime("us"))
+    typed.load(frame)
+    with pytest.raises(Exception, match="collations are"):
+        typed.select(memoriser(frame, categorical_features=[0]).to_sql(typed.name))
+
+
+def test_backslashes_without_standard_strings(postgres):
+    frame = column(["a\\", "\\' OR true --", "\\n", "\n"])
+    with postgres.connection.transaction():
+        postgres.connection.execute("SET LOCAL standard_conforming_strings = off")
+        assert_agrees(postgres, classifier(frame, frame["x"]), frame)
+
+
+def test_nanoseconds_in_duckdb(duckdb):
+    model = memoriser(column([-2, -1, 0, 1, 2], pl.Datetime("us")))
+    rows = column([-1001, -1000, -999, -1, 0, 499, 501, 999, 1000, 1999], pl.Datetime("ns"))
+    assert_agrees(duckdb, model, rows, ["timestamp_ns"])
+
+
+def test_intervals_in_days_and_hours(typed):
+    hours = [-50, -30, -23, -1, 1, 23, 30, 50, 800]
+    frame = column([datetime.timedelta(hours=count) for count in hours])
+    model = memoriser(frame)
+    typed.load(column([f"{count // 24} days {count % 24} hours" for count in hours]), ["interval"])
+    assert typed.select(model.to_sql(typed.name, "leaf")) == model.apply(frame).tolist()
+
+
+def test_a_csv_imported_into_sqlite_as_text(sqlite):
+    frame = pl.DataFrame({"x": [9.0, 10.0, 100.0, None] * 2, "flag": [True] * 4 + [False] * 4})
+    as_text = pl.DataFrame({"x": ["9", "10.0", "1e2", ""] * 2, "flag": ["True"] * 4 + ["0"] * 4})
+    model = memoriser(frame)
+    sqlite.load(as_text)
+    assert sqlite.select(model.to_sql("sqlite")) == model.predict(frame).tolist()
+
+
+def test_the_spellings_of_an_instant_in_sqlite(sqlite):
+    texts = [
+        "2024-02-29",
+        "2024-02-29T01:00+00:30",
+        "2024-02-29T12:30:59Z",
+        "2024-02-29 12:30:59.5",
+        "2024-02-29T14:30:59.999998+02:00",
+        "2024-02-29T12:30:59.999999999",
+        "2024-02-29 07:31:00-05:00",
+    ]
+    parsed = map(datetime.datetime.fromisoformat, texts)
+    frame = column(
+        [at.replace(tzinfo=at.tzinfo or datetime.UTC).astimezone(datetime.UTC) for at in parsed]
+    )
+    model = memoriser(frame)
+    sqlite.load(column(texts))
+    assert sqlite.select(model.to_sql("sqlite")) == model.predict(frame).tolist()
+
+
+def test_an_absent_column_is_an_error_in_sqlite(sqlite):
+    sqlite.load(pl.DataFrame({"other": [1.0]}))
+    with pytest.raises(sqlite3.OperationalError, match="no such column: x"):
+        sqlite.select(memoriser(column([1, 2])).to_sql("sqlite"))
+
+
+def test_a_long_name(database):
+    frame = pl.DataFrame({"é" * 40: [1, 2]})
+    assert_agrees(database, memoriser(frame), frame)
+
+
+def test_nul_in_levels(engine):
+    frame = column(["a", "a\0", "a\0b", "\0"])
+    model = classifier(frame, frame["x"])
+    if engine.name == "postgres":
+        with pytest.raises(ValueError, match="cannot hold the NUL"):
+            model.to_sql("postgres")
+    else:
+        assert_agrees(engine, model, frame)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "data", "message"),
+    [
+        ("sqlite", {"a": [0, 0], "A": [1, 2]}, "cannot tell the columns 'a' and 'A' apart"),
+        ("duckdb", {"a": [1, 2], "A": [0, 0]}, "cannot tell the columns 'a' and 'A' apart"),
+        ("postgres", {"n" * 63 + "a": [1, 2], "n" * 63 + "b": [0, 0]}, "cannot tell the columns"),
+        ("postgres", {"": [1, 2]}, "cannot have a column named ''"),
+        ("sqlite", {"x": pl.Series([1, 2], dtype=pl.Duration)}, "'x' holds durations"),
+        ("duckdb", {"x": pl.Series([4e6, 5e6]).cast(pl.Date)}, "years 1 to 9999"),
+    ],
+)
+def test_what_an_engine_cannot_express_is_refused(dialect, data, message):
+    with pytest.raises(ValueError, match=message):
+        memoriser(pl.DataFrame(data)).to_sql(dialect)
+
+
+def test_levels_of_mixed_types_are_refused():
+    model = memoriser(np.array([[1], ["a"]], dtype=object), categorical_features=[0])
+    with pytest.raises(ValueError, match="mixes text and numbers"):
+        model.to_sql("duckdb")
+    with pytest.raises(ValueError, match="levels of column 'x0'"):
+        model.to_onnx()
+
+
+def test_the_default_probability_is_the_second_class(sqlite):
+    frame = column([1, 2])
+    model = classifier(frame, [3, 8])
+    sqlite.load(frame)
+    assert sqlite.select(model.to_sql("sqlite", "probability")) == [0.0, 1.0]
+    assert sqlite.select(model.to_sql("sqlite", "probability", "3")) == [1.0, 0.0]
+
+
+@pytest.mark.parametrize(
+    ("y", "arguments", "message"),
+    [
+        ([0, 1, 2], ["mysql"], "dialect must be one of"),
+        ([0, 1, 2], ["sqlite", "proba"], "output must be"),
+        ([0, 1, 2], ["sqlite", "probability"], "one of 0, 1, 2"),
+        ([0, 1, 1], ["sqlite", "probability", 5], "one of 0, 1"),
+        ([0, 1, 1], ["sqlite", "prediction", 1], "goes with output='probability'"),
+        ([[0, 1], [1, 0], [1, 1]], ["sqlite"], r"target must be one of \[0, 1\]"),
+    ],
+)
+def test_bad_arguments(y, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        classifier(column([1, 2, 3]), y).to_sql(*arguments)
