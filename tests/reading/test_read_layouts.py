@@ -166,16 +166,20 @@ def test_parquet_keeps_its_types_under_any_name(tmp_path):
     frame = EXPECTED.with_columns(pl.Series("code", ["1", "2", "NA"]))
     frame.write_parquet(path)
     assert_frame_equal(oxcart.read_table(path), frame)
+    assert oxcart.read_table(path, missing=["NA", 5]).row(2) == ("Bo", None, None, None)
 
 
 def test_columns_are_chosen_before_they_are_interpreted(read):
     assert read("a,b,c\n1,2,3\n4,oops,6\n", columns=["C", "a"]).rows() == [(3, 1), (6, 4)]
 
 
-def test_a_clean_file_never_needs_the_slow_parser(read, small_blocks, monkeypatch):
+@pytest.mark.parametrize(("header_end", "row_end"), [("", ""), (",", ""), ("", ",")])
+def test_regular_rows_never_need_the_slow_parser(
+    read, small_blocks, monkeypatch, header_end, row_end
+):
     monkeypatch.delattr(blocks._Parser, "irregular")
-    rows = "".join(f'{n}.5,{n},"a, b",{"" if n % 3 else "NA"}\r\n' for n in range(500))
-    assert read("x,n,s,gap\r\n" + rows)["n"].to_list() == list(range(500))
+    rows = "".join(f'{n}.5,{n},"a, b",{"" if n % 3 else "NA"}{row_end}\r\n' for n in range(500))
+    assert read(f"x,n,s,gap{header_end}\r\n{rows}")["n"].to_list() == list(range(500))
 
 
 WORDS = st.text("ab ,;|\t\"'\n", max_size=6).map(lambda middle: f"x{middle}y")

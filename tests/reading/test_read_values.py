@@ -70,6 +70,10 @@ def test_the_last_row_can_change_a_columns_type(read, small_blocks, late, dtype,
     assert (found.dtype, found[-1], len(found), float(found[0])) == (dtype, value, 2001, 1234)
 
 
+def test_a_late_point_among_decimal_commas_groups_thousands(read, small_blocks):
+    assert read("x;y\n" + "0,5;1\n" * 500 + "1.000;1\n")["x"].sum() == 1250
+
+
 def test_a_first_decimal_after_a_million_whole_numbers(read):
     assert read("x,y\n" + "1,2\n" * 1_000_000 + "0.5,2\n")["x"].sum() == 1_000_000.5
 
@@ -118,7 +122,7 @@ def test_levels_that_differ_in_case_are_pointed_out(column):
 
 
 def test_markers_can_be_added_and_removed(column):
-    assert column(["1.5", "-999"], missing=[-999]).to_list() == [1.5, None]
+    assert column(["1.5", "-999.0"], missing=[-999]).to_list() == [1.5, None]
     assert column(["1", "-999"], missing=["-999"]).to_list() == [1, None]
     assert column(["APAC", "NA"], not_missing=["NA"]).to_list() == ["APAC", "NA"]
 

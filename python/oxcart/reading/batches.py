@@ -61,13 +61,13 @@ def read_batches(
         for name, column in columns.items()
         if column.kind in ("number", "float32") and name not in keep
     ]
-    types = file.plain_types(numeric)
+    marks = file.plain_columns(numeric)
     names = list(dict.fromkeys([*columns, *keep]))
-    blocks = file.blocks(names, types, progress)
+    blocks = file.blocks(names, marks, progress)
     reader = KnownColumns(columns, file.interpreter, file.numeric)
     for block in _at_least_one(_without_empty_tail(blocks, file) if file.layout else blocks, names):
         cells = block.cells.to_dict()
-        plain = cast_plain(block.cells, types, file.interpreter.markers)
+        plain = cast_plain(block.cells, marks, file.interpreter.markers)
         values = reader.read(pl.DataFrame(cells | plain), file.place(block.lines))
         yield Batch(values, pl.DataFrame([cells[name] for name in keep]))
     reader.report_unseen()

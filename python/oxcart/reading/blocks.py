@@ -20,6 +20,8 @@ from oxcart.reading.source import Record, kept_lines, open_text, records
 from oxcart.reading.text import PADDING
 
 BLOCK_CHARACTERS = 4 << 20
+# Each block costs a little per column, so a table with more columns than this takes longer ones.
+_WIDE = 1000
 
 Progress = Callable[[float], object]
 
@@ -58,7 +60,7 @@ def read_blocks(
         line = layout.first_line
         for _ in islice(text, line - 1):
             pass
-        while piece := text.read(BLOCK_CHARACTERS):
+        while piece := text.read(BLOCK_CHARACTERS * (1 + len(layout.names) // _WIDE)):
             piece += text.readline()
             block = parser.regular(piece, line)
             if block is None:
@@ -80,6 +82,10 @@ class _Parser:
             (place for place, name in enumerate(layout.names, 1) if name not in layout.unnamed),
             default=len(layout.names),
         )
+        # A separator at the end of the header alone, or of the rows alone, changes the count.
+        fields = max(len(layout.head[0]) if layout.head else 0, self._named_width)
+        self._spare = [f" {place}" for place in range(len(layout.names), fields)]
+        self._fields = layout.names[:fields] + self._spare
 
     def regular(self, piece: str, first_line: int) -> Block | None:
         """The rows, if each is one line with one field per column."""
@@ -106,12 +112,17 @@ class _Parser:
                 expected += _total(cells, texts.str.count_matches(separator, literal=True))
             if piece.count(separator) != expected:
                 return None
+        if any(cells[name].count() for name in self._spare):
+            return None
+        absent = self._layout.names[len(self._fields) :]
+        cells = cells.drop(self._spare).with_columns(
+            pl.lit(None, pl.String).alias(name) for name in absent
+        )
         return Block(cells, pl.int_range(lines.start, lines.stop, eager=True))
 
     def _parse(self, piece: bytes) -> pl.DataFrame | None:
         for floats in (self._floats, set()) if self._floats else (self._floats,):
-            names = self._layout.names
-            schema = {name: pl.Float64 if name in floats else pl.String for name in names}
+            schema = {name: pl.Float64 if name in floats else pl.String for name in self._fields}
             with suppress(pl.exceptions.PolarsError):
                 separator = self._layout.separator
                 return pl.read_csv(piece, has_header=False, separator=separator, schema=schema)

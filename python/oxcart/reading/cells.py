@@ -1,14 +1,24 @@
 """One column's text, as its distinct values."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import polars as pl
 
 from oxcart.reading.advice import quoted
 from oxcart.reading.text import tidy, without
 
-# Where a row is, for a message: "Line 12".
-Place = Callable[[int], str]
+
+class Place(NamedTuple):
+    """Where rows come from, for messages: ``Line`` and each row's number."""
+
+    unit: str
+    numbers: pl.Series | None = None
+
+    def of(self, row: int) -> str:
+        return self.unit if self.numbers is None else f"{self.unit} {self.numbers[row]}"
+
+    def line(self, row: int) -> int | None:
+        return self.numbers[row] if self.numbers is not None and self.unit == "Line" else None
 
 
 class Cells:
@@ -21,7 +31,7 @@ class Cells:
     def __init__(self, raw: pl.Series, place: Place, markers: list[str]) -> None:
         self.name = raw.name
         self._raw = raw
-        self._place = place
+        self.place = place
         self.distinct = raw.unique(maintain_order=True)
         self.words = tidy(self.distinct)
         self.values = without(self.words, markers)
@@ -49,7 +59,7 @@ class Cells:
 
     def cite(self, chosen: pl.Series) -> str:
         """The start of a sentence about the first of the chosen values."""
-        place = self._place(self.first_row(chosen))
+        place = self.place.of(self.first_row(chosen))
         return f"{place} has {quoted(self.first(chosen))} in column {quoted(self.name)}"
 
     def mostly(self, interpreted: pl.Series) -> bool:

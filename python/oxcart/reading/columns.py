@@ -166,7 +166,11 @@ class Interpreter:
     def _stray(self, cells: Cells, interpreted: pl.Series, kind: str, *more: Remedy) -> TableError:
         failed = cells.failed(interpreted)
         strays = cells.values.filter(failed).unique(maintain_order=True)
-        remedies = []
+        remedies, row = [], cells.first_row(failed)
+        is_header = strays[0] == cells.name
+        if (line := cells.place.line(row)) and (row == 0 or is_header):
+            case = "a second header" if is_header else "a row of units or names"
+            more = (*more, Remedy("drop_lines", [line], f"if the line is {case}"))
         if len(strays) <= 3 or kind != "number":
             remedies.append(Remedy("missing", strays.head(3).to_list(), "if that means a gap"))
         if kind == "number":

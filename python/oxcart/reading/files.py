@@ -14,8 +14,9 @@ from oxcart.reading.columns import Interpreter
 from oxcart.reading.layout import find_layout
 from oxcart.reading.names import Names
 from oxcart.reading.options import ReadOptions
-from oxcart.reading.plain import Types, floats_among, plain_types
+from oxcart.reading.plain import Marks, plain_columns
 from oxcart.reading.source import is_parquet
+from oxcart.reading.text import without
 
 _PARQUET_BLOCK_CELLS = 1 << 21
 
@@ -50,31 +51,37 @@ class TableFile:
             reason = str(error).partition("\n")[0]
             raise TableError(f"{self.path} is not a readable Parquet file: {reason}") from None
 
-    def plain_types(self, names: Collection[str]) -> Types:
+    def plain_columns(self, names: Collection[str]) -> Marks:
         if not self.layout:
             return {}
-        types = plain_types(self.layout, names, self.options)
-        for name in floats_among(types):
-            self.interpreter.decimal.show(name, ".")
-        return types
+        marks = plain_columns(self.layout, names, self.options)
+        for name, mark in marks.items():
+            if mark:
+                self.interpreter.decimal.show(name, mark)
+        return marks
 
     def blocks(
-        self, names: Collection[str], types: Types, progress: Progress | None
+        self, names: Collection[str], marks: Marks, progress: Progress | None
     ) -> Iterator[Block]:
         """The rows, with at least the columns ``names``."""
         if self.layout:
-            floats = floats_among(types)
+            floats = [name for name, mark in marks.items() if mark == "."]
             yield from read_blocks(self.path, self.layout, self.options, floats, progress)
             return
         with self.parquet() as scan:
             total, done = scan.select(pl.len()).collect().item(), 0
             size = _PARQUET_BLOCK_CELLS // len(names) + 1
             for cells in scan.select(list(names)).collect_batches(chunk_size=size):
+                cells = self.with_stated_gaps(cells)
                 yield Block(cells, pl.int_range(done + 1, done + cells.height + 1, eager=True))
                 done += cells.height
                 if progress:
                     progress(done / total)
 
+    def with_stated_gaps(self, typed: pl.DataFrame) -> pl.DataFrame:
+        """Parquet has real nulls, so only the user's own markers are gaps in it."""
+        markers = list(self.options.missing)
+        return pl.DataFrame([without(column, markers) for column in typed]) if markers else typed
+
     def place(self, lines: pl.Series) -> Place:
-        unit = "Line" if self.layout else "Row"
-        return lambda row: f"{unit} {lines[row]}"
+        return Place("Line" if self.layout else "Row", lines)

@@ -10,19 +10,19 @@ _TYPOGRAPHY = {"\u2212": "-", "\u2013": "-", "\u2009": " ", "\u202f": " ", "\u20
     chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%()"
 }
 _GROUP_MARK = {".": ",", ",": "."}
-_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_WHOLE_OR_GROUPED = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}\.\d{3})", re.ASCII)
+_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 LEADING_ZERO = r"^0[0-9]+$"
 
 
-def is_plain(cell: str) -> bool:
-    return bool(_PLAIN.fullmatch(cell))
+def is_plain(cell: str, decimal: str = ".") -> bool:
+    return _GROUP_MARK[decimal] not in cell and bool(_PLAIN.fullmatch(cell))
 
 
-def shows_decimal_point(plain: str) -> bool:
+def shows_decimals(plain: str, decimal: str) -> bool:
     """True of ``1.5``, but not of ``1.500``, which may be fifteen hundred."""
-    return "." in plain and not _WHOLE_OR_GROUPED.fullmatch(plain)
+    return decimal in plain and not _GROUPED.fullmatch(plain)
 
 
 def undecorated(values: pl.Series) -> pl.Series:

@@ -10,50 +10,60 @@ from oxcart.reading.layout import Layout
 from oxcart.reading.options import ReadOptions
 from oxcart.reading.text import PADDING, value_markers
 
-Types = dict[str, type[pl.Int64] | type[pl.Float64]]
+# Each plain column's decimal mark, or None for whole numbers.
+Marks = dict[str, str | None]
 
 
-def plain_types(layout: Layout, names: Iterable[str], options: ReadOptions) -> Types:
+def plain_columns(layout: Layout, names: Iterable[str], options: ReadOptions) -> Marks:
     """The columns whose first rows are plain numbers that can be read in only one way."""
-    markers, wanted = set(value_markers(options)), set(names)
     # A marker such as -999 has to be seen as text.
-    has_floats = options.decimal != "," and not any(map(numbers.is_plain, options.missing))
-    types: Types = {}
+    if any(map(numbers.is_plain, options.missing)):
+        return {}
+    markers, wanted = set(value_markers(options)), set(names)
+    marks: Marks = {}
     for name, cells in zip(layout.names, zip_longest(*layout.head, fillvalue=""), strict=False):
         values = set(cells) - markers
-        if name not in wanted or not values or not all(map(numbers.is_plain, values)):
+        if name not in wanted or not values:
             continue
-        if all(value.lstrip("+-").isdigit() for value in values):
-            types[name] = pl.Int64
-        elif has_floats and any(map(numbers.shows_decimal_point, values)):
-            types[name] = pl.Float64
-    return types
+        if all(value.lstrip("+-").isdecimal() for value in values):
+            marks[name] = None
+            continue
+        for mark in options.decimal or ".,":
+            if all(numbers.is_plain(value, mark) for value in values) and any(
+                numbers.shows_decimals(value, mark) for value in values
+            ):
+                marks[name] = mark
+    return marks
 
 
-def floats_among(types: Types) -> list[str]:
-    return [name for name, dtype in types.items() if dtype is pl.Float64]
+def plain_type(mark: str | None) -> pl.DataType:
+    return pl.Float64() if mark else pl.Int64()
 
 
-def cast_plain(cells: pl.DataFrame, types: Types, markers: list[str]) -> dict[str, pl.Series]:
-    """Those of the columns in ``types`` that are plain numbers in this block too."""
-    columns = {column.name: column for column in cells if column.name in types}
-    pending = [name for name, column in columns.items() if column.dtype == pl.String]
-    done = {name: column for name, column in columns.items() if column.dtype != pl.String}
-    has_numeric_marker = any(map(numbers.is_plain, markers))
-    for is_tidied in (True,) if has_numeric_marker else (False, True):
-        if not pending:
-            break
-        texts = cells.select(pending)
-        if is_tidied:
-            texts = texts.select(pl.all().str.strip_chars(PADDING))
-            texts = texts.select(pl.when(~pl.all().is_in(markers)).then(pl.all()))
-        cast = texts.cast({name: types[name] for name in pending}, strict=False)
-        padded = texts.select((pl.all().str.starts_with("0") & (pl.all() != "0")).any()).row(0)
-        pending = []
-        for text, column, has_zero in zip(texts, cast, padded, strict=True):
-            is_code = has_zero and column.dtype == pl.Int64
-            if is_code or column.null_count() > text.null_count():
-                pending.append(text.name)
-            else:
-                done[text.name] = column
+def cast_plain(cells: pl.DataFrame, marks: Marks, markers: list[str]) -> dict[str, pl.Series]:
+    """Those of the columns in ``marks`` that are plain numbers in this block too."""
+    done = {column.name: column for column in cells if column.name in marks}
+    pending = [name for name, column in done.items() if column.dtype == pl.String]
+    for name in pending:
+        del done[name]
+    for mark in set(marks.values()):
+        texts = cells.select([name for name in pending if marks[name] == mark])
+        done |= _cast(texts, mark)
+        if untidy := [name for name in texts.columns if name not in done]:
+            texts = texts.select(pl.col(untidy).str.strip_chars(PADDING))
+            done |= _cast(texts.select(pl.when(~pl.all().is_in(markers)).then(pl.all())), mark)
     return done
+
+
+def _cast(texts: pl.DataFrame, mark: str | None) -> dict[str, pl.Series]:
+    """The columns in which every cell casts, and means what it casts to."""
+    if not texts.width:
+        return {}
+    cell = pl.all()
+    if mark == ",":
+        cell = pl.when(~cell.str.contains(".", literal=True)).then(cell.str.replace(",", "."))
+    elif mark is None:
+        cell = pl.when(~cell.str.starts_with("0") | (cell == "0")).then(cell)
+    cast = texts.select(cell.cast(plain_type(mark), strict=False))
+    pairs = zip(cast, texts.null_count().row(0), strict=True)
+    return {column.name: column for column, gaps in pairs if column.null_count() == gaps}

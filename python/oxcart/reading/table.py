@@ -12,7 +12,7 @@ from oxcart.reading.blocks import Block, Progress
 from oxcart.reading.cells import Cells
 from oxcart.reading.files import TableFile
 from oxcart.reading.options import ReadOptions
-from oxcart.reading.plain import Types, cast_plain
+from oxcart.reading.plain import Marks, cast_plain, plain_type
 
 _TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 
@@ -94,7 +94,7 @@ def read_columns(
         unread = [name for name in names if found[name].dtype == pl.String]
     else:
         with file.parquet() as scan:
-            frame = scan.select(names).collect()
+            frame = file.with_stated_gaps(scan.select(names).collect())
         found, lines = frame.to_dict(), pl.int_range(1, frame.height + 1, eager=True)
         unread = [name for name in names if name in file.numeric or name in file.text]
 
@@ -117,8 +117,8 @@ def _read_text(
     file: TableFile, names: list[str], progress: Progress | None
 ) -> tuple[dict[str, pl.Series], pl.Series]:
     """Each column as plain numbers or else as text, and each row's line."""
-    types = file.plain_types([name for name in names if name not in file.text])
-    found, lines, empty_rows = _gather(file, names, types, progress)
+    marks = file.plain_columns([name for name in names if name not in file.text])
+    found, lines, empty_rows = _gather(file, names, marks, progress)
     if surprises := [name for name in names if name not in found]:
         found |= _gather(file, surprises, {}, progress)[0]
     if empty_rows:
@@ -127,19 +127,22 @@ def _read_text(
 
 
 def _gather(
-    file: TableFile, names: list[str], types: Types, progress: Progress | None
+    file: TableFile, names: list[str], marks: Marks, progress: Progress | None
 ) -> tuple[dict[str, pl.Series], pl.Series, int]:
     """One pass over the file. A column that turns out not to have its plain type is left out."""
-    types = dict(types)
-    pieces = {name: [pl.Series(name, dtype=types.get(name, pl.String))] for name in names}
+    marks = dict(marks)
+    pieces = {
+        name: [pl.Series(name, dtype=plain_type(marks[name]) if name in marks else pl.String)]
+        for name in names
+    }
     lines, empty_rows, last = [pl.Series(dtype=pl.Int64)], 0, None
-    for block in file.blocks(names, types, progress):
+    for block in file.blocks(names, marks, progress):
         if not (filled := block.filled_rows()).all():
             empty_rows += len(filled) - int(filled.sum())
             block = block.filter(filled)
-        plain = cast_plain(block.cells, types, file.interpreter.markers)
-        for name in types.keys() - plain.keys():
-            del types[name], pieces[name]
+        plain = cast_plain(block.cells, marks, file.interpreter.markers)
+        for name in marks.keys() - plain.keys():
+            del marks[name], pieces[name]
         for column in block.cells:
             if column.name in pieces:
                 pieces[column.name].append(plain.get(column.name, column))

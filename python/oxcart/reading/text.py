@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from oxcart.reading.numbers import is_plain
 from oxcart.reading.options import ReadOptions
 
 # Exports of fixed width pad with NUL, and web pages leave the spaces of other widths.
@@ -43,7 +44,15 @@ def _markers(usual: Iterable[str], options: ReadOptions) -> list[str]:
 
 
 def without(cells: pl.Series, markers: list[str]) -> pl.Series:
-    return cells.set(cells.is_in(markers).fill_null(False), None)
+    """``cells`` with null for each marker. A marker such as -999 also matches -999.0."""
+    is_gap = pl.repeat(False, len(cells), eager=True)
+    if is_text(cells):
+        is_gap |= cells.cast(pl.String).is_in(markers)
+    if (numbers := [float(marker) for marker in markers if is_plain(marker)]) and (
+        cells.dtype == pl.String or cells.dtype.is_numeric()
+    ):
+        is_gap |= cells.cast(pl.Float64, strict=False).is_in(numbers)
+    return cells.set(is_gap.fill_null(False), None) if is_gap.any() else cells
 
 
 def is_text(column: pl.Series) -> bool:

@@ -1,0 +1,3 @@
+from oxcart.cli import main
+
+main()

@@ -1,0 +1,53 @@
+"""The files that commands read and write."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import click
+
+from oxcart.files import replacing
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+DATA = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+
+model_argument = click.argument(
+    "model_path", metavar="MODEL", type=click.Path(dir_okay=False, path_type=Path)
+)
+
+
+def rereadable(data: Path) -> Path:
+    """``data`` itself, or for a pipe a copy that lasts until the command ends."""
+    if str(data) != "-" and (data.is_file() or not data.exists()):
+        return data
+    folder = click.get_current_context().with_resource(TemporaryDirectory(prefix="oxcart-"))
+    copy = Path(folder, "input")
+    with click.open_file(data, "rb") as pipe, copy.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return copy
+
+
+def check_output(output: Path | None, *inputs: Path) -> None:
+    """Fail before the work starts, if ``output`` is an input or cannot be written."""
+    if output is None:
+        return
+    if not output.exists() and not output.resolve().parent.is_dir():
+        raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
+    for given in inputs:
+        source = Path("/dev/stdin") if str(given) == "-" else given.expanduser()
+        if output.is_file() and source.exists() and output.samefile(source):
+            raise ValueError(f"{output} is an input of this command. Choose another output.")
+    if (output.is_file() or not output.exists()) and not os.access(
+        output.resolve().parent, os.W_OK
+    ):
+        raise ValueError(f"Cannot write {output}: its folder is read-only.")
+
+
+def write_file(output: Path, content: bytes) -> None:
+    with replacing(output) as draft:
+        draft.write_bytes(content)

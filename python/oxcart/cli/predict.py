@@ -1,0 +1,101 @@
+"""``oxcart predict``."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+import polars as pl
+
+from oxcart import load
+from oxcart.cli import terminal
+from oxcart.cli.file_options import file_options, open_table
+from oxcart.cli.paths import DATA, OUTPUT, check_output, model_argument
+from oxcart.cli.writers import check_format, write_batches
+from oxcart.describe.outcome import target_names
+from oxcart.model import Model
+from oxcart.reading.advice import quoted
+from oxcart.reading.batches import Batch, locate, read_batches
+from oxcart.reading.options import ReadOptions
+
+_MOST_PROBABILITIES_AT_ONCE = 1 << 21
+
+
+@click.command()
+@model_argument
+@click.argument("data", type=DATA)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=OUTPUT,
+    help="A .csv, .tsv, .csv.gz or .parquet file; CSV on standard output by default.",
+)
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--leaf", is_flag=True, help="Add the number of each row's leaf.")
+@click.option("--keep", metavar="COLUMNS", multiple=True, help="Copy these columns to the output.")
+@click.option("--keep-all", is_flag=True, help="Copy every column to the output.")
+@click.option("--raw-text", is_flag=True, help="Do not mark text that looks like a formula.")
+@file_options
+def predict(
+    model_path: Path,
+    data: Path,
+    output: Path | None,
+    proba: bool,
+    leaf: bool,
+    keep: tuple[str, ...],
+    keep_all: bool,
+    raw_text: bool,
+    reading: ReadOptions,
+) -> None:
+    """Predict each row of a table, of any size.
+
+    DATA needs the model's columns, in any order. It may be - for standard input.
+    """
+    check_format(output)
+    check_output(output, model_path, data)
+    model = load(model_path)
+    if proba and model.schema.targets[0].classes is None:
+        raise ValueError("--proba is for classification, but this model predicts a number.")
+    file = open_table(data, reading)
+    columns = locate(file, model.schema)
+    kept = file.columns if keep_all else list(dict.fromkeys(file.names.find_all(keep)))
+    # A bar would be drawn among the rows that go to the same terminal.
+    shows_rows = output is None and sys.stdout.isatty()
+    with nullcontext() if shows_rows else terminal.progress("Predicting") as progress:
+        batches = read_batches(file, columns, kept, progress)
+        write_batches(_results(model, batches, proba, leaf), output, raw_text)
+
+
+def _results(
+    model: Model, batches: Iterable[Batch], proba: bool, leaf: bool
+) -> Iterator[pl.DataFrame]:
+    n_classes = sum(len(target.classes or ()) for target in model.schema.targets)
+    step = _MOST_PROBABILITIES_AT_ONCE // (n_classes if proba else 1) + 1
+    for values, cells in batches:
+        for start in range(0, max(values.height, 1), step):
+            added = _predictions(model, values.slice(start, step), proba, leaf)
+            if taken := [column.name for column in added if column.name in cells.columns]:
+                raise ValueError(f"Column {quoted(taken[0])} cannot be kept: the output adds one.")
+            yield pl.DataFrame([*cells.slice(start, step), *added])
+
+
+def _predictions(model: Model, X: pl.DataFrame, proba: bool, leaf: bool) -> list[pl.Series]:
+    targets, leaves = model.schema.targets, model.apply(X)
+    suffixes = [f"_{name}" for name in target_names(model)] if len(targets) > 1 else [""]
+    shares = model.predict_proba(X) if proba else None
+    columns = []
+    for output, (target, suffix) in enumerate(zip(targets, suffixes, strict=True)):
+        name = f"prediction{suffix}"
+        if target.classes is None:
+            columns.append(pl.Series(name, model.nodes.value[leaves, output, 0]))
+            continue
+        labels = model.classes[output] if len(targets) > 1 else model.classes
+        labels = labels.tolist() if labels.dtype == object else labels
+        columns.append(pl.Series(name, labels).gather(model.nodes.predicted_class[leaves, output]))
+        if shares is not None:
+            own = shares[output] if isinstance(shares, list) else shares
+            for label, share in zip(target.classes, own.T, strict=True):
+                columns.append(pl.Series(f"probability{suffix}_{label}", share))
+    return [*columns, pl.Series("leaf", leaves)] if leaf else columns

@@ -1,0 +1,182 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import oxcart
+
+FIT = "fit penguins.csv --target species"
+
+
+def test_the_default_is_the_cross_validated_estimators_tree(run, penguins):
+    report = run.json(f"{FIT} -o model.json")
+    X, y = penguins.drop("species"), penguins["species"]
+    twin = oxcart.DecisionTreeClassifierCV(random_state=0).fit(X, y)
+    assert oxcart.export_text(oxcart.load("model.json")) == oxcart.export_text(twin)
+    chosen = list(twin.cv_results_["n_leaves"]).index(report["n_leaves"])
+    assert report["cross_validated"]["accuracy"] == 1 - twin.cv_results_["cv_loss"][chosen]
+    assert report["training"]["accuracy"] == pytest.approx(twin.score(X, y))
+    assert report["ccp_alpha"] == twin.ccp_alpha_
+
+
+def test_the_report_says_what_was_read_and_labels_its_scores(run):
+    text = run("fit penguins.csv --target BODY_MASS_G").stdout
+    for expected in (
+        "Read 344 rows.",
+        "category: species (3 levels), island (3 levels), sex (2 levels)",
+        "Left out 2 rows without a target.",
+        "Task: regression of body_mass_g",
+        "Cross-validated score (10 folds): R² 0.8",
+        "Training score",
+    ):
+        assert expected in text
+    assert "Cross-validated" not in run(f"{FIT} --prune none").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "parameters"),
+    [
+        ("--criterion entropy --max-depth 2", {"criterion": "entropy", "max_depth": 2}),
+        ("--min-samples-leaf 0.1", {"min_samples_leaf": 0.1}),
+        ("--min-samples-split 60", {"min_samples_split": 60}),
+        ("--min-weight-fraction-leaf 0.2", {"min_weight_fraction_leaf": 0.2}),
+        ("--max-leaf-nodes 4 --jobs 1", {"max_leaf_nodes": 4}),
+        ("--min-impurity-decrease 0.02", {"min_impurity_decrease": 0.02}),
+        ("--max-features sqrt --random-state 3", {"max_features": "sqrt", "random_state": 3}),
+        ("--splitter random", {"splitter": "random", "random_state": 0}),
+        ("--class-weight balanced", {"class_weight": "balanced"}),
+        ("--class-weight Gentoo=9,Adelie=.5", {"class_weight": {"Gentoo": 9, "Adelie": 0.5}}),
+        ("--prune 0.01", {"ccp_alpha": 0.01}),
+        ("--ccp-alpha 0.01", {"ccp_alpha": 0.01}),
+    ],
+)
+def test_hyperparameters_reach_the_tree(run, penguins, flags, parameters):
+    run(f"{FIT} {'' if 'ccp_alpha' in parameters else '--prune none'} {flags} -o model.json")
+    X, y = penguins.drop("species"), penguins["species"]
+    expected = oxcart.DecisionTreeClassifier(**parameters).fit(X, y).model_
+    found = oxcart.load("model.json")
+    assert oxcart.export_text(found, show_weights=True) == oxcart.export_text(
+        expected, show_weights=True
+    )
+
+
+def test_a_monotonic_column_is_named(run, penguins):
+    run(
+        "fit penguins.csv -t body_mass_g --features bill_length_mm --prune none "
+        "--monotonic-cst Bill_Length_MM=1 -o model.json"
+    )
+    lengths = penguins.select("bill_length_mm").drop_nulls().sort("bill_length_mm")
+    masses = oxcart.load("model.json").predict(lengths)
+    assert (np.diff(masses) >= 0).all() and masses[0] < masses[-1]
+
+
+def test_columns_can_be_chosen_dropped_and_made_categories(run):
+    chosen = run.json(f"{FIT} --features year,sex --features island --drop sex --categorical year")
+    assert chosen["columns"] == {"year": "category", "island": "category"}
+    run(f"{FIT} --features year --categorical year -o model.json")
+    assert oxcart.load("model.json").schema.columns[0].levels == (2007, 2008, 2009)
+
+
+def test_a_dropped_column_is_not_interpreted(run):
+    Path("t.csv").write_text("x,ticket,y\n1,12,a\n2,PC 17,b\n3,14,a\n")
+    assert "--categorical ticket" in run.error("fit t.csv -t y")
+    assert run.json("fit t.csv -t y --drop ticket")["columns"] == {"x": "number"}
+    assert run.json("fit t.csv -t y --categorical ticket")["columns"]["ticket"] == "category"
+
+
+def test_weights_count_and_are_not_a_feature(run):
+    Path("t.csv").write_text("x,w,y\n1,1,a\n1,1,a\n1,6,b\n")
+    report = run.json("fit t.csv -t y --weight w --prune none")
+    assert (list(report["columns"]), report["training"]["accuracy"]) == (["x"], 0.75)
+    Path("t.csv").write_text("x,w,y\n1,1,a\n1,,b\n")
+    assert "Column 'w' holds a gap" in run.error("fit t.csv -t y --weight w")
+
+
+def test_identifiers_are_left_out_unless_asked_for(run):
+    n = np.arange(40)
+    columns = {"n": n + 1, "name": [f"p{k}" for k in n], "userId": n * 7 % 41, "paid": n * 3}
+    pl.DataFrame(columns | {"year": n + 1980, "y": n % 2}).write_csv("t.csv")
+    report = run.json("fit t.csv -t y")
+    assert list(report["columns_left_out"]) == ["n", "name", "userId"]
+    assert list(report["columns"]) == ["paid", "year"]
+    assert len(run.json("fit t.csv -t y --keep-identifiers")["columns"]) == 5
+    assert list(run.json("fit t.csv -t y --features n,paid")["columns"]) == ["n", "paid"]
+
+
+@pytest.mark.parametrize(
+    ("values", "flags", "classes"),
+    [
+        (["1", "2", "3"], "", [1, 2, 3]),
+        (["0.0", "1.0"], "", [0, 1]),
+        (["true", "FALSE"], "", [False, True]),
+        (["0.5", "1.5"], "", None),
+        (["1", "2", "3"], "--task regression", None),
+        (["1", "2", "3"], "--criterion poisson", None),
+        (["0.5", "1.5"], "--task classification", ["0.5", "1.5"]),
+        (["1", "2", "3+"], "--categorical y", ["1", "2", "3+"]),
+    ],
+)
+def test_the_task(run, values, flags, classes):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{n},{v}\n" for n, v in enumerate(values)) * 10)
+    assert run.json(f"fit t.csv -t y {flags} -o model.json")["classes"] == classes
+    scores = run.json("evaluate model.json t.csv")
+    assert scores["accuracy" if classes else "r2"] == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-t speces", "Did you mean 'species'"),
+        ("-t zzz", "The columns are 'species', 'island'"),
+        ("-t species --task regression", "Regression needs numbers, but 'species' holds 'Adelie'"),
+        ("-t species --task regression --criterion gini", "is for classification"),
+        ("-t species --features species", "is the target"),
+        ("-t species --features sex --drop sex", "no column to predict"),
+        ("-t species --prune nan", "not cv or none or a number"),
+        ("-t species --min-samples-split 1", "from 2 up"),
+        ("-t species --class-weight Emperor=2", "the classes are 'Adelie'"),
+        ("-t species --encoding klingon", "no encoding named"),
+        ("-t species --drop-lines 5-2", "not a line number"),
+        ("-t species -o nowhere/model.json", "no folder nowhere"),
+        ("-t species -o ./penguins.csv", "is an input"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_changes_nothing(run, flags, message):
+    before = Path("penguins.csv").read_bytes()
+    assert message in run.error(f"fit penguins.csv {flags}")
+    assert (os.listdir(), Path("penguins.csv").read_bytes()) == (["penguins.csv"], before)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("x,y\n", "no rows"), ("x,y\n1,\n2,NA\n", "No row has a value")]
+)
+def test_a_table_with_nothing_to_learn(run, text, message):
+    Path("t.csv").write_text(text)
+    assert message in run.error("fit t.csv -t y")
+    assert "absent.csv: No such file" in run.error("fit absent.csv -t y")
+
+
+@pytest.mark.parametrize("rows", ["1,a\n", "1,2.5\n", "1,2.5\n2,2.5\n", "1,a\n2,b\n"])
+def test_tiny_tables_fit(run, rows):
+    Path("t.csv").write_text(f"x,y\n{rows}")
+    assert run.json("fit t.csv -t y")["rows"] == rows.count("\n")
+    assert "Training score" in run("fit t.csv -t y").stdout
+
+
+def test_a_huge_tree_is_cut_short(run):
+    random = np.random.default_rng(0)
+    levels = [f"level {n}" for n in random.integers(200, size=3000)]
+    pl.DataFrame({"c": levels, "x": random.random(3000), "y": random.random(3000)}).write_csv("t")
+    lines = run("fit t -t y --prune none").stdout.splitlines()
+    assert len(lines) < 100 and max(map(len, lines)) <= 160
+    assert any("oxcart show" in line for line in lines)
+
+
+def test_parquet_and_standard_input_give_the_same_model(run, penguins):
+    penguins.write_parquet("p.parquet")
+    run(f"{FIT} -o a.json")
+    run("fit p.parquet -t species -o b.json")
+    run("fit - -t species -o c.json", stdin=Path("penguins.csv").read_bytes())
+    assert Path("a.json").read_bytes() == Path("b.json").read_bytes() == Path("c.json").read_bytes()
