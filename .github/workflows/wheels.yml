@@ -21,7 +21,7 @@ jobs:
           - { runner: windows-2025, target: x64 }
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
@@ -38,7 +38,7 @@ jobs:
           python -m pip install dist/*.whl
           oxcart fit examples/penguins.csv --target species -o model.json
           oxcart predict model.json examples/penguins.csv -o predictions.csv
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v6
         with:
           name: wheel-${{ matrix.runner }}
           path: dist
@@ -46,14 +46,14 @@ jobs:
   sdist:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist
           args: --out dist
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v6
         with:
           name: sdist
           path: dist
