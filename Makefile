@@ -1,10 +1,16 @@
 # Everything is built into a virtual environment inside the checkout. It needs Rust and Python.
 PYTHON ?= python3
 VENV ?= .venv
+CARGO_HOME ?= $(HOME)/.cargo
 BIN := $(VENV)/bin
-DEVELOP := VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin develop --release --locked --uv --quiet
+DEVELOP := VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin develop --release --locked --uv
+BENCHES := bench-fit bench-tables bench-pruning bench-serving bench-cluster
 
-.PHONY: build demo test lint bench dist test-installs
+# maturin refuses to choose between a virtual environment and an active conda one.
+unexport CONDA_PREFIX
+
+.PHONY: build demo test lint bench $(BENCHES) bench-kernels dist test-installs
+.NOTPARALLEL:
 
 build: $(BIN)/maturin
 	$(DEVELOP)
@@ -21,23 +27,34 @@ test: $(BIN)/maturin
 lint: $(BIN)/maturin
 	$(DEVELOP) --extras test,lint
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	PYO3_PYTHON="$(abspath $(BIN))/python" cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml oxcart._core
 
-bench: $(BIN)/maturin
-	$(DEVELOP) --extras bench
-	$(BIN)/python benches/fit.py
+bench: bench-fit
 
+# `make bench-tables ARGS=--help` lists a benchmark's options.
+$(BENCHES): bench-%: $(BIN)/maturin
+	$(DEVELOP) --extras bench
+	$(BIN)/python benches/$*.py $(ARGS)
+
+bench-kernels:
+	cargo bench --locked --package oxcart $(ARGS)
+
+# The flag keeps the builder's home folder out of the wheel. Changing flags rebuilds every crate,
+# so this build has a folder of its own.
 dist: $(BIN)/maturin
-	$(BIN)/maturin build --release --locked --interpreter $(BIN)/python --out dist
+	rm -f dist/oxcart-*
+	RUSTFLAGS="--remap-path-prefix=$(CARGO_HOME)=cargo" $(BIN)/maturin build --release --locked \
+		--strip --target-dir target/dist --interpreter $(BIN)/python --out dist
 	$(BIN)/maturin sdist --out dist
 
 test-installs: dist
-	scripts/test-installs
+	PYTHON="$(PYTHON)" scripts/test-installs
 
 $(BIN)/maturin:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet "maturin>=1.9.4,<2" uv
+	$(BIN)/python -m pip install --quiet "maturin>=1.12,<2" uv
