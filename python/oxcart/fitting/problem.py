@@ -13,7 +13,7 @@ from oxcart.fitting.settings import Settings, core_params
 from oxcart.fitting.targets import encode_targets
 from oxcart.fitting.weights import Weights, sample_weights, with_class_weights
 from oxcart.model import Model
-from oxcart.schema import Schema
+from oxcart.schema import Schema, Target
 from oxcart.tables import encode_for_fit, shape_of
 
 if TYPE_CHECKING:
@@ -37,6 +37,15 @@ def prepare(
     """Check and encode the inputs of a fit."""
     table, columns, named = encode_for_fit(X, settings.categorical_features)
     n_rows = shape_of(table)[0]
+    targets, weights, described = prepare_targets(y, n_rows, settings, sample_weight)
+    schema = Schema(columns, described, named)
+    return Problem(table, targets, weights, core_params(settings, n_rows, schema)), schema
+
+
+def prepare_targets(
+    y: Any, n_rows: int, settings: Settings, sample_weight: Any = None
+) -> tuple[_Targets, Weights | None, tuple[Target, ...]]:
+    """The core's targets, each row's weight, and a description of each output."""
     targets, described = encode_targets(y, n_rows, settings.classifies)
     weights = sample_weights(sample_weight, n_rows)
     if isinstance(targets, tuple):
@@ -44,8 +53,7 @@ def prepare(
             weights = with_class_weights(weights, settings.class_weight, targets[0], described)
     elif settings.criterion == "poisson":
         _check_counts(targets, weights)
-    schema = Schema(columns, described, named)
-    return Problem(table, targets, weights, core_params(settings, n_rows, schema)), schema
+    return targets, weights, described
 
 
 def fit_model(
