@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 import polars as pl
 
-import oxcart
+from oxcart import DecisionTreeClassifier, DecisionTreeRegressor
 
 SQL_TYPES = {
     pl.Float64: "double precision",
@@ -24,11 +24,11 @@ SQL_TYPES = {
 
 
 def classifier(X, y, **params):
-    return oxcart.DecisionTreeClassifier(**params).fit(X, y).model_
+    return DecisionTreeClassifier(**params).fit(X, y).model_
 
 
 def regressor(X, y, **params):
-    return oxcart.DecisionTreeRegressor(**params).fit(X, y).model_
+    return DecisionTreeRegressor(**params).fit(X, y).model_
 
 
 def memoriser(frame, **params):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from export_engines import assert_agrees, classifier, memoriser, regressor
 
+from oxcart import read_table
 from oxcart.export import dialects
 from oxcart.export.onnx import MAX_DEPTH
 
@@ -20,7 +21,7 @@ def chain(depth):
     return model, frame
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def long_chain():
     return chain(3000)
 
@@ -30,6 +31,18 @@ def test_penguins(engine):
     assert_agrees(engine, classifier(frame.drop("species"), frame["species"]), frame)
     weighed = frame.drop_nulls("body_mass_g")
     assert_agrees(engine, regressor(weighed.drop("body_mass_g"), weighed["body_mass_g"]), frame)
+
+
+@pytest.fixture(scope="session")
+def flights(shared):
+    """Times with a zone, gaps and thousands of levels, most of which the tree has not seen."""
+    table = read_table(shared / "data" / "tables" / "flights.csv.gz").sample(2000, seed=0)
+    landed = table[:1000].drop_nulls("arr_delay")
+    return regressor(landed.drop("arr_delay"), landed["arr_delay"]), table
+
+
+def test_flights(engine, flights):
+    assert_agrees(engine, *flights)
 
 
 @pytest.mark.parametrize(("fit", "y"), [(classifier, ["a", "b", "b"]), (regressor, [1, 2, 4])])
@@ -82,6 +95,21 @@ def test_a_balanced_tree_fits_in_the_stack_of_sqlites_parser(sqlite):
     assert [y for (y,) in rows] == list(range(2**11))
 
 
+def test_sqlite_compiles_no_constant_ahead_of_the_rows(sqlite):
+    """It searches the constants that it sets up in advance, which takes quadratic time."""
+
+    def steps_ahead(n_leaves):
+        rng = np.random.default_rng(0)
+        numbers, days = rng.normal(size=n_leaves), rng.integers(0, 10**5, n_leaves)
+        frame = pl.DataFrame({"x": numbers, "day": pl.Series(days).cast(pl.Date)})
+        sqlite.load(frame)
+        query = f"EXPLAIN SELECT {memoriser(frame).to_sql('sqlite')} FROM t"
+        opcodes = [step[1] for step in sqlite.connection.execute(query)]
+        return len(opcodes) - opcodes.index("Halt")
+
+    assert steps_ahead(200) == steps_ahead(50)
+
+
 def test_sql_past_the_limit_is_refused(monkeypatch):
     model = memoriser(pl.DataFrame({"x": range(11)}))
     monkeypatch.setattr(dialects.DuckDB, "max_leaves", 10)
@@ -92,7 +120,7 @@ def test_sql_past_the_limit_is_refused(monkeypatch):
 def test_sql_drops_splits_that_cannot_change_the_result():
     model = classifier(pl.DataFrame({"x": [1, 1, 1, 2]}), ["a", "a", "b", "a"])
     assert model.n_leaves == 2
-    assert model.to_sql("postgres") == "'a'"
+    assert model.to_sql("postgres") == "('a')"
 
 
 def test_onnx_runs_at_its_depth_limit_and_refuses_past_it(onnx, long_chain):

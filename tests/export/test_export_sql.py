@@ -7,7 +7,7 @@ import sqlite3
 import numpy as np
 import polars as pl
 import pytest
-from export_engines import assert_agrees, classifier, memoriser
+from export_engines import assert_agrees, classifier, memoriser, regressor
 
 from oxcart.export.dialects import DIALECTS
 
@@ -75,11 +75,31 @@ def test_dates_as_levels(typed, dtype):
     assert_agrees(typed, memoriser(frame, categorical_features=[0]), frame)
 
 
-def test_timestamps_as_levels_fail_rather_than_go_unseen(typed):
-    frame = column([1, 2, 3], pl.Datetime("us"))
-    typed.load(frame)
-    with pytest.raises(Exception, match="collations are"):
-        typed.select(memoriser(frame, categorical_features=[0]).to_sql(typed.name))
+@pytest.mark.parametrize(
+    ("levels", "loaded_as"),
+    [
+        (["yes", "no"], "boolean"),
+        (["T", "F"], "boolean"),
+        (["007", "010"], "bigint"),
+        (["1.10", "2.50"], "double precision"),
+        (["2024-02-29T12:30", "2024-02-29T12:45"], "timestamp"),
+    ],
+)
+def test_levels_loaded_as_another_type_fail_rather_than_go_unseen(typed, levels, loaded_as):
+    frame = column(levels)
+    model = memoriser(frame)
+    assert_agrees(typed, model, frame)
+    typed.load(frame, [loaded_as])
+    with pytest.raises(Exception, match=r"collations are|substr"):
+        typed.select(model.to_sql(typed.name))
+
+
+def test_a_lone_result_stays_whole_beside_an_operator(database):
+    frame = column([1, 1])
+    database.load(frame)
+    expression = regressor(frame, [-0.1, -0.1]).to_sql(database.name)
+    assert database.select(f"1 -{expression}") == [1.1, 1.1]
+    assert database.select(f"1 / {expression}") == [-10, -10]
 
 
 def test_backslashes_without_standard_strings(postgres):

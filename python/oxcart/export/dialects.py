@@ -15,6 +15,7 @@ from oxcart.tables.levels import TIME_LEVEL
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _DATE_LEVEL = re.compile(r"\d{4}-\d\d-\d\d")
+_BOOLEAN_OR_NUMBER = re.compile(r"(?i)t(rue)?|f(alse)?|y(es)?|no?|on|off|[-+]?[\d.]+(e[-+]?\d+)?")
 
 
 class Dialect(ABC):
@@ -87,7 +88,7 @@ class Dialect(ABC):
 
 class SQLite(Dialect):
     title = "SQLite"
-    max_leaves = 50_000
+    max_leaves = 200_000
     # Before 3.46 the parser's stack holds 18 levels of CASE, and the query needs some of them.
     max_nesting = 8
     infinity = "CAST(9e999 AS REAL)"
@@ -98,8 +99,14 @@ class SQLite(Dialect):
     def literal(self, value: Scalar) -> str:
         if isinstance(value, int) and not -(2**63) <= value < 2**63:
             raise ValueError(f"SQLite's integers have 64 bits and a sign, so cannot hold {value}.")
+        if isinstance(value, float) and " " in (computed := self.double(value)):
+            return self._unpooled(computed)
         # TRUE would be read as a column of that name, if there is one.
         return super().literal(int(value) if isinstance(value, bool) else value)
+
+    def _unpooled(self, constant: str) -> str:
+        """SQLite compares each constant with all before it, unless it is in a function's call."""
+        return f"ifnull({constant}, 0)"
 
     def double(self, value: float) -> str:
         # SQLite misreads some decimals by one step, but divides exact operands correctly.
@@ -123,8 +130,8 @@ class SQLite(Dialect):
         # The cast makes a TEXT column, as a CSV import leaves it, compare as numbers.
         if FLOAT64_WHOLE <= abs(split.cut.threshold) < 2**63:
             # SQLite compares an integer exactly, where the model rounds it first.
-            return f"CAST({split.cut.last_whole} AS INTEGER)"
-        return f"CAST({self.double(split.cut.threshold)} AS REAL)"
+            return f"CAST({self._unpooled(str(split.cut.last_whole))} AS INTEGER)"
+        return f"CAST({self._unpooled(self.double(split.cut.threshold))} AS REAL)"
 
     def time_value(self, column: Column) -> str:
         """ISO 8601 text in one form, which sorts as the times do."""
@@ -141,7 +148,7 @@ class SQLite(Dialect):
         return f"{seconds} || substr(printf('%.6f', '0' || substr({name}, 20, 7)), 2)"
 
     def first_time(self, split: Split) -> str:
-        return f"'{self.calendar_text(split)}'"
+        return self._unpooled(f"'{self.calendar_text(split)}'")
 
     def among(self, column: Column, levels: tuple[Scalar, ...]) -> str:
         name = self.identifier(column.name)
@@ -183,19 +190,34 @@ class TypedDialect(Dialect):
         if all(_DATE_LEVEL.fullmatch(str(level)) for level in known):
             # These literals take the column's type, be it text, DATE or TIMESTAMP.
             return f"{name} {self.listing(levels)}"
-        # An enum needs the cast. A time would be spelt otherwise, so it is left to fail.
-        cast = "" if all(TIME_LEVEL.fullmatch(str(level)) for level in known) else "::text"
-        return f'{name}{cast} COLLATE "C" {self.listing(levels)}'
+        return f'{self.as_text(column)} COLLATE "C" {self.listing(levels)}'
+
+    @abstractmethod
+    def as_text(self, column: Column) -> str:
+        """A column of text or of an enum, as text.
+
+        A column that was loaded as another type must fail: cast back, "yes" would be "true" and
+        "007" would be "7", and pass for unseen levels.
+        """
 
 
 class DuckDB(TypedDialect):
     title = "DuckDB"
     max_leaves = 50_000
 
+    def as_text(self, column: Column) -> str:
+        return f"substr({self.identifier(column.name)}, 1)"
+
 
 class PostgreSQL(TypedDialect):
     title = "PostgreSQL"
     max_leaves = 200_000
+
+    def as_text(self, column: Column) -> str:
+        # An enum needs a cast, which takes every type. It is left out where another type could
+        # have read the levels.
+        retypable = all(map(_spells_another_type, map(str, column.levels)))
+        return self.identifier(column.name) + ("" if retypable else "::text")
 
     def resolved(self, name: str) -> str:
         return name.encode()[:63].decode(errors="ignore")
@@ -204,6 +226,10 @@ class PostgreSQL(TypedDialect):
         if "\0" in value:
             raise ValueError(f"PostgreSQL's text cannot hold the NUL character in {value!r}.")
         return super().text(value)
+
+
+def _spells_another_type(level: str) -> bool:
+    return bool(_BOOLEAN_OR_NUMBER.fullmatch(level.strip()) or TIME_LEVEL.fullmatch(level))
 
 
 DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": PostgreSQL()}

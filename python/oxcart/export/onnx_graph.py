@@ -58,8 +58,9 @@ class Graph:
     def finish(self, metadata: dict[str, str]) -> ModelProto:
         model = helper.make_model(
             helper.make_graph(self._nodes, "tree", self._inputs, self._outputs, self._constants),
-            # The oldest versions that have a TreeEnsemble in doubles.
-            ir_version=10,
+            # ONNX Runtime before 1.23 misroutes rows at a set of levels. This version stops it.
+            ir_version=11,
+            # The oldest that have a TreeEnsemble in doubles.
             opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid(_ML_DOMAIN, 5)],
             producer_name="oxcart",
             producer_version=__version__,

@@ -31,15 +31,16 @@ def to_sql(
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {list(DIALECTS)}, not {dialect!r}.")
     engine = DIALECTS[dialect]
+    if model.n_leaves > engine.max_leaves:
+        raise ValueError(
+            f"The tree has {model.n_leaves:,} leaves, and the limit for {engine.title} is "
+            f"{engine.max_leaves:,}. Prune it, or export it as Python or ONNX."
+        )
     result_of = _results(model, output, label, target)
     cases = as_cases(model, lambda leaf: engine.literal(result_of(leaf)))
-    if cases.n_results > engine.max_leaves:
-        raise ValueError(
-            f"The expression would have {cases.n_results:,} leaves, and the limit for "
-            f"{engine.title} is {engine.max_leaves:,}. Prune the tree first."
-        )
     _refuse_ambiguous_names(engine, model.schema, tested_features(cases))
-    return _expression(engine, cases, 0)
+    # Like CASE ... END, a lone result must stay whole beside an operator.
+    return _expression(engine, cases, 0) if cases.backwards else f"({cases.otherwise})"
 
 
 def _results(
