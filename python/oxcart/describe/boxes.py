@@ -1,6 +1,5 @@
 """The lines of text in a node's box, for Graphviz and matplotlib alike."""
 
-import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,7 +9,14 @@ from numpy.typing import NDArray
 from oxcart.describe.arguments import ArgumentError, check_counts, printable_names
 from oxcart.describe.conditions import Split
 from oxcart.describe.view import TreeView
-from oxcart.describe.wording import predicate, printable, threshold_writer, trimmed
+from oxcart.describe.wording import (
+    predicate,
+    printable,
+    shortened,
+    threshold_writer,
+    trimmed,
+    wrapped,
+)
 
 _PRECISION = 3
 _LINE_WIDTH = 75
@@ -97,7 +103,7 @@ class Boxes:
             test += " and not missing"
         text = f"{name} {test}"
         if split.column.kind == "category":
-            return _wrap(text, self._limits.width or _LINE_WIDTH)
+            return wrapped(text, self._limits.width or _LINE_WIDTH)
         if self._limits.width is None or len(text) <= self._limits.width:
             return [text]
         return self._wrap(name) + self._wrap(test)
@@ -132,19 +138,10 @@ class Boxes:
         return lines
 
     def _wrap(self, text: str) -> list[str]:
-        return [text] if self._limits.width is None else _wrap(text, self._limits.width)
+        return [text] if self._limits.width is None else wrapped(text, self._limits.width)
 
     def _shorten(self, name: str) -> str:
         return name if self._limits.width is None else shortened(name, _LONGEST_NAME)
-
-
-def shortened(text: str, width: int) -> str:
-    """At most ``width`` characters. Long names tend to differ at their ends, so both are kept."""
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, width, break_on_hyphens=False) or [""]
 
 
 def _names(argument: str, given: Iterable[object] | None, letter: str, count: int) -> list[str]:

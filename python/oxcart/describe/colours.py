@@ -25,6 +25,12 @@ def tint(colour: Rgb, strength: float = 1.0) -> str:
     return "#" + "".join(f"{round(255 - strength * (255 - channel)):02x}" for channel in colour)
 
 
+def ink_on(colour: str) -> str:
+    """Black or white, whichever reads better on ``#rrggbb``."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return "black" if 0.299 * red + 0.587 * green + 0.114 * blue > 128 else "white"
+
+
 def node_colours(view: TreeView, chosen: Sequence[Any] | None = None) -> Callable[[int], str]:
     """Colour a node by its class's lead, by its value, or with several outputs by its purity."""
     count = 1 if view.classes is None else len(view.classes[0])

@@ -11,6 +11,9 @@ from oxcart.describe.paths import Condition, branch
 from oxcart.describe.wording import counted, printable, value_text
 from oxcart.model import Model
 
+# A step names the row's own level, so a long list of the others adds little.
+_MOST_LEVELS = 10
+
 
 class Step(NamedTuple):
     """One split on a row's path."""
@@ -25,7 +28,7 @@ class Step(NamedTuple):
 
     def __str__(self) -> str:
         column = self.condition.column
-        test, also = self.condition.wording
+        test, also = self.condition.wording(_MOST_LEVELS)
         if not math.isnan(self.value):
             reason = f"{value_text(column, self.value)}, so {test}"
         else:

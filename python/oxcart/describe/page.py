@@ -22,6 +22,8 @@ from oxcart.model import Model
 
 _SCRIPTS = ("elements.js", "tree.js", "rules.js", "values.js", "trace.js", "main.js")
 _MOST_CLASSES = 12
+# Each node repeats its merged condition, so whole lists would cost nodes times levels.
+_MOST_LEVELS = 24
 _MOST_NOTEBOOK_NODES = 20_000
 
 
@@ -77,7 +79,7 @@ def _page_data(model: Model) -> dict[str, Any]:
         if (parent := entry.get("parent")) is not None:
             # The page merges a path by keeping each column's last condition.
             condition = conditions[nodes[parent]["feature"]]
-            entry["condition"] = [*condition.wording, condition.saw_missing]
+            entry["condition"] = [*condition.wording(_MOST_LEVELS), condition.saw_missing]
         if split := all_splits[node]:
             for child, left in zip(entry["children"], (True, False), strict=True):
                 branch = f"{printable(split.column.name)} {predicate(split, left)}"
@@ -86,7 +88,7 @@ def _page_data(model: Model) -> dict[str, Any]:
     importances = model.feature_importances
     used = sorted({split.feature for split in all_splits if split})
     return {
-        "criterion": model.criterion,
+        "criterion": model.criterion.replace("_", " "),
         "targets": [
             {"name": name}
             | (_range(model, output) if view.classes is None else _classes(view.classes[output]))
@@ -132,6 +134,7 @@ def _node(model: Model, view: TreeView, node: int, split: Split | None) -> dict[
         entry["values"] = predicted
         entry["prediction"] = ", ".join(map(estimate_text, predicted))
     else:
+        entry["present"] = np.count_nonzero(value, axis=1).tolist()
         entry["shares"] = [_largest_shares(shares) for shares in value]
         entry["prediction"] = ", ".join(map(printable, predicted))
     if split:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from oxcart.describe.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
 from oxcart.describe.wording import exact_threshold, level_set, printable
@@ -63,23 +62,23 @@ class Condition:
     @property
     def codes(self) -> list[int]:
         """The codes of the column's levels that pass."""
-        if self.column.kind == "category" and not self.missing:
-            return sorted(self.listed_codes)
-        return [code for code in range(len(levels_of(self.column))) if self.holds(code)]
+        every = range(len(levels_of(self.column)))
+        if self.column.kind != "category":
+            return [code for code in every if self.holds(code)]
+        return sorted(set(every) - self.listed_codes if self.missing else self.listed_codes)
 
     @property
     def levels(self) -> tuple[Scalar, ...]:
         """The column's levels that pass."""
         return tuple(levels_of(self.column)[code] for code in self.codes)
 
-    @cached_property
-    def wording(self) -> tuple[str, str]:
+    def wording(self, most_levels: int | None = None) -> tuple[str, str]:
         """The test of present values, and what else passes: ``("x <= 2", "missing")``."""
         column, name = self.column, printable(self.column.name)
         gaps = "missing or unseen" if column.levels else "missing"
         also = gaps if self.missing else ""
         if column.kind == "category" and 2 * len(self.listed_codes) < len(column.levels):
-            listed = level_set(column, sorted(self.listed_codes))
+            listed = level_set(column, sorted(self.listed_codes), most_levels)
             if self.missing:
                 return f"{name} not in {listed}", "missing"
             return f"{name} in {listed}", ""
@@ -90,7 +89,7 @@ class Condition:
             if column.kind == "boolean" and len(codes) == 1:
                 return f"{name} is {bool(codes[0])}", also
             if column.kind == "category" or len(codes) == 1:
-                return f"{name} in {level_set(column, codes)}", also
+                return f"{name} in {level_set(column, codes, most_levels)}", also
         if self.low is not None and self.low.threshold == math.inf:
             return f"{name} is {gaps}", ""
         low, high = (cut and exact_threshold(column, cut) for cut in (self.low, self.high))
@@ -99,7 +98,7 @@ class Condition:
         return f"{name} > {low}" if low else f"{name} is not {gaps}", also
 
     def __str__(self) -> str:
-        return " or ".join(filter(None, self.wording))
+        return " or ".join(filter(None, self.wording()))
 
     def __repr__(self) -> str:
         return f"<Condition {self}>"

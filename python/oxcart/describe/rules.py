@@ -26,7 +26,7 @@ class Rule(Outcome):
             return f"For every row, {self.verdict()}."
         tests, untrained_gaps = [], []
         for condition in self.conditions:
-            test, also = condition.wording
+            test, also = condition.wording()
             if also and condition.saw_missing:
                 test = f"({condition})" if len(self.conditions) > 1 else str(condition)
             elif also:

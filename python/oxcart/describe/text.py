@@ -21,6 +21,7 @@ def export_text(
     spacing: int | None = 3,
     decimals: int | None = None,
     show_weights: bool = False,
+    max_levels: int | None = None,
 ) -> str:
     """Write a tree as indented rules, in the layout of `sklearn.tree.export_text`.
 
@@ -39,9 +40,11 @@ def export_text(
         takes to sort the training rows as the model does.
     show_weights
         Whether a classifier's leaves show the weight of each class.
+    max_levels
+        Shortens longer lists of levels to ``{a, b, +7 more}``. None shows all.
     """
     check_counts(0, max_depth=max_depth, decimals=decimals)
-    check_counts(1, spacing=spacing)
+    check_counts(1, spacing=spacing, max_levels=max_levels)
     spacing = spacing or 3
     view = view_of(decision_tree)
     names = _feature_names(view, feature_names)
@@ -57,7 +60,7 @@ def export_text(
     last_depth = None if max_depth is None else max_depth + 1
     for node, parent, depth, is_left in view.walk(last_depth):
         if parent >= 0 and (split := view.split(parent)):
-            test = predicate(split, is_left, threshold)
+            test = predicate(split, is_left, threshold, max_levels)
             aligned = f"> {test[1:]}" if test.startswith(">") else test
             lines.append(line(depth - 1, f"{names[split.feature]} {aligned}"))
         if view.is_leaf(node):

@@ -17,6 +17,9 @@ _UNPRINTABLE = re.compile(
     r"\ud800-\udfff\ufeff\ufffe\uffff]"
 )
 _AMBIGUOUS_LEVEL = re.compile(r"""^$|^[\s'"]|\s$|[,{}]""")
+# "+7 more" and "A: 12" count as one word.
+_WORD_START = re.compile(r"(?<=[^:] )(?!more\})")
+_PIECE_START = re.compile(r"(?<=[ _./-])")
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -31,6 +34,25 @@ Rounding = Callable[[float, int], str]
 def printable(text: object) -> str:
     """The text with each control character as its escape, so that it can only be read."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def shortened(text: str, width: int) -> str:
+    """At most ``width`` characters. Long names tend to differ at their ends, so both are kept."""
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Lines of at most ``width`` characters. A name is broken only if no line could hold it."""
+    lines = [""]
+    for word in _WORD_START.split(text):
+        for piece in [word] if len(word.rstrip()) <= width else _PIECE_START.split(word):
+            if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            for start in range(0, len(piece), width):
+                if start and piece[start:].strip():
+                    lines.append("")
+                lines[-1] += piece[start : start + width]
+    return [line.rstrip() for line in lines]
 
 
 def level_text(level: object) -> str:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
-from oxcart.describe.boxes import shortened
 from oxcart.describe.conditions import TIME_KINDS, levels_of
-from oxcart.describe.wording import DAY, printable, time_text
+from oxcart.describe.wording import printable, shortened
 from oxcart.plots import require_matplotlib
+from oxcart.plots.ticks import time_ticks
 from oxcart.schema import Column
 
 if TYPE_CHECKING:
@@ -36,6 +36,31 @@ def axes_or_new(ax: Axes | None, caller: str, size: tuple[float, float] | None =
     return plt.figure(figsize=size, layout="constrained").add_subplot()
 
 
+def lighten(ax: Axes, grid: Literal["x", "y"]) -> None:
+    """Leave out the top and right of the frame, and put a faint grid behind the data."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis=grid, color=MUTED, alpha=0.2)
+    ax.set_axisbelow(True)
+
+
+def draw_bars(
+    ax: Axes, bars: Sequence[tuple[str, float, str]], write: Callable[[float], str]
+) -> None:
+    """Bars from the top down, each given as its name, length and colour."""
+    names, lengths, colours = zip(*bars, strict=True)
+    drawn = ax.barh(range(len(bars)), lengths, height=0.7, color=colours)
+    ax.bar_label(drawn, [write(length) for length in lengths], padding=3, **LITERAL)
+    ax.set_yticks(range(len(bars)), names, **LITERAL)
+    ax.tick_params(axis="y", length=0)
+    ax.set(xlim=(0, 1.2 * max(lengths) or 1), ylim=(len(bars) - 0.4, -0.6))
+    lighten(ax, "x")
+
+
+def bars_size(count: int) -> tuple[float, float]:
+    """The inches of a figure for so many bars."""
+    return 6.4, min(1.2 + 0.28 * count, 100)
+
+
 def caption(name: object, width: int = 40) -> str:
     """A name at a length that a picture has room for."""
     return shortened(printable(name), width)
@@ -52,27 +77,16 @@ def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **option
 
 def label_axis(axis: Axis, column: Column) -> None:
     """Name an axis of encoded values, and mark it in the column's own terms."""
-    axis.set_label_text(caption(column.name, 60), **LITERAL)
-    low, high = axis.get_view_interval()
-    ticks: Sequence[int]
+    zone = "" if column.time_zone is None else " (UTC)"
+    axis.set_label_text(caption(column.name, 60) + zone, **LITERAL)
     if levels := levels_of(column):
-        ticks = range(0, len(levels), math.ceil(len(levels) / _MOST_LEVEL_TICKS))
-        labels = [caption(levels[code], 20) for code in ticks]
+        codes = range(0, len(levels), math.ceil(len(levels) / _MOST_LEVEL_TICKS))
+        ticks = {code: caption(levels[code], 20) for code in codes}
     elif column.kind in TIME_KINDS:
-        ticks = _time_ticks(low, high, 1 if column.kind == "date" else DAY)
-        labels = [time_text(column, tick).removesuffix(" 00:00:00") for tick in ticks]
+        ticks = time_ticks(column, *axis.get_view_interval())
     else:
         return
-    axis.set_ticks(ticks, labels, **LITERAL)
-    if axis is axis.axes.xaxis and sum(map(len, labels)) > 45:
+    axis.set_ticks(list(ticks), list(ticks.values()), **LITERAL)
+    if axis is axis.axes.xaxis and sum(map(len, ticks.values())) > 50:
         for label in axis.get_ticklabels():
             label.set(rotation=35, horizontalalignment="right", rotation_mode="anchor")
-
-
-def _time_ticks(low: float, high: float, day: int) -> range:
-    """A handful of whole days, hours, minutes or smaller units."""
-    wanted = (high - low) / 6
-    units = (day, day // 24, day // 1_440, day // 86_400, day // 86_400_000)
-    unit = next((unit for unit in units if 0 < unit <= wanted), 1)
-    step = unit * max(math.ceil(wanted / unit), 1)
-    return range(math.ceil(low / step) * step, math.floor(high) + 1, step)

@@ -16,7 +16,7 @@ from oxcart.describe.view import model_of
 from oxcart.describe.wording import value_text
 from oxcart.model import Model
 from oxcart.plots.axes import LITERAL, MUTED, add_legend, axes_or_new, caption, label_axis
-from oxcart.plots.regions import Span, regions
+from oxcart.plots.regions import Region, Span, regions
 from oxcart.schema import Column
 from oxcart.tables import encode_for_prediction
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 _MOST_LEGEND_ENTRIES = 15
 _MOST_HELD_NAMED = 4
+_WIDEST_DISCRETE_RANGE = 30
+_REGION_STRENGTH = 0.35
 
 
 def plot_decision_boundary(
@@ -69,18 +71,18 @@ def plot_decision_boundary(
     limits = _limits(columns[pair[0]], across), _limits(columns[pair[1]], up)
     tiles = list(regions(model, pair, limits, row))
 
-    ax = axes_or_new(ax, "plot_decision_boundary")
+    ax = axes_or_new(ax, "plot_decision_boundary", (7.2, 4.8))
     from matplotlib.collections import PolyCollection
 
     corners = [[(a, c), (b, c), (b, d), (a, d)] for _, (a, b), (c, d) in tiles]
-    patches = PolyCollection(corners, edgecolors="white", linewidths=min(0.8, 80 / len(tiles)))
+    patches = PolyCollection(corners, edgecolors="white", linewidths=min(0.8, 15 / len(tiles)))
     ax.add_collection(patches)
-    paint = _paint_values if model.schema.targets[0].classes is None else _paint_classes
-    colours = paint(ax, model, patches, [tile.leaf for tile in tiles], y)
-    dots = _spread(columns[pair[0]], across, 0), _spread(columns[pair[1]], up, 1)
-    size = np.clip(8_000 / max(len(across), 1), 2, 22)
-    ax.scatter(*dots, s=size, c=colours, edgecolors="#222", linewidths=size / 50)
     ax.set(xlim=limits[0], ylim=limits[1])
+    paint = _paint_values if model.schema.targets[0].classes is None else _paint_classes
+    colours = paint(ax, model, patches, tiles, y)
+    dots = _spread(columns[pair[0]], across, 0), _spread(columns[pair[1]], up, 1)
+    size = np.clip(4_000 / max(len(across), 1), 3, 22)
+    ax.scatter(*dots, s=size, c=colours, edgecolors="#222", linewidths=size / 50)
     label_axis(ax.xaxis, columns[pair[0]])
     label_axis(ax.yaxis, columns[pair[1]])
     if held:
@@ -131,12 +133,24 @@ def _limits(column: Column, values: NDArray[np.float64]) -> Span:
     if column.kind in LEVEL_KINDS:
         return -0.5, len(levels_of(column)) - 0.5
     margin = 0.05 * (np.ptp(finite) or abs(finite[0]) or 1.0)
+    if _is_discrete(column, values):
+        margin = max(margin, 0.5)
     return finite.min() - margin, finite.max() + margin
 
 
+def _is_discrete(column: Column, values: NDArray[np.float64]) -> bool:
+    """Whether many rows share each value: levels, or a short range of whole numbers."""
+    finite = values[np.isfinite(values)]
+    return column.kind in LEVEL_KINDS or bool(
+        len(finite) > 10 * _WIDEST_DISCRETE_RANGE
+        and np.ptp(finite) <= _WIDEST_DISCRETE_RANGE
+        and (finite == finite.round()).all()
+    )
+
+
 def _spread(column: Column, values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
-    """Rows of one level are scattered within its band, or they would hide each other."""
-    if column.kind not in LEVEL_KINDS:
+    """Rows of one value are scattered around it, or they would hide each other."""
+    if not _is_discrete(column, values):
         return values
     return values + np.random.default_rng(seed).uniform(-0.3, 0.3, len(values))
 
@@ -152,26 +166,51 @@ def _held_text(columns: Sequence[Column], held: list[int], row: list[float]) -> 
 
 
 def _paint_classes(
-    ax: Axes, model: Model, patches: PolyCollection, leaves: list[int], y: NDArray[Any] | None
+    ax: Axes, model: Model, patches: PolyCollection, tiles: list[Region], y: NDArray[Any] | None
 ) -> Any:
     from matplotlib.patches import Patch
 
     classes = model.classes
     colours = palette(len(classes))
     solid = {label: tint(colour) for label, colour in zip(classes, colours, strict=True)}
-    codes = model.nodes.predicted_class[leaves, 0]
-    patches.set_facecolor([tint(colours[code], 0.35) for code in codes])
+    codes = model.nodes.predicted_class[[tile.leaf for tile in tiles], 0]
+    patches.set_facecolor([tint(colours[code], _REGION_STRENGTH) for code in codes])
     if len(classes) <= _MOST_LEGEND_ENTRIES:
-        handles = [Patch(color=colour) for colour in solid.values()]
-        add_legend(ax, handles, [caption(label, 24) for label in classes], fontsize="small")
+        add_legend(
+            ax,
+            [Patch(color=colour) for colour in solid.values()],
+            [caption(label, 24) for label in classes],
+            title=caption(model.schema.targets[0].name or "class", 24),
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
+            alignment="left",
+        )
+    else:
+        _name_regions(ax, tiles, [caption(classes[code], 16) for code in codes])
     return MUTED if y is None else [solid.get(label, MUTED) for label in y]
 
 
+def _name_regions(ax: Axes, tiles: list[Region], names: list[str]) -> None:
+    """Too many colours cannot be told apart, so each region with room for it shows its class."""
+    width, height = np.ptp(ax.get_xlim()), np.ptp(ax.get_ylim())
+    backing = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8, "linewidth": 0}
+    style = {"ha": "center", "va": "center", "color": "black", "bbox": backing, **LITERAL}
+    for (_, across, up), name in zip(tiles, names, strict=True):
+        if np.ptp(across) > 0.02 * (len(name) + 1) * width and np.ptp(up) > 0.05 * height:
+            ax.text(sum(across) / 2, sum(up) / 2, name, **style)
+
+
 def _paint_values(
-    ax: Axes, model: Model, patches: PolyCollection, leaves: list[int], y: NDArray[Any] | None
+    ax: Axes, model: Model, patches: PolyCollection, tiles: list[Region], y: NDArray[Any] | None
 ) -> Any:
-    values = model.nodes.value[leaves, 0, 0]
-    everything = values if y is None else np.concatenate([values, y.astype(float)])
-    patches.set(array=values, clim=(np.nanmin(everything), np.nanmax(everything)))
-    ax.figure.colorbar(patches, ax=ax).set_label(caption(target_names(model)[0]), **LITERAL)
-    return MUTED if y is None else patches.to_rgba(y.astype(float))
+    values = model.nodes.value[[tile.leaf for tile in tiles], 0, 0]
+    targets = values if y is None else y.astype(float)
+    # A few extreme targets would leave every region the same colour.
+    usual = np.concatenate([values, np.nanpercentile(targets, [5, 95])])
+    patches.set(array=values, clim=(usual.min(), usual.max()), cmap="YlGnBu")
+    below, above = np.nanmin(targets) < usual.min(), np.nanmax(targets) > usual.max()
+    beyond = "both" if below and above else "min" if below else "max" if above else "neither"
+    scale = ax.figure.colorbar(patches, ax=ax, extend=beyond)
+    scale.set_label(caption(target_names(model)[0]), **LITERAL)
+    return MUTED if y is None else patches.to_rgba(targets)

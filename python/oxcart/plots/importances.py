@@ -9,7 +9,7 @@ import numpy as np
 from oxcart.describe.arguments import check_counts
 from oxcart.describe.view import view_of
 from oxcart.describe.wording import percent
-from oxcart.plots.axes import LITERAL, MAIN, MUTED, axes_or_new, caption
+from oxcart.plots.axes import MAIN, MUTED, axes_or_new, bars_size, caption, draw_bars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,24 +21,20 @@ def plot_importances(
     """Draw each column's share of the impurity that the tree removes, largest first.
 
     ``decision_tree`` is a `Model`, or a fitted tree from oxcart or scikit-learn. The columns past
-    ``max_features`` share one bar.
+    ``max_features``, and those that remove nothing, share one bar.
     """
     check_counts(1, max_features=max_features)
     view = view_of(decision_tree)
     importances = view.importances()
     order = np.argsort(-importances, kind="stable")
-    shown = order[:max_features]
-    names = [caption(view.feature_names[i]) if view.feature_names else f"x{i}" for i in shown]
-    shares, colours = importances[shown].tolist(), [MAIN] * len(shown)
-    if len(rest := order[len(shown) :]):
-        names.append(f"({len(rest):,} more)")
-        shares.append(importances[rest].sum())
-        colours.append(MUTED)
+    shown = order[: np.count_nonzero(importances)][:max_features]
+    names = view.feature_names or [f"x{index}" for index in range(view.n_features)]
+    bars = [(caption(names[index]), importances[index], MAIN) for index in shown]
+    if len(rest := importances[order[len(shown) :]]):
+        bars.append((f"({len(rest):,} more)", rest.sum(), MUTED))
 
-    ax = axes_or_new(ax, "plot_importances", (6.4, min(1.2 + 0.28 * len(names), 100)))
-    bars = ax.barh(range(len(names)), shares, color=colours)
-    ax.bar_label(bars, [percent(share) for share in shares], padding=3, **LITERAL)
-    ax.set_yticks(range(len(names)), names, **LITERAL)
-    ax.set(xlim=(0, 1.15 * max(shares) or 1), ylim=(len(names) - 0.4, -0.6))
+    ax = axes_or_new(ax, "plot_importances", bars_size(len(bars)))
+    draw_bars(ax, bars, percent)
+    ax.xaxis.set_major_formatter(lambda share, _: percent(share))
     ax.set_xlabel("share of the impurity removed")
     return ax

@@ -10,7 +10,8 @@ from oxcart.describe.arguments import check_counts
 from oxcart.describe.view import view_of
 from oxcart.files import replacing
 from oxcart.plots import require_matplotlib
-from oxcart.plots.tree import FONT_SIZE, Sketch, plot_tree
+from oxcart.plots.sketch import FONT_SIZE, Sketch
+from oxcart.plots.tree import plot_tree
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_BOXES = 400

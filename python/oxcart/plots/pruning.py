@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oxcart.describe.view import model_of
-from oxcart.plots.axes import ACCENT, MAIN, MUTED, axes_or_new
+from oxcart.plots.axes import ACCENT, MAIN, MUTED, axes_or_new, lighten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,11 +42,15 @@ def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(leaves[kept], loss[kept], "o", color=ACCENT, label=f"kept: {size}", **ring)
     if leaves.max() > 20:
         ax.set_xscale("log")
+        ax.locator_params("x", subs=(1, 2, 5) if leaves.max() < 1_000 else (1,))
+        ax.tick_params("x", which="minor", labelbottom=False)
         ax.xaxis.set_major_formatter("{x:,.0f}")
     else:
         ax.locator_params("x", integer=True)
     measure = model.criterion.replace("_", " ") + " loss" * (model.criterion == "poisson")
     regression = model.schema.targets[0].classes is None
     ax.set(xlabel="leaves", ylabel=measure if regression else "misclassification rate")
-    ax.legend(loc="upper right")
+    ax.set_ylim(bottom=0)
+    lighten(ax, "y")
+    ax.legend(loc="best", fontsize="small")
     return ax

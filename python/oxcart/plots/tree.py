@@ -9,57 +9,20 @@ import numpy as np
 
 from oxcart.describe.arguments import check_counts
 from oxcart.describe.boxes import Boxes, Limits, with_brackets
-from oxcart.describe.colours import node_colours
-from oxcart.describe.view import Visit, view_of
+from oxcart.describe.colours import ink_on, node_colours
+from oxcart.describe.view import view_of
 from oxcart.plots import require_matplotlib
-from oxcart.plots.axes import LITERAL
-from oxcart.plots.layout import centres
+from oxcart.plots.axes import LITERAL, MUTED
+from oxcart.plots.sketch import PADDING, Sketch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.text import Annotation
 
-_LIMITS = Limits(width=32, levels=6, classes=12)
+_LIMITS = Limits(width=36, levels=6, classes=12)
 _STUB = "\n  (...)  \n"
-_POINTS_PER_INCH = 72
-
-# Lengths in points, at the font size that the layout is made for.
-FONT_SIZE = 10
-_SIDE_GAP = 18
-_LEVEL_GAP = 34
-
-_LARGEST_FONT_SIZE = 20
-_LARGEST_NEW_FIGURE = (24, 16)
-
-
-class Sketch:
-    """Where a tree's boxes stand, as fractions of a picture of ``size`` inches."""
-
-    def __init__(self, visits: Sequence[Visit], texts: Sequence[str]) -> None:
-        extents = np.array([_extent(text) for text in texts])
-        widths = extents[:, 0] + _SIDE_GAP
-        depths = np.array([visit.depth for visit in visits])
-        heights = np.zeros(depths.max() + 1)
-        np.maximum.at(heights, depths, extents[:, 1] + _LEVEL_GAP)
-        x = np.array(centres(visits, widths.tolist()))
-        y = (heights.cumsum() - heights / 2)[depths]
-        width, height = (x + widths / 2).max(), heights.sum()
-        self.size = np.array([width, height]) / _POINTS_PER_INCH
-        self.places = {
-            visit.node: (across / width, 1 - down / height)
-            for visit, across, down in zip(visits, x, y, strict=True)
-        }
-        self.below_root = 1 - heights[0] / height
-
-
-def _extent(text: str) -> tuple[float, float]:
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.textpath import text_to_path
-
-    font, lines = FontProperties(size=FONT_SIZE), text.split("\n")
-    width = max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
-    # Hinting widens small text.
-    return 1.05 * width, 1.2 * FONT_SIZE * len(lines)
+_STUB_COLOUR = "#e8e8e8"
+_LARGEST_NEW_FIGURE = (48, 24)
 
 
 def plot_tree(
@@ -108,12 +71,14 @@ def plot_tree(
         The axes to clear and draw on: by default the current ones, or if no figure is open, those
         of a new figure that fits the tree.
     fontsize
-        By default, the largest at which no boxes overlap.
+        By default, the largest at which no boxes overlap, also after the figure is resized.
     fill_colors
         A matplotlib colour for each class, for ``filled``.
     """
     require_matplotlib("plot_tree")
     from matplotlib import rcParams
+
+    from oxcart.plots.lettering import Lettering, resize
 
     check_counts(0, max_depth=max_depth)
     view = view_of(decision_tree)
@@ -140,18 +105,15 @@ def plot_tree(
     ax = _current_axes(sketch) if ax is None else ax
     ax.clear()
     ax.set_axis_off()
-    if fontsize is None:
-        room = np.array(ax.get_window_extent().size) / ax.figure.dpi
-        fontsize = np.clip(FONT_SIZE * (room / sketch.size).min(), 1, _LARGEST_FONT_SIZE)
     ink = rcParams["text.color"]
-    shared = {"xycoords": "axes fraction", "fontsize": fontsize, "va": "center", **LITERAL}
-    frame = {"boxstyle": "round" if rounded else "square", "linewidth": min(fontsize / 10, 1)}
-    arrow = {"arrowstyle": "<-", "color": ink, "relpos": (0.5, 1), "linewidth": frame["linewidth"]}
+    shared = {"xycoords": "axes fraction", "va": "center", **LITERAL}
+    frame = {"boxstyle": f"{'round' if rounded else 'square'},pad={PADDING}", "edgecolor": MUTED}
+    arrow = {"arrowstyle": "<|-", "color": MUTED, "relpos": (0.5, 1)}
 
     annotations = []
     for (node, parent, depth, is_left), text in zip(visits, texts, strict=True):
         is_stub = depth == stub_depth
-        face = "lightgrey" if is_stub else colour(node) if colour else ax.get_facecolor()
+        face = _STUB_COLOUR if is_stub else colour(node) if colour else None
         place = sketch.places[node]
         origin = sketch.places.get(parent, place)
         # An arrow starts behind its parent, so it stays joined when the figure is resized.
@@ -160,8 +122,8 @@ def plot_tree(
             origin,
             place,
             ha="center",
-            color="black" if is_stub or colour else ink,
-            bbox={**frame, "facecolor": face, "edgecolor": ink},
+            color=ink_on(face) if face else ink,
+            bbox={**frame, "facecolor": face or ax.get_facecolor()},
             arrowprops=arrow if parent >= 0 else None,
             zorder=4 + 1 / (1 + depth),
             **shared,
@@ -172,6 +134,10 @@ def plot_tree(
             text, side = ("True  ", "right") if is_left else ("  False", "left")
             beside_arrow = (0.1 * origin[0] + 0.9 * place[0], sketch.below_root)
             annotations.append(ax.annotate(text, beside_arrow, ha=side, zorder=6, **shared))
+    if fontsize is None:
+        Lettering(ax, sketch, annotations)
+    else:
+        resize(annotations, fontsize)
     return annotations
 
 

@@ -4,6 +4,7 @@ const ROW_HEIGHT = 28;
 const INDENT = 16;
 const DEEPEST_INDENT = 20;
 const FIRST_ROWS = 40;
+const LONGEST_BRANCH = 400;
 
 const treeBox = byId("tree");
 const opened = new Set();
@@ -51,7 +52,7 @@ function treeRow(id, index, hiddenDepth) {
     traced.has(id) ? "node on-path" : "node",
     indent,
     element("span", "toggle", node.children ? (opened.has(id) ? "▾" : "▸") : "•"),
-    element("span", "branch", node.branch ?? "all rows"),
+    element("span", "branch", node.branch?.slice(0, LONGEST_BRANCH) ?? "all rows"),
     element("span", "prediction", node.prediction),
     distributionBar(node),
     element("span", "rows muted", count(node.rows)),
@@ -89,7 +90,7 @@ function select(id) {
 
 function describe(id) {
   const node = nodes[id];
-  const facts = `, depth ${count(node.depth)}, rows ${count(node.rows)}, ${criterion} ${node.impurity}`;
+  const facts = ` · depth ${count(node.depth)} · rows ${count(node.rows)} · ${criterion} ${node.impurity}`;
   const name = element("b", "", `${node.children ? "Node" : "Leaf"} ${id}`);
   const outputs = targets.map((target, output) => {
     const bars = node.values
@@ -98,9 +99,11 @@ function describe(id) {
           const prefix = targets.length > 1 ? `${target.name}: ` : "";
           return labelledBar(prefix + target.classes[code], share, text, target.colours[code]);
         });
-    return element("div", "bars", ...bars);
+    const others = node.values ? 0 : node.present[output] - node.shares[output].length;
+    const note = others ? [element("span", "muted note", `and ${count(others)} more`)] : [];
+    return element("div", "bars", ...bars, ...note);
   });
-  const heading = element("p", "", name, facts, element("br", ""), conditionsOf(id));
+  const heading = element("p", "", name, element("span", "muted", facts), element("br", ""), conditionsOf(id));
   byId("details").replaceChildren(heading, ...outputs);
 }
 
