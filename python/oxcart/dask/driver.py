@@ -1,0 +1,225 @@
+"""On the client: starting the shards of a fit, and replacing those whose workers die."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import dask
+from dask.delayed import Delayed, delayed
+from distributed import Client, Future, futures_of
+
+from oxcart import _core
+from oxcart.dask.loads import ColumnFacts, LabelFacts, SpreadTable
+from oxcart.dask.placement import place, shortage
+from oxcart.dask.shard import TREE, Shard, announce
+from oxcart.dask.watch import MORE_MEMORY, PATIENCE_SECONDS, Watch
+from oxcart.fitting.problem import Progress
+from oxcart.fitting.settings import Settings, core_params
+from oxcart.model import Model
+from oxcart.schema import Schema
+
+
+class Loaded(NamedTuple):
+    """What the workers found. ``columns`` rise by position, and lack any that were left out."""
+
+    columns: dict[int, ColumnFacts]
+    labels: LabelFacts
+    column_remarks: list[Any]
+    label_remarks: Any
+
+
+class _Holding(NamedTuple):
+    """Some columns on a worker. ``futures`` are their load, then the tasks that use it."""
+
+    worker: str
+    positions: list[int]
+    futures: list[Future[Any]]
+
+
+class ClusterFit:
+    """`load`, then `grow`. However the block ends, the workers stop and free their memory."""
+
+    def __init__(self, client: Client, table: SpreadTable) -> None:
+        self._client = client
+        self._table = table
+        self._watch = Watch(client)
+        self._holdings: dict[str, _Holding] = {}
+        self._label_futures: list[Future[Any]] = []
+        self._losses: Counter[int] = Counter()
+
+    def __enter__(self) -> Self:
+        self._watch.begin()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._watch.end()
+        self._release_all()
+
+    def load(self, progress: Progress = None) -> Loaded:
+        """Turn partitions of rows into whole columns on their workers."""
+        while (loaded := self._try_to_load(progress)) is None:
+            self._count_loss(range(self._table.n_columns))
+            self._release_all()
+        for facts in loaded.columns.values():
+            if facts.n_rows != loaded.labels.n_rows:
+                raise ValueError(
+                    f"Number of labels={loaded.labels.n_rows} does not match "
+                    f"number of samples={facts.n_rows}."
+                )
+        return loaded
+
+    def _try_to_load(self, progress: Progress) -> Loaded | None:
+        """None if any worker leaves: what Dask computes again may come in another row order."""
+        watch = self._watch
+        watch.update()
+        placed = self._place(range(self._table.n_columns), {})
+        columns = [self._table.columns(positions, worker) for worker, positions in placed.items()]
+        loads = [*columns, self._table.labels()]
+        names = [_new_name() for _ in loads]
+        notices = [
+            delayed(partial(announce, watch.fit, name))(load)
+            for name, load in zip(names, loads, strict=True)
+        ]
+        # In one graph, so that each partition is computed once, and dropped when it has been cut.
+        futures = self._start([*loads, *notices])
+        *pairs, self._label_futures = (futures[at :: len(loads)] for at in range(len(loads)))
+        self._holdings = {
+            name: _Holding(worker, positions, pair)
+            for name, (worker, positions), pair in zip(names, placed.items(), pairs, strict=False)
+        }
+        while not all(name in watch.posts for name in names):
+            if watch.update(futures[: len(loads)]):
+                return None
+            watch.check(futures, placed)
+            if progress:
+                progress(watch.loaded)
+        *posts, (labels, label_remarks) = (watch.posts.pop(name) for name in names)
+        found = {position: facts for held, _ in posts for position, facts in held.items()}
+        remarks = [remark for _, remark in posts]
+        return Loaded(dict(sorted(found.items())), labels, remarks, label_remarks)
+
+    def grow(
+        self, loaded: Loaded, settings: Settings, named: bool, progress: Progress = None
+    ) -> Model:
+        """Grow the tree from the columns that `load` found."""
+        watch = self._watch
+        columns = tuple(facts.column for facts in loaded.columns.values())
+        schema = Schema(columns, loaded.labels.targets, named)
+        params = core_params(settings, loaded.labels.n_rows, schema)
+        feature_of = {position: feature for feature, position in enumerate(loaded.columns)}
+
+        def shard(name: str, positions: Sequence[int]) -> Shard:
+            return Shard(
+                fit=watch.fit,
+                name=name,
+                columns={position: loaded.columns[position] for position in positions},
+                features=[feature_of[position] for position in positions],
+                n_features=len(columns),
+                labels=loaded.labels,
+                params=params,
+                n_jobs=settings.n_jobs,
+            )
+
+        for holding in self._holdings.values():
+            holding.positions[:] = [at for at in holding.positions if at in feature_of]
+        self._release([name for name, held in self._holdings.items() if not held.positions])
+        if problem := self._shortage({}, loaded.columns):
+            raise MemoryError(f"{problem} {MORE_MEMORY}")
+        self._launch(list(self._holdings), shard)
+        while True:
+            departed = watch.update()
+            if TREE in watch.posts:
+                return Model(_core.decode_model(watch.posts[TREE])[0], schema)
+            if lost := self._release_from(departed):
+                self._launch(self._rebuild(lost, loaded.columns), shard)
+            unstarted = {
+                held.worker for at, held in self._holdings.items() if at not in watch.grown
+            }
+            watch.check(self._futures(), unstarted)
+            if progress:
+                progress(max(watch.grown.values(), default=0.0))
+
+    def _launch(self, names: list[str], shard: Callable[[str, Sequence[int]], Shard]) -> None:
+        self._watch.seat(self._holdings)
+        for name in names:
+            worker, positions, futures = self._holdings[name]
+            task = shard(name, positions).grow
+            loads = futures[0], self._label_futures[0]
+            futures.append(self._client.submit(task, *loads, key=name, workers=[worker]))
+
+    def _rebuild(self, lost: list[int], columns: dict[int, ColumnFacts]) -> list[str]:
+        """Start loading the ``lost`` columns on the workers that are left."""
+        placed = self._place(lost, columns)
+        loads = [self._table.columns(positions, worker) for worker, positions in placed.items()]
+        rebuilt = {
+            _new_name(): _Holding(worker, positions, [future])
+            for (worker, positions), future in zip(placed.items(), self._start(loads), strict=True)
+        }
+        self._holdings |= rebuilt
+        return list(rebuilt)
+
+    def _place(
+        self, positions: Iterable[int], columns: dict[int, ColumnFacts]
+    ) -> dict[str, list[int]]:
+        """Waits a while, if need be, for workers with room for ``columns``, as far as known."""
+        positions, deadline = list(positions), time.monotonic() + PATIENCE_SECONDS
+        while True:
+            failure: Exception = TimeoutError("The Dask cluster has no workers.")
+            if workers := self._watch.workers:
+                held = Counter(held.worker for held in self._holdings.values() for _ in held[1])
+                placed = place(positions, workers, held)
+                if not (problem := columns and self._shortage(placed, columns)):
+                    return placed
+                failure = MemoryError(f"A worker died, and none took its place. {problem}")
+            if time.monotonic() > deadline:
+                raise failure
+            positions += self._release_from(self._watch.update())
+
+    def _shortage(self, added: dict[str, list[int]], columns: dict[int, ColumnFacts]) -> str | None:
+        shards = [(held.worker, held.positions) for held in self._holdings.values()]
+        facts = [(worker, [columns[at] for at in own]) for worker, own in [*shards, *added.items()]]
+        return shortage(facts, self._watch.workers)
+
+    def _release_from(self, workers: Collection[str]) -> list[int]:
+        """Give up the columns that were on ``workers``, and tell which they are."""
+        names = [name for name, held in self._holdings.items() if held.worker in workers]
+        lost = [position for name in names for position in self._holdings[name].positions]
+        self._release(names)
+        self._count_loss(lost)
+        return lost
+
+    def _count_loss(self, positions: Collection[int]) -> None:
+        self._losses.update(positions)
+        deaths = max(self._losses.values(), default=0)
+        if deaths > dask.config.get("distributed.scheduler.allowed-failures"):
+            raise MemoryError(
+                f"Workers died {deaths} times while they held the same columns, most likely for "
+                f"lack of memory: their logs will tell. {MORE_MEMORY}"
+            )
+
+    def _start(self, tasks: list[Delayed]) -> list[Future[Any]]:
+        started = self._client.persist(tasks, optimize_graph=False)
+        return [futures_of(task)[0] for task in started]
+
+    def _futures(self) -> list[Future[Any]]:
+        held = [future for holding in self._holdings.values() for future in holding.futures]
+        return [*self._label_futures, *held]
+
+    def _release(self, names: Iterable[str]) -> None:
+        for name in names:
+            for future in self._holdings.pop(name).futures:
+                future.release()
+
+    def _release_all(self) -> None:
+        for future in self._futures():
+            future.release()
+        self._holdings, self._label_futures = {}, []
+
+
+def _new_name() -> str:
+    return f"oxcart-shard-{uuid.uuid4().hex}"

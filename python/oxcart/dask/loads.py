@@ -1,0 +1,86 @@
+"""What workers hold for a fit, and the little that the client is told of it."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.fitting.problem import prepare_targets
+from oxcart.fitting.settings import Settings
+from oxcart.fitting.weights import Weights
+from oxcart.schema import Column, Target
+from oxcart.tables.floats import Floats
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
+
+class ColumnFacts(NamedTuple):
+    column: Column
+    n_rows: int
+    cell_bytes: int
+    checksum: int
+
+
+class Columns(NamedTuple):
+    """Some whole columns, encoded, by their positions in the table.
+
+    ``remarks`` are the table's own, and go to the client unread.
+    """
+
+    values: dict[int, Floats]
+    facts: dict[int, ColumnFacts]
+    remarks: Any
+
+    @classmethod
+    def of(cls, learnt: Mapping[int, tuple[Column, Floats]], remarks: Any = None) -> Columns:
+        facts = {
+            position: ColumnFacts(column, len(floats), floats.itemsize, _checksum(floats))
+            for position, (column, floats) in learnt.items()
+        }
+        return cls({position: floats for position, (_, floats) in learnt.items()}, facts, remarks)
+
+
+class LabelFacts(NamedTuple):
+    targets: tuple[Target, ...]
+    n_rows: int
+    checksum: int
+
+
+class Labels(NamedTuple):
+    """Every row's target and weight, encoded."""
+
+    values: NDArray[Any]
+    weights: Weights | None
+    facts: LabelFacts
+    remarks: Any
+
+    @classmethod
+    def of(cls, y: Any, sample_weight: Any, settings: Settings, remarks: Any = None) -> Labels:
+        if not len(y):
+            raise ValueError("y has 0 sample(s) while a minimum of 1 is required.")
+        targets, weights, described = prepare_targets(y, len(y), settings, sample_weight)
+        values = targets[0] if isinstance(targets, tuple) else targets
+        checksum = _checksum(values, 0 if weights is None else _checksum(weights))
+        return cls(values, weights, LabelFacts(described, len(y), checksum), remarks)
+
+
+class SpreadTable(Protocol):
+    """A table that lies in partitions. Each call makes new tasks."""
+
+    @property
+    def n_columns(self) -> int: ...
+
+    def labels(self) -> Delayed:
+        """The task that gives the `Labels`."""
+
+    def columns(self, positions: Sequence[int], worker: str) -> Delayed:
+        """The task that gives these `Columns` on ``worker``. It may leave some out."""
+
+
+def _checksum(values: NDArray[Any], start: int = 0) -> int:
+    return zlib.crc32(np.ascontiguousarray(values).data, start)
