@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sysconfig
+from itertools import pairwise
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -12,8 +13,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def tokens_of(page):
@@ -57,9 +58,21 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
             run_transcript(block.content)
 
 
+def anchors_of(page):
+    """The anchors that GitHub gives to a page's headings."""
+    pairs = pairwise(tokens_of(page))
+    headings = [text.content for opening, text in pairs if opening.type == "heading_open"]
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
 @each_page
-def test_links_lead_to_files(page):
+def test_links_lead_to_files_and_headings(page):
     inline = [child for token in tokens_of(page) for child in token.children or ()]
     links = {token.attrs.get("href") or token.attrs.get("src") or "" for token in inline}
-    paths = {link.partition("#")[0] for link in links if ":" not in link}
-    assert [path for path in paths if not (page.parent / path).exists()] == []
+    assert [link for link in links if ":" not in link and not leads_somewhere(page, link)] == []

@@ -31,7 +31,7 @@ jobs:
         with:
           target: ${{ matrix.target }}
           manylinux: auto
-          args: --release --locked --out dist
+          args: --release --locked --strip --out dist
       - name: Fit a table and predict with the wheel
         shell: bash
         run: |
