@@ -138,15 +138,42 @@ def test_the_task(run, values, flags, classes):
         ("-t species --min-samples-split 1", "from 2 up"),
         ("-t species --class-weight Emperor=2", "the classes are 'Adelie'"),
         ("-t species --encoding klingon", "no encoding named"),
+        ("-t species --encoding hex", "no encoding named"),
+        ("-t species -o predictions.csv", "-o saves the model"),
         ("-t species --drop-lines 5-2", "not a line number"),
         ("-t species -o nowhere/model.json", "no folder nowhere"),
-        ("-t species -o ./penguins.csv", "is an input"),
+        ("-t species -o ./penguins.csv", "-o saves the model"),
     ],
 )
 def test_a_mistake_gets_one_message_and_changes_nothing(run, flags, message):
     before = Path("penguins.csv").read_bytes()
     assert message in run.error(f"fit penguins.csv {flags}")
     assert (os.listdir(), Path("penguins.csv").read_bytes()) == (["penguins.csv"], before)
+
+
+def test_the_model_never_replaces_the_table(run):
+    Path("t.txt").write_text("x,y\n1,a\n")
+    assert "is an input" in run.error("fit t.txt -t y -o ./t.txt")
+
+
+def test_the_shuffled_index_of_a_data_frame_is_left_out(run):
+    Path("t.csv").write_text(
+        ",x,y\n" + "".join(f"{n * 7 % 41},{n % 5},{n % 2}\n" for n in range(30))
+    )
+    assert list(run.json("fit t.csv -t y")["columns_left_out"]) == ["unnamed_1"]
+
+
+def test_an_infinite_target_is_named_and_can_be_left_out(run):
+    Path("t.csv").write_text("x,y\n1,0.5\n2,-inf\n3,1.5\n")
+    assert "'y' holds -inf. Use --missing=-inf" in run.error("fit t.csv -t y")
+    assert run.json("fit t.csv -t y --missing=-inf -o model.json")["rows"] == 2
+    assert "'y' holds -inf" in run.error("evaluate model.json t.csv")
+
+
+@pytest.mark.parametrize("flags", ["-t y", "-t tags", "-t y --categorical tags"])
+def test_a_nested_parquet_column_is_named(run, flags):
+    pl.DataFrame({"tags": [[1], [2]], "x": [1, 2], "y": ["a", "b"]}).write_parquet("t.parquet")
+    assert "'tags' has the type List(Int64)" in run.error(f"fit t.parquet {flags}")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics
 
 import oxcart
-from oxcart.reading import blocks
+from oxcart.reading import blocks, numbers
 
 
 @pytest.fixture(autouse=True)
@@ -81,6 +81,27 @@ def test_rows_out_line_up_with_rows_in(run):
     result = run("predict model.json t.csv")
     assert result.stdout.split() == ["prediction", "one", *["gap"] * 5000, "two"]
     assert "5,000 empty rows below" in result.stderr
+
+
+def test_a_row_of_totals_is_pointed_out_and_never_scored(run):
+    rows = "name,x,y\na,1,1.5\nb,2,2.5\n"
+    Path("clean.csv").write_text(rows)
+    Path("t.csv").write_text(f"{rows}Total,3,4\n")
+    run("fit clean.csv -t y --prune none -o model.json")
+    assert "Use --drop-lines 4" in run.error("evaluate model.json t.csv")
+    assert run.json("evaluate model.json t.csv --drop-lines 4")["rmse"] == 0
+    result = run("predict model.json t.csv")
+    assert len(result.stdout.split()) == 4 and "Line 4 has 'Total'" in result.stderr
+
+    run("fit t.csv -t y --categorical name -o model.json")
+    assert run.json("evaluate model.json t.csv")["rows"] == 3
+
+
+def test_kept_numbers_stay_as_written_and_take_the_quick_way(run, monkeypatch):
+    fit_in_python(pl.DataFrame({"x": [1.0, 2.0]}), ["a", "b"])
+    monkeypatch.delattr(numbers, "parse_numbers")
+    Path("t.csv").write_text("x\n1.50\n2e0\n")
+    assert run("predict model.json t.csv --keep x").stdout == "x,prediction\n1.50,a\n2e0,b\n"
 
 
 def test_no_rows_give_a_header(run, model, penguins):

@@ -73,7 +73,10 @@ def test_empty_rows_are_counted(read):
         assert_frame_equal(read(CLEAN.replace("3\n", "3\n,,\n") + ",,\n , ,\n"), EXPECTED)
 
 
-@pytest.mark.parametrize("text", ["1.5,a\n2.5,b\n", "x,y,n\nx,y,y\nb,y,n\n", "0,1,2\n5,6,7\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["1.5,a\n2.5,b\n", "x,y,n\nx,y,y\nb,y,n\n", "0,1,2\n5,6,7\n", "2024-01-31,a\n2024-02-01,b\n"],
+)
 def test_a_missing_header_is_noticed(read, text):
     with pytest.raises(ValueError, match=r"(?s)Line 1 looks like a row of data.*header=False"):
         read(text)
@@ -83,8 +86,13 @@ def test_a_missing_header_is_noticed(read, text):
     assert read(text, header=True).columns == text.split("\n")[0].split(",")
 
 
+def test_a_byte_order_mark_is_no_part_of_the_first_value(read):
+    assert read("\ufeff1,a\n2,b\n", header=False).rows() == [(1, "a"), (2, "b")]
+    assert read('\ufeff"a,b",1\nc,2\n', header=False).rows() == [("a,b", 1), ("c", 2)]
+
+
 def test_an_unnamed_index_is_a_column(read):
-    assert read(",x\n0,a\n1,b\n").to_dict(as_series=False) == {"column_1": [0, 1], "x": ["a", "b"]}
+    assert read(",x\n0,a\n1,b\n").to_dict(as_series=False) == {"unnamed_1": [0, 1], "x": ["a", "b"]}
 
 
 @pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("utf-16", 1), ("utf-16-le", 3)])

@@ -16,6 +16,9 @@ pytestmark = pytest.mark.filterwarnings("error")
         (["1.5", "NA", "?", "N/A", "None", "-", "NaN", ""], [1.5, *[None] * 7]),
         (["1.5", "nan"], [1.5, None]),
         (["$1,200", "$5", "-$3", "$-4", "($6)", "0"], [1200, 5, -3, -4, -6, 0]),
+        ([" $1.50 ", " $-   "], [1.5, 0.0]),
+        (["inf", "-Infinity"], [float("inf"), -float("inf")]),
+        (["\uff11", "\uff12"], [1, 2]),
         (["1.234,50 €", "7 €"], [1234.5, 7.0]),
         (["12%", "7.5 %"], [12.0, 7.5]),
         (["1,234,567.5", "12,34,567", "1'000"], [1234567.5, 1234567.0, 1000.0]),
@@ -124,6 +127,7 @@ def test_levels_that_differ_in_case_are_pointed_out(column):
 def test_markers_can_be_added_and_removed(column):
     assert column(["1.5", "-999.0"], missing=[-999]).to_list() == [1.5, None]
     assert column(["1", "-999"], missing=["-999"]).to_list() == [1, None]
+    assert column(["1.5", "inf"], missing=["inf"]).to_list() == [1.5, None]
     assert column(["APAC", "NA"], not_missing=["NA"]).to_list() == ["APAC", "NA"]
 
 

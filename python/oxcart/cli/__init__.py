@@ -42,6 +42,9 @@ class _Commands(click.Group):
             raise click.ClickException("There is not enough memory for this job.") from None
         except (ValueError, TypeError, ImportError) as error:
             raise click.ClickException(terminal.worded(error)) from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(128 + signal.SIGINT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -11,7 +11,7 @@ from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
 from oxcart.cli.overview import task_of
 from oxcart.cli.paths import DATA, model_argument
-from oxcart.cli.roles import check_weights, is_present
+from oxcart.cli.roles import as_target, check_weights, is_present
 from oxcart.cli.scores import ClassScorer, score_text, scorer, scores_text
 from oxcart.describe.wording import counted, printable
 from oxcart.model import Model
@@ -19,6 +19,7 @@ from oxcart.reading.advice import quoted
 from oxcart.reading.batches import locate, read_batches
 from oxcart.reading.files import TableFile
 from oxcart.reading.options import ReadOptions
+from oxcart.reading.text import as_text
 from oxcart.schema import Column
 
 _MOST_CLASSES_LISTED = 50
@@ -53,7 +54,7 @@ def evaluate(
 
     tally, rows, rows_without_target = scorer(model), 0, 0
     with terminal.progress("Evaluating") as progress:
-        for values, _ in read_batches(file, columns, progress=progress):
+        for values, _ in read_batches(file, columns, progress=progress, refuse_totals=True):
             known = values.filter(is_present(values[target]))
             rows += known.height
             rows_without_target += values.height - known.height
@@ -61,7 +62,7 @@ def evaluate(
                 weights = known[weight_name] if weight_name else None
                 if weights is not None:
                     check_weights(weights)
-                tally.add(known, _comparable(known[target], model), weights)
+                tally.add(tally.predict(known), _comparable(known[target], model), weights)
     if not rows:
         raise ValueError(f"No row has a value in the target column {quoted(target)}.")
 
@@ -84,7 +85,8 @@ def _columns(
     """The columns to read, and the name under which the weights arrive."""
     columns = locate(file, model.schema, ignored=[target, weight or target])
     if target in columns or target == weight:
-        raise ValueError(f"{quoted(target)} is the target, and cannot have another role too.")
+        role = "the weight" if target == weight else "one of the model's inputs"
+        raise ValueError(f"{quoted(target)} is {role}, and cannot be the target too.")
     classes = model.schema.targets[0].classes
     columns[target] = Column(target, "category" if classes else "number", classes or ())
     return columns, weight and columns.setdefault(weight, Column(weight, "number")).name
@@ -93,8 +95,10 @@ def _columns(
 def _comparable(y: pl.Series, model: Model) -> pl.Series:
     """A Parquet file's target, which keeps its own type, as the model's."""
     classes = model.schema.targets[0].classes
-    if classes and isinstance(classes[0], str):
-        return y.cast(pl.String)
+    if classes is None:
+        return as_target(y, "regression")
+    if isinstance(classes[0], str):
+        return as_text(y)
     if not (y.dtype.is_numeric() or y.dtype == pl.Boolean):
         raise ValueError(f"The model predicts numbers, but {quoted(y.name)} holds {quoted(y[0])}.")
     return y

@@ -15,6 +15,8 @@ from oxcart.cli.tree_options import Amount, tree_options
 from oxcart.reading.numbers import is_plain
 from oxcart.reading.options import ReadOptions
 
+_NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
+
 
 @click.command()
 @click.argument("data", type=DATA)
@@ -44,6 +46,11 @@ from oxcart.reading.options import ReadOptions
     help="The smallest tree within a standard error of the best (the default), or the best.",
 )
 @click.option("-j", "--jobs", metavar="N", type=int, help="Threads; all cores by default.")
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS|local",
+    help="Fit on a Dask cluster. DATA may then be a quoted pattern.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @tree_options
 @file_options
@@ -52,6 +59,7 @@ def fit(
     output: Path | None,
     prune: str | float | None,
     jobs: int | None,
+    scheduler: str | None,
     as_json: bool,
     reading: ReadOptions,
     **options: Any,
@@ -61,11 +69,21 @@ def fit(
     DATA is a CSV, TSV, gzipped or Parquet file, or - for standard input. COLUMNS are names with
     commas between them.
     """
+    if output and output.suffix.lower() in _NOT_MODELS:
+        raise click.UsageError(
+            f"-o saves the model, as JSON, not a {output.suffix} file. Save it as model.json, "
+            "and give that to oxcart predict, show or export."
+        )
     check_output(output, data)
     request = _request(prune, jobs, options)
     if jobs and jobs > 0:
         os.environ["POLARS_MAX_THREADS"] = str(min(jobs, os.cpu_count() or 1))
-    fitted = fit_file(data, reading, request)
+    if scheduler is None:
+        fitted = fit_file(data, reading, request)
+    else:
+        from oxcart.cli.cluster import fit_on_cluster
+
+        fitted = fit_on_cluster(data, reading, request, scheduler, output)
     if output:
         fitted.model.save(output)
         if any(map(is_plain, reading.missing)):

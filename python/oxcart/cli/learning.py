@@ -1,6 +1,7 @@
 """From a file and the options of ``oxcart fit`` to a model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,9 +54,9 @@ class Fitted(NamedTuple):
 def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
     """Read the whole table and fit it in this process."""
     table, roles = _read(data, reading, request)
-    task, reason = _choose_task(table, roles, request)
+    task, reason = choose_task(table, roles, request)
     table = table._replace(y=as_target(table.y, task))
-    settings = _settings(table, task, request)
+    settings = settings_for(table, task, request)
     problem = (table.X, table.y, settings, table.weights)
 
     pruned = None
@@ -68,7 +69,7 @@ def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
             model = fit_model(*problem, progress)
 
     training = scorer(model, settings.n_jobs)
-    training.add(table.X, table.y, table.weights)
+    training.add(training.predict(table.X), table.y, table.weights)
     fitted = Fitted(
         model=model,
         rows=len(table.y),
@@ -91,20 +92,19 @@ def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
 
 def _read(data: Path, reading: ReadOptions, request: Request) -> tuple[Training, Roles]:
     file = open_table(data, replace(reading, text=request.categorical))
-    roles = Roles.find(
-        file.columns,
-        request.target,
-        request.weight,
-        request.features,
-        request.drop,
-        request.categorical,
-    )
+    roles = find_roles(file.columns, request)
     with terminal.progress("Reading") as progress:
         frame = read_columns(file, roles.needed, progress)
     return split_table(frame, roles, request.keep_identifiers), roles
 
 
-def _choose_task(table: Training, roles: Roles, request: Request) -> tuple[str, str | None]:
+def find_roles(columns: Sequence[str], request: Request) -> Roles:
+    return Roles.find(
+        columns, request.target, request.weight, request.features, request.drop, request.categorical
+    )
+
+
+def choose_task(table: Training, roles: Roles, request: Request) -> tuple[str, str | None]:
     """The task, and the reason for it if it was inferred."""
     if criterion := request.parameters.get("criterion"):
         task = "classification" if criterion in CLASS_CRITERIA else "regression"
@@ -116,7 +116,7 @@ def _choose_task(table: Training, roles: Roles, request: Request) -> tuple[str, 
     return ("classification", None) if roles.target in roles.categorical else infer_task(table.y)
 
 
-def _settings(table: Training, task: str, request: Request) -> Settings:
+def settings_for(table: Training, task: str, request: Request) -> Settings:
     classifies = task == "classification"
     criterion = "gini" if classifies else "squared_error"
     given: dict[str, Any] = {"criterion": criterion, "random_state": 0} | request.parameters

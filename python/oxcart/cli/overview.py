@@ -40,7 +40,7 @@ def short_tree(model: Model) -> str:
     lines = export_text(model, max_depth=max(levels - 1, 0)).split("\n")[:-1]
     short = [line if len(line) <= _WIDEST else _without_middle(line) for line in lines]
     if levels < model.depth:
-        short.append(f"(The top {levels} of {model.depth} levels. `oxcart show MODEL` prints all.)")
+        short.append(f"(Down to depth {levels} of {model.depth}. `oxcart show MODEL` prints all.)")
     return "".join(f"{line}\n" for line in short)
 
 

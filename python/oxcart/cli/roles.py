@@ -14,7 +14,7 @@ from oxcart.reading.text import is_text
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|(serial|row|record|sl|sr)[\W_]*(no|nr|num|number)?\.?"
-    r"|rowid|rownames|index|no\.?|#|unnamed: 0)|.*[a-z](Id|ID)"
+    r"|rowid|rownames|index|no\.?|#|unnamed(: 0|_1))|.*[a-z](Id|ID)"
 )
 # In fewer rows than this, any column may be all distinct by chance.
 _TELLING_ROWS = 10
@@ -73,22 +73,17 @@ class Training(NamedTuple):
 def split_table(frame: pl.DataFrame, roles: Roles, keep_identifiers: bool) -> Training:
     if frame.is_empty():
         raise ValueError("The table has a header but no rows.")
-    columns = frame.to_dict()
-    for name in columns.keys() & roles.categorical:
-        columns[name] = _numbers_if_all(columns[name])
+    columns = {column.name: prepared(column, roles) for column in frame}
     has_target = is_present(columns.get(roles.target, pl.Series()))
     if not has_target.any():
         raise ValueError(f"No row has a value in the target column {quoted(roles.target)}.")
 
     features = [name for name in roles.features if name in columns]
-    left_out = {}
-    for name in features:
-        if name in roles.categorical or roles.listed:
-            continue
-        if not columns[name].count():
-            left_out[name] = "no values"
-        elif not keep_identifiers and (reason := _identifies_rows(columns[name])):
-            left_out[name] = reason
+    left_out = {
+        name: reason
+        for name in features
+        if (reason := reason_to_leave_out(columns[name], roles, keep_identifiers))
+    }
     if all(name in left_out for name in features):
         left_out.clear()
     features = [name for name in features if name not in left_out]
@@ -104,12 +99,32 @@ def split_table(frame: pl.DataFrame, roles: Roles, keep_identifiers: bool) -> Tr
         X=kept[features],
         y=kept[roles.target],
         weights=None if roles.weight is None else kept[roles.weight],
-        categorical=[
-            name for name in features if name in roles.categorical or is_text(columns[name])
-        ],
+        categorical=[name for name in features if is_categorical(columns[name], roles)],
         rows_without_target=frame.height - kept.height,
         left_out=left_out,
     )
+
+
+def prepared(column: pl.Series, roles: Roles) -> pl.Series:
+    """A column as it is fitted. Those that the user called categorical were read as text."""
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Time):
+        raise ValueError(
+            f"Column {quoted(column.name)} has the type {column.dtype}, which a tree cannot use. "
+            "Convert it, or leave it out with --drop."
+        )
+    return _numbers_if_all(column) if column.name in roles.categorical else column
+
+
+def reason_to_leave_out(column: pl.Series, roles: Roles, keep_identifiers: bool) -> str | None:
+    if column.name in roles.categorical or roles.listed:
+        return None
+    if not column.count():
+        return "no values"
+    return None if keep_identifiers else _identifies_rows(column)
+
+
+def is_categorical(column: pl.Series, roles: Roles) -> bool:
+    return column.name in roles.categorical or is_text(column)
 
 
 def is_present(column: pl.Series) -> pl.Series:
@@ -149,6 +164,11 @@ def as_target(y: pl.Series, task: str) -> pl.Series:
     if task == "regression":
         if not (y.dtype.is_numeric() or y.dtype == pl.Boolean):
             raise ValueError(f"Regression needs numbers, but {name} holds {quoted(y[0])}.")
+        if y.dtype.is_float() and len(infinite := y.filter(y.is_infinite())):
+            raise ValueError(
+                f"Regression needs finite numbers, but {name} holds {infinite[0]}. "
+                f"Use --missing={infinite[0]} to leave those rows out."
+            )
         return y
     if y.dtype.is_numeric() and not y.dtype.is_integer():
         return y.cast(pl.Int64 if _is_whole(y) else pl.String)

@@ -2,9 +2,11 @@
 
 import math
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from oxcart.fitting import Pruned
 from oxcart.model import Model
@@ -31,9 +33,12 @@ class ClassScorer:
         self.classes = model.schema.targets[0].classes or ()
         self.confusion: dict[tuple[object, object], float] = defaultdict(float)
 
-    def add(self, X: pl.DataFrame, y: pl.Series, weights: pl.Series | None) -> None:
-        codes = self._model.nodes.predicted_class[:, 0].take(self._model.apply(X, self._n_jobs))
-        rows = pl.DataFrame({"true": y, "code": codes})
+    def predict(self, X: pl.DataFrame) -> NDArray[Any]:
+        """Each row's place in ``classes``."""
+        return self._model.nodes.predicted_class[:, 0].take(self._model.apply(X, self._n_jobs))
+
+    def add(self, predicted: NDArray[Any], y: pl.Series, weights: pl.Series | None) -> None:
+        rows = pl.DataFrame({"true": y, "code": predicted})
         if weights is None:
             pairs = rows.group_by("true", "code").len()
         else:
@@ -72,13 +77,16 @@ class NumberScorer:
         self._weight = self._mean = self._spread = self._squares = self._distance = 0.0
         self._origin: float | None = None
 
-    def add(self, X: pl.DataFrame, y: pl.Series, weights: pl.Series | None) -> None:
+    def predict(self, X: pl.DataFrame) -> NDArray[Any]:
+        return self._model.predict(X, self._n_jobs)
+
+    def add(self, predicted: NDArray[Any], y: pl.Series, weights: pl.Series | None) -> None:
         true = y.cast(pl.Float64).to_numpy()
         w = np.ones(len(y)) if weights is None else weights.cast(pl.Float64).to_numpy()
         if not (weight := float(w.sum())):
             return
         with np.errstate(all="ignore"):
-            errors = self._model.predict(X, self._n_jobs) - true
+            errors = predicted - true
             self._squares += float((w * errors * errors).sum())
             self._distance += float((w * np.abs(errors)).sum())
             # Measured from one of its own values, a constant target has no spread at all.

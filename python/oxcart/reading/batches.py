@@ -11,6 +11,7 @@ from oxcart.reading.files import TableFile
 from oxcart.reading.known import KnownColumns
 from oxcart.reading.names import listed
 from oxcart.reading.plain import cast_plain
+from oxcart.reading.totals import find_totals
 from oxcart.schema import Column, Schema
 
 _EMPTY_BLOCK_CELLS = 1 << 20
@@ -54,22 +55,31 @@ def read_batches(
     columns: dict[str, Column],
     keep: Sequence[str] = (),
     progress: Progress | None = None,
+    refuse_totals: bool = False,
 ) -> Iterator[Batch]:
-    """A batch for each few megabytes. ``columns`` are keyed by their names in the file."""
-    numeric = [
-        name
-        for name, column in columns.items()
-        if column.kind in ("number", "float32") and name not in keep
-    ]
+    """A batch for each few megabytes. ``columns`` are keyed by their names in the file.
+
+    A last row of totals gets a note or, where it would spoil the whole result, is refused.
+    """
+    numeric = [name for name, column in columns.items() if column.kind in ("number", "float32")]
     marks = file.plain_columns(numeric)
     names = list(dict.fromkeys([*columns, *keep]))
-    blocks = file.blocks(names, marks, progress)
+    # A kept column has to arrive as the text that it was written as.
+    blocks = file.blocks(names, {name: marks[name] for name in marks.keys() - keep}, progress)
     reader = KnownColumns(columns, file.interpreter, file.numeric)
-    for block in _at_least_one(_without_empty_tail(blocks, file) if file.layout else blocks, names):
+    if file.layout:
+        blocks = _without_empty_tail(blocks, file)
+    for block in _at_least_one(blocks, names):
         cells = block.cells.to_dict()
         plain = cast_plain(block.cells, marks, file.interpreter.markers)
         values = reader.read(pl.DataFrame(cells | plain), file.place(block.lines))
         yield Batch(values, pl.DataFrame([cells[name] for name in keep]))
+    if file.layout and (totals := find_totals(block)):
+        column = columns.get(totals.column)
+        if column is None or totals.label not in column.levels:
+            if refuse_totals:
+                raise TableError(totals.finding, totals.remedy)
+            file.notify(TableWarning(totals.finding, totals.remedy))
     reader.report_unseen()
 
 

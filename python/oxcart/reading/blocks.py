@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import polars as pl
 
@@ -20,6 +20,8 @@ from oxcart.reading.source import Record, kept_lines, open_text, records
 from oxcart.reading.text import PADDING
 
 BLOCK_CHARACTERS = 4 << 20
+# Text is decoded three times as fast in steps that stay in the processor's cache.
+_CACHED_CHARACTERS = 1 << 16
 # Each block costs a little per column, so a table with more columns than this takes longer ones.
 _WIDE = 1000
 
@@ -60,17 +62,23 @@ def read_blocks(
         line = layout.first_line
         for _ in islice(text, line - 1):
             pass
-        while piece := text.read(BLOCK_CHARACTERS * (1 + len(layout.names) // _WIDE)):
-            piece += text.readline()
+        while piece := _whole_lines(text, BLOCK_CHARACTERS * (1 + len(layout.names) // _WIDE)):
             block = parser.regular(piece, line)
             if block is None:
-                block, line = parser.irregular(piece, line, text)
+                block, line = parser.irregular(piece.decode(), line, text)
             else:
                 line += block.cells.height
             if block.cells.height:
                 yield block
             if progress:
                 progress(raw.tell() / size)
+
+
+def _whole_lines(text: TextIO, size: int) -> bytes:
+    """About ``size`` characters, up to the end of a line, in UTF-8."""
+    step = min(size, _CACHED_CHARACTERS)
+    parts = [text.read(step).encode() for _ in range(size // step)]
+    return b"".join([*parts, text.readline().encode()])
 
 
 class _Parser:
@@ -87,12 +95,12 @@ class _Parser:
         self._spare = [f" {place}" for place in range(len(layout.names), fields)]
         self._fields = layout.names[:fields] + self._spare
 
-    def regular(self, piece: str, first_line: int) -> Block | None:
+    def regular(self, piece: bytes, first_line: int) -> Block | None:
         """The rows, if each is one line with one field per column."""
-        has_quotes = '"' in piece
-        if piece.startswith("\ufeff") or (has_quotes and piece.count('"') % 2):
+        has_quotes = b'"' in piece
+        if has_quotes and piece.count(b'"') % 2:
             return None
-        cells = self._parse(piece.encode())
+        cells = self._parse(piece)
         if cells is None:
             return None
         lines = range(first_line, first_line + cells.height)
@@ -100,7 +108,7 @@ class _Parser:
             return None
         texts = pl.col(pl.String)
         if has_quotes and (
-            cells.height != piece.count("\n") + (not piece.endswith("\n"))
+            cells.height != piece.count(b"\n") + (not piece.endswith(b"\n"))
             or _total(cells, texts.str.contains('^ +"'))
         ):
             return None
@@ -110,7 +118,7 @@ class _Parser:
             expected = cells.height * (cells.width - 1)
             if has_quotes:
                 expected += _total(cells, texts.str.count_matches(separator, literal=True))
-            if piece.count(separator) != expected:
+            if piece.count(separator.encode()) != expected:
                 return None
         if any(cells[name].count() for name in self._spare):
             return None

@@ -13,6 +13,8 @@ from oxcart.reading.options import ReadOptions
 from oxcart.reading.text import text_markers, value_markers, without
 
 _TRUTHS = {"true": True, "false": False}
+_MAY_BE_A_VALUE = "[0-9\uff10-\uff19]|^[-+]?[Ii][Nn][Ff]"
+_MOST_MARKERS_OFFERED = 3
 
 
 class Interpreter:
@@ -58,16 +60,23 @@ class Interpreter:
         truths = self._truths(cells)
         if not cells.failed(truths).any():
             return truths
+        # Most text has no digit in it, and is spared the long patterns below.
+        if not values.str.contains(_MAY_BE_A_VALUE).any():
+            self._note_variants(cells)
+            return self.text(cells)
         if self._are_codes(cells):
             return self.text(cells)
-        for kind, read in (("number", self._numbers), ("date", self._moments)):
-            interpreted = read(cells)
+        as_text = Remedy("text", [cells.name], "if the column holds categories")
+        for kind in ("number", "date"):
+            interpreted = (
+                self._numbers(cells, values, as_text) if kind == "number" else self._moments(cells)
+            )
             if not cells.failed(interpreted).any():
                 return interpreted
             if cells.mostly(interpreted):
-                as_text = Remedy("text", [cells.name], "if the column holds categories")
                 raise self._stray(cells, interpreted, kind, as_text)
-        self._note_doubtful_text(cells)
+        self._note_units(cells)
+        self._note_variants(cells)
         return self.text(cells)
 
     def text(self, cells: Cells) -> pl.Series:
@@ -81,7 +90,7 @@ class Interpreter:
         return text
 
     def numbers(self, cells: Cells) -> pl.Series:
-        return self._complete(cells, self._numbers(cells), "number")
+        return self._complete(cells, self._numbers(cells, cells.values), "number")
 
     def moments(self, cells: Cells) -> pl.Series:
         return self._complete(cells, self._moments(cells), "date")
@@ -107,15 +116,14 @@ class Interpreter:
         lower = cells.values.str.to_lowercase()
         return lower.replace_strict(spellings, default=None, return_dtype=pl.Boolean)
 
-    def _numbers(self, cells: Cells, values: pl.Series | None = None) -> pl.Series:
-        values = cells.values if values is None else values
+    def _numbers(self, cells: Cells, values: pl.Series, *remedies: Remedy) -> pl.Series:
         bare = numbers.undecorated(values)
         stated = self.decimal.stated
         readings = {mark: numbers.parse_numbers(bare, mark) for mark in stated or ".,"}
         parsed = self.decimal.choose(cells, readings, self._usual_decimal(bare))
         if not bare.equals(values) and not cells.failed(parsed).any():
             signs = numbers.symbols(values)
-            self._refuse_mixed(cells, signs)
+            self._refuse_mixed(cells, signs, *remedies)
             fractions = signs.is_null() & (parsed != 0) & (parsed.abs() <= 1)
             if (signs == "%").any() and fractions.any():
                 raise TableError(
@@ -171,8 +179,8 @@ class Interpreter:
         if (line := cells.place.line(row)) and (row == 0 or is_header):
             case = "a second header" if is_header else "a row of units or names"
             more = (*more, Remedy("drop_lines", [line], f"if the line is {case}"))
-        if len(strays) <= 3 or kind != "number":
-            remedies.append(Remedy("missing", strays.head(3).to_list(), "if that means a gap"))
+        if len(strays) <= _MOST_MARKERS_OFFERED:
+            remedies.append(Remedy("missing", strays.to_list(), "if that means a gap"))
         if kind == "number":
             remedies.append(Remedy("numeric", [cells.name], "to read every word in it as a gap"))
         others = cells.rows(failed) - 1
@@ -183,14 +191,15 @@ class Interpreter:
             *more,
         )
 
-    def _refuse_mixed(self, cells: Cells, units: pl.Series) -> None:
+    def _refuse_mixed(self, cells: Cells, units: pl.Series, *remedies: Remedy) -> None:
         if len(found := units.drop_nulls()) and (other := units != found[0]).any():
             raise TableError(
-                f"{cells.cite(other)}, where earlier values are in {quoted(found[0])}.",
-                Remedy("text", [cells.name], "to read them as categories, or convert them"),
+                f"{cells.cite(other)}, where earlier values are in {quoted(found[0])}. "
+                "Write them all in one unit.",
+                *remedies,
             )
 
-    def _note_doubtful_text(self, cells: Cells) -> None:
+    def _note_units(self, cells: Cells) -> None:
         units = numbers.units(cells.values)
         if units.drop_nulls().n_unique() == 1 and cells.mostly(units):
             self.notify(
@@ -199,6 +208,8 @@ class Interpreter:
                     Remedy("numeric", [cells.name], "to drop the unit and read numbers"),
                 )
             )
+
+    def _note_variants(self, cells: Cells) -> None:
         values = cells.values
         loose = values.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
         if (variants := values.is_first_distinct() & ~loose.is_first_distinct()).any():

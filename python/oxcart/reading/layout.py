@@ -18,7 +18,8 @@ _HEAD_CHARACTERS = 1 << 20
 _MOST_TITLE_LINES = 30
 # Commas come last, because they also stand inside numbers and sentences.
 _SEPARATORS = "\t;|,"
-_NUMBER = re.compile(r"[-+$€£]*[.,]?\d[\d.,]*([eE][-+]?\d+)?%?")
+# A number or a date, which a column's name seldom is.
+_VALUE = re.compile(r"[-+$€£]*[.,]?\d[\d.,]*([eE][-+]?\d+)?%?|\d+([-/]\d+){2}([T ]\d+:.*)?")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def find_layout(path: Path, options: ReadOptions, notify: Notify) -> Layout:
             Remedy("header", False, "to name the columns column_1, column_2 and so on"),
             Remedy("header", True, "if it does hold the names"),
         )
-    names = [name or f"column_{place}" for place, name in enumerate(header, 1)]
+    prefix = "column" if options.header is False else "unnamed"
+    names = [name or f"{prefix}_{place}" for place, name in enumerate(header, 1)]
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
         raise TableError(
@@ -75,7 +77,7 @@ def _read_head(path: Path, options: ReadOptions) -> tuple[str, list[Record]]:
         sample: list[tuple[int, str]] = []
         size = 0
         for number, line in lines:
-            if line.count("\0") * 3 > len(line):
+            if not sample and "\0" in line:
                 raise wrong_encoding(number, options.encoding)
             sample.append((number, line))
             size += len(line)
@@ -114,10 +116,10 @@ def _count_titles(rows: list[Record]) -> int:
     count = next((count for count, row in enumerate(top) if _spans(row.fields, used)), 0)
     fields = rows[count].fields
     lone_cells = all(sum(map(bool, title.fields)) == 1 for title in rows[:count])
-    words_over_numbers = not any(map(_NUMBER.fullmatch, fields)) and any(
-        _NUMBER.fullmatch(field) for below in rows[count + 1 :] for field in below.fields
+    words_over_values = not any(map(_VALUE.fullmatch, fields)) and any(
+        _VALUE.fullmatch(field) for below in rows[count + 1 :] for field in below.fields
     )
-    return count if words_over_numbers or (lone_cells and used > 2) else 0
+    return count if words_over_values or (lone_cells and used > 2) else 0
 
 
 def _spans(fields: list[str], width: int) -> bool:
@@ -128,15 +130,15 @@ def _spans(fields: list[str], width: int) -> bool:
 
 def _looks_like_data(header: list[str], head: list[list[str]], options: ReadOptions) -> bool:
     markers = set(value_markers(options))
-    numbers = repeats = 0
+    value_names = repeats = 0
     for name, cells in zip(header, zip_longest(*head, fillvalue=""), strict=False):
         if name in markers:
             continue
-        if _NUMBER.fullmatch(name):
-            numbers += 1
+        if _VALUE.fullmatch(name):
+            value_names += 1
             continue
         values = [cell for cell in cells if cell not in markers]
-        if 2 * sum(bool(_NUMBER.fullmatch(value)) for value in values) > len(values):
+        if 2 * sum(bool(_VALUE.fullmatch(value)) for value in values) > len(values):
             return False
         repeats += name in values
-    return numbers > 0 or 2 * repeats > len(header)
+    return value_names > 0 or 2 * repeats > len(header)

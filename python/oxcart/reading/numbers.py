@@ -10,7 +10,7 @@ _TYPOGRAPHY = {"\u2212": "-", "\u2013": "-", "\u2009": " ", "\u202f": " ", "\u20
     chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%()"
 }
 _GROUP_MARK = {".": ",", ",": "."}
-_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 LEADING_ZERO = r"^0[0-9]+$"
@@ -29,6 +29,8 @@ def undecorated(values: pl.Series) -> pl.Series:
     """Without currency and percent signs, and with any minus in front."""
     return (
         values.str.replace_many(_TYPOGRAPHY)
+        # A spreadsheet's accounting format writes zero as a dash beside the sign.
+        .str.replace(r"^\p{Sc} *-$|^- *\p{Sc}$", "0")
         .str.replace(rf"^([-+(]?)(?:{_CURRENCY}) *", "${1}")
         .str.replace(rf" *(?:{_CURRENCY}|%)([-)]?)$", "${1}")
         .str.replace(r"^\((.+)\)$|^([0-9].*)-$", "-${1}${2}")

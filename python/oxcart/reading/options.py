@@ -1,6 +1,5 @@
 """The choices that a file cannot always settle by itself."""
 
-import codecs
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -35,6 +34,6 @@ class ReadOptions:
         if self.skip_rows is not None and self.skip_rows < 0:
             raise TableError(f"The rows to skip must be 0 or more, not {self.skip_rows}.")
         try:
-            codecs.lookup(self.encoding)
+            "".encode(self.encoding)
         except LookupError:
             raise TableError(f"There is no encoding named {self.encoding!r}.") from None

@@ -20,6 +20,7 @@ def plain_columns(layout: Layout, names: Iterable[str], options: ReadOptions) ->
     if any(map(numbers.is_plain, options.missing)):
         return {}
     markers, wanted = set(value_markers(options)), set(names)
+    sure_mark = options.decimal or ("." if _has_only_points(layout) else None)
     marks: Marks = {}
     for name, cells in zip(layout.names, zip_longest(*layout.head, fillvalue=""), strict=False):
         values = set(cells) - markers
@@ -29,11 +30,16 @@ def plain_columns(layout: Layout, names: Iterable[str], options: ReadOptions) ->
             marks[name] = None
             continue
         for mark in options.decimal or ".,":
-            if all(numbers.is_plain(value, mark) for value in values) and any(
-                numbers.shows_decimals(value, mark) for value in values
+            if all(numbers.is_plain(value, mark) for value in values) and (
+                mark == sure_mark or any(numbers.shows_decimals(value, mark) for value in values)
             ):
                 marks[name] = mark
     return marks
+
+
+def _has_only_points(layout: Layout) -> bool:
+    """Whether commas only separate fields, so that 1.234 needs no second look."""
+    return layout.separator == "," and not any("," in cell for row in layout.head for cell in row)
 
 
 def plain_type(mark: str | None) -> pl.DataType:

@@ -1,20 +1,19 @@
 """Reading a whole file into a frame."""
 
 import os
-import re
 import warnings
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from oxcart.reading.advice import Remedy, TableError, TableWarning, counted, quoted
-from oxcart.reading.blocks import Block, Progress
+from oxcart.reading.advice import Remedy, TableError, TableWarning, counted
+from oxcart.reading.blocks import Progress
 from oxcart.reading.cells import Cells
 from oxcart.reading.files import TableFile
 from oxcart.reading.options import ReadOptions
 from oxcart.reading.plain import Marks, cast_plain, plain_type
-
-_TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
+from oxcart.reading.text import as_text
+from oxcart.reading.totals import find_totals
 
 
 def read_table(
@@ -99,7 +98,7 @@ def read_columns(
         unread = [name for name in names if name in file.numeric or name in file.text]
 
     def interpret(name: str) -> pl.Series:
-        cells = Cells(found[name].cast(pl.String), file.place(lines), file.interpreter.markers)
+        cells = Cells(as_text(found[name]), file.place(lines), file.interpreter.markers)
         if name in file.text:
             return cells.spread(file.interpreter.text(cells))
         if name in file.numeric:
@@ -148,28 +147,13 @@ def _gather(
                 pieces[column.name].append(plain.get(column.name, column))
         lines.append(block.lines)
         last = block if block.cells.height else last
-    if last:
-        _refuse_totals(last, file.text)
+    if last and (totals := find_totals(last)) and totals.column not in file.text:
+        as_level = Remedy("text", [totals.column], "if that is a level like any other")
+        raise TableError(totals.finding, totals.remedy, as_level)
     found = {name: _joined(pieces.pop(name)) for name in list(pieces)}
     return found, pl.concat(lines), empty_rows
 
 
 def _joined(pieces: list[pl.Series]) -> pl.Series:
-    column = pl.concat(pieces, rechunk=False)
+    column = pl.concat(pieces, rechunk=True)
     return column.fill_nan(None) if column.dtype == pl.Float64 and column.is_nan().any() else column
-
-
-def _refuse_totals(last: Block, categories: set[str]) -> None:
-    """A sum below the table would pass for a row, and an extreme one."""
-    row = last.cells.row(-1, named=True)
-    words = {name: cell for name, cell in row.items() if isinstance(cell, str)}
-    labels = [name for name, cell in words.items() if any(map(str.isalpha, cell))]
-    if len(labels) != 1 or not _TOTAL.fullmatch(label := words[labels[0]]):
-        return
-    if labels[0] not in categories and (last.cells[labels[0]] == label).sum() == 1:
-        line = last.lines[-1]
-        raise TableError(
-            f"Line {line} has {quoted(label)}, and looks like a row of totals.",
-            Remedy("drop_lines", [line], "to leave it out"),
-            Remedy("text", labels, "if that is a level like any other"),
-        )

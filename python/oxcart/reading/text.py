@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from oxcart.reading.advice import TableError, quoted
 from oxcart.reading.numbers import is_plain
 from oxcart.reading.options import ReadOptions
 
@@ -53,6 +54,15 @@ def without(cells: pl.Series, markers: list[str]) -> pl.Series:
     ):
         is_gap |= cells.cast(pl.Float64, strict=False).is_in(numbers)
     return cells.set(is_gap.fill_null(False), None) if is_gap.any() else cells
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise TableError(
+            f"Column {quoted(column.name)} has the type {column.dtype}, which is not text."
+        ) from None
 
 
 def is_text(column: pl.Series) -> bool:
