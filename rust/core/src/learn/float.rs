@@ -56,6 +56,18 @@ pub fn deviance(observed: f64, expected: f64, excess: f64) -> f64 {
     }
 }
 
+/// At least `ln(above / below)`, for positive normal numbers, and within 0.002 of it.
+#[inline(always)]
+pub fn log_ceiling(above: f64, below: f64) -> f64 {
+    const ROUNDING: f64 = 1e-13;
+    let halvings = (above.to_bits() as i64 - below.to_bits() as i64 + (1 << 51)) >> 52;
+    let near = f64::from_bits((below.to_bits() as i64 + (halvings << 52)) as u64);
+    let gap = above - near;
+    // A Padé approximant of ln(1 + gap / near) that never falls below it.
+    let rest = gap * (6.0 * near + gap) / (near * (6.0 * near + 4.0 * gap));
+    f64::from(halvings as i32) * std::f64::consts::LN_2 + rest + ROUNDING
+}
+
 /// The threshold between two neighbouring values: `below <= threshold < above`.
 pub fn midpoint(below: f64, above: f64, decimal: bool) -> f64 {
     let in_gap = |threshold: &f64| (below..above).contains(threshold);
@@ -85,6 +97,17 @@ mod tests {
             }
         }
         assert_eq!(midpoint(8.84, 8.85, true), 8.845);
+    }
+
+    #[test]
+    fn the_ceiling_of_a_logarithm_is_just_above_it() {
+        for step in -5000..5000 {
+            for below in [1e-20, 1.0, 1.44, 1.99, 3e18] {
+                let above = below * (f64::from(step) / 97.0).exp();
+                let excess = log_ceiling(above, below) - (above / below).ln();
+                assert!((0.0..0.002).contains(&excess), "{above} / {below}: {excess}");
+            }
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::f64::consts::LOG2_E;
 
 use super::fixed::Weights;
 use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
+use super::screen::highest;
 use super::{NodeRows, Scorer, TIE, Units, WithScorer};
 use crate::learn::index::Entry;
 use crate::learn::sample::class_runs;
@@ -11,6 +12,8 @@ use crate::{Criterion, Result, memory};
 
 /// Levels are ordered by their share of each of this many classes, the heaviest.
 const KEY_CLASSES: usize = 16;
+/// In a larger node, the scan skips enough blocks to beat a ceiling that goes row by row.
+const CEILING_ROWS: usize = 2_048;
 
 /// `PLAIN` promises one output and no weights, which takes two loops out of the scan.
 struct Classes<I, const PLAIN: bool> {
@@ -137,10 +140,14 @@ impl<I: Impurity, const PLAIN: bool> Classes<I, PLAIN> {
 
     #[inline(always)]
     fn shift_class(&self, moved: &mut Counts<I::Term>, class: u32, weight: i64) {
-        let count = &mut moved.classes[class as usize];
-        let rest = self.rows.totals[class as usize] - *count - weight;
-        moved.terms[0] = moved.terms[0] + self.impurity.rise(*count, weight);
-        moved.terms[1] = moved.terms[1] - self.impurity.rise(rest, weight);
+        let (count, total) = (&mut moved.classes[class as usize], self.rows.totals[class as usize]);
+        self.shift_count(count, total, &mut moved.terms, weight);
+    }
+
+    #[inline(always)]
+    fn shift_count(&self, count: &mut i64, total: i64, terms: &mut [I::Term; 2], weight: i64) {
+        terms[0] = terms[0] + self.impurity.rise(*count, weight);
+        terms[1] = terms[1] - self.impurity.rise(total - *count - weight, weight);
         *count += weight;
     }
 
@@ -208,6 +215,31 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
         self.add(moved, entries);
         let after = self.side(moved, 1);
         self.loss - before.0 / before.1 - after.0 / after.1
+    }
+
+    #[inline(always)]
+    fn ceiling(&self, moved: &mut Self::Moved, entries: &[Entry]) -> f64 {
+        if !PLAIN || entries.len() > CEILING_ROWS {
+            return f64::INFINITY;
+        }
+        let (classes, totals) = (&self.rows.classes[..], &self.rows.totals[..]);
+        let (counts, mut terms) = (&mut moved.classes[..totals.len()], moved.terms);
+        let (before, all, loss) = (moved.weight, self.units.weight, self.loss);
+        highest(
+            entries,
+            #[inline(always)]
+            |[entry]| {
+                let class = classes[entry.row()] as usize;
+                self.shift_count(&mut counts[class], totals[class], &mut terms, 1);
+                terms
+            },
+            #[inline(always)]
+            |terms, rows| {
+                let near = self.impurity.loss(terms[0], before + rows, 1);
+                let far = self.impurity.loss(terms[1], all - before - rows, 1);
+                loss - (near.0 / near.1 + far.0 / far.1)
+            },
+        )
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! The gain of a cut from each side's weight and one sum: of targets, or of one class's weight.
 
 use crate::Criterion;
-use crate::learn::float::deviance;
+use crate::learn::float::{deviance, log_ceiling};
 
 /// Both sides of a cut, each converted from exact integers.
 #[derive(Clone, Copy)]
@@ -66,24 +66,32 @@ impl Loss {
     /// `None` where a Poisson child would predict zero.
     #[inline(always)]
     pub fn gain(&self, halves: Halves) -> Option<f64> {
-        let contrast = halves.contrast();
         match self.shape {
-            Shape::Squared => {
-                Some(self.curvature * contrast * contrast / (halves.weights[0] * halves.weights[1]))
-            }
+            Shape::Squared => Some(self.pearson(halves)),
             Shape::Poisson if halves.sums.contains(&0.0) => None,
             _ => Some(self.sum_over_cells(halves, deviance)),
         }
     }
 
-    /// A close bound on a likelihood ratio, without logarithms; infinite for impossible sums.
+    /// The gain of a quadratic loss, and a loose bound on the others.
+    #[inline(always)]
+    pub fn pearson(&self, halves: Halves) -> f64 {
+        let contrast = halves.contrast();
+        self.curvature * contrast * contrast / (halves.weights[0] * halves.weights[1])
+    }
+
+    /// A close bound on a likelihood ratio, without a branch; infinite for impossible sums.
     #[inline(always)]
     pub fn ceiling(&self, halves: Halves) -> f64 {
-        self.sum_over_cells(halves, |observed, expected, excess| {
-            let bound =
-                excess * excess / (expected + if excess < 0.0 { observed } else { expected });
-            if observed < 0.0 { f64::INFINITY } else { bound }
-        })
+        self.sum_over_cells(
+            halves,
+            #[inline(always)]
+            |observed, expected, excess| {
+                let bound =
+                    observed * log_ceiling(observed.max(expected * 1e-30), expected) - excess;
+                if observed < 0.0 { f64::INFINITY } else { bound }
+            },
+        )
     }
 
     /// Sums `term(observed, expected, excess)` over the sides, and for entropy over both classes.

@@ -2,12 +2,15 @@
 
 use super::fixed::{Moments, Weights};
 use super::loss::{Halves, Loss};
+use super::screen::highest;
 use super::{NodeRows, Scorer, Units, WithScorer};
 use crate::learn::index::Entry;
 use crate::{Criterion, Result, memory};
 
 /// Covers the rounding in a bound.
 const ROUNDING: f64 = 1e-12;
+/// Rows of two classes that a column's ceiling counts at once.
+const COUNTED_ROWS: usize = 32;
 
 /// Each row's weight and its term of the sum.
 pub trait Terms: Send + Sync {
@@ -28,6 +31,33 @@ pub trait Terms: Send + Sync {
         *moved = [weight, sum];
         range
     }
+
+    /// The highest `bound` on the sums at a cut between `entries`. The bound must hold for a gain
+    /// that is convex in the sums.
+    fn highest(&self, moved: [i64; 2], entries: &[Entry], bound: impl Fn([i64; 2]) -> f64) -> f64;
+}
+
+/// [`Terms::highest`] where every weight is 1. Also moves the entries, but for the last.
+#[inline(always)]
+fn highest_by_row(
+    terms: &impl Terms,
+    moved: &mut [i64; 2],
+    entries: &[Entry],
+    bound: &impl Fn([i64; 2]) -> f64,
+) -> f64 {
+    let [before, mut sum] = *moved;
+    let advance = |[entry]: &[Entry; 1]| {
+        sum += terms.of(entry.row())[1];
+        sum
+    };
+    let best = highest(
+        entries,
+        advance,
+        #[inline(always)]
+        |sum, rows| bound([before + rows, sum]),
+    );
+    *moved = [before + entries.len() as i64 - 1, sum];
+    best
 }
 
 /// Two classes without weights. A class is a run of rows, so nothing needs looking up.
@@ -50,6 +80,43 @@ impl Terms for ClassRun {
         *moved = [moved[0] + rows, moved[1] + counted];
         [excess - (rows - counted) as f64 * mean, excess + counted as f64 * (1.0 - mean)]
     }
+
+    /// No order of a block's rows gains more than one class coming first. That bound is loose
+    /// where a side is nearly empty, so the ends go row by row.
+    #[inline(always)]
+    fn highest(
+        &self,
+        mut moved: [i64; 2],
+        entries: &[Entry],
+        bound: impl Fn([i64; 2]) -> f64,
+    ) -> f64 {
+        let end_rows = COUNTED_ROWS / 2;
+        let blocks = entries.len().saturating_sub(2 * end_rows + 1) / COUNTED_ROWS;
+        if blocks == 0 {
+            return highest_by_row(self, &mut moved, entries, &bound);
+        }
+        let (start, stop) = (end_rows, end_rows + blocks * COUNTED_ROWS);
+        let head = highest_by_row(self, &mut moved, &entries[..=start], &bound);
+        let [before, mut sum] = moved;
+        let middle = highest(
+            &entries[start..=stop],
+            #[inline(always)]
+            |block: &[Entry; COUNTED_ROWS]| {
+                let counted: i64 = block.iter().map(|entry| self.of(entry.row())[1]).sum();
+                sum += counted;
+                [sum - counted, sum]
+            },
+            #[inline(always)]
+            |[earlier, sum], rows| {
+                let (counted, rows) = (sum - earlier, before + rows);
+                let first = bound([rows - COUNTED_ROWS as i64 + counted, sum]);
+                let last = bound([rows - counted, earlier]);
+                if first > last { first } else { last }
+            },
+        );
+        moved = [before + (stop - start) as i64, sum];
+        head.max(middle).max(highest_by_row(self, &mut moved, &entries[stop..], &bound))
+    }
 }
 
 /// Numbers without weights.
@@ -58,12 +125,43 @@ impl Terms for Vec<i64> {
     fn of(&self, row: usize) -> [i64; 2] {
         [1, self[row]]
     }
+
+    #[inline(always)]
+    fn highest(
+        &self,
+        mut moved: [i64; 2],
+        entries: &[Entry],
+        bound: impl Fn([i64; 2]) -> f64,
+    ) -> f64 {
+        highest_by_row(self, &mut moved, entries, &bound)
+    }
 }
 
 impl Terms for Vec<[i64; 2]> {
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
         self[row]
+    }
+
+    #[inline(always)]
+    fn highest(
+        &self,
+        mut moved: [i64; 2],
+        entries: &[Entry],
+        bound: impl Fn([i64; 2]) -> f64,
+    ) -> f64 {
+        let terms = &self[..];
+        let advance = |[entry]: &[Entry; 1]| {
+            let term = terms[entry.row()];
+            moved = [moved[0] + term[0], moved[1] + term[1]];
+            moved
+        };
+        highest(
+            entries,
+            advance,
+            #[inline(always)]
+            |sums, _| bound(sums),
+        )
     }
 }
 
@@ -177,6 +275,26 @@ impl<T: Terms> Scorer for Mean<T> {
             }
         }
         bound.min(highest)
+    }
+
+    #[inline(always)]
+    fn ceiling(&self, moved: &mut [i64; 2], entries: &[Entry]) -> f64 {
+        let (loss, totals) = (self.loss, self.totals);
+        if loss.is_quadratic() {
+            self.terms.highest(
+                *moved,
+                entries,
+                #[inline(always)]
+                |sums| loss.pearson(Halves::new(sums, totals)),
+            )
+        } else {
+            self.terms.highest(
+                *moved,
+                entries,
+                #[inline(always)]
+                |sums| loss.ceiling(Halves::new(sums, totals)),
+            )
+        }
     }
 
     #[inline(always)]

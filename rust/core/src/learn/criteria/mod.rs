@@ -11,6 +11,7 @@ mod loss;
 mod mean;
 mod means;
 mod median;
+mod screen;
 
 use super::index::Entry;
 use super::sample::{Labels, Sample};
@@ -72,6 +73,13 @@ pub trait Scorer: Send + Sync {
     #[inline(always)]
     fn add_bounded(&self, moved: &mut Self::Moved, entries: &[Entry], _floor: f64) -> f64 {
         self.add(moved, entries);
+        f64::INFINITY
+    }
+
+    /// Bounds the gain of every cut between `entries`, which follow the moved rows, in much less
+    /// time than a scan takes; or gives infinity. Leaves `moved` in any state.
+    #[inline(always)]
+    fn ceiling(&self, _moved: &mut Self::Moved, _entries: &[Entry]) -> f64 {
         f64::INFINITY
     }
 

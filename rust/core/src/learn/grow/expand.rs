@@ -1,17 +1,19 @@
 //! Splitting a node and searching its children.
 //!
-//! Each column is searched right after it is divided, while it is still in cache.
+//! Columns are searched right after they are divided, while they are still in cache.
 
 use super::Learner;
-use super::node::{Open, Place, Segment};
-use crate::learn::index::Buffer;
+use super::node::{Open, Place};
+use crate::learn::index::{Buffer, Segment};
 use crate::learn::partition::{Route, Sides};
-use crate::learn::search::{Contenders, Drawn, NodeColumn, NodeSearch, varies};
+use crate::learn::search::{Contenders, Drawn, NodeSearch, varies};
 use crate::learn::summary::Summary;
 use crate::{Result, memory, parallel};
 
 /// A node of fewer cells is done before another thread could help.
 pub const SHARED_CELLS: usize = 16_384;
+/// So many cells are divided before they are searched.
+const CACHED_CELLS: usize = 32_768;
 
 /// A node that is being searched.
 pub struct Searching<'s> {
@@ -32,12 +34,15 @@ impl Findings<'_> {
     pub fn absorb(&mut self, other: Self) -> Result<()> {
         memory::reserve(&mut self.segments, other.segments.len())?;
         self.segments.extend(other.segments);
-        match (&mut self.found, other.found) {
-            (Some(found), Some(other)) => found.merge(other),
-            (found @ None, other) => *found = other,
-            (Some(_), None) => {}
-        }
+        other.found.into_iter().for_each(|found| self.note(found));
         Ok(())
+    }
+
+    pub fn note(&mut self, more: Contenders) {
+        match &mut self.found {
+            Some(found) => found.merge(more),
+            none => *none = Some(more),
+        }
     }
 }
 
@@ -97,13 +102,15 @@ impl<'a> Learner<'a> {
         } else {
             self.search_segments(segments, route, &searching, shared, spare)?
         };
-        let units = searching.map(|node| node.map_or(0.0, |node| node.search.units().gain));
+        let units = searching.map(|node| node.map(|node| node.search.units()));
         let mut side = 0;
         Ok(nodes.map(|(place, ids, summary)| {
-            let (Findings { segments, found }, gain_unit) =
+            let (Findings { segments, found }, units) =
                 (std::mem::take(&mut findings[side]), units[side]);
             side += 1;
-            let found = found.unwrap_or_else(|| Contenders::new(0.0));
+            let (gain_unit, tolerance) =
+                units.map_or((0.0, 0.0), |units| (units.gain, units.tolerance));
+            let found = found.unwrap_or_else(|| Contenders::new(tolerance));
             Open { place, ids, summary, segments, found, gain_unit }
         }))
     }
@@ -158,51 +165,63 @@ impl<'a> Learner<'a> {
         spare: &mut Buffer,
     ) -> Result<[Findings<'a>; 2]> {
         let spare = spare.at_least(route.map_or(0, Route::spare_len))?;
-        let mut sides = [None, None];
-        for (side, node) in sides.iter_mut().zip(nodes) {
-            if let Some(node) = node {
-                let kept = memory::with_capacity(segments.len())?;
-                *side = Some((node, self.cells(node.ids), node.search.begin()?, kept));
-            }
+        let mut findings: [Findings; 2] = Default::default();
+        for (findings, _) in findings.iter_mut().zip(nodes).filter(|(_, node)| node.is_some()) {
+            findings.segments = memory::with_capacity(segments.len())?;
         }
-        for Segment { slot, entries } in segments {
+        let rows = nodes.each_ref().map(|node| node.as_ref().map(|node| node.ids.len()));
+        // A search may take as long to start as its node has rows.
+        let enough = CACHED_CELLS.max(rows[0].max(rows[1]).unwrap_or(0));
+        let mut segments = segments.into_iter();
+        while segments.len() > 0 {
             self.job.control.check()?;
-            let info = &self.columns[slot];
-            let halves = match route {
-                Some(route) => route.partition(entries, spare),
-                None => [entries, &mut []],
+            let mut cells = 0;
+            let count = segments.as_slice().iter().position(|segment| {
+                cells += segment.entries.len();
+                cells >= enough
+            });
+            let group = segments.by_ref().take(count.map_or(usize::MAX, |last| last + 1));
+            let searched = [findings[0].segments.len(), findings[1].segments.len()];
+            let [left, right] = &mut findings;
+            let keep = |findings: &mut Findings<'a>, rows: Option<usize>, segment: Segment<'a>| {
+                if rows.is_some_and(|rows| varies(segment.entries, rows)) {
+                    findings.segments.push(segment);
+                }
             };
-            for (entries, side) in halves.into_iter().zip(&mut sides) {
-                if let Some((node, cells, search, kept)) = side
-                    && varies(entries, node.ids.len())
-                {
-                    if node.drawn.as_ref().is_none_or(|drawn| drawn.contains(info.feature)) {
-                        search.search(NodeColumn { info, entries, cells })?;
-                    }
-                    kept.push(Segment { slot, entries });
+            match route {
+                Some(route) => route.partition(
+                    group,
+                    spare,
+                    #[inline(always)]
+                    |[on_left, on_right]| {
+                        keep(left, rows[0], on_left);
+                        keep(right, rows[1], on_right);
+                    },
+                ),
+                None => group.for_each(|segment| keep(left, rows[0], segment)),
+            }
+            for ((findings, node), searched) in findings.iter_mut().zip(nodes).zip(searched) {
+                if let Some(node) = node {
+                    let (columns, cells) = (&findings.segments[searched..], self.cells(node.ids));
+                    findings.note(node.search.search(columns, &cells, node.drawn.as_ref())?);
                 }
             }
         }
-        Ok(sides.map(|side| match side {
-            Some((_, _, search, segments)) => Findings { segments, found: Some(search.finish()) },
-            None => Findings::default(),
-        }))
+        Ok(findings)
     }
 
     /// If every drawn column is constant in the node, searches one that is not.
     fn search_reserve(&self, node: &Searching, findings: &mut Findings) -> Result<()> {
         let Some(drawn) = &node.drawn else { return Ok(()) };
-        let feature = |segment: &Segment| self.columns[segment.slot].feature;
+        let feature = |segment: &Segment| segment.info.feature;
         let segments = findings.segments.iter();
         if segments.clone().any(|segment| drawn.contains(feature(segment))) {
             return Ok(());
         }
         if let Some(segment) = segments.min_by_key(|at| node.place.seed.reserve_order(feature(at)))
         {
-            let mut search = node.search.begin()?;
-            let (info, cells) = (&self.columns[segment.slot], &self.cells(node.ids));
-            search.search(NodeColumn { info, entries: segment.entries, cells })?;
-            findings.found = Some(search.finish());
+            let columns = std::slice::from_ref(segment);
+            findings.found = Some(node.search.search(columns, &self.cells(node.ids), None)?);
         }
         Ok(())
     }

@@ -11,12 +11,12 @@ use pulp::Arch;
 
 use super::Dataset;
 use super::criteria::EntropyTable;
-use super::index::{Buffer, ColumnInfo, SortedIndex};
+use super::index::{Buffer, ColumnInfo, Segment, SortedIndex};
 use super::sample::Sample;
 use super::summary::Summary;
 use crate::parallel::Spares;
 use crate::{Control, Params, Result, Table, Tree, memory};
-pub use node::{Open, Segment};
+pub use node::Open;
 use on_demand::OnDemand;
 pub use peers::AllGather;
 pub use schedule::planned_work;
@@ -89,8 +89,7 @@ impl<'a> Job<'a> {
             arch: if self.params.strategy.portable { Arch::Scalar } else { Arch::new() },
             spares: Spares::default(),
         };
-        let segments =
-            entries.into_iter().enumerate().map(|(slot, entries)| Segment { slot, entries });
+        let segments = columns.iter().zip(entries).map(|(info, entries)| Segment { info, entries });
         let root = learner.open_root(&mut ids, memory::collect(segments)?)?;
         then(&learner, root)
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Learner;
 use crate::learn::criteria::{self, NodeRows};
-use crate::learn::index::{Buffer, Entry};
+use crate::learn::index::{Buffer, Segment};
 use crate::learn::partition::Sides;
 use crate::learn::search::{Candidate, Cells, Contenders, NodeColumn, NodeSearch, Rules, Seed};
 use crate::learn::summary::Summary;
@@ -12,12 +12,6 @@ use crate::{Monotonic, Result, Split};
 
 /// Rounding must not decide whether a weight or a gain reaches a limit that it equals.
 const LIMIT_SLACK: f64 = 1e-13;
-
-/// One column's entries in one node.
-pub struct Segment<'a> {
-    pub slot: usize,
-    pub entries: &'a mut [Entry],
-}
 
 /// Where a node lies in the tree.
 #[derive(Clone, Copy)]
@@ -96,7 +90,7 @@ impl<'a> Learner<'a> {
     ) -> Result<Option<Box<dyn NodeSearch + '_>>> {
         let (params, sample) = (self.job.params, self.job.sample);
         let mut min_weight = params.min_weight_fraction_leaf * self.root.weight;
-        if sample.weights.is_none() {
+        if sample.weights.is_none() && min_weight > 0.0 {
             min_weight = min_weight.ceil();
         }
         let min_weight_share = min_weight / summary.weight * (1.0 - LIMIT_SLACK);
@@ -161,18 +155,18 @@ impl<'a> Learner<'a> {
         spare: &mut Buffer,
         read: impl FnOnce(NodeColumn) -> Result<T>,
     ) -> Result<Option<T>> {
-        let Ok(slot) = self.columns.binary_search_by_key(&feature, |column| column.feature) else {
-            return Ok(None);
-        };
-        let entries = match &self.on_demand {
-            Some(columns) => columns.sorted(slot, node.ids, spare)?,
-            None => match node.segments.binary_search_by_key(&slot, |segment| segment.slot) {
-                Ok(index) => &*node.segments[index].entries,
+        let column = match &self.on_demand {
+            Some(columns) => match self.columns.binary_search_by_key(&feature, |at| at.feature) {
+                Ok(slot) => &columns.sorted(&self.columns[slot], node.ids, spare)?,
+                Err(_) => return Ok(None),
+            },
+            None => match node.segments.binary_search_by_key(&feature, |at| at.info.feature) {
+                Ok(index) => &node.segments[index],
                 Err(_) => return Ok(None),
             },
         };
-        read(NodeColumn { info: &self.columns[slot], entries, cells: &self.cells(node.ids) })
-            .map(Some)
+        let cells = &self.cells(node.ids);
+        read(NodeColumn { info: column.info, entries: column.entries, cells }).map(Some)
     }
 
     /// How to split the node; `None` for a leaf, or if another shard holds the winning column.
@@ -180,7 +174,7 @@ impl<'a> Learner<'a> {
         let Some(winner) = self.winner(node) else { return Ok(None) };
         self.with_column(node, winner.feature, spare, |column| {
             let (split, _) = column.split(winner, self.gain_of(node, winner));
-            let sides = column.sides(&split)?;
+            let sides = column.sides(winner, &split)?;
             if !sides.divides(node.ids.len()) {
                 return Err(crate::Error::Input("X was changed during the fit".into()));
             }

@@ -5,8 +5,8 @@
 
 use super::expand::{Findings, SHARED_CELLS, Searching};
 use super::{Job, Learner};
-use crate::learn::index::{self, Buffer, Entry};
-use crate::learn::search::{NodeColumn, varies};
+use crate::learn::index::{self, Buffer, ColumnInfo, Entry, Segment};
+use crate::learn::search::varies;
 use crate::parallel::Spares;
 use crate::{Control, Result, memory, parallel};
 
@@ -50,11 +50,11 @@ impl<'a> OnDemand<'a> {
     /// One column's entries for the node with these `ids`, in order of rank.
     pub fn sorted<'s>(
         &self,
-        slot: usize,
+        info: &'s ColumnInfo,
         ids: &[u32],
         spare: &'s mut Buffer,
-    ) -> Result<&'s [Entry]> {
-        let column = &*self.columns[slot];
+    ) -> Result<Segment<'s>> {
+        let column = &*self.columns[info.slot as usize];
         let most = ids.len().min(column.len());
         let (entries, other) = spare.at_least(2 * most)?.split_at_mut(most);
         let mut len = 0;
@@ -78,7 +78,8 @@ impl<'a> OnDemand<'a> {
             }
         }
         let (entries, other) = (&mut entries[..len], &mut other[..len]);
-        Ok(if index::sort(entries, other, 1, self.control)? { other } else { entries })
+        let entries = if index::sort(entries, other, 1, self.control)? { other } else { entries };
+        Ok(Segment { info, entries })
     }
 }
 
@@ -92,17 +93,16 @@ impl<'a> Learner<'a> {
     ) -> Result<Findings<'a>> {
         let Some(node) = node else { return Ok(Findings::default()) };
         let cells = &self.cells(node.ids);
-        // Also tells whether any of the columns varies.
+        // Finds nothing, not even an empty list, unless one of the columns varies.
         let search = |slots: Vec<usize>, spare: &mut Buffer| {
-            let (mut search, mut any) = (node.search.begin()?, false);
+            let mut findings = Findings::default();
             for slot in slots {
-                let entries = columns.sorted(slot, node.ids, spare)?;
-                if varies(entries, node.ids.len()) {
-                    search.search(NodeColumn { info: &self.columns[slot], entries, cells })?;
-                    any = true;
+                let column = columns.sorted(&self.columns[slot], node.ids, spare)?;
+                if varies(column.entries, node.ids.len()) {
+                    findings.note(node.search.search(&[column], cells, None)?);
                 }
             }
-            Ok((Findings { segments: Vec::new(), found: Some(search.finish()) }, any))
+            Ok(findings)
         };
         // Shards draw no columns, so a drawn feature is its own slot.
         let slots: Vec<usize> = match &node.drawn {
@@ -117,12 +117,11 @@ impl<'a> Learner<'a> {
         } else {
             vec![search(slots, spare)?]
         };
-        if node.drawn.is_some() && !batches.iter().any(|(_, any)| *any) {
-            let reserve = self.reserve_column(columns, node, spare)?;
-            return Ok(search(Vec::from_iter(reserve), spare)?.0);
-        }
         let mut all = Findings::default();
-        batches.into_iter().try_for_each(|(some, _)| all.absorb(some))?;
+        batches.into_iter().try_for_each(|some| all.absorb(some))?;
+        if node.drawn.is_some() && all.found.is_none() {
+            return search(Vec::from_iter(self.reserve_column(columns, node, spare)?), spare);
+        }
         Ok(all)
     }
 
@@ -136,7 +135,9 @@ impl<'a> Learner<'a> {
         let mut first = (u64::MAX, None);
         for (slot, column) in self.columns.iter().enumerate() {
             let order = node.place.seed.reserve_order(column.feature);
-            if order <= first.0 && varies(columns.sorted(slot, node.ids, spare)?, node.ids.len()) {
+            if order <= first.0
+                && varies(columns.sorted(column, node.ids, spare)?.entries, node.ids.len())
+            {
                 first = (order, Some(slot));
             }
         }

@@ -41,6 +41,12 @@ impl ColumnInfo {
     }
 }
 
+/// One column's entries in one node, in order of rank.
+pub struct Segment<'a> {
+    pub info: &'a ColumnInfo,
+    pub entries: &'a mut [Entry],
+}
+
 pub struct SortedIndex {
     columns: Vec<ColumnInfo>,
     lengths: Vec<usize>,

@@ -109,17 +109,24 @@ impl<'a> NodeColumn<'a> {
         (split, present_left + if missing_left { missing.len() } else { 0 })
     }
 
-    /// Where the node's rows go. Entries are sorted, so few values need to be put to the split.
-    pub fn sides(&self, split: &Split) -> Result<Sides> {
-        let (present, missing) = split_missing(self.entries);
+    /// Where the node's rows go under the `split` made of a `candidate`. Entries are sorted, so
+    /// one value can stand for each stretch of them.
+    pub fn sides(&self, candidate: &Candidate, split: &Split) -> Result<Sides> {
         let rows = self.cells.ids.len();
-        let goes_left = |entry: &Entry| split.goes_left(self.value(*entry));
         let mut stretches = smallvec::SmallVec::<[(&[Entry], bool); 3]>::new();
-        if self.info.categorical {
-            stretches.extend(self.runs().map(|run| (run, goes_left(&run[0]))));
+        if let Rule::Threshold { below, above, .. } = split.rule {
+            let (present, missing) = split_missing(self.entries);
+            let (lower, upper) = present.split_at(match candidate.division {
+                Division::Between { below, .. } => present.partition_point(|at| at.rank() <= below),
+                _ => present.len(),
+            });
+            stretches = smallvec::SmallVec::from_buf([
+                (lower, split.goes_left(below)),
+                (upper, split.goes_left(above)),
+                (missing, split.goes_left(f64::NAN)),
+            ]);
         } else {
-            let (left, right) = present.split_at(present.partition_point(goes_left));
-            stretches.extend([(left, true), (right, false), (missing, split.missing_left)]);
+            stretches.extend(self.runs().map(|run| (run, split.goes_left(self.value(run[0])))));
         }
         // Start from the side of the zeros, or else of most rows, and flip the others.
         let start_left = if self.zero_rank().is_some() {

@@ -6,6 +6,7 @@ mod draw;
 mod levels;
 mod random;
 mod scan;
+mod shortlist;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -15,7 +16,7 @@ pub use draw::{Drawn, Seed};
 use pulp::Arch;
 
 use super::criteria::{Scorer, Units, WithScorer};
-use super::index::Entry;
+use super::index::{Entry, Segment};
 use crate::{Control, Monotonic, Result, Splitter};
 
 /// What makes a cut of one node legal, and how to look for one.
@@ -40,20 +41,20 @@ pub struct Rules<'a> {
 /// The search of one node, whatever its scorer. Threads share it.
 pub trait NodeSearch: Send + Sync {
     fn units(&self) -> Units;
-    fn begin(&self) -> Result<Box<dyn ColumnSearch + '_>>;
-}
 
-/// One thread's part in a [`NodeSearch`].
-pub trait ColumnSearch {
-    /// Tries a column that [`varies`].
-    fn search(&mut self, column: NodeColumn) -> Result<()>;
-    fn finish(self: Box<Self>) -> Contenders;
+    /// Tries those of the columns that are `drawn`; each of them [`varies`].
+    fn search(
+        &self,
+        columns: &[Segment],
+        cells: &Cells,
+        drawn: Option<&Drawn>,
+    ) -> Result<Contenders>;
 }
 
 struct Shared<'a, S> {
     scorer: S,
     rules: Rules<'a>,
-    /// The bits of the best positive gain that any thread has found; they order as it does.
+    /// The bits of the best positive gain that any thread has found.
     best_gain: AtomicU64,
 }
 
@@ -70,18 +71,40 @@ impl<S: Scorer> NodeSearch for Shared<'_, S> {
         self.scorer.units()
     }
 
-    fn begin(&self) -> Result<Box<dyn ColumnSearch + '_>> {
+    fn search(
+        &self,
+        columns: &[Segment],
+        cells: &Cells,
+        drawn: Option<&Drawn>,
+    ) -> Result<Contenders> {
         let (Self { scorer, rules, best_gain }, units) = (self, self.units());
         let found = Contenders::new(units.tolerance);
-        let judge = Judge {
+        let mut judge = Judge {
             scorer,
             rules,
-            min_weight: (rules.min_weight_share * units.weight as f64).ceil() as i64,
+            min_weight: match rules.min_weight_share {
+                0.0 => 0,
+                share => (share * units.weight as f64).ceil() as i64,
+            },
             block_rows: rules.block_rows.unwrap_or_else(|| scan::block_rows::<S>(rules.rows)),
             found: if rules.keeps_all { found.keeping_all() } else { found },
             suspects: Vec::new(),
+            reversed: Vec::new(),
         };
-        Ok(Box::new(Searcher { judge, moved: scorer.start()?, reversed: Vec::new(), best_gain }))
+        let elsewhere = f64::from_bits(best_gain.load(Relaxed));
+        if elsewhere > 0.0 {
+            judge.found.raise(elsewhere);
+        }
+        let mut moved = scorer.start()?;
+        rules.arch.dispatch(
+            #[inline(always)]
+            || judge.search_columns(&mut moved, columns, cells, drawn),
+        )?;
+        // Losing a race here only costs some skipping.
+        if judge.found.best_gain() > f64::from_bits(best_gain.load(Relaxed)) {
+            best_gain.store(judge.found.best_gain().to_bits(), Relaxed);
+        }
+        Ok(judge.found)
     }
 }
 
@@ -94,6 +117,8 @@ struct Judge<'a, S> {
     found: Contenders,
     /// The start and the bound of each block that the scan must return to.
     suspects: Vec<(usize, f64)>,
+    /// A sparse column's positive entries, from the highest.
+    reversed: Vec<Entry>,
 }
 
 impl<S: Scorer> Judge<'_, S> {
@@ -142,39 +167,4 @@ impl<S: Scorer> Judge<'_, S> {
 struct Layout {
     moved_left: bool,
     missing_left: bool,
-}
-
-struct Searcher<'a, S: Scorer> {
-    judge: Judge<'a, S>,
-    moved: S::Moved,
-    reversed: Vec<Entry>,
-    best_gain: &'a AtomicU64,
-}
-
-impl<S: Scorer> ColumnSearch for Searcher<'_, S> {
-    fn search(&mut self, column: NodeColumn) -> Result<()> {
-        let Self { judge, moved, reversed, best_gain } = self;
-        let shared = best_gain.load(Relaxed);
-        if shared > 0 {
-            judge.found.raise(f64::from_bits(shared));
-        }
-        if column.info.categorical {
-            judge.search_levels(moved, &column)?;
-        } else if judge.rules.splitter == Splitter::Random {
-            judge.draw_threshold(moved, &column);
-        } else {
-            judge.rules.arch.dispatch(
-                #[inline(always)]
-                || judge.scan(moved, &column, reversed),
-            )?;
-        }
-        if judge.found.best_gain() > f64::from_bits(shared) {
-            best_gain.fetch_max(judge.found.best_gain().to_bits(), Relaxed);
-        }
-        Ok(())
-    }
-
-    fn finish(self: Box<Self>) -> Contenders {
-        self.judge.found
-    }
 }

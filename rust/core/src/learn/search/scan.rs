@@ -13,10 +13,27 @@ use crate::{Result, memory};
 
 /// Rows scored one by one between looks at the cancel flag.
 const UNCHECKED_ROWS: usize = 1 << 16;
+/// Finding where a run of equal values ends costs about as much as scoring so many rows.
+const LONG_RUN: usize = 12;
 
 /// A bound's slack grows with the block, and what it must clear grows with the node.
 pub fn block_rows<S: Scorer>(node_rows: usize) -> usize {
-    if S::BOUNDS_BLOCKS { (node_rows.isqrt() / 2).clamp(16, 256).next_multiple_of(16) } else { 0 }
+    match node_rows {
+        _ if !S::BOUNDS_BLOCKS => 0,
+        ..1_024 => 16,
+        _ => (node_rows.isqrt() / 2).min(256).next_multiple_of(16),
+    }
+}
+
+/// Whether so many entries share each value that it pays to move them a value at a time.
+#[inline(always)]
+pub fn has_long_runs(entries: &[Entry]) -> bool {
+    match entries {
+        [first, .., last] if entries.len() >= 2 * LONG_RUN => {
+            (first.rank().abs_diff(last.rank()) as usize + 1) * LONG_RUN <= entries.len()
+        }
+        _ => false,
+    }
 }
 
 /// One pass that moves entries to the other side, in order.
@@ -35,19 +52,16 @@ impl<S: Scorer> Judge<'_, S> {
     /// A sparse column's zeros have no entries to move. So its negative values move to the left
     /// from the lowest, and its positive values to the right from the highest.
     #[inline(always)]
-    pub(super) fn scan(
-        &mut self,
-        moved: &mut S::Moved,
-        column: &NodeColumn,
-        reversed: &mut Vec<Entry>,
-    ) -> Result<()> {
+    pub(super) fn scan(&mut self, moved: &mut S::Moved, column: &NodeColumn) -> Result<()> {
         let (mut rising, missing) = split_missing(column.entries);
         let next_rank = column.zero_rank();
-        reversed.clear();
+        let mut reversed = Vec::new();
         if let Some(zero) = next_rank {
             let positive;
             (rising, positive) = rising.split_at(rising.partition_point(|at| at.rank() < zero));
-            memory::reserve(reversed, positive.len())?;
+            reversed = std::mem::take(&mut self.reversed);
+            reversed.clear();
+            memory::reserve(&mut reversed, positive.len())?;
             reversed.extend(positive.iter().rev());
         }
         if !missing.is_empty() {
@@ -63,6 +77,9 @@ impl<S: Scorer> Judge<'_, S> {
             if !entries.is_empty() {
                 self.sweep(moved, &Sweep { column, ahead, entries, next_rank, layout })?;
             }
+        }
+        if next_rank.is_some() {
+            self.reversed = reversed;
         }
         Ok(())
     }
@@ -80,7 +97,10 @@ impl<S: Scorer> Judge<'_, S> {
         // Bounds are loose where one side is nearly empty, so the ends are scored cut by cut.
         let block = self.block_rows;
         let mut at = start;
-        if block > 0 && end - start >= 3 * block {
+        if self.rules.block_rows != Some(0) && has_long_runs(entries) {
+            self.score_runs(moved, sweep, start..end)?;
+            at = end;
+        } else if block > 0 && end - start >= 3 * block {
             self.score_each(moved, sweep, at..at + block);
             at = self.bound_blocks(moved, sweep, at + block..end - block / 2)?;
         }
@@ -106,6 +126,32 @@ impl<S: Scorer> Judge<'_, S> {
                 self.scorer.add(moved, entries);
             }
         }
+    }
+
+    /// Moves the entries in `range` a value at a time, and scores the cut after each value.
+    #[inline(always)]
+    fn score_runs(
+        &mut self,
+        moved: &mut S::Moved,
+        sweep: &Sweep,
+        range: Range<usize>,
+    ) -> Result<()> {
+        let (entries, mut at) = (sweep.entries, range.start);
+        while at < range.end {
+            self.rules.control.check()?;
+            let rank = entries[at].rank();
+            let run = entries[at..range.end].partition_point(|entry| entry.rank() == rank);
+            // Unless zeros follow, no cut needs the last value's rows.
+            let is_cut = entries[at + run].rank() != rank;
+            if is_cut || sweep.next_rank.is_some() {
+                self.scorer.add(moved, &entries[at..at + run]);
+            }
+            at += run;
+            if is_cut && self.scorer.may_reach(moved, self.found.floor()) {
+                self.consider_after(moved, sweep, at - 1, entries[at].rank());
+            }
+        }
+        Ok(())
     }
 
     /// Crosses the whole blocks in `range`, and returns where they end.

@@ -1,0 +1,49 @@
+//! Bounding the gain of a whole column without a branch, so that most columns need no scan.
+
+use crate::learn::index::Entry;
+
+/// Sums are noted for so many cuts, and then bounded together with vector instructions.
+const BATCH: usize = 64;
+/// Fewer cuts are not worth a batch.
+const LEAST_BATCH: usize = 16;
+
+/// The highest bound among the cuts after every `STEP` entries. `advance` moves a step's entries
+/// and notes the sums, which `bound` gets with the number of entries moved so far. A step within
+/// one value holds no cut. The last entry only tells the rank that follows, and does not move.
+#[inline(always)]
+pub fn highest<const STEP: usize, T: Copy + Default>(
+    entries: &[Entry],
+    mut advance: impl FnMut(&[Entry; STEP]) -> T,
+    bound: impl Fn(T, i64) -> f64,
+) -> f64 {
+    // As integers, which order positive floats as they are, and whose maximum vectorises.
+    let score = |sums: T, steps: usize, from: &[Entry; STEP], next: &[Entry; STEP]| {
+        let holds_cut = from[0].rank() != next[STEP - 1].rank();
+        bound(sums, (steps * STEP) as i64).to_bits() as i64 & -i64::from(holds_cut)
+    };
+    let Some((_, moving)) = entries.split_last() else { return 0.0 };
+    let (steps, shifted) = (moving.as_chunks().0, entries[1..].as_chunks().0);
+    let (mut best, mut done) = (0, 0);
+    if steps.len() >= LEAST_BATCH {
+        let mut noted = [T::default(); BATCH];
+        while steps.len() - done >= LEAST_BATCH {
+            let len = BATCH.min((steps.len() - done) / LEAST_BATCH * LEAST_BATCH);
+            let (steps, shifted) = (&steps[done..][..len], &shifted[done..][..len]);
+            for (noted, steps) in
+                noted.as_chunks_mut::<4>().0.iter_mut().zip(steps.as_chunks::<4>().0)
+            {
+                for at in 0..4 {
+                    noted[at] = advance(&steps[at]);
+                }
+            }
+            for at in 0..len {
+                best = best.max(score(noted[at], done + at + 1, &steps[at], &shifted[at]));
+            }
+            done += len;
+        }
+    }
+    for (at, (step, next)) in steps.iter().zip(shifted).enumerate().skip(done) {
+        best = best.max(score(advance(step), at + 1, step, next));
+    }
+    f64::from_bits(best as u64)
+}
