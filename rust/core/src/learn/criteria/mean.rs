@@ -40,14 +40,14 @@ pub trait Terms: Send + Sync {
 /// [`Terms::highest`] where every weight is 1. Also moves the entries, but for the last.
 #[inline(always)]
 fn highest_by_row(
-    terms: &impl Terms,
+    term: impl Fn(usize) -> i64,
     moved: &mut [i64; 2],
     entries: &[Entry],
     bound: &impl Fn([i64; 2]) -> f64,
 ) -> f64 {
     let [before, mut sum] = *moved;
     let advance = |[entry]: &[Entry; 1]| {
-        sum += terms.of(entry.row())[1];
+        sum += term(entry.row());
         sum
     };
     let best = highest(
@@ -61,6 +61,7 @@ fn highest_by_row(
 }
 
 /// Two classes without weights. A class is a run of rows, so nothing needs looking up.
+#[derive(Clone, Copy)]
 struct ClassRun {
     first: u32,
     len: u32,
@@ -90,19 +91,20 @@ impl Terms for ClassRun {
         entries: &[Entry],
         bound: impl Fn([i64; 2]) -> f64,
     ) -> f64 {
-        let end_rows = COUNTED_ROWS / 2;
+        let (end_rows, run) = (COUNTED_ROWS / 2, *self);
+        let term = move |row| run.of(row)[1];
         let blocks = entries.len().saturating_sub(2 * end_rows + 1) / COUNTED_ROWS;
         if blocks == 0 {
-            return highest_by_row(self, &mut moved, entries, &bound);
+            return highest_by_row(term, &mut moved, entries, &bound);
         }
         let (start, stop) = (end_rows, end_rows + blocks * COUNTED_ROWS);
-        let head = highest_by_row(self, &mut moved, &entries[..=start], &bound);
+        let head = highest_by_row(term, &mut moved, &entries[..=start], &bound);
         let [before, mut sum] = moved;
         let middle = highest(
             &entries[start..=stop],
             #[inline(always)]
             |block: &[Entry; COUNTED_ROWS]| {
-                let counted: i64 = block.iter().map(|entry| self.of(entry.row())[1]).sum();
+                let counted: i64 = block.iter().map(|entry| term(entry.row())).sum();
                 sum += counted;
                 [sum - counted, sum]
             },
@@ -115,7 +117,7 @@ impl Terms for ClassRun {
             },
         );
         moved = [before + (stop - start) as i64, sum];
-        head.max(middle).max(highest_by_row(self, &mut moved, &entries[stop..], &bound))
+        head.max(middle).max(highest_by_row(term, &mut moved, &entries[stop..], &bound))
     }
 }
 
@@ -133,7 +135,8 @@ impl Terms for Vec<i64> {
         entries: &[Entry],
         bound: impl Fn([i64; 2]) -> f64,
     ) -> f64 {
-        highest_by_row(self, &mut moved, entries, &bound)
+        let terms = &self[..];
+        highest_by_row(move |row| terms[row], &mut moved, entries, &bound)
     }
 }
 

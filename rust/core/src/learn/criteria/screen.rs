@@ -5,7 +5,7 @@ use crate::learn::index::Entry;
 /// Sums are noted for so many cuts, and then bounded together with vector instructions.
 const BATCH: usize = 64;
 /// Fewer cuts are not worth a batch.
-const LEAST_BATCH: usize = 16;
+const LEAST_BATCH: usize = 8;
 
 /// The highest bound among the cuts after every `STEP` entries. `advance` moves a step's entries
 /// and notes the sums, which `bound` gets with the number of entries moved so far. A step within
@@ -22,7 +22,8 @@ pub fn highest<const STEP: usize, T: Copy + Default>(
         bound(sums, (steps * STEP) as i64).to_bits() as i64 & -i64::from(holds_cut)
     };
     let Some((_, moving)) = entries.split_last() else { return 0.0 };
-    let (steps, shifted) = (moving.as_chunks().0, entries[1..].as_chunks().0);
+    let steps = moving.as_chunks().0;
+    let shifted = &entries[1..].as_chunks().0[..steps.len()];
     let (mut best, mut done) = (0, 0);
     if steps.len() >= LEAST_BATCH {
         let mut noted = [T::default(); BATCH];
@@ -42,8 +43,8 @@ pub fn highest<const STEP: usize, T: Copy + Default>(
             done += len;
         }
     }
-    for (at, (step, next)) in steps.iter().zip(shifted).enumerate().skip(done) {
-        best = best.max(score(advance(step), at + 1, step, next));
+    for at in done..steps.len() {
+        best = best.max(score(advance(&steps[at]), at + 1, &steps[at], &shifted[at]));
     }
     f64::from_bits(best as u64)
 }

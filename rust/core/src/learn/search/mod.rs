@@ -96,7 +96,8 @@ impl<S: Scorer> NodeSearch for Shared<'_, S> {
             judge.found.raise(elsewhere);
         }
         let mut moved = scorer.start()?;
-        rules.arch.dispatch(
+        vectorized(
+            rules.arch,
             #[inline(always)]
             || judge.search_columns(&mut moved, columns, cells, drawn),
         )?;
@@ -106,6 +107,13 @@ impl<S: Scorer> NodeSearch for Shared<'_, S> {
         }
         Ok(judge.found)
     }
+}
+
+/// Compiles `work` for each instruction set. It must be declared `FnOnce`: any other closure is
+/// called through a shim that is not inlined, and so gets no vector instructions.
+#[inline(always)]
+fn vectorized<R>(arch: Arch, work: impl FnOnce() -> R) -> R {
+    arch.dispatch(work)
 }
 
 /// Weighs cuts, and keeps the best.
