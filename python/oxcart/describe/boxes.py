@@ -115,7 +115,8 @@ class Boxes:
         counts = classes is not None and not self._proportion
         if counts:
             value = value * self._view.nodes.weighted_n_node_samples[node]
-        whole = counts and value.max() < 1e15 and np.allclose(value, value.round(), 1e-12, 0)
+        nearest = np.rint(value)
+        whole = counts and value.max() < 1e15 and (abs(value - nearest) <= 1e-12 * nearest).all()
 
         def word(number: float) -> str:
             return str(round(number)) if whole else trimmed(number, self._decimals)

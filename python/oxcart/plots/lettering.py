@@ -31,7 +31,7 @@ class Lettering(Artist):
         self._fit(renderer)
 
     def _fit(self, renderer: RendererBase | None) -> None:
-        pixels, dpi = self._ax.bbox.size, self._ax.figure.dpi
+        pixels, dpi = np.array(self._ax.bbox.size), self._ax.figure.dpi
         if (*pixels, dpi) == self._room:
             return
         self._room = (*pixels, dpi)

@@ -1,0 +1,166 @@
+"""The HTML page, in headless Chromium."""
+
+import shutil
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from described import HOSTILE, chain, hostile_estimator, mixed_model, penguins, probes, stump
+
+import oxcart
+from oxcart.describe.wording import printable
+
+# Sets each field as typing would, and gives the leaf that the form arrives at.
+TRACE = """rows => rows.map(row => {
+    for (const [feature, text] of row.entries()) {
+        const field = document.getElementById(`field-${feature}`);
+        if (field?.options) {
+            field.selectedIndex = Math.max(0, [...field.options].findIndex(o => o.text === text));
+        } else if (field) field.value = text;
+    }
+    document.getElementById("fields").dispatchEvent(new Event("input"));
+    return Number(document.getElementById("result").dataset.leaf);
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("Chromium is not installed")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens HTML as a file. Any error, refused script or further request fails the test."""
+    context, problems = browser.new_context(offline=True), []
+    page, path = context.new_page(), tmp_path / "page.html"
+    page.on("pageerror", problems.append)
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda sent: sent.url == path.as_uri() or problems.append(sent.url))
+
+    def open_page(html):
+        path.write_text(html, encoding="utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []
+
+
+def typed(value):
+    if isinstance(value, timedelta):
+        size = abs(value)
+        return f"{'-' * (value < size)}{size.days} days {size - timedelta(size.days)}"
+    return "" if value is None else str(value)
+
+
+@pytest.mark.parametrize("seed, gaps", [(1, 0), (2, 0.2)])
+def test_the_form_agrees_with_the_model_for_every_kind_of_column(show, seed, gaps):
+    model, training = mixed_model(seed, gaps)
+    assert (model.feature_importances > 0).all()
+    rows = training[:10] + probes(seed, 50)
+    leaves = show(model.to_html()).evaluate(TRACE, [list(map(typed, r.values())) for r in rows])
+    assert leaves == [model.explain(row).leaf for row in rows]
+
+
+def test_the_form_reads_offsets_and_microseconds(show):
+    instants = [datetime.fromisoformat(f"2024-03-01 00:00:00.00000{n}Z") for n in (4, 6)]
+    page = show(stump(instants).model_.to_html())
+    times = ["2024-02-29T18:30:00.000005-05:30", "2024-03-01 01:00:00.000006+01:00"]
+    assert page.evaluate(TRACE, [[time] for time in times]) == [1, 2]
+    for unreadable in ("2024-03-01 00:00", "2024-02-30 00:00Z", "2024-03-01 25:00Z"):
+        page.get_by_label("x", exact=True).fill(unreadable)
+        assert page.inner_text("#result").startswith("Type x like 2024-")
+
+
+def test_a_reader_can_fold_trace_and_search(show):
+    X, y = penguins()
+    model = oxcart.DecisionTreeClassifier(max_depth=3).fit(X, y).model_
+    page = show(model.to_html())
+    rows = page.get_by_role("treeitem")
+    assert rows.count() == model.nodes.node_count
+    assert "Adelie\n44.2%" in page.inner_text("#details")
+    page.click("#collapse")
+    assert rows.count() == 1
+    page.click("#node-0 .toggle")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowRight")
+    assert rows.count() == 5
+
+    page.get_by_label("flipper_length_mm").fill("220,5")
+    assert page.inner_text("#result") == "Type flipper_length_mm like -1234.5"
+    page.get_by_label("flipper_length_mm").fill(" 220.5 ")
+    page.keyboard.press("Enter")
+    explanation = model.explain(dict.fromkeys(X.columns) | {"flipper_length_mm": 220.5})
+    assert page.inner_text("#result").startswith(f"Leaf {explanation.leaf}: Gentoo")
+    assert page.locator(".on-path").count() == len(explanation.steps) + 1
+
+    for rule in model.rules():
+        shown = page.locator(f"#rules tr:has(button:text-is('{rule.leaf}'))").inner_text()
+        assert " and ".join(map(str, rule.conditions)) in shown.replace("(", "").replace(")", "")
+    page.fill("#search", "gentoo")
+    assert page.locator("#rules tr").count() == str(model.rules()).count("is Gentoo")
+    top = X.columns[model.feature_importances.argmax()]
+    assert page.inner_text("#importances").startswith(top)
+
+
+def test_hostile_names_are_only_text(show):
+    page = show(hostile_estimator()[0].model_.to_html())
+    page.click("#expand")
+    assert page.title().startswith("Decision tree for ")
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+    for part in ("#fields", "#importances", "#rules", "#details"):
+        assert all(printable(name) in page.text_content(part) for name in HOSTILE)
+
+
+def test_a_notebook_is_out_of_the_pages_reach(show):
+    displays = hostile_estimator()[0].model_._repr_html_() + stump([0, 1]).model_._repr_html_()
+    page = show(f"<meta charset=utf-8><h1>Notebook</h1>{displays}")
+    assert page.locator("style, script, img").count() == 0
+    frame = page.frames[2]
+    frame.get_by_label("x", exact=True).fill("0.7")
+    assert frame.inner_text("#result") == "Leaf 2: 1 (100%)"
+    assert frame.evaluate("window.origin") == "null"
+
+
+def test_a_notebook_gets_only_the_top_of_a_huge_tree():
+    assert len(chain()._repr_html_()) < 2_000
+
+
+def test_ten_thousand_nodes_need_few_elements(show):
+    rng = np.random.default_rng(0)
+    X = rng.random((5_001, 3))
+    model = oxcart.DecisionTreeRegressor().fit(X, X.sum(axis=1)).model_
+    page = show(model.to_html())
+    page.click("#expand")
+    page.press("#tree", "End")
+    assert page.locator("#node-10000").is_visible()
+    assert page.locator("*").count() < 3_000
+    assert page.evaluate(TRACE, X[:20].astype(str).tolist()) == model.apply(X[:20]).tolist()
+
+
+def test_a_deep_chain_is_traced_to_its_end(show):
+    page = show(chain().to_html())
+    ends = [[0.0], [20_000.0]]
+    assert page.evaluate(TRACE, [["0"], ["20000"]]) == chain().apply(ends).tolist()
+
+
+def test_many_levels_and_classes_are_counted_not_listed(show):
+    levels = [f"level {number:03}" for number in range(200)]
+    page = show(stump(levels, np.arange(200) % 20).model_.to_html())
+    assert page.inner_text("#details").endswith("and 8 more")
+    page = show(stump(levels, np.arange(200) % 2).model_.to_html())
+    assert page.inner_text("#rules").count("+76 more}") == 2
+    assert page.get_attribute("#node-1", "title").count("level") == 100
+
+
+def test_a_lone_leaf_and_several_outputs(show):
+    lone = oxcart.DecisionTreeRegressor().fit([[0], [1]], [[2.5, 1], [2.5, 1]])
+    assert show(lone.model_.to_html()).inner_text("#result") == "2.5, 1"
+    both = oxcart.DecisionTreeClassifier().fit([[0], [1]], [["a", "x"], ["b", "x"]])
+    assert "output 1: x\n100%" in show(both.model_.to_html()).inner_text("#details")

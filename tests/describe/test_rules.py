@@ -1,0 +1,152 @@
+import math
+import re
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from described import SIZES, chain, mixed_frame, mixed_model, penguins, probes, stump
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import oxcart
+from oxcart.describe.conditions import Cut
+
+
+def read_duration(text):
+    sign, days, hours, minutes, seconds = re.fullmatch(
+        r"(-?)(?:(\d+) days? ?)?(?:(\d+):(\d+):([\d.]+))?", text
+    ).groups("0")
+    size = timedelta(int(days), float(seconds), hours=int(hours), minutes=int(minutes))
+    return -size if sign else size
+
+
+READERS = {
+    "number": float,
+    "single": float,
+    "day": date.fromisoformat,
+    "time": datetime.fromisoformat,
+    "zoned": datetime.fromisoformat,
+    "wait": read_duration,
+    "size": SIZES.index,
+}
+
+
+def read_test(text):
+    """A printed test as its column's name and a function of a present value."""
+    if found := re.fullmatch(r"(\w+) is (True|False)", text):
+        return found[1], lambda value: str(value) == found[2]
+    if found := re.fullmatch(r"(\w+) is (not )?missing( or unseen)?", text):
+        return found[1], lambda value: bool(found[2])
+    if found := re.fullmatch(r"(\w+) (not )?in \{(.*)\}", text):
+        return found[1], lambda value: (value in found[3].split(", ")) != bool(found[2])
+    found = re.fullmatch(r"(?:(.+) < )?(\w+) (<=|>) (.+)", text)
+    low, name, operator, bound = found.groups()
+    read = READERS[name]
+
+    def passes(value):
+        value = read(value) if name == "size" else value
+        return (value <= read(bound)) == (operator == "<=") and (not low or read(low) < value)
+
+    return name, passes
+
+
+def read_sentence(sentence, known_levels):
+    """What a reader would make of a rule, with nothing but its text."""
+    tests, also = re.fullmatch(r"If (.*), then .*\)\.(?: Also for (.*)\.)?", sentence).groups("")
+    checks = []
+    for text in tests.split(" and "):
+        test, gaps = re.fullmatch(r"\(?(.*?)( or missing(?: or unseen)?)?\)?", text).groups("")
+        name, passes = read_test(test)
+        gaps += "".join(words for words in also.split(", ") if words.endswith(f" {name}"))
+        gaps += test if " is missing" in test else ""
+        checks.append((name, passes, "missing" in gaps, "unseen" in gaps or " not in " in test))
+
+    def holds(row):
+        for name, passes, missing, unseen in checks:
+            value = row[name]
+            known = name not in known_levels or value in known_levels[name]
+            yield missing if value is None else passes(value) if known else unseen
+
+    return lambda row: all(holds(row))
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10_000), st.sampled_from([0, 0.2]), st.sampled_from(["best", "random"]))
+def test_every_row_meets_exactly_its_leafs_rule(seed, gaps, splitter):
+    model, training = mixed_model(seed, gaps, splitter)
+    known = {column.name: column.levels for column in model.schema.columns if column.levels}
+    rules = model.rules()
+    sentences = [read_sentence(str(rule), known) for rule in rules]
+    rows = training[:30] + probes(seed, 70)
+    frame = mixed_frame([{**row, "size": None} for row in rows])
+    frame = frame.with_columns(size=pl.Series([row["size"] for row in rows]))
+    for row, leaf in zip(rows, model.apply(frame), strict=True):
+        assert [rule.leaf for rule in rules if rule.matches(row)] == [leaf]
+        assert [r.leaf for r, true in zip(rules, sentences, strict=True) if true(row)] == [leaf]
+        explanation = model.explain(row)
+        assert (explanation.leaf, explanation.prediction) == (leaf, model.predict_one(row))
+        assert all(step.condition.holds(step.value) for step in explanation.steps)
+
+
+def test_support_and_confidence_are_the_training_rows():
+    X, y = penguins()
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    model = oxcart.DecisionTreeClassifier(max_depth=3).fit(X, y, weights).model_
+    leaves = model.apply(X)
+    assert sorted(rule.leaf for rule in model.rules()) == sorted(set(leaves))
+    for rule in model.rules():
+        inside = leaves == rule.leaf
+        right = inside & (y.to_numpy() == rule.prediction)
+        assert rule.n_rows == inside.sum()
+        assert rule.support == pytest.approx(weights[inside].sum() / weights.sum())
+        assert rule.confidence == pytest.approx(weights[right].sum() / weights[inside].sum())
+
+
+def test_a_columns_conditions_are_merged():
+    model = stump([310, 313, 314, 319, 321], "aabbc").model_
+    assert str(model.rules()).splitlines() == [
+        "If x <= 313.5, then the class is a (2 rows, support 40%, confidence 100%).",
+        "If 313.5 < x <= 320, then the class is b (2 rows, support 40%, confidence 100%)."
+        " Also for missing x.",
+        "If x > 320, then the class is c (1 row, support 20%, confidence 100%).",
+    ]
+
+
+def test_a_lone_leaf_and_several_outputs():
+    X = [[0.0], [1.0]]
+    lone = oxcart.DecisionTreeRegressor().fit(X, [2.5, 2.5]).model_
+    assert str(lone.rules()) == "For every row, the value is 2.5 (2 rows, support 100%)."
+    assert lone.rules()[0].confidence is None
+    assert lone.explain([7]).steps == ()
+    both = oxcart.DecisionTreeClassifier().fit(X, [["a", "x"], ["b", "x"]]).model_.rules()[1]
+    assert (both.prediction, both.confidence) == (("b", "x"), (1, 1))
+    assert "output 0 is b and output 1 is x" in str(both)
+
+
+def test_an_explanation_gives_the_value_and_the_side():
+    model = stump([1.0, 2.0, 3.0], "abb").model_
+    assert str(model.explain({"x": 1.25})).splitlines() == [
+        "1. x is 1.25, so x <= 1.5 (1 row)",
+        "Leaf 1: the class is a (1 row, support 33.3%, confidence 100%).",
+    ]
+    assert "x is missing, which goes with x > 1.5 (2 rows)" in str(model.explain({"x": None}))
+
+
+def test_levels_that_could_be_misread_are_quoted():
+    model = stump(["a, b", "", " c", "d", "e", "f", "g"], "xxxyyyy").model_
+    assert "x in {'', ' c', 'a, b'}" in str(model.rules())
+
+
+def test_a_deep_chain_has_rules_and_explanations():
+    model = chain()
+    rules = model.rules()
+    assert len(rules) == 20_001
+    assert max(len(rule.conditions) for rule in rules) == 1
+    assert max(len(model.explain([value]).steps) for value in (0, 20_000)) == 20_000
+
+
+@given(st.floats(-1e19, 1e19))
+def test_the_last_whole_number_is_the_last_to_go_left(threshold):
+    whole = Cut(threshold, -math.inf, math.inf).last_whole
+    assert float(whole) <= threshold < float(whole + 1)
