@@ -1,3 +1,4 @@
+import sys
 from datetime import date, datetime
 
 import numpy as np
@@ -143,6 +144,15 @@ def test_an_extreme_target_does_not_flatten_the_colours():
     tree = oxcart.DecisionTreeRegressor().fit(X, y)
     y[0] = 1e6
     assert oxcart.plot_decision_boundary(tree, X, y).collections[0].get_clim() == (0, 1)
+
+
+@pytest.mark.parametrize("name", ["plot_tree", "plot_importances"])
+def test_without_matplotlib_the_extra_is_named(name, monkeypatch):
+    tree = oxcart.DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "matplotlib", None)
+        with pytest.raises(ImportError, match=f"{name} requires matplotlib.*`plot` extra"):
+            getattr(oxcart, name)(tree)
 
 
 def test_a_constant_column_says_that_it_has_no_cut():

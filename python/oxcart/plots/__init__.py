@@ -1,12 +1,10 @@
 """Pictures of trees, drawn with matplotlib."""
 
-from importlib import import_module
-
 
 def require_matplotlib(caller: str) -> None:
     """Say how to get matplotlib, if it is absent."""
     try:
-        import_module("matplotlib")
+        import matplotlib  # noqa: F401
     except ImportError as error:
         raise ImportError(
             f"{caller} requires matplotlib: install it, or oxcart with its `plot` extra"
