@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 # A child's peak memory starts from its parent's, so even the table is made in another process.
 MAKE_CSV = """
@@ -50,15 +51,22 @@ def run_python(*arguments: object) -> tuple[float, float]:
 
 
 def bench_csv(rows: int, repeats: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ):
         data, model = Path(folder, "table.csv"), Path(folder, "model")
+        # A first run on a few rows fills the bytecode cache, as installing with pip does.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(folder, "bytecode"))
+        fit = ("-m", "oxcart", "fit", data, "--target", "y", "--prune", "none", "-o", model)
+        peer = ("-c", SCIKIT_LEARN, data, model)
+        for warm_up in ("-c", MAKE_CSV, data, 100), fit, peer:
+            run_python(*warm_up)
+
         run_python("-c", MAKE_CSV, data, rows)
         size = data.stat().st_size
-        fit = ("-m", "oxcart", "fit", data, "--target", "y", "--prune", "none", "-o", model)
         times, peaks = zip(*(run_python(*fit) for _ in range(repeats)), strict=True)
         results = {
             "oxcart fit": (min(times), max(peaks)),
-            "pandas + scikit-learn": run_python("-c", SCIKIT_LEARN, data, model),
+            "pandas + scikit-learn": run_python(*peer),
         }
     print(f"From a CSV of {rows:,} x 28 ({size / MEGABYTE:.0f} MB) to a saved full tree")
     for name, (seconds, peak) in results.items():

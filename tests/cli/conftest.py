@@ -42,7 +42,6 @@ def run(tmp_path, monkeypatch):
     """A shell in an empty folder with ``penguins.csv``."""
     shutil.copy(PENGUINS, tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("POLARS_MAX_THREADS", str(pl.thread_pool_size()))
     return Shell()
 
 

@@ -42,6 +42,7 @@ def test_show_writes_each_format(run, model, suffix, mark):
         ("show penguins.csv", "model"),
         ("show model.json -o tree.doc", "must end in"),
         ("export model.json", "Choose --to"),
+        ("export model.json --to sqlite --probability Emperor", "one of the classes: 'Adelie'"),
         ("export model.json --to sqlite -o model.json", "is an input"),
         ("explain model.json penguins.csv --row 345", "the table has 344 rows"),
         ("explain model.json --set year=2007", "asks for 'flipper_length_mm'"),
@@ -84,6 +85,15 @@ def test_exports_predict_as_the_model_does(run, model, penguins):
     assert found == list(zip(expected, model.predict_proba(penguins)[:, 2], strict=True))
 
 
+def test_sql_for_one_of_several_outputs(run, penguins):
+    X, y = penguins.select("year"), penguins.select("island", "species")
+    model = oxcart.DecisionTreeClassifier().fit(X, y).model_
+    model.save("model.json")
+    assert "--target must name" in run.error("export model.json --to duckdb")
+    found = run("export model.json --to duckdb --target species --probability Gentoo").stdout
+    assert found.strip() == model.to_sql("duckdb", "probability", "Gentoo", "species").strip()
+
+
 def test_onnx_is_written_whole(run, model):
     onnx = pytest.importorskip("onnx")
     run("export model.json -o tree.onnx")
@@ -104,6 +114,30 @@ sys.exit(", ".join({"sklearn", "scipy", "pandas", "matplotlib"} & set(sys.module
         *("show m", "show m --rules", "show m -o t.html", "show m -o t.dot", "export m -o t.py"),
     ]
     subprocess.run([sys.executable, "-c", script, *lines], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_jobs_limits_the_reading_too(run):
+    script = """
+import atexit, sys
+from oxcart.cli import main
+atexit.register(lambda: print(sys.modules["polars"].thread_pool_size()))
+main()
+"""
+    line = "fit penguins.csv -t species --json -j 1"
+    output = subprocess.check_output([sys.executable, "-c", script, *line.split()], text=True)
+    assert output.split()[-1] == "1"
+
+
+def test_ctrl_c_leaves_the_old_output(run, model, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(oxcart.Model, "apply", interrupt)
+    Path("out.csv").write_text("old")
+    result = run.attempt("predict model.json penguins.csv -o out.csv")
+    assert (result.exit_code, result.stderr) == (130, "Interrupted.\n")
+    assert sorted(os.listdir()) == ["model.json", "out.csv", "penguins.csv"]
+    assert Path("out.csv").read_text() == "old"
 
 
 @pytest.mark.parametrize("line", ["fit t.csv -t y", "predict m t.csv --keep-all", "fit t.csv -t z"])

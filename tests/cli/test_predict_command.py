@@ -126,6 +126,13 @@ def test_a_late_failure_leaves_the_old_output(run, model, name):
     assert (Path(name).read_text(), sorted(os.listdir())) == ("old", before)
 
 
+def test_rows_are_written_before_the_rest_of_the_file_is_read(run, model):
+    Path("t.csv").write_bytes(Path("penguins.csv").read_bytes() + b"x,Dream,long,1,1,1,male,2007\n")
+    streamed = run.attempt("predict model.json t.csv").stdout
+    assert streamed.count("\n") > 200
+    assert run("predict model.json penguins.csv").stdout.startswith(streamed)
+
+
 def test_inputs_are_never_overwritten(run, model):
     os.link("penguins.csv", "hard.csv")
     os.link("model.json", "model.csv")

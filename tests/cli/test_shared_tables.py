@@ -37,7 +37,7 @@ MESSY = [
 def test_fit_then_predict(run, shared, name, target, rows, n_classes, left_out):
     path = shared / "data" / "tables" / name
     data = shlex.quote(str(path))
-    report = run.json(f"fit {data} -t {target} --max-depth 4 --cv 2 -o model.json")
+    report = run.json(f"fit {data} -t {target} --max-depth 4 --prune none -o model.json")
     assert report["rows"] + report["rows_without_target"] == rows
     assert (report["classes"] and len(report["classes"])) == n_classes
     assert list(report["columns_left_out"]) == left_out

@@ -1,7 +1,9 @@
 """The ``oxcart`` command. Each subcommand is the function of its name in the module of its name."""
 
+import argparse
 import errno
 import io
+import os
 import signal
 import sys
 import warnings
@@ -58,7 +60,17 @@ def oxcart() -> None:
     """
 
 
+def _limit_reading_threads() -> None:
+    """polars sizes its pool when it is imported, which is before a command parses ``--jobs``."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-j", "--jobs", nargs="?")
+    jobs = parser.parse_known_args()[0].jobs or ""
+    if jobs.isdecimal() and 0 < int(jobs) < (os.cpu_count() or 1):
+        os.environ["POLARS_MAX_THREADS"] = str(int(jobs))
+
+
 def main() -> None:
+    _limit_reading_threads()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding removes the draft of a file that is being written.

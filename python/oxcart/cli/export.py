@@ -7,6 +7,9 @@ import click
 from oxcart import load
 from oxcart.cli import terminal
 from oxcart.cli.paths import OUTPUT, check_output, model_argument, write_file
+from oxcart.describe.outcome import target_names
+from oxcart.model import Model
+from oxcart.reading.names import classes_by_text, listed
 
 _DIALECTS = ("sqlite", "duckdb", "postgres")
 _BY_SUFFIX = {".py": "python", ".onnx": "onnx"}
@@ -23,15 +26,22 @@ _BY_SUFFIX = {".py": "python", ".onnx": "onnx"}
 )
 @click.option("-o", "--output", metavar="FILE", type=OUTPUT, help="Standard output by default.")
 @click.option("--probability", metavar="CLASS", help="SQL for this class's probability.")
+@click.option(
+    "-t", "--target", metavar="NAME", help="SQL for this output, of a model with several."
+)
 def export(
-    model_path: Path, form: str | None, output: Path | None, probability: str | None
+    model_path: Path,
+    form: str | None,
+    output: Path | None,
+    probability: str | None,
+    target: str | None,
 ) -> None:
     """Write a saved tree as SQL, Python or ONNX."""
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "")
     if form is None:
         raise click.UsageError("Choose --to sqlite, duckdb, postgres, python or onnx.")
-    if probability is not None and form not in _DIALECTS:
-        raise click.UsageError("--probability is for SQL. The other forms give every class's.")
+    if (probability, target) != (None, None) and form not in _DIALECTS:
+        raise click.UsageError("--probability and --target are for SQL. The other forms give all.")
     check_output(output, model_path)
     model = load(model_path)
 
@@ -40,15 +50,24 @@ def export(
             raise click.UsageError("ONNX is binary. Name a file with -o.")
         write_file(output, model.to_onnx().SerializeToString())
         return
-    if form == "python":
-        source = model.to_python()
-    elif probability is None:
-        source = model.to_sql(form)
-    else:
-        by_text = {str(label): label for label in model.schema.targets[0].classes or ()}
-        source = model.to_sql(form, "probability", by_text.get(probability, probability))
+    source = model.to_python() if form == "python" else _sql(model, form, probability, target)
     source = source.removesuffix("\n") + "\n"
     if output:
         write_file(output, source.encode())
     else:
         terminal.write_source(source)
+
+
+def _sql(model: Model, dialect: str, probability: str | None, target: str | None) -> str:
+    names = target_names(model)
+    if target not in names and (target is not None or len(names) > 1):
+        raise ValueError(f"--target must name one of the model's outputs: {listed(names)}.")
+    position = 0 if target is None else names.index(target)
+    if probability is None:
+        return model.to_sql(dialect, target=position)
+    if (classes := model.schema.targets[position].classes) is None:
+        raise ValueError("--probability is for classification, but this model predicts a number.")
+    by_text = classes_by_text(classes)
+    if probability not in by_text:
+        raise ValueError(f"--probability must name one of the classes: {listed(classes)}.")
+    return model.to_sql(dialect, "probability", by_text[probability], position)

@@ -1,6 +1,5 @@
 """``oxcart fit``."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -76,9 +75,9 @@ def fit(
         )
     check_output(output, data)
     request = _request(prune, jobs, options)
-    if jobs and jobs > 0:
-        os.environ["POLARS_MAX_THREADS"] = str(min(jobs, os.cpu_count() or 1))
     if scheduler is None:
+        if "*" in str(data) and not data.exists():
+            raise click.UsageError("A pattern of files needs --scheduler ADDRESS or local.")
         fitted = fit_file(data, reading, request)
     else:
         from oxcart.cli.cluster import fit_on_cluster

@@ -7,7 +7,7 @@ from oxcart.model import Model
 
 _MOST_LINES = 80
 _DEEPEST = 12
-_WIDEST = 160
+_MOST_LEVELS = 6
 
 
 def task_of(model: Model) -> str:
@@ -35,27 +35,22 @@ def describe_model(model: Model) -> dict[str, object]:
 
 
 def short_tree(model: Model) -> str:
-    """As many levels of the tree as fit on a screen or two."""
-    levels = _levels_that_fit(model)
-    lines = export_text(model, max_depth=max(levels - 1, 0)).split("\n")[:-1]
-    short = [line if len(line) <= _WIDEST else _without_middle(line) for line in lines]
-    if levels < model.depth:
-        short.append(f"(Down to depth {levels} of {model.depth}. `oxcart show MODEL` prints all.)")
-    return "".join(f"{line}\n" for line in short)
+    """As much of the tree as fits on a screen or two."""
+    depth = _depth_that_fits(model)
+    text = export_text(model, max_depth=max(depth - 1, 0), max_levels=_MOST_LEVELS)
+    if depth < model.depth:
+        text += f"(Down to depth {depth} of {model.depth}. `oxcart show MODEL` prints all.)\n"
+    return text
 
 
-def _without_middle(line: str) -> str:
-    return f"{line[: _WIDEST - 30]} ... {line[-25:]}"
-
-
-def _levels_that_fit(model: Model) -> int:
+def _depth_that_fits(model: Model) -> int:
     left, right = model.nodes.children_left, model.nodes.children_right
     frontier, splits = np.array([0]), 0
-    for levels in range(_DEEPEST):
+    for depth in range(_DEEPEST):
         frontier = frontier[left[frontier] >= 0]
         splits += len(frontier)
         # A split takes a line for each side, and adds one leaf.
         if not len(frontier) or 3 * splits + 1 > _MOST_LINES:
-            return levels
+            return depth
         frontier = np.concatenate([left[frontier], right[frontier]])
     return _DEEPEST

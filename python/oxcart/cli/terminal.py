@@ -43,7 +43,8 @@ def say_json(report: object) -> None:
 
 
 def note(message: object) -> None:
-    click.echo(f"{click.style('Note:', fg='yellow')} {worded(message)}", err=True)
+    # A progress bar stands in for sys.stderr, to keep text above itself. err=True would bypass it.
+    click.echo(f"{click.style('Note:', fg='yellow')} {worded(message)}", file=sys.stderr)
 
 
 def write_source(text: str) -> None:

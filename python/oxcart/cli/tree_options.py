@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from oxcart.fitting.settings import CLASS_CRITERIA, NUMBER_CRITERIA
-from oxcart.reading.names import Names, listed
+from oxcart.reading.names import Names, classes_by_text, listed
 
 
 class Amount(click.ParamType[Any, Any]):
@@ -97,8 +97,7 @@ def tree_options(command: Callable[..., None]) -> Callable[..., None]:
 def class_weights(given: str, classes: Sequence[object]) -> str | dict[object, float]:
     if given == "balanced":
         return given
-    by_text = {str(label): label for label in classes}
-    by_text |= {str(label).lower(): label for label in classes if isinstance(label, bool)}
+    by_text = classes_by_text(classes)
     pairs = _pairs("--class-weight", given)
     if unknown := [label for label in pairs if label not in by_text]:
         raise ValueError(

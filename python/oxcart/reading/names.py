@@ -1,4 +1,4 @@
-"""Finding the column that a user means."""
+"""Finding the column or the class that a user means."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -48,6 +48,12 @@ class Names:
                 Remedy("separator", " ", "(or another character) if that is several columns"),
             )
         raise TableError(f"{absent} The columns are {listed(list(self._names))}.")
+
+
+def classes_by_text(classes: Sequence[object]) -> dict[str, object]:
+    """Each class under the ways to type it."""
+    truths = {str(label).lower(): label for label in classes if isinstance(label, bool)}
+    return {str(label): label for label in classes} | truths
 
 
 def listed(names: Sequence[object], between: str = ", ") -> str:
