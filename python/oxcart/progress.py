@@ -5,10 +5,13 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(description: str, enabled: bool) -> Iterator[Callable[[float], None] | None]:
+def progress_bar(
+    description: str, enabled: bool, *, transient: bool = False
+) -> Iterator[Callable[[float], None] | None]:
     """Give a function that takes the share of the work done, or None if not ``enabled``.
 
-    A terminal or a notebook shows a moving bar; a log file gets one line at the end.
+    A terminal or a notebook shows a moving bar; a log file gets one line at the end. A
+    ``transient`` bar leaves nothing behind.
     """
     if not enabled:
         yield None
@@ -22,6 +25,7 @@ def progress_bar(description: str, enabled: bool) -> Iterator[Callable[[float], 
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
         console=Console(stderr=True),
+        transient=transient,
         redirect_stdout=False,
     )
     with bar:

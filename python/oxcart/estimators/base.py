@@ -116,7 +116,7 @@ class TreeEstimator:
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse matrix, rows by nodes, with a 1 for each node that a row passes."""
         table = self._encode(X)
-        return self.model_.decision_path_encoded(table)
+        return self.model_.decision_path_encoded(table, self.n_jobs)
 
     def get_depth(self) -> int:
         """The most splits on a path from the root to a leaf."""
@@ -144,7 +144,7 @@ class TreeEstimator:
         """
         settings = checked_settings(self)
         unpruned = settings._replace(ccp_alpha=0.0, random_state=copy.copy(settings.random_state))
-        alphas, impurities = fit_model(X, y, unpruned, sample_weight).pruning_path()
+        alphas, impurities = fit_model(X, y, unpruned, sample_weight).pruning_path(distinct=False)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -4,6 +4,7 @@ import copy
 import warnings
 from typing import Any
 
+import numpy as np
 from sklearn.tree import _classes
 
 from oxcart.estimators.base import TreeEstimator
@@ -30,7 +31,9 @@ class Interop(TreeEstimator):
         """A copy of the tree as scikit-learn's ``Tree``, for the libraries that read one."""
         model = self._model
         if "_sklearn_tree" not in self.__dict__:
-            for column in (model.schema.columns[at] for at in model.nodes.feature if at >= 0):
+            for column in (
+                model.schema.columns[at] for at in np.unique(model.nodes.feature) if at >= 0
+            ):
                 if column.kind in ("category", "ordered"):
                     raise AttributeError(
                         f"This tree splits the categories of {column.name!r}, so it has no tree_. "
@@ -68,6 +71,10 @@ class Interop(TreeEstimator):
         names = {*plain.get_params(), *_FITTED} & own.keys() - {"categorical_features"}
         vars(plain).update({name: own[name] for name in names}, tree_=tree, **private_attributes())
         return plain
+
+    def __dir__(self) -> list[str]:
+        # Notebooks and debuggers read every attribute that is listed, which would build tree_.
+        return [name for name in object.__dir__(self) if name != "tree_" and hasattr(self, name)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_sklearn_tree"}

@@ -6,6 +6,8 @@ import copy
 import os
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from oxcart.estimators.base import TreeEstimator
 
 if TYPE_CHECKING:
@@ -19,13 +21,16 @@ class ModelCalls(TreeEstimator):
     def prune(self, ccp_alpha: float | None = None, *, n_leaves: int | None = None) -> Self:
         """A copy whose tree is pruned at ``ccp_alpha``, or to at most ``n_leaves`` leaves.
 
-        The copy takes on ``ccp_alpha``, so that fitting it again gives the same tree.
+        The copy's ``ccp_alpha`` is one at which fitting again gives the pruned tree.
         """
-        pruned = copy.copy(self)._adopt(self._model.prune(ccp_alpha=ccp_alpha, n_leaves=n_leaves))
-        if ccp_alpha is not None:
-            name = "ccp_alpha_" if hasattr(self, "ccp_alpha_") else "ccp_alpha"
-            setattr(pruned, name, max(ccp_alpha, getattr(self, name)))
-        return pruned
+        model = self._model
+        pruned = model.prune(ccp_alpha=ccp_alpha, n_leaves=n_leaves)
+        if ccp_alpha is None:
+            # A tree of k leaves keeps the k - 1 splits that collapse last.
+            alphas = model.nodes.collapse_alpha[model.nodes.children_left >= 0]
+            ccp_alpha = float(np.sort(np.append(alphas, 0.0))[-pruned.n_leaves])
+        name = "ccp_alpha_" if hasattr(self, "ccp_alpha_") else "ccp_alpha"
+        return copy.copy(self)._adopt(pruned, **{name: max(ccp_alpha, getattr(self, name))})
 
     def simplify(self) -> Self:
         """A copy without the splits that cannot change a prediction."""

@@ -50,12 +50,13 @@ def with_cross_validation(constraints: dict[str, Any]) -> dict[str, Any]:
 
 def checked_settings(estimator: Any) -> Settings:
     """The estimator's parameters. Raises ``InvalidParameterError`` for a bad one."""
-    owner, values = type(estimator), vars(estimator)
+    owner: Any = type(estimator)
+    values = vars(estimator)
     for name in owner._parameter_constraints.keys() & values.keys():
         value = values[name]
         (_check_once if type(value) in _IMMUTABLE else _check)(owner, name, value)
     defaults = Settings._field_defaults
-    return Settings(*[getattr(estimator, name, default) for name, default in defaults.items()])
+    return Settings._make([getattr(estimator, *entry) for entry in defaults.items()])
 
 
 def _check(owner: Any, name: str, value: object) -> None:

@@ -9,7 +9,7 @@ from oxcart.estimators.parameters import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONST
 from oxcart.estimators.tasks import Classifier, Regressor
 
 
-class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):
+class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):  # type: ignore[misc]
     """An exact CART classifier, for arrays, sparse matrices and data frames with text and gaps.
 
     It takes the parameters of scikit-learn's class of the same name, and three more.
@@ -54,7 +54,7 @@ class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):
         self._store(locals())
 
 
-class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):
+class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):  # type: ignore[misc]
     """An exact CART regressor, for arrays, sparse matrices and data frames with text and gaps.
 
     It takes the parameters of scikit-learn's class of the same name, and the three that
@@ -85,7 +85,7 @@ class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):
         self._store(locals())
 
 
-class ExtraTreeClassifier(DecisionTreeClassifier, _classes.ExtraTreeClassifier):
+class ExtraTreeClassifier(DecisionTreeClassifier, _classes.ExtraTreeClassifier):  # type: ignore[misc]
     """A `DecisionTreeClassifier` that by default tries one random cut in each of a few columns."""
 
     def __init__(
@@ -111,7 +111,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier, _classes.ExtraTreeClassifier):
         self._store(locals())
 
 
-class ExtraTreeRegressor(DecisionTreeRegressor, _classes.ExtraTreeRegressor):
+class ExtraTreeRegressor(DecisionTreeRegressor, _classes.ExtraTreeRegressor):  # type: ignore[misc]
     """A `DecisionTreeRegressor` that by default tries one random cut in each column."""
 
     def __init__(

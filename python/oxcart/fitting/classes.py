@@ -1,5 +1,6 @@
 """Sorted classes and each row's code, without sorting the rows where that can be avoided."""
 
+import inspect
 import warnings
 from typing import Any
 
@@ -20,9 +21,17 @@ def encode_classes(source: Source) -> Encoded:
         warnings.warn(
             "The number of unique classes is greater than 50% of the number of samples. "
             "If y is a quantity, use a regressor.",
-            stacklevel=6,
+            stacklevel=_callers_level(),
         )
     return classes, codes
+
+
+def _callers_level() -> int:
+    """The ``stacklevel`` of the first caller outside this package."""
+    level, frame = 0, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("oxcart."):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 def _of_coded(source: Coded) -> Encoded:

@@ -15,20 +15,26 @@ Fold = tuple[Rows | None, Rows]
 
 
 def shuffled_folds(problem: Problem, count: int, groups: Any, seed: int) -> list[Fold]:
-    """Up to ``count`` folds of the rows that have weight; none if there is only one such row.
+    """Up to ``count`` folds of the rows that have weight; none if no split is possible.
 
-    Groups stay whole. Without groups, each class is spread over the folds as evenly as it can be.
+    Groups stay whole. Without groups, each class is spread over the folds as evenly as it can be,
+    and so are Poisson's positive counts, without which a fold could not be fitted.
     """
     n_rows = shape_of(problem.table)[0]
     rows = np.arange(n_rows) if problem.weights is None else np.flatnonzero(problem.weights)
+    strata: Any = problem.targets[0][rows] if isinstance(problem.targets, tuple) else None
+    if problem.params["criterion"] == "poisson":
+        strata = np.asarray(problem.targets)[rows] > 0
+        if strata.sum(axis=0).min() < 2:
+            return []
     if len(rows) < 2:
         return []
     # RandomState's stream is the same in every version of numpy.
     shuffle = np.random.RandomState(seed).permutation
     if groups is None:
         order = shuffle(len(rows))
-        if isinstance(problem.targets, tuple):
-            order = order[np.lexsort(problem.targets[0][rows[order]].T)]
+        if strata is not None:
+            order = order[np.lexsort(strata[order].T)]
         fold_of = _deal(order, count)
     else:
         group_of = np.unique(_group_codes(groups, n_rows)[rows], return_inverse=True)[1]

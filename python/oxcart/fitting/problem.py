@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
@@ -46,13 +45,19 @@ def prepare_targets(
     y: Any, n_rows: int, settings: Settings, sample_weight: Any = None
 ) -> tuple[_Targets, Weights | None, tuple[Target, ...]]:
     """The core's targets, each row's weight, and a description of each output."""
-    targets, described = encode_targets(y, n_rows, settings.classifies)
+    targets, described = encode_targets(y, settings.classifies)
+    values = targets[0] if isinstance(targets, tuple) else targets
+    if settings.criterion == "poisson":
+        _check_counts(values)
+    if len(values) != n_rows:
+        raise ValueError(
+            f"Number of labels={len(values)} does not match number of samples={n_rows}."
+        )
     weights = sample_weights(sample_weight, n_rows)
-    if isinstance(targets, tuple):
-        if settings.class_weight is not None:
-            weights = with_class_weights(weights, settings.class_weight, targets[0], described)
-    elif settings.criterion == "poisson":
-        _check_counts(targets, weights)
+    if isinstance(targets, tuple) and settings.class_weight is not None:
+        weights = with_class_weights(weights, settings.class_weight, targets[0], described)
+    if settings.criterion == "poisson" and weights is not None:
+        _check_counts(values[weights > 0])
     return targets, weights, described
 
 
@@ -64,8 +69,8 @@ def fit_model(
     return Model(_core.fit(*problem, settings.n_jobs, progress), schema)
 
 
-def _check_counts(y: NDArray[np.float64], weights: Weights | None) -> None:
+def _check_counts(y: NDArray[Any]) -> None:
     if y.min() < 0:
         raise ValueError("Some values of y are negative, which Poisson regression cannot fit.")
-    if not (y if weights is None else y[weights > 0]).any(axis=0).all():
+    if not y.any(axis=0).all():
         raise ValueError("The sum of y is not positive, which Poisson regression needs.")

@@ -44,7 +44,8 @@ def fit_pruned(
     else:
         folds = given_folds(cv, shape_of(problem.table)[0])
     if not folds:
-        return Pruned(Model(_core.fit(*problem), schema), 0.0, _results_of_one_row(), 0)
+        leaf = Model(_core.fit(*problem), schema)
+        return Pruned(leaf, 0.0, _results_of_leaf(leaf), 0)
 
     tree, table = _core.cross_validate(*problem, folds, settings.n_jobs, progress)
     results: Results = {**table, "n_leaves": table["n_leaves"].astype(np.int64)}
@@ -67,11 +68,11 @@ def _last_within(loss: NDArray[np.float64], limit: float) -> int:
     return int(np.flatnonzero(loss <= limit + abs(limit) * 1e-12)[-1])
 
 
-def _results_of_one_row() -> Results:
+def _results_of_leaf(leaf: Model) -> Results:
     row = {
         "ccp_alpha": 0.0,
         "n_leaves": 1,
-        "train_loss": 0.0,
+        "train_loss": leaf.nodes.impurity[0],
         "cv_loss": np.nan,
         "cv_loss_se": np.nan,
     }

@@ -118,7 +118,8 @@ def _monotonic(constraints: Any, schema: Schema) -> list[int]:
     for column, sign in zip(columns, signs.tolist(), strict=True):
         if sign not in (-1, 0, 1):
             raise ValueError(
-                f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {sign!r}."
+                "monotonic_cst must be None or an array-like of -1, 0 or 1, "
+                f"but got {np.unique(signs.astype(str) if signs.dtype == object else signs)}."
             )
         if sign and column.kind == "category":
             raise ValueError(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from oxcart.fitting.classes import encode_classes
 from oxcart.schema import Target
-from oxcart.tables.arrays import array_column
+from oxcart.tables.arrays import array_column, with_spelled_numbers
 from oxcart.tables.sources import Coded, Plain, Source, as_plain
 from oxcart.tables.sparse import is_sparse
 
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from oxcart._core import _Targets
 
 
-def encode_targets(y: Any, n_rows: int, classifies: bool) -> tuple[_Targets, tuple[Target, ...]]:
+def encode_targets(y: Any, classifies: bool) -> tuple[_Targets, tuple[Target, ...]]:
     """The core's targets, and a description of each output."""
     outputs = _outputs(y, classifies)
     if not outputs:
         raise ValueError("y has no columns.")
     for _, source in outputs:
-        _check_rows(source, n_rows)
+        _refuse_gaps(source)
     if not classifies:
         numbers = _side_by_side([_numbers(source) for _, source in outputs])
         return numbers, tuple(Target(name) for name, _ in outputs)
@@ -59,12 +59,14 @@ def _outputs(y: Any, classifies: bool) -> list[tuple[str | None, Source]]:
     values = _as_array(y)
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: y has dtype {values.dtype}.")
+    if values.dtype.kind == "S":
+        raise TypeError("y holds bytes. Decode them, as with y.astype(str).")
     if values.ndim not in (1, 2) or values.dtype.kind == "V":
         raise ValueError(f"y must be a 1D or 2D array, but has shape {values.shape}.")
     columns = [values] if values.ndim == 1 else values.T
     if classifies and values.dtype.kind == "U" and type(values) is np.ndarray:
         return [(None, Plain(column)) for column in columns]
-    return [(None, array_column("y", column, keep_text=classifies)) for column in columns]
+    return [(None, array_column("y", column, keep_text=True)) for column in columns]
 
 
 def _as_array(y: Any) -> NDArray[Any]:
@@ -79,7 +81,7 @@ def _as_array(y: Any) -> NDArray[Any]:
     return values
 
 
-def _check_rows(source: Source, n_rows: int) -> None:
+def _refuse_gaps(source: Source) -> None:
     if isinstance(source, Coded):
         missing = source.codes < 0
     elif source.present is not None:
@@ -88,10 +90,8 @@ def _check_rows(source: Source, n_rows: int) -> None:
         missing = np.isnan(source.values)
     else:
         missing = np.zeros(len(source.values), dtype=np.bool_)
-    if len(missing) != n_rows:
-        raise ValueError(
-            f"Number of labels={len(missing)} does not match number of samples={n_rows}."
-        )
+    if not len(missing):
+        raise ValueError("y has no rows.")
     if missing.any():
         raise ValueError(
             f"Input y contains NaN or None, first in row {missing.argmax()}. "
@@ -100,12 +100,13 @@ def _check_rows(source: Source, n_rows: int) -> None:
 
 
 def _numbers(source: Source) -> NDArray[np.float64]:
-    plain = as_plain(source)
+    plain = as_plain(with_spelled_numbers(source))
     if plain is None or plain.values.dtype.kind in "Mm":
         raise ValueError("Regression needs numbers in y, not text, times or other objects.")
-    numbers = np.require(plain.values, np.float64, "CA")
-    if np.isinf(numbers).any():
-        raise ValueError(f"Input y contains infinity, first in row {np.isinf(numbers).argmax()}.")
+    numbers = np.require(plain.values, np.float64, ["C", "A"])
+    finite = np.isfinite(numbers)
+    if not finite.all():
+        raise ValueError(f"Input y contains infinity or NaN, first in row {finite.argmin()}.")
     return numbers
 
 

@@ -65,9 +65,10 @@ def _listed(choice: dict[Any, Any], classes: Sequence[Scalar]) -> Weights:
 
 def _floats(values: Any, name: str) -> Weights:
     try:
-        if np.iscomplexobj(values) or np.ma.is_masked(values):
-            raise ValueError("some are complex or masked")
-        return np.require(values, np.float64, "CAE")
+        array = np.asanyarray(values)
+        if array.dtype.kind in "cMm" or np.ma.is_masked(array):
+            raise ValueError("some are complex, times or masked")
+        return np.require(array, np.float64, ["C", "A", "E"])
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
 

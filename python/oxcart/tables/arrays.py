@@ -68,7 +68,12 @@ def array_column(name: str, values: NDArray[Any], keep_text: bool) -> Source:
     if present is not None:
         values = np.where(present, values.astype(object), np.array(None))
     source = from_objects(name, values)
-    if isinstance(source, Coded) and not keep_text:
+    return source if keep_text else with_spelled_numbers(source)
+
+
+def with_spelled_numbers(source: Source) -> Source:
+    """The same column, with numbers in the place of text that spells them."""
+    if isinstance(source, Coded):
         return source._replace(distinct=[_spelled_number(value) for value in source.distinct])
     return source
 

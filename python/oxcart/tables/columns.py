@@ -1,6 +1,9 @@
 """Settling a column's kind at fit, and holding later data to it."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from oxcart.schema import Column, Kind
 from oxcart.tables.floats import Floats, kind_of, refuse_merged, to_floats
@@ -79,7 +82,7 @@ def encode_column(column: Column, source: Source) -> Floats:
 def _spread(floats: Floats, source: Plain) -> Floats:
     if source.present is None:
         return floats
-    column: Floats = np.full(len(source.present), np.nan, dtype=floats.dtype)
+    column: NDArray[Any] = np.full(len(source.present), np.nan, dtype=floats.dtype)
     column[source.present] = floats
     return column
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from oxcart.tables.frames import Frame
 
 _NAMES_IN_A_MESSAGE = 10
+_LONGEST_AXIS = 2**31 - 1
 
 
 def encode_for_fit(
@@ -29,7 +30,7 @@ def encode_for_fit(
 ) -> tuple[_Table, tuple[Column, ...], bool]:
     """The core's table, a description of each column, and whether ``X`` named its columns."""
     data, own_names = _open(X)
-    _refuse_empty(data.shape)
+    _check_size(data.shape)
     named = own_names is not None
     names = own_names or _default_names(data.shape[1])
     chosen = categorical_positions(categorical_features, names, named)
@@ -40,12 +41,12 @@ def encode_for_fit(
         if rounded:
             for name, values, floats in zip(names, data.T, table.T, strict=True):
                 refuse_merged(name, values, floats)
-        return table, _default_columns(len(names), kind_of(data.dtype)), False
+        return table, _alike_columns(own_names, len(names), kind_of(data.dtype)), named
     if is_sparse(data):
         if chosen:
             raise ValueError("categorical_features cannot be used with a sparse X.")
-        kind = kind_of(data.dtype)
-        return compress(data, names), tuple(Column(name, kind) for name in names), named
+        columns = _alike_columns(own_names, len(names), kind_of(data.dtype))
+        return compress(data, names), columns, named
 
     sources = _sources(data, range(len(names)), names, keep_text=chosen or ())
     learnt = [
@@ -68,8 +69,13 @@ def encode_for_prediction(X: Any, schema: Schema, who: str = "the model") -> _Ta
             "as input."
         )
 
-    if isinstance(data, np.ndarray) and is_numeric(data) and takes_numbers(schema):
-        return to_floats(data)[0]
+    if isinstance(data, np.ndarray):
+        if own_names is not None:
+            data, positions = data[:, positions], range(len(columns))
+        # An array has one type for all its columns, but a frame's booleans are held to theirs.
+        was_boolean = own_names is not None and any(c.kind == "boolean" for c in columns)
+        if is_numeric(data) and takes_numbers(schema) and not was_boolean:
+            return to_floats(data)[0]
     if is_sparse(data):
         if not takes_numbers(schema):
             raise ValueError(f"X is sparse, but {who} has columns of categories or times.")
@@ -109,7 +115,7 @@ def column_of(table: _Table, position: int) -> Floats:
     if isinstance(table, np.ndarray):
         return table[:, position]
     stored = slice(*table.indptr[position : position + 2])
-    column: Floats = np.zeros(table.shape[0], dtype=table.data.dtype)
+    column: NDArray[Any] = np.zeros(table.shape[0], dtype=table.data.dtype)
     column[table.indices[stored]] = table.data[stored]
     return column
 
@@ -126,9 +132,9 @@ def _open(X: Any, by_name: bool = True) -> tuple[Any, list[str] | None]:
     """A matrix, a sparse matrix or a narwhals frame, and the names that it came with."""
     frame = _as_frame(X)
     if frame is not None:
-        from oxcart.tables.frames import column_names, sparse_matrix
+        from oxcart.tables.frames import column_names, whole_matrix
 
-        matrix = sparse_matrix(frame)
+        matrix = whole_matrix(frame)
         return frame if matrix is None else matrix, column_names(frame) if by_name else None
     if is_sparse(X):
         check_layout(X.shape, X.dtype, type(X).__name__)
@@ -161,10 +167,18 @@ def _match(names: list[str], columns: Sequence[Column]) -> list[int]:
     return [position_of[column.name] for column in columns]
 
 
-def _refuse_empty(shape: tuple[int, int]) -> None:
+def _check_size(shape: tuple[int, int]) -> None:
     if 0 in shape:
         what = "feature" if shape[0] else "sample"
         raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+    if max(shape) > _LONGEST_AXIS:
+        raise ValueError(f"X has shape {shape}; the limit is {_LONGEST_AXIS} rows or columns.")
+
+
+def _alike_columns(names: list[str] | None, count: int, kind: Kind) -> tuple[Column, ...]:
+    if names is None:
+        return _default_columns(count, kind)
+    return tuple(Column(name, kind) for name in names)
 
 
 @lru_cache(maxsize=2)

@@ -32,7 +32,7 @@ def to_floats(values: NDArray[Any]) -> tuple[Floats, bool]:
     """
     dtype = values.dtype
     if dtype.kind == "f":
-        wanted = np.float32 if dtype.itemsize <= 4 else np.float64
+        wanted: Any = np.float32 if dtype.itemsize <= 4 else np.float64
         if dtype == wanted and values.flags.aligned:
             return values, False
         return values.astype(wanted), dtype.itemsize > 8

@@ -45,15 +45,36 @@ def column_names(frame: Frame) -> list[str] | None:
     return names or None
 
 
-def sparse_matrix(frame: Frame) -> Any:
-    """The scipy matrix of a pandas frame whose columns are all sparse around zero, or None."""
-    if not frame.implementation.is_pandas():
+def whole_matrix(frame: Frame) -> Any:
+    """The frame as one matrix, where that is cheaper than its columns; otherwise None.
+
+    That holds for a short frame of one float type, and for pandas's sparse columns around zero.
+    """
+    dtypes = _native_dtypes(frame)
+    if not dtypes:
         return None
+    if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+        return _sparse_matrix(frame.to_native(), set(dtypes))
+    if len(frame) > _BLOCK_MAX_ROWS or len(set(dtypes)) > 1:
+        return None
+    if not frame.implementation.is_pandas():
+        return frame.to_numpy() if frame.get_column(frame.columns[0]).dtype.is_float() else None
+    is_float = isinstance(dtypes[0], np.dtype) and dtypes[0].kind == "f"
+    return frame.to_native().to_numpy() if is_float else None
+
+
+def _sparse_matrix(native: Any, dtypes: set[Any]) -> Any:
+    if len(dtypes) > 1:
+        # Between booleans and numbers, pandas would settle on objects.
+        common = np.result_type(*(dtype.subtype for dtype in dtypes))
+        native = native.astype(nw.dependencies.get_pandas().SparseDtype(common, 0))
+    return native.sparse.to_coo()
+
+
+def _native_dtypes(frame: Frame) -> list[Any]:
+    """The library's own types, which come far sooner than narwhals's schema of a wide frame."""
     native = frame.to_native()
-    dtypes = native.dtypes
-    if len(dtypes) and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
-        return native.sparse.to_coo()
-    return None
+    return list(native.schema.types if frame.implementation.is_pyarrow() else native.dtypes)
 
 
 def frame_columns(frame: Frame, positions: Sequence[int], names: Sequence[str]) -> Iterator[Source]:
@@ -68,8 +89,7 @@ def _numeric_blocks(frame: Frame, positions: Sequence[int]) -> dict[int, Plain]:
     """In a wide, short frame, the numeric columns of each type, fetched together."""
     if len(positions) < _BLOCK_MIN_COLUMNS or len(frame) > _BLOCK_MAX_ROWS:
         return {}
-    native = frame.to_native()
-    dtypes = list(native.schema.types if frame.implementation.is_pyarrow() else native.dtypes)
+    dtypes = _native_dtypes(frame)
     groups = defaultdict(list)
     for position in positions:
         groups[dtypes[position]].append(position)
@@ -95,9 +115,11 @@ def series_source(name: str, series: Series) -> Source:
     """One column, in a form that no longer depends on its library."""
     if series.implementation.is_pandas_like():
         native = series.to_native()
-        if hasattr(native.dtype, "pyarrow_dtype"):
-            pyarrow = nw.dependencies.get_pyarrow()
-            series = nw.from_native(pyarrow.chunked_array(series.to_arrow()), series_only=True)
+        if getattr(native.dtype, "storage", None) == "pyarrow":
+            chunks = native.array.__arrow_array__()
+            if not hasattr(native.dtype, "pyarrow_dtype"):
+                return _arrow_coded(chunks, ordered=False)
+            series = nw.from_native(chunks, series_only=True)
         elif isinstance(native.dtype, np.dtype) or hasattr(native.dtype, "fill_value"):
             return _numpy_source(name, native.to_numpy())
 
@@ -154,9 +176,11 @@ def _coded(series: Series) -> Coded:
 
 def _arrow_coded(chunks: Any, ordered: bool) -> Coded:
     array = chunks.dictionary_encode().combine_chunks()
-    codes = array.indices.cast("int64").fill_null(-1).to_numpy()
-    entries = array.dictionary.to_pylist()
-    # A dictionary may hold gaps and repeats, and entries that no row uses.
+    indices, entries = array.indices, array.dictionary.to_pylist()
+    codes = (indices.cast("int64").fill_null(-1) if indices.null_count else indices).to_numpy()
+    if array.type != chunks.type:
+        return Coded(codes, entries, True)
+    # A dictionary that came with the data may hold gaps, repeats and entries that no row uses.
     used = np.full(len(entries) + 1, ordered)
     used[codes] = True
     kept = [entry if is_used else None for entry, is_used in zip(entries, used, strict=False)]

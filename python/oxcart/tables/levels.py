@@ -57,6 +57,6 @@ def recode(source: Coded, own_levels: Sequence[Scalar], levels: Sequence[Scalar]
     index = {level: code for code, level in enumerate(levels)}
     # The last entry serves the code -1.
     lookup = [*(index.get(level, np.nan) for level in own_levels), np.nan]
-    dtype = np.float32 if len(levels) <= FLOAT32_WHOLE else np.float64
+    dtype: Any = np.float32 if len(levels) <= FLOAT32_WHOLE else np.float64
     codes: Floats = np.array(lookup, dtype=dtype).take(source.codes)
     return codes

@@ -11,7 +11,7 @@ def categorical_positions(selection: Any, names: Sequence[str], named: bool) -> 
     if isinstance(selection, str) and selection == "from_dtype":
         return None
     items = np.asarray([] if selection is None else selection, dtype=object)
-    chosen = items.tolist() if items.ndim == 1 else [None]
+    chosen: list[Any] = items.tolist() if items.ndim == 1 else [None]
     if not chosen:
         return set()
     if all(isinstance(item, bool | np.bool_) for item in chosen):

@@ -1,13 +1,18 @@
 """One column as it arrived, whichever library held it."""
 
 import datetime
+import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import compress, count
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from oxcart.tables.floats import FLOAT64_WHOLE
 
 _PLAIN_NUMBERS = {int, float, np.int64, np.int32, np.float64, np.float32}
 
@@ -56,24 +61,29 @@ def from_objects(name: str, values: NDArray[Any]) -> Source:
     """A column of Python objects or numpy strings."""
     cells = values.tolist()
     if cells and type(cells[0]) is not str and set(map(type, cells)) <= _PLAIN_NUMBERS:
-        floats = np.array(cells, dtype=np.float64)
-        if not (np.abs(floats) >= 2**53).any():
-            return Plain(floats)
+        numbers = np.array(cells)
+        if numbers.dtype != object and not (np.abs(numbers) >= FLOAT64_WHOLE).any():
+            return Plain(numbers)
     try:
-        return code_objects(cells)
+        coded = code_objects(cells)
     except TypeError as error:
         raise TypeError(
             f"Column {name!r} holds a container ({error}), but each cell of the X argument "
             "must be a string, a number or a time."
         ) from None
+    if any(isinstance(value, int) and abs(value) > sys.float_info.max for value in coded.distinct):
+        raise ValueError(f"Column {name!r} holds an integer that is too large for float64.")
+    return coded
 
 
 def code_objects(cells: Sequence[Any]) -> Coded:
     """Number the distinct values in their order of appearance."""
-    index = dict.fromkeys(cells, -1)
-    distinct = [value for value in index if not is_missing(value)]
-    index.update(zip(distinct, range(len(distinct)), strict=True))
-    return Coded(np.fromiter(map(index.__getitem__, cells), np.int64, len(cells)), distinct)
+    index: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
+    present = [not is_missing(value) for value in index]
+    if not all(present):
+        codes = np.where(present, np.cumsum(present) - 1, -1).take(codes)
+    return Coded(codes, list(compress(index, present)))
 
 
 def as_coded(source: Source) -> Coded:

@@ -40,9 +40,9 @@ def compress(X: Any, names_at_fit: list[str] | None = None) -> Compressed:
     if rounded and names_at_fit is not None:
         for name, start, end in zip(names_at_fit, matrix.indptr, matrix.indptr[1:], strict=False):
             refuse_merged(name, matrix.data[start:end], data[start:end])
-    indptr = np.require(matrix.indptr, np.int64, "CA")
+    indptr = np.require(matrix.indptr, np.int64, ["C", "A"])
     return Compressed(
-        by_rows, matrix.shape, indptr, np.require(matrix.indices, np.int32, "CA"), data
+        by_rows, matrix.shape, indptr, np.require(matrix.indices, np.int32, ["C", "A"]), data
     )
 
 
