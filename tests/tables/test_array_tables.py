@@ -5,6 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+
 from oxcart.schema import Column, Schema, Target
 from oxcart.tables import encode_for_fit, encode_for_prediction
 

@@ -7,8 +7,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+
 from oxcart.schema import Column, Schema, Target
-from oxcart.tables import encode_for_fit, encode_for_prediction
+from oxcart.tables import column_of, encode_for_fit, encode_for_prediction, shape_of
 
 nan = np.nan
 EPOCH = dt.datetime(1970, 1, 1)
@@ -52,6 +53,10 @@ CASES = {
 }
 
 
+def columns_of(table):
+    return [column_of(table, position) for position in range(shape_of(table)[1])]
+
+
 def schema_of(frame, categorical_features="from_dtype"):
     _, columns, named = encode_for_fit(frame, categorical_features)
     return Schema(columns, (Target(),), named)
@@ -64,8 +69,9 @@ def test_every_library_gives_the_same_column(case, library):
     frame = LIBRARIES[library](pa.table({"c": values}))
     table, columns, named = encode_for_fit(frame)
     assert columns == (Column("c", *description),)
-    assert_array_equal(table, [floats])
-    assert_array_equal(encode_for_prediction(frame, Schema(columns, (Target(),), named)), [floats])
+    assert_array_equal(columns_of(table), [floats])
+    again = encode_for_prediction(frame, Schema(columns, (Target(),), named))
+    assert_array_equal(columns_of(again), [floats])
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -84,9 +90,9 @@ def test_gaps_alone_and_no_rows_suit_every_kind(case, library):
     schema = schema_of(pa.table({"c": CASES[case][0]}))
     for dtype in (pa.null(), pa.string(), pa.float64(), pa.int64()):
         gaps = LIBRARIES[library](pa.table({"c": pa.nulls(2, dtype)}))
-        assert_array_equal(encode_for_prediction(gaps, schema), [[nan, nan]])
+        assert_array_equal(columns_of(encode_for_prediction(gaps, schema)), [[nan, nan]])
     empty = LIBRARIES[library](pa.table({"c": CASES[case][0]}))[:0]
-    assert len(encode_for_prediction(empty, schema)[0]) == 0
+    assert shape_of(encode_for_prediction(empty, schema)) == (0, 1)
 
 
 @pytest.mark.parametrize(
@@ -177,6 +183,18 @@ def test_wide_frame_equals_its_columns(library):
     table, _, _ = encode_for_fit(LIBRARIES[library](pa.table(parts)))
     expected = [case[2] for case in CASES.values()] * 20 + [[i, 1, 2] for i in range(20)]
     assert_array_equal(table, expected)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_frame_of_floats_keeps_its_names_and_kinds(library):
+    frame = LIBRARIES[library](pa.table({"extra": [9.5, 9.5], "b": [0.5, None], "a": [2.5, 3.5]}))
+    assert [column.name for column in schema_of(frame).columns] == ["extra", "b", "a"]
+    numbers = schema_of(pd.DataFrame({"a": [1], "b": [1]}))
+    assert_array_equal(columns_of(encode_for_prediction(frame, numbers)), [[2.5, 3.5], [0.5, nan]])
+    levels = schema_of(pd.DataFrame({"a": [3.5], "b": [1]}), ["a"])
+    assert_array_equal(columns_of(encode_for_prediction(frame, levels)), [[nan, 0], [0.5, nan]])
+    with pytest.raises(ValueError, match="'b' held booleans"):
+        encode_for_prediction(frame, schema_of(pd.DataFrame({"a": [1], "b": [True]})))
 
 
 def test_float_columns_are_not_copied():

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
+
 from oxcart.schema import Schema, Target
 from oxcart.tables import encode_for_fit, encode_for_prediction
-from scipy import sparse
 
 DENSE = np.array([[0, 2, 0], [np.nan, 0, -1], [0, 0, 0], [4, 0, 5]])
 
@@ -68,3 +69,10 @@ def test_sparse_frame_stays_sparse_and_is_matched_by_name():
     assert_array_equal(densify(table), DENSE)
     rows = encode_for_prediction(frame[list("cab")], Schema(columns, (Target(),), named))
     assert_array_equal(densify(rows), DENSE)
+
+
+def test_sparse_frame_of_numbers_and_booleans():
+    cells = {"count": [0, 2], "flag": [True, False]}
+    frame = pd.DataFrame({name: pd.arrays.SparseArray(values) for name, values in cells.items()})
+    table = encode_for_fit(frame)[0]
+    assert (list(table.indices), list(table.data)) == ([1, 0], [2, 1])

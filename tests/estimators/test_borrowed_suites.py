@@ -1,0 +1,51 @@
+"""scikit-learn's own tree tests, and faults that users reported in other libraries."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import sklearn
+
+DIFFERING = {
+    "test_1d_opposite_monotonicity_cst_data",
+    "test_almost_constant_feature",
+    "test_big_input",
+    "test_export_text",
+    "test_export_text_feature_class_names_array_support",
+    "test_huge_allocations",
+    "test_missing_value_errors",
+    "test_random_splitter_missing_values_uses_non_missing_min_max",
+    "test_sample_weight_invalid",
+}
+
+
+@pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="pinned to 1.9's tests")
+def test_sklearns_tests_fail_only_where_the_docs_say(shared, tmp_path):
+    modules = [
+        f"sklearn.tree.tests.test_{name}" for name in ("tree", "monotonic_tree", "split", "export")
+    ]
+    options = ["-p", "swap_plugin", "-p", "no:cacheprovider", "-q", "--tb=no", "-rfE", "--pyargs"]
+    search_path = os.pathsep.join([str(shared / "checks"), *sys.path])
+    report = subprocess.run(
+        [sys.executable, "-B", "-m", "pytest", *options, *modules],
+        env=os.environ | {"TREE_MODULE": "oxcart", "PYTHONPATH": search_path, "MPLBACKEND": "agg"},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    ).stdout
+    assert set(re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", report, re.MULTILINE)) == DIFFERING
+    assert int(re.search(r"(\d+) passed", report)[1]) > 650
+
+
+def test_each_differing_test_is_documented():
+    page = (Path(__file__).parents[2] / "docs/differences.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"`(test_\w+)`", page)) == DIFFERING
+
+
+def test_reported_cases(shared):
+    command = [sys.executable, "-B", shared / "checks/reported_cases.py"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -1,0 +1,179 @@
+"""The estimators inside scikit-learn's tools and other libraries."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import tree
+from sklearn.datasets import load_diabetes, load_iris
+from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor, BaggingClassifier
+from sklearn.inspection import partial_dependence
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import oxcart
+from oxcart import DecisionTreeClassifier, DecisionTreeRegressor
+
+IRIS = load_iris(return_X_y=True)
+DIABETES = load_diabetes(return_X_y=True)
+NAMES = [
+    f"{kind}Tree{task}" for kind in ("Decision", "Extra") for task in ("Classifier", "Regressor")
+]
+FRUIT = pd.DataFrame({"fruit": ["apple", "fig", "kiwi", "plum"] * 10, "size": np.arange(40.0) // 4})
+PRICE = np.tile([1.0, 5, 1, 5], 10) + (FRUIT["size"] >= 5)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", [*NAMES, "DecisionTreeClassifierCV", "DecisionTreeRegressorCV"])
+def test_check_estimator(name):
+    check_estimator(getattr(oxcart, name)())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_same_parameters_and_class_as_sklearn(name):
+    ours, theirs = getattr(oxcart, name)(), getattr(tree, name)()
+    assert isinstance(ours, type(theirs))
+    added = {"categorical_features": "from_dtype", "n_jobs": None, "verbose": 0}
+    assert ours.get_params() == theirs.get_params() | added
+
+
+def test_grid_search_over_a_pipeline():
+    pipeline = make_pipeline(StandardScaler(), DecisionTreeClassifier())
+    search = GridSearchCV(pipeline, {"decisiontreeclassifier__max_depth": [1, 3]}).fit(*IRIS)
+    assert search.best_estimator_[-1].get_depth() == 3
+    assert search.best_score_ > 0.9
+
+
+def test_ensembles():
+    stump = DecisionTreeClassifier(max_depth=1)
+    assert AdaBoostClassifier(stump, random_state=0).fit(*IRIS).score(*IRIS) > 0.95
+    bagging = BaggingClassifier(DecisionTreeClassifier(), max_features=3, random_state=0)
+    assert bagging.fit(*IRIS).score(*IRIS) > 0.95
+    boosted = AdaBoostRegressor(DecisionTreeRegressor(max_depth=4), random_state=0)
+    assert boosted.fit(*DIABETES).score(*DIABETES) > 0.6
+
+
+def test_ensemble_on_text():
+    bagging = BaggingClassifier(DecisionTreeClassifier(max_depth=1), random_state=0)
+    assert bagging.fit(FRUIT, PRICE > 3).score(FRUIT, PRICE > 3) == 1
+
+
+@pytest.mark.parametrize("features", [[2], [2, 8]])
+def test_partial_dependence_equals_sklearns(features):
+    X, y = DIABETES[0].astype(np.float32), DIABETES[1]
+    ours = DecisionTreeRegressor(max_depth=5).fit(X, y)
+    ours, theirs = (partial_dependence(e, X, features) for e in (ours, ours.to_sklearn()))
+    assert_allclose(ours.average, theirs.average)
+
+
+@pytest.mark.parametrize("method", ["auto", "brute"])
+def test_partial_dependence_on_categories(method):
+    estimator = DecisionTreeRegressor().fit(FRUIT, PRICE)
+    options = {"categorical_features": ["fruit"], "method": method}
+    result = partial_dependence(estimator, FRUIT, ["fruit"], **options)
+    assert_allclose(result.average, [[1.5, 5.5, 1.5, 5.5]])
+    result = partial_dependence(estimator, FRUIT, ["fruit", "size"], grid_resolution=2, **options)
+    assert_allclose(result.average, [[[1, 2], [5, 6], [1, 2], [5, 6]]])
+
+
+def test_sklearns_own_exporters():
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    pytest.importorskip("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
+    estimator = DecisionTreeClassifier(max_depth=1).fit(*IRIS)
+    boxes = tree.plot_tree(estimator, ax=figure.subplots())
+    assert boxes[0].get_text().startswith("x[3] <= 0.8")
+    assert "feature_3 <= 0.80" in tree.export_text(estimator)
+
+
+def test_shap_package():
+    shap = pytest.importorskip("shap")
+    for estimator, (X, y) in (
+        (DecisionTreeClassifier(), IRIS),
+        (DecisionTreeRegressor(), DIABETES),
+    ):
+        X = X.astype(np.float32)
+        explainer = shap.TreeExplainer(estimator.set_params(max_depth=5).fit(X, y))
+        predict = getattr(estimator, "predict_proba", estimator.predict)
+        values = explainer.shap_values(X)
+        assert_allclose(values.sum(axis=1) + explainer.expected_value, predict(X), atol=1e-9)
+        assert_allclose(estimator.shap_values(X), values, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", [*NAMES, "DecisionTreeClassifierCV"])
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_to_sklearn(name, n_outputs):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    X.iloc[::7, 2] = np.nan
+    y = y if n_outputs == 1 else np.c_[y, y > 0]
+    ours = getattr(oxcart, name)(random_state=0).fit(X, y)
+    pickled = pickle.dumps(ours.to_sklearn())
+    plain = pickle.loads(pickled)
+    assert b"oxcart" not in pickled
+    assert type(plain) is getattr(tree, name.removesuffix("CV"))
+    assert_array_equal(plain.predict(X), ours.predict(X))
+    assert_array_equal(plain.decision_path(X).toarray(), ours.decision_path(X).toarray())
+    assert_allclose(plain.feature_importances_, ours.feature_importances_)
+    assert plain.fit(X, y).get_n_leaves() > 1
+
+
+def test_tree_routes_decimal_midpoints_like_the_model_after_a_cast():
+    X = (np.arange(0, 600, 2) / 100).reshape(-1, 1)
+    every_hundredth = (np.arange(600) / 100).reshape(-1, 1)
+    estimator = DecisionTreeRegressor().fit(X, X[:, 0])
+    cast = every_hundredth.astype(np.float32)
+    assert_array_equal(estimator.tree_.apply(cast), estimator.apply(every_hundredth))
+
+
+@pytest.mark.parametrize(
+    "values", [[1 + 5e-8, 1 + 1.3e-7], [1, 1e300], [-1e300, 1], [-np.inf, np.inf]]
+)
+def test_tree_separates_neighbours_that_the_cast_keeps_apart(values):
+    X = np.reshape(values, (-1, 1))
+    with np.errstate(over="ignore"):
+        cast = X.astype(np.float32)
+    assert list(DecisionTreeRegressor().fit(X, [0, 1]).tree_.apply(cast)) == [1, 2]
+
+
+def test_neighbours_that_the_cast_merges():
+    estimator = DecisionTreeRegressor().fit(pd.DataFrame({"time": [1.7e9, 1.7e9 + 1]}), [0, 1])
+    with pytest.warns(UserWarning, match=r"'time'.*float32"):
+        assert estimator.tree_.threshold[0] == 1.7e9 + 0.5
+    with pytest.raises(ValueError, match=r"'time'.*float32"):
+        estimator.to_sklearn()
+
+
+def test_category_splits_have_no_sklearn_form():
+    estimator = DecisionTreeRegressor().fit(FRUIT, PRICE)
+    with pytest.raises(AttributeError, match=r"'fruit'.*model_"):
+        _ = estimator.tree_
+    with pytest.raises(ValueError, match=r"'fruit'.*model_"):
+        estimator.to_sklearn()
+    assert list(estimator.is_categorical_) == [True, False]
+
+
+@pytest.mark.filterwarnings("error")
+def test_notebook_display_needs_no_tree():
+    for X, y in [(FRUIT, PRICE), ([[1.7e9], [1.7e9 + 1]], [0, 1])]:
+        assert "DecisionTreeRegressor" in DecisionTreeRegressor().fit(X, y)._repr_html_()
+
+
+def test_tree_is_not_pickled():
+    estimator = DecisionTreeClassifier().fit(*IRIS)
+    before = pickle.dumps(estimator)
+    assert estimator.tree_ is estimator.tree_
+    assert pickle.dumps(estimator) == before
+
+
+def test_model_calls(tmp_path):
+    estimator = DecisionTreeRegressor().fit(FRUIT, PRICE)
+    row = {"fruit": "fig", "size": 8}
+    estimator.save(tmp_path / "tree.json")
+    assert estimator.predict_one(row) == oxcart.load(tmp_path / "tree.json").predict_one(row) == 6
+    assert len(estimator.rules()) == 4
+    assert "fig" in str(estimator.explain(row))
+    for text in (estimator.to_sql("sqlite"), estimator.to_python(), estimator.to_html()):
+        assert "fruit" in text
