@@ -1,6 +1,6 @@
 //! The fitted tree, as Python sees it. Arrays come back flat, and `oxcart.Model` shapes them.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
 use oxcart::model::PathEntry;
 use oxcart::{Control, Criterion, Table, Tree, Values, memory};
 use pyo3::prelude::*;
@@ -25,12 +25,17 @@ impl PyTree {
     /// Runs `job` on a table, each of whose rows visits about `levels` nodes.
     fn on_table<T: Send>(
         &self,
-        py: Python<'_>,
-        (table, n_jobs): (TableInput<'_>, Option<isize>),
+        table: &Bound<'_, PyAny>,
+        n_jobs: Option<isize>,
         levels: usize,
         job: impl FnOnce(&Tree, &Table, &Control) -> oxcart::Result<T> + Send,
     ) -> PyResult<T> {
-        let table = table.table()?;
+        // Each kind of table that `extract` tries in vain costs more than a row's prediction.
+        let input = match table.cast::<PyArray2<f32>>() {
+            Ok(matrix) => TableInput::F32(matrix.try_readonly()?),
+            Err(_) => table.extract()?,
+        };
+        let (py, table) = (table.py(), input.table()?);
         let rows = table.shape().map_err(to_python)?.0;
         let steps = rows.saturating_mul((levels / LEVELS_A_STEP).max(1));
         if steps < KEEP_THE_GIL {
@@ -108,20 +113,20 @@ impl PyTree {
     fn apply<'py>(
         &self,
         py: Python<'py>,
-        table: TableInput<'py>,
+        table: &Bound<'py, PyAny>,
         n_jobs: Option<isize>,
     ) -> PyResult<Array<'py, i64>> {
-        Ok(self.on_table(py, (table, n_jobs), self.depth()?, Tree::apply)?.into_pyarray(py))
+        Ok(self.on_table(table, n_jobs, self.depth()?, Tree::apply)?.into_pyarray(py))
     }
 
     #[pyo3(signature = (table, n_jobs=None))]
     fn predict_classes<'py>(
         &self,
         py: Python<'py>,
-        table: TableInput<'py>,
+        table: &Bound<'py, PyAny>,
         n_jobs: Option<isize>,
     ) -> PyResult<Array<'py, i64>> {
-        let codes = self.on_table(py, (table, n_jobs), self.depth()?, Tree::predict_classes)?;
+        let codes = self.on_table(table, n_jobs, self.depth()?, Tree::predict_classes)?;
         Ok(codes.into_pyarray(py))
     }
 
@@ -129,10 +134,10 @@ impl PyTree {
     fn predict_values<'py>(
         &self,
         py: Python<'py>,
-        table: TableInput<'py>,
+        table: &Bound<'py, PyAny>,
         n_jobs: Option<isize>,
     ) -> PyResult<Array<'py, f64>> {
-        let values = self.on_table(py, (table, n_jobs), self.depth()?, Tree::predict_values)?;
+        let values = self.on_table(table, n_jobs, self.depth()?, Tree::predict_values)?;
         Ok(values.into_pyarray(py))
     }
 
@@ -140,11 +145,10 @@ impl PyTree {
     fn decision_path<'py>(
         &self,
         py: Python<'py>,
-        table: TableInput<'py>,
+        table: &Bound<'py, PyAny>,
         n_jobs: Option<isize>,
     ) -> PyResult<(Array<'py, i64>, Array<'py, i64>)> {
-        let (starts, nodes) =
-            self.on_table(py, (table, n_jobs), self.depth()?, Tree::decision_path)?;
+        let (starts, nodes) = self.on_table(table, n_jobs, self.depth()?, Tree::decision_path)?;
         Ok((starts.into_pyarray(py), nodes.into_pyarray(py)))
     }
 
@@ -152,11 +156,11 @@ impl PyTree {
     fn shap_values<'py>(
         &self,
         py: Python<'py>,
-        table: TableInput<'py>,
+        table: &Bound<'py, PyAny>,
         n_jobs: Option<isize>,
     ) -> PyResult<Array<'py, f64>> {
         let levels = self.node_count().saturating_mul(LEVELS_A_STEP + self.depth()?);
-        Ok(self.on_table(py, (table, n_jobs), levels, Tree::shap_values)?.into_pyarray(py))
+        Ok(self.on_table(table, n_jobs, levels, Tree::shap_values)?.into_pyarray(py))
     }
 
     fn expected_value<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {

@@ -1,5 +1,6 @@
 //! What a fitted tree does: predicting, pruning, explaining, and being saved and loaded.
 
+mod cells;
 mod file;
 mod json;
 mod predict;
@@ -10,6 +11,8 @@ mod shap;
 mod sparse_stack;
 mod structure;
 mod subtree;
+#[cfg(test)]
+mod tests;
 mod validate;
 mod values;
 

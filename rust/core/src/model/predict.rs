@@ -2,16 +2,18 @@
 
 use bytemuck::Zeroable;
 
-use super::router::{BLOCK, Router};
+use super::router::Router;
 use super::{cached, zeroed};
 use crate::{Control, Error, Result, Table, Tree, Values, memory, parallel};
 
-const TASK_ROWS: usize = 32 * BLOCK;
+const TASK_ROWS: usize = 4_096;
+/// With this few, many rows copy their probabilities from a table of every leaf's.
+const FEW_CLASSES: usize = 8;
 
 impl Tree {
     #[inline]
     pub(super) fn router(&self) -> Result<&Router> {
-        cached(&self.cache.router, || Router::new(self.nodes()))
+        cached(&self.cache.router, || Router::new(self.nodes(), self.n_features()))
     }
 
     fn check_width(&self, columns: usize) -> Result<()> {
@@ -34,7 +36,7 @@ impl Tree {
     #[inline]
     pub fn leaf(&self, row: &[f64]) -> Result<usize> {
         self.check_width(row.len())?;
-        Ok(self.router()?.leaf(self.nodes(), |column| row[column]))
+        Ok(self.router()?.leaf(self.nodes(), |column| row[column]) as usize)
     }
 
     /// `width` items for each row, which start as zeros and are written from the row's leaf.
@@ -48,25 +50,20 @@ impl Tree {
         let (router, nodes) = (self.router()?, self.nodes());
         let mut output = zeroed(self.count_rows(table)?, width)?;
         if output.len() == width {
-            write(router.leaf(nodes, |column| table.get(0, column)), &mut output);
+            write(router.leaf(nodes, |column| table.get(0, column)) as usize, &mut output);
             return Ok(output);
         }
         let tasks = memory::collect(output.chunks_mut(TASK_ROWS * width).enumerate())?;
         parallel::map(tasks, |(task, output)| {
-            for (block, output) in output.chunks_mut(BLOCK * width).enumerate() {
-                control.check()?;
-                let (first, count) = (task * TASK_ROWS + block * BLOCK, output.len() / width);
-                let leaves = match table {
-                    Table::F32(matrix) => router
-                        .leaves(nodes, count, |row, column| matrix[[first + row, column]].into()),
-                    Table::F64(matrix) => {
-                        router.leaves(nodes, count, |row, column| matrix[[first + row, column]])
-                    }
-                    _ => router.leaves(nodes, count, |row, column| table.get(first + row, column)),
-                };
-                for (output, leaf) in output.chunks_exact_mut(width).zip(leaves) {
-                    write(leaf as usize, output);
-                }
+            let (first, leaves) = (task * TASK_ROWS, &mut zeroed(output.len() / width, 1)?[..]);
+            match table {
+                Table::F32(matrix) => router.leaves(nodes, *matrix, first, leaves, control),
+                Table::F64(matrix) => router.leaves(nodes, *matrix, first, leaves, control),
+                Table::Columns(all) => router.leaves(nodes, &all[..], first, leaves, control),
+                Table::Sparse(matrix) => router.leaves(nodes, matrix, first, leaves, control),
+            }?;
+            for (output, &leaf) in output.chunks_exact_mut(width).zip(&*leaves) {
+                write(leaf as usize, output);
             }
             Ok(())
         })?;
@@ -96,10 +93,19 @@ impl Tree {
 
     /// Rows × [`Tree::value_width`]: each output's number, or each class's probability.
     pub fn predict_values(&self, table: &Table, control: &Control) -> Result<Vec<f64>> {
-        let width = self.value_width();
+        let (nodes, width) = (self.nodes().len(), self.value_width());
         match self.values() {
             Values::Numbers { values, .. } if width == 1 => {
                 self.map_leaves(table, control, 1, |leaf, output| output[0] = values[leaf])
+            }
+            Values::Classes(_) if width <= FEW_CLASSES && self.count_rows(table)? > nodes => {
+                let mut values = zeroed(nodes, width)?;
+                for (node, own) in values.chunks_exact_mut(width).enumerate() {
+                    self.leaf_value(node, |index, value| own[index] = value);
+                }
+                self.map_leaves(table, control, width, |leaf, output| {
+                    output.copy_from_slice(&values[leaf * width..][..width]);
+                })
             }
             _ => self.map_leaves(table, control, width, |leaf, output| {
                 self.leaf_value(leaf, |index, value| output[index] = value);

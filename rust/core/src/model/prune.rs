@@ -128,7 +128,7 @@ impl Tree {
         self.subtree(|node| alphas[node] <= ccp_alpha * (1.0 + NOISE / 2.0), |node| node)
     }
 
-    /// The largest subtree among [`Tree::collapses`] with at most `n_leaves` leaves.
+    /// The largest subtree on [`Tree::pruning_path`] with at most `n_leaves` leaves.
     pub fn prune_to_leaves(&self, n_leaves: usize) -> Result<Self> {
         if n_leaves == 0 {
             return Err(Error::Parameter {
@@ -136,16 +136,13 @@ impl Tree {
                 problem: "must be at least 1".into(),
             });
         }
-        let mut collapsed = memory::filled(self.nodes().len(), false)?;
-        let mut leaves = self.n_leaves();
-        for (_, node, branch) in self.weakest_links()? {
-            if leaves <= n_leaves {
-                break;
-            }
-            collapsed[node] = true;
-            leaves -= branch.splits as usize;
-        }
-        self.subtree(|node| collapsed[node], |node| node)
+        let shares = self.collapse_shares()?;
+        let mut falling = memory::with_capacity(self.n_leaves())?;
+        falling.extend(self.forks().map(|(node, _)| shares[node]));
+        falling.sort_unstable_by(|a, b| b.total_cmp(a));
+        // The first split that there is no room for goes, and so do those that tie with it.
+        let too_weak = falling.get(n_leaves - 1);
+        self.subtree(|node| too_weak.is_some_and(|&share| shares[node] <= share), |node| node)
     }
 
     /// The nodes that collapse before their parents, in order, with their share and what they take.

@@ -1,0 +1,143 @@
+//! Random trees, which owe nothing to the learner, against plain recursive definitions.
+
+use ndarray::{Array2, ShapeBuilder};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::{decode, encode};
+use crate::{
+    Column, Compressed, Control, Criterion, Major, Node, Rule, Split, Table, Tree, Values, parallel,
+};
+
+const COLUMNS: usize = 4;
+const CELLS: [f64; 9] = [f64::NAN, f64::NEG_INFINITY, -1.0, 0.0, 0.5, 1.0, 2.0, 3.0, f64::INFINITY];
+
+fn any_split() -> impl Strategy<Value = Split> {
+    let threshold = (1..CELLS.len()).prop_map(|at| {
+        let above = *CELLS.get(at + 1).unwrap_or(&f64::INFINITY);
+        Rule::Threshold { threshold: CELLS[at], below: CELLS[at], above }
+    });
+    let levels = (0..3_u32)
+        .prop_map(|code| Rule::Levels { left: [code].into(), right: [(code + 1) % 3].into() });
+    // Thirtieths tie often, and their sums round.
+    let gain = (0..4).prop_map(|steps| f64::from(steps) / 30.0);
+    (0..COLUMNS as u32, prop_oneof![threshold, levels], any::<bool>(), gain).prop_map(
+        |(feature, rule, missing_left, gain)| Split {
+            feature,
+            rule,
+            missing_left,
+            saw_missing: false,
+            gain,
+        },
+    )
+}
+
+/// A regression tree of any shape, numbered as best-first growth numbers it.
+fn any_tree() -> impl Strategy<Value = Tree> {
+    prop::collection::vec((any_split(), any::<prop::sample::Index>()), 0..40).prop_map(|splits| {
+        let leaf = Node { split: None, children: [0; 2], n_rows: 1, weight: 1.0, impurity: 1.0 };
+        let (mut nodes, mut leaves) = (vec![leaf.clone()], vec![0]);
+        for (split, pick) in splits {
+            let (node, left) = (leaves.swap_remove(pick.index(leaves.len())), nodes.len());
+            nodes[node].split = Some(split);
+            nodes[node].children = [left as u32, left as u32 + 1];
+            nodes.extend([leaf.clone(), leaf.clone()]);
+            leaves.extend([left, left + 1]);
+        }
+        for node in (0..nodes.len()).rev() {
+            if let Some([left, right]) = nodes[node].branches() {
+                nodes[node].n_rows = nodes[left].n_rows + nodes[right].n_rows;
+                nodes[node].weight = nodes[node].n_rows.into();
+            }
+        }
+        let values = (0..nodes.len()).map(|node| (node as f64).sin()).collect();
+        Tree::new(Criterion::SquaredError, COLUMNS, nodes, Values::Numbers { n_outputs: 1, values })
+    })
+}
+
+fn any_rows(most: usize) -> impl Strategy<Value = Vec<[f64; COLUMNS]>> {
+    prop::collection::vec(prop::array::uniform4(prop::sample::select(&CELLS[..])), 0..most)
+}
+
+fn descend(tree: &Tree, node: usize, row: &[f64]) -> usize {
+    let Node { split: Some(split), children, .. } = &tree.nodes()[node] else { return node };
+    let side = usize::from(!split.goes_left(row[split.feature as usize]));
+    descend(tree, children[side] as usize, row)
+}
+
+/// The gain less `alpha` a split, and the leaves, of the smallest best subtree under `node`.
+fn best_subtree(tree: &Tree, node: usize, alpha: f64) -> (f64, usize) {
+    let Node { split: Some(split), children, .. } = &tree.nodes()[node] else { return (0.0, 1) };
+    let [left, right] = children.map(|child| best_subtree(tree, child as usize, alpha));
+    let profit = split.gain - alpha + left.0 + right.0;
+    if profit > 1e-12 { (profit, left.1 + right.1) } else { (0.0, 1) }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn every_kind_of_table_follows_the_routing_rule(tree in any_tree(), rows in any_rows(300)) {
+        let expected: Vec<u32> = rows.iter().map(|row| descend(&tree, 0, row) as u32).collect();
+        let shape = (rows.len(), COLUMNS);
+        let wide = Array2::from_shape_fn(shape, |(row, column)| rows[row][column]);
+        let narrow = Array2::from_shape_fn(shape.f(), |(row, column)| rows[row][column] as f32);
+        let (mut starts, mut indices, mut stored) = (vec![0], Vec::new(), Vec::new());
+        for row in &rows {
+            for (column, &value) in row.iter().enumerate().filter(|(_, value)| **value != 0.0) {
+                indices.push(column as i32);
+                stored.push(value);
+            }
+            starts.push(stored.len() as i64);
+        }
+        let stored = Column::F64(stored.as_slice().into());
+        for table in [
+            Table::F64(wide.view()),
+            Table::F32(narrow.view()),
+            Table::Columns(wide.columns().into_iter().map(Column::F64).collect()),
+            Table::Sparse(Compressed::new(Major::Rows, shape, &starts, &indices, stored)?),
+        ] {
+            prop_assert_eq!(&tree.apply::<u32>(&table, &Control::default())?, &expected);
+        }
+        for (row, &leaf) in rows.iter().zip(&expected) {
+            prop_assert_eq!(tree.leaf(row)?, leaf as usize);
+        }
+    }
+
+    #[test]
+    fn the_path_holds_the_smallest_best_subtree_of_every_alpha(tree in any_tree()) {
+        let path = tree.pruning_path()?;
+        prop_assert_eq!((path[0].alpha, tree.prune(0.0)?.n_leaves()), (0.0, tree.n_leaves()));
+        prop_assert_eq!(path[path.len() - 1].n_leaves, 1);
+        for pair in path.windows(2) {
+            let (earlier, entry) = (pair[0], pair[1]);
+            prop_assert_eq!(tree.prune(entry.alpha)?.n_leaves(), entry.n_leaves);
+            prop_assert_eq!(best_subtree(&tree, 0, entry.alpha).1, entry.n_leaves);
+            prop_assert_eq!(tree.prune_to_leaves(earlier.n_leaves - 1)?, tree.prune(entry.alpha)?);
+            if entry.alpha > f64::MIN_POSITIVE {
+                let just_under = entry.alpha * (1.0 - 1e-7);
+                prop_assert_eq!(best_subtree(&tree, 0, just_under).1, earlier.n_leaves);
+                prop_assert_eq!(tree.prune(just_under)?.n_leaves(), earlier.n_leaves);
+            }
+        }
+    }
+
+    #[test]
+    fn a_file_gives_back_its_tree(tree in any_tree()) {
+        prop_assert_eq!(decode(&encode(&tree, None)?)?, (tree, None));
+    }
+
+    #[test]
+    fn threads_change_nothing(tree in any_tree(), rows in any_rows(8)) {
+        let tall = Array2::from_shape_fn((rows.len() * 1_500, COLUMNS), |(row, column)| {
+            rows[row % rows.len()][column]
+        });
+        let predict = || tree.predict_values(&tall.view().into(), &Control::default());
+        prop_assert_eq!(parallel::pool(3)?.install(predict)?, predict()?);
+    }
+}
