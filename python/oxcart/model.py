@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -12,8 +11,9 @@ from numpy.typing import NDArray
 
 from oxcart import _core, rows
 from oxcart.frozen import Frozen, lazy, read_only
+from oxcart.labels import class_arrays, python_values
 from oxcart.nodes import Nodes
-from oxcart.schema import Schema, Target
+from oxcart.schema import Schema
 from oxcart.tables import encode_for_prediction
 
 if TYPE_CHECKING:
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from oxcart.describe.rules import Rule
 
 Row: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
-
-_LONGEST_CLASS_BYTES = 2**22
 
 
 class Model(Frozen):
@@ -40,8 +38,7 @@ class Model(Frozen):
     _classes: list[NDArray[Any]]
 
     def __init__(self, tree: _core.Tree, schema: Schema) -> None:
-        classes = [_class_array(target) for target in schema.targets if target.classes is not None]
-        vars(self).update(tree=tree, schema=schema, _classes=classes)
+        vars(self).update(tree=tree, schema=schema, _classes=class_arrays(schema.targets))
 
     def __repr__(self) -> str:
         return (
@@ -96,7 +93,7 @@ class Model(Frozen):
     @property
     def classes(self) -> Any:
         """The sorted classes, or None for regression."""
-        return _per_output(self._classes) if self._classes else None
+        return self._classes[0] if len(self._classes) == 1 else list(self._classes) or None
 
     @lazy
     def feature_importances(self) -> NDArray[np.float64]:
@@ -123,7 +120,7 @@ class Model(Frozen):
         """`predict` for a table that `oxcart.tables` has encoded."""
         classes = self._classes
         if len(classes) == 1:
-            return classes[0][self.tree.predict_classes(table, n_jobs)]
+            return classes[0].take(self.tree.predict_classes(table, n_jobs))
         n_outputs = len(self.schema.targets)
         if not classes:
             values = self.tree.predict_values(table, n_jobs)
@@ -162,7 +159,7 @@ class Model(Frozen):
 
     @lazy
     def _rows(self) -> _core.RowPredictor:
-        labels = [_python_values(labels) for labels in self._classes]
+        labels = [python_values(labels) for labels in self._classes]
         return _core.RowPredictor(self.tree, self.schema, labels, rows)
 
     def predict_one(self, row: Row) -> Any:
@@ -174,7 +171,7 @@ class Model(Frozen):
         return self._rows.predict(row)
 
     def predict_proba_one(self, row: Row) -> Any:
-        """A list of probabilities in the order of `classes`, for a row as `predict_one` takes it."""
+        """Probabilities in the order of `classes`, for a row as `predict_one` takes it."""
         self._require_classes()
         return self._rows.predict_proba(row)
 
@@ -200,8 +197,8 @@ class Model(Frozen):
             return Model(self.tree.prune(ccp_alpha), self.schema)
         if n_leaves is None or ccp_alpha is not None:
             raise ValueError("prune takes exactly one of ccp_alpha and n_leaves.")
-        if operator.index(n_leaves) < 1:
-            raise ValueError(f"n_leaves must be at least 1, got {n_leaves}.")
+        if not isinstance(n_leaves, int | np.integer) or n_leaves < 1:
+            raise ValueError(f"n_leaves must be a whole number of at least 1, got {n_leaves!r}.")
         return Model(self.tree.prune_to_leaves(min(n_leaves, self.n_leaves)), self.schema)
 
     def simplify(self) -> Model:
@@ -276,33 +273,6 @@ class Model(Frozen):
         from oxcart.export.onnx import to_onnx
 
         return to_onnx(self)
-
-
-def _per_output(items: list[Any]) -> Any:
-    return items[0] if len(items) == 1 else list(items)
-
-
-def _class_array(target: Target) -> NDArray[Any]:
-    """The classes in their dtype, which must hold them unchanged."""
-    try:
-        dtype = np.dtype(target.dtype)
-        if dtype.kind in "biufUOMm" and dtype.itemsize <= _LONGEST_CLASS_BYTES:
-            with np.errstate(all="raise"):
-                labels = np.array(target.classes, dtype=dtype)
-            plain = labels.astype(np.int64) if dtype.kind in "Mm" else labels
-            if tuple(plain.tolist()) == target.classes:
-                return read_only(labels)
-    except (TypeError, ValueError, ArithmeticError, SyntaxError):
-        pass
-    raise ValueError(f"the classes cannot be held in the dtype {target.dtype!r:.40}")
-
-
-def _python_values(labels: NDArray[Any]) -> list[Any]:
-    values = labels.tolist()
-    # numpy gives a bare integer for a time that Python's own types cannot hold.
-    if labels.dtype.kind in "Mm" and int in map(type, values):
-        return list(labels)
-    return list(values)
 
 
 def _from_bytes(data: bytes) -> Model:

@@ -249,7 +249,7 @@ pub fn encode(tree: &Tree, schema: Option<&Schema>) -> Result<Vec<u8>> {
 }
 
 fn foreign() -> Error {
-    Error::Model("not an oxcart model file".into())
+    Error::Model("not an oxcart model file, which is uncompressed JSON in UTF-8".into())
 }
 
 fn check_header(format: &str, version: u64) -> Result<()> {
@@ -276,7 +276,8 @@ fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
         Ok(header) => {
             check_header(&header.format, header.version).err().unwrap_or_else(|| damaged(error))
         }
-        Err(cause) if cause.is_eof() => Error::Model(format!(
+        // Skipping a number that is cut short is a syntax error, where reading it is not.
+        Err(cause) if cause.is_eof() || error.is_eof() => Error::Model(format!(
             "the model file is truncated: it ends after {} bytes",
             bytes.len()
         )),

@@ -50,7 +50,7 @@ fn check_links(nodes: &[Node]) -> Result<()> {
     for (id, node) in nodes.iter().enumerate() {
         for child in node.branches().into_iter().flatten() {
             ensure!(child < nodes.len(), "node {id}'s child {child} is out of range");
-            ensure!(child > id, "node {id}'s child {child} is not after it, which allows a cycle");
+            ensure!(child > id, "node {id}'s child {child} is not after it, so it may be cyclic");
             ensure!(!has_parent[child], "node {child} has two parents");
             has_parent[child] = true;
         }
