@@ -1,0 +1,123 @@
+"""How fast a fitted tree answers, beside the same tree in scikit-learn and ONNX Runtime."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import skl2onnx
+from sklearn.datasets import make_classification
+
+import oxcart
+
+COLUMNS = 28
+# A new row for each call, as in a service, so that no one path stays in the branch predictor.
+SINGLE_ROWS = 1_000
+SMALL_MODEL_LEAVES = 501
+
+
+def best_seconds(jobs, repeats):
+    """Each job's shortest time. They take turns, so a slow spell of the machine hits them all."""
+    best = dict.fromkeys(jobs, np.inf)
+    for _ in range(repeats):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def print_line(what, ours, peer, theirs, target, unit):
+    scale = {"µs": 1e6, "ms": 1e3}[unit]
+    print(
+        f"| {what} | {ours * scale:.2f} {unit} | {peer} | {theirs * scale:.2f} {unit} "
+        f"| {theirs / ours:.1f}x | {f'{target}x' if target else ''} |",
+        flush=True,
+    )
+
+
+def onnx_predict(peer, X):
+    """skl2onnx's float32 export, which runs faster than oxcart's own exact one."""
+    exported = skl2onnx.to_onnx(peer, X[:1], options={"zipmap": False})
+    settings = onnxruntime.SessionOptions()
+    # Idle threads that spin would take the cores from whichever job runs next.
+    settings.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(exported.SerializeToString(), settings)
+    return lambda rows: session.run(["label"], {"X": rows})[0]
+
+
+def time_single_rows(estimator, peers, X, repeats):
+    model, arrays = estimator.model_, list(X[:, np.newaxis])
+    lists = X.tolist()
+    dicts = [dict(zip(model.feature_names, row, strict=True)) for row in lists]
+    jobs = {
+        "predict_one, a list": lambda: list(map(model.predict_one, lists)),
+        "predict_one, a dict": lambda: list(map(model.predict_one, dicts)),
+        "the estimator's predict, one row": lambda: list(map(estimator.predict, arrays)),
+    }
+    theirs = {name: lambda call=call: list(map(call, arrays)) for name, call in peers.items()}
+    seconds = {name: best / len(X) for name, best in best_seconds(jobs | theirs, repeats).items()}
+    for name, target in zip(jobs, (100, 100, 25), strict=True):
+        print_line(name, seconds[name], "scikit-learn", seconds["scikit-learn"], target, "µs")
+    name, peer = "predict_one, a list", "ONNX Runtime"
+    print_line(name, seconds[name], peer, seconds[peer], None, "µs")
+
+
+def time_batch(estimator, peers, X, repeats):
+    calls = {"oxcart": estimator.predict} | peers
+    jobs = {name: lambda call=call: call(X) for name, call in calls.items()}
+    np.testing.assert_array_equal(jobs["oxcart"](), jobs["scikit-learn"]())
+    seconds = best_seconds(jobs, repeats)
+    for peer, target in zip(peers, (5, 2), strict=True):
+        print_line(
+            f"predict, {len(X):,} rows", seconds["oxcart"], peer, seconds[peer], target, "ms"
+        )
+
+
+def time_start(model, repeats):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.json"
+        model.save(path)
+        scripts = {"numpy": "import numpy", "oxcart": f"import oxcart; oxcart.load({str(path)!r})"}
+        jobs = {
+            name: lambda script=script: subprocess.run([sys.executable, "-c", script], check=True)
+            for name, script in scripts.items()
+        }
+        seconds = best_seconds(jobs, repeats)
+    ours, theirs = seconds["oxcart"], seconds["numpy"]
+    print(
+        f"\nA process that imports oxcart and loads {len(model.nodes):,} nodes takes "
+        f"{ours * 1e3:.1f} ms, and one that imports numpy {theirs * 1e3:.1f} ms: "
+        f"{ours / theirs:.2f} times as long (target: at most 1.5)."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000, help="to fit, and again to predict")
+    parser.add_argument("--repeats", type=int, default=7)
+    options = parser.parse_args()
+
+    X, y = make_classification(
+        2 * options.rows, COLUMNS, n_informative=14, n_redundant=4, flip_y=0.05, random_state=0
+    )
+    (X, new), y = np.split(np.ascontiguousarray(X, dtype=np.float32), 2), y[: options.rows]
+    estimator = oxcart.DecisionTreeClassifier().fit(X, y)
+    peer = estimator.to_sklearn()
+    peers = {"scikit-learn": peer.predict, "ONNX Runtime": onnx_predict(peer, X)}
+
+    model = estimator.model_
+    print(f"A full tree of {COLUMNS} columns: {len(model.nodes):,} nodes, {model.depth} deep.\n")
+    print("| call | oxcart | peer | its time | ratio | target |\n|---|--:|---|--:|--:|--:|")
+    time_single_rows(estimator, peers, new[:SINGLE_ROWS], options.repeats)
+    time_batch(estimator, peers, new, options.repeats)
+    small = oxcart.DecisionTreeClassifier(max_leaf_nodes=SMALL_MODEL_LEAVES).fit(X, y)
+    time_start(small.model_, options.repeats)
+
+
+if __name__ == "__main__":
+    main()
