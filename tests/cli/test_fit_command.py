@@ -156,6 +156,12 @@ def test_the_model_never_replaces_the_table(run):
     assert "is an input" in run.error("fit t.txt -t y -o ./t.txt")
 
 
+def test_identifiers_written_with_a_point_are_left_out(run):
+    n = np.arange(40.0)
+    pl.DataFrame({"n": n, "user_id": n * 7 % 41, "x": n / 4, "y": n % 2}).write_csv("t.csv")
+    assert list(run.json("fit t.csv -t y")["columns_left_out"]) == ["n", "user_id"]
+
+
 def test_the_shuffled_index_of_a_data_frame_is_left_out(run):
     Path("t.csv").write_text(
         ",x,y\n" + "".join(f"{n * 7 % 41},{n % 5},{n % 2}\n" for n in range(30))

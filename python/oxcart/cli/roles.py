@@ -196,6 +196,9 @@ def _identifies_rows(column: pl.Series) -> str | None:
     count = column.count()
     if count < (2 if is_named else _TELLING_ROWS):
         return None
+    # pandas writes whole numbers as 1.0 once a column has had a gap.
+    if column.dtype.is_float() and (is_named or column[0] in (0, 1)):
+        column = column.cast(pl.Int64) if _is_whole(column.drop_nulls()) else column
     if column.dtype.is_integer():
         if column[0] in (0, 1) and count == len(column) and (column.diff() == 1).all():
             return "row numbers"

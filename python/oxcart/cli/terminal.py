@@ -56,7 +56,7 @@ def write_source(text: str) -> None:
 
 
 def progress(description: str) -> AbstractContextManager[Callable[[float], None] | None]:
-    return progress_bar(description, enabled=sys.stderr.isatty())
+    return progress_bar(description, enabled=sys.stderr.isatty(), transient=True)
 
 
 def _safe(text: str) -> str:
