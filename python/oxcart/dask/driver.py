@@ -10,10 +10,11 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import dask
-from dask.delayed import Delayed, delayed
+from dask.delayed import Delayed
 from distributed import Client, Future, futures_of
 
 from oxcart import _core
+from oxcart.dask.graph import call_on
 from oxcart.dask.loads import ColumnFacts, LabelFacts, SpreadTable
 from oxcart.dask.placement import place, shortage
 from oxcart.dask.shard import TREE, Shard, announce
@@ -82,8 +83,8 @@ class ClusterFit:
         loads = [*columns, self._table.labels()]
         names = [_new_name() for _ in loads]
         notices = [
-            delayed(partial(announce, watch.fit, name))(load)
-            for name, load in zip(names, loads, strict=True)
+            call_on(worker, partial(announce, watch.fit, name), load)
+            for worker, name, load in zip([*placed, min(placed)], names, loads, strict=True)
         ]
         # In one graph, so that each partition is computed once, and dropped when it has been cut.
         futures = self._start([*loads, *notices])

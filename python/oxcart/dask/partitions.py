@@ -4,7 +4,7 @@ A column's owner joins its pieces as ``X.compute()`` would, and then encodes it 
 does. It sees every row, so no other worker has a say in the column's kind or levels.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ import narwhals as nw
 import numpy as np
 from dask.delayed import Delayed, delayed
 
+from oxcart.dask.graph import join_anywhere, join_on
 from oxcart.dask.loads import Columns, Labels
 from oxcart.fitting.settings import Settings
 from oxcart.tables.arrays import array_column, check_layout
@@ -44,20 +45,13 @@ class Partitioned:
             else [delayed(values, traverse=False)]
             for values in self._per_row
         )
-        return delayed(partial(_join_labels, self._settings))(y, weights)
+        return join_anywhere(partial(_join_labels, self._settings), y, weights)
 
     def columns(self, positions: Sequence[int], worker: str) -> Delayed:
         cut = delayed(partial(_cut, list(positions)))
         names = {position: self._names[position] for position in positions}
         join = partial(_join_columns, names, self._chosen)
         return join_on(worker, join, [cut(partition) for partition in self._partitions])
-
-
-def join_on(worker: str, join: Callable[[list[Any]], Columns], pieces: list[Delayed]) -> Delayed:
-    """The task that joins ``pieces`` on ``worker``."""
-    with dask.annotate(workers=[worker], allow_other_workers=False):
-        # Left alone, a piece would stay where it was cut until the last one is ready.
-        return delayed(join)([delayed(_receive)(piece) for piece in pieces])
 
 
 def is_frame(collection: Any) -> bool:
@@ -85,7 +79,7 @@ def in_whole_rows(X: Any) -> Any:
 
 
 def _partitions(collection: Any) -> list[Delayed]:
-    # Optimised apart, X and y would each run a shuffle of their own, and their rows might not match.
+    # Optimised apart, X and y would each run its own shuffle, and their rows might not match.
     partitions = collection.to_delayed(optimize_graph=False)
     return list(partitions.flat if isinstance(partitions, np.ndarray) else partitions)
 
@@ -99,10 +93,6 @@ def _cut(positions: list[int], partition: Any) -> Any:
 
 def _copy(piece: Any) -> Any:
     return piece.copy() if isinstance(piece, np.ndarray) else piece.reset_index(drop=True).copy()
-
-
-def _receive(piece: Any) -> Any:
-    return piece
 
 
 def _join(pieces: list[Any]) -> Any:

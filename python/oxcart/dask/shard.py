@@ -61,7 +61,7 @@ class _Line:
 
 
 def announce(fit: str, subject: str, load: Columns | Labels) -> None:
-    """Tells the client of a load. Fetching a result instead could wait for ever on a dead worker."""
+    """Tells the client of a load. Fetching a result could wait for ever on a dead worker."""
     _Line(fit, subject).post((load.facts, load.remarks))
 
 

@@ -1,0 +1,92 @@
+"""On workers: reading the files of one table, and joining their columns."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from oxcart.reading.advice import TableError, TableWarning
+from oxcart.reading.cells import Cells, Place
+from oxcart.reading.files import TableFile
+from oxcart.reading.names import listed
+from oxcart.reading.options import ReadOptions
+from oxcart.reading.table import read_columns
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some columns of one file."""
+
+    path: Path
+    frame: pl.DataFrame
+    notes: list[TableWarning]
+
+    def __sizeof__(self) -> int:
+        """Dask places and spills data by this."""
+        return int(self.frame.estimated_size())
+
+
+@contextmanager
+def opened(path: Path, options: ReadOptions, notes: list[TableWarning]) -> Iterator[TableFile]:
+    """The file. Its errors and ``notes`` say which file it is."""
+
+    def notify(note: TableWarning) -> None:
+        notes.append(TableWarning(f"{path}: {note.finding}", *note.remedies))
+
+    try:
+        yield TableFile(path, options, notify)
+    except TableError as error:
+        if error.finding.startswith(str(path)):
+            raise
+        raise TableError(f"{path}: {error.finding}", *error.remedies) from None
+
+
+def read_part(path: Path, options: ReadOptions, names: Sequence[str], header: set[str]) -> Part:
+    """The columns ``names``, as `read_table` gives them. ``header`` is the first file's."""
+    notes: list[TableWarning] = []
+    with opened(path, options, notes) as file:
+        own = set(file.columns)
+        if absent := [name for name in names if name not in own]:
+            raise TableError(f"This file lacks {listed(absent)}, which the first file has.")
+        if extra := [name for name in file.columns if name not in header]:
+            file.notify(TableWarning(f"Left out {listed(extra)}, which the first file lacks."))
+        return Part(path, read_columns(file, names), notes)
+
+
+def cut(names: Sequence[str], part: Part) -> Part:
+    return replace(part, frame=part.frame.select(pl.selectors.by_name(names, require_all=False)))
+
+
+def joined(
+    name: str, parts: list[Part], options: ReadOptions, notes: list[TableWarning]
+) -> pl.Series | None:
+    """A whole column, or None if it has neither a header nor a value in any file."""
+    if all(name not in part.frame.schema for part in parts):
+        return None
+    pieces = [
+        part.frame.get_column(name, default=pl.Series(name).clear(part.frame.height))
+        for part in parts
+    ]
+    # The type of a piece without values is a guess.
+    types = {piece.dtype for piece in pieces if piece.count()} or {pl.Float64()}
+    if len(types) > 1 and not all(dtype.is_numeric() for dtype in types):
+        return _read_as_one(name, [part.path for part in parts], options, notes)
+    common = pl.concat([pl.DataFrame(schema={name: one}) for one in types], how="vertical_relaxed")
+    return pl.concat([piece.cast(common.schema[name]) for piece in pieces], rechunk=True)
+
+
+def _read_as_one(
+    name: str, paths: list[Path], options: ReadOptions, notes: list[TableWarning]
+) -> pl.Series:
+    """Where files disagree on a column's type, its text in all of them decides."""
+    as_text, pieces = replace(options, text=[name]), []
+    for path in paths:
+        with opened(path, as_text, []) as file:
+            pieces.append(read_columns(file, [name])[name])
+    text = pl.concat(pieces)
+    interpreter = TableFile(paths[0], options, notes.append).interpreter
+    place = Place("Counting through all files, row", pl.int_range(1, len(text) + 1, eager=True))
+    cells = Cells(text, place, interpreter.markers)
+    return interpreter.read_all([name], lambda _: cells.spread(interpreter.infer(cells)))[name]

@@ -1,0 +1,117 @@
+"""``oxcart fit --scheduler`` on many files does what ``oxcart fit`` does on one."""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from clusters import mixed_table
+
+import oxcart
+from oxcart.cli import oxcart as command
+from oxcart.cli.cluster import command as cluster_command
+from oxcart.dask.local import loopback_cluster
+
+TABLE = pl.from_pandas(mixed_table()).with_row_index("row")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("parts").mkdir()
+
+
+def run(line):
+    return CliRunner().invoke(command, shlex.split(line), catch_exceptions=False)
+
+
+def write_text(header, *parts):
+    Path("whole").write_text("\n".join([header, *(row for rows in parts for row in rows), ""]))
+    for number, rows in enumerate(parts, 8):
+        Path(f"parts/{number}").write_text("\n".join([header, *rows, ""]))
+
+
+def assert_same_as_local(scheduler, options):
+    local = run(f"fit whole {options} --prune none --json -o local.json")
+    spread = run(f"fit 'parts/*' {options} --scheduler {scheduler} --json -o spread.json")
+    assert (local.exit_code, spread.exit_code) == (0, 0), local.stderr + spread.stderr
+    assert oxcart.load("spread.json") == oxcart.load("local.json")
+    expected, report = json.loads(local.stdout), json.loads(spread.stdout)
+    assert report.pop("training") == pytest.approx(expected.pop("training"))
+    assert report == expected | {"model": "spread.json"}
+    return report
+
+
+@pytest.mark.parametrize("write", [pl.DataFrame.write_parquet, pl.DataFrame.write_csv])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-t label --max-depth 5 --class-weight top=2 --drop amount --categorical count",
+        "-t double --weight weight --min-samples-leaf 9",
+        "-t weight --task classification --max-leaf-nodes 9",
+    ],
+)
+def test_many_files(client, write, options):
+    write(TABLE, "whole")
+    for number, (start, end) in enumerate([(0, 0), (0, 3), (3, 400), (400, 600)], 8):
+        write(TABLE[start:end], f"parts/{number}")
+    report = assert_same_as_local(client.scheduler.address, options)
+    assert report["columns_left_out"] == {"row": "row numbers"}
+
+
+def test_files_that_read_differently_on_their_own(client):
+    write_text(
+        "zip;price;late;dash;day;y",
+        ["10115;3;;-;2024-01-02;a", "20095;4;;-;2024-01-03;b", "10115;5;;-;2024-01-04;"],
+        ["01067;2,5;x;7;2024-01-05 10:30;c", "20095;€ 8,25;z;8;2024-01-06 11:00;d"],
+    )
+    kinds = assert_same_as_local(client.scheduler.address, "-t y --max-depth 1")["columns"]
+    assert list(kinds.values()) == ["category", "number", "category", "number", "datetime"]
+
+
+def test_the_only_column_stays_even_if_it_numbers_the_rows(client):
+    write_text("id,y", *np.reshape([f"{row},{row // 9}" for row in range(20)], (2, 10)))
+    assert assert_same_as_local(client.scheduler.address, "-t y")["columns"] == {"id": "number"}
+
+
+def test_a_local_cluster(monkeypatch):
+    monkeypatch.setattr(cluster_command, "loopback_cluster", lambda: loopback_cluster(n_workers=1))
+    write_text("x,y", ["1,a", "2,a"], ["3,b"])
+    assert assert_same_as_local("local", "-t y")["n_leaves"] == 2
+
+
+@pytest.mark.parametrize(
+    ("second_file", "message"),
+    [
+        ("x,y\n1,a\n2,b\noops,a\n", "parts/9: Line 4 has 'oops' in column 'x'"),
+        ("x,y\noops,a\n", "all files, row 5 has 'oops' in column 'x'"),
+        ("z,y\n1,a\n", "parts/9: This file lacks 'x'"),
+    ],
+)
+def test_a_bad_file_is_named(client, second_file, message):
+    write_text("x,y", ["1,a", "2,b", "3,a", "4,b"])
+    Path("parts/9").write_text(second_file)
+    result = run(f"fit 'parts/*' -t y --scheduler {client.scheduler.address}")
+    assert result.exit_code == 1
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("'parts/*' --prune cv --max-features 1", "--scheduler: --max-features, --prune cv."),
+        ("'parts/*' --cv 5 --monotonic-cst x=1", "--scheduler: --monotonic-cst, --cv."),
+        ("'parts/*' -o parts/9", "is an input"),
+        ("'parts/*.csv'", "No such file"),
+        ("-", "standard input"),
+    ],
+)
+def test_refusals_come_before_the_cluster(arguments, message, monkeypatch):
+    monkeypatch.delattr(cluster_command, "loopback_cluster")
+    write_text("x,z,y", ["1,1,a"], ["2,2,b"])
+    result = run(f"fit {arguments} -t y --scheduler local")
+    assert result.exit_code == 1
+    assert message in result.stderr
