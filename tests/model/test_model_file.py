@@ -188,6 +188,13 @@ def test_a_broken_structure_is_named(load, document, path, value, cause):
         load(edited(document, keys, value))
 
 
+def test_weights_that_overflow_in_only_one_output_are_refused(load):
+    document = as_document(classifier([[0], [1]], [[0, 0], [1, 1]]))
+    document["tree"]["values"]["classification"]["weight"] = [1.7e308, 1, 9e307, 1]
+    with pytest.raises(ValueError, match="too large"):
+        load(document)
+
+
 def test_a_newer_file_is_reported_whatever_it_holds(load):
     with pytest.raises(ValueError, match="version 7, which is newer"):
         load({"format": "oxcart-model", "forest": [], "version": 7})

@@ -105,20 +105,22 @@ fn check_classes(all: &ClassWeights, nodes: &[Node]) -> Result<()> {
         "the lists of class weights do not match the nodes"
     );
     ensure!(weights.iter().all(|&weight| weight > 0.0), "a class weight is not positive");
-    let weight_per_output: f64 = weights.iter().map(|weight| weight / n_classes.len() as f64).sum();
-    ensure!(weight_per_output.is_finite(), "the class weights are too large");
+    let mut totals = memory::filled(n_classes.len(), 0.0_f64)?;
     for (id, node) in nodes.iter().enumerate() {
-        let (mut own, _) = all.of_leaf(id);
+        let (mut own, mut own_weights) = all.of_leaf(id);
         ensure!(rises(own), "node {id}'s classes are unsorted or repeated");
         let mut end = 0;
-        for count in n_classes.iter().take_while(|_| node.split.is_none()) {
+        for (count, total) in n_classes.iter().zip(&mut totals).take_while(|_| node.split.is_none())
+        {
             end += count;
             let in_output = own.partition_point(|&class| class < end);
             ensure!(in_output > 0, "leaf {id} lacks a class, or its class is out of range");
-            own = &own[in_output..];
+            *total += own_weights[..in_output].iter().sum::<f64>();
+            (own, own_weights) = (&own[in_output..], &own_weights[in_output..]);
         }
         ensure!(own.is_empty(), "node {id} has a class that is out of range or out of place");
     }
+    ensure!(totals.iter().all(|total| total.is_finite()), "the class weights are too large");
     if let Some(second) = constrained {
         let sound = second.len() == nodes.len() && second.iter().all(|p| (0.0..=1.0).contains(p));
         ensure!(sound, "it needs a constrained probability from 0 to 1 for each node");
