@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +21,15 @@ SMALL_MODEL_LEAVES = 501
 
 
 def best_seconds(jobs, repeats):
-    """Each job's shortest time. They take turns, so a slow spell of the machine hits them all."""
+    """Each job's shortest time.
+
+    They take turns, so a slow spell of the machine hits them all. A turn is three runs, so that the
+    job's own data is back in the cache.
+    """
     best = dict.fromkeys(jobs, np.inf)
     for _ in range(repeats):
         for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            best[name] = min(best[name], time.perf_counter() - start)
+            best[name] = min(best[name], *timeit.repeat(job, number=1, repeat=3))
     return best
 
 
@@ -99,7 +101,7 @@ def time_start(model, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="to fit, and again to predict")
-    parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
 
     X, y = make_classification(

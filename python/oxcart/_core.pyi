@@ -6,6 +6,20 @@ from numpy.typing import NDArray
 
 from oxcart.schema import Schema
 
+__all__ = [
+    "MAX_FILE_BYTES",
+    "RowPredictor",
+    "Tree",
+    "__version__",
+    "cross_validate",
+    "decode_model",
+    "encode_model",
+    "fit",
+    "fit_shard",
+    "split_gains",
+    "thread_count",
+]
+
 __version__: str
 
 _Floats: TypeAlias = NDArray[np.float32] | NDArray[np.float64]

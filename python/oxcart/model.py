@@ -14,7 +14,6 @@ from oxcart.frozen import Frozen, lazy, read_only
 from oxcart.labels import class_arrays, python_values
 from oxcart.nodes import Nodes
 from oxcart.schema import Schema
-from oxcart.tables import encode_for_prediction
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -102,19 +101,25 @@ class Model(Frozen):
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """Each row's class or value. Equal probabilities give the first class."""
-        return self.predict_encoded(encode_for_prediction(X, self.schema), n_jobs)
+        return self.predict_encoded(self._encode(X), n_jobs)
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
         """Rows by `classes`: each class's share of the training weight in the row's leaf."""
-        return self.predict_proba_encoded(encode_for_prediction(X, self.schema), n_jobs)
+        return self.predict_proba_encoded(self._encode(X), n_jobs)
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
         """The leaf that each row reaches."""
-        return self.tree.apply(encode_for_prediction(X, self.schema), n_jobs)
+        return self.tree.apply(self._encode(X), n_jobs)
 
     def decision_path(self, X: Any, n_jobs: int | None = None) -> Any:
         """A CSR matrix, rows by nodes, with a 1 for each node that a row passes."""
-        return self.decision_path_encoded(encode_for_prediction(X, self.schema), n_jobs)
+        return self.decision_path_encoded(self._encode(X), n_jobs)
+
+    def _encode(self, X: Any) -> _Table:
+        # A service that predicts single rows starts sooner without this.
+        from oxcart.tables import encode_for_prediction
+
+        return encode_for_prediction(X, self.schema)
 
     def predict_encoded(self, table: _Table, n_jobs: int | None = None) -> NDArray[Any]:
         """`predict` for a table that `oxcart.tables` has encoded."""
@@ -214,7 +219,7 @@ class Model(Frozen):
         Summed over the columns and added to `expected_value`, they give `predict_proba`, or
         `predict` for regression. An unknown column follows both branches by training weight.
         """
-        flat = self.tree.shap_values(encode_for_prediction(X, self.schema), n_jobs)
+        flat = self.tree.shap_values(self._encode(X), n_jobs)
         return self._shaped(flat, -1, len(self.schema.columns))
 
     @property

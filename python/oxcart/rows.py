@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from oxcart.schema import Schema
-from oxcart.tables.arrays import array_column
-from oxcart.tables.columns import encode_column
 
 # The exact types whose float() is their encoding, commonest first.
 NUMBER_TYPES = (
@@ -39,6 +37,9 @@ def plain_row(schema: Schema, row: Any) -> dict[str, Any] | list[Any]:
 
 def encode_cell(schema: Schema, position: int, value: object, by_name: bool) -> float:
     """A cell as a data frame (``by_name``) or a list of rows would have it encoded."""
+    from oxcart.tables.arrays import array_column
+    from oxcart.tables.columns import encode_column
+
     column = schema.columns[position]
     cells = np.empty(1, dtype=object)
     cells[0] = value

@@ -140,13 +140,9 @@ impl RowPredictor {
         )))
     }
 
-    fn read_sequence<'py>(
-        &self,
-        values: impl ExactSizeIterator<Item = Bound<'py, PyAny>>,
-        cells: &mut [f64],
-    ) -> PyResult<()> {
-        self.check_length(values.len())?;
-        for (position, (value, cell)) in values.zip(cells).enumerate() {
+    fn read_tuple(&self, row: &Bound<'_, PyTuple>, cells: &mut [f64]) -> PyResult<()> {
+        self.check_length(row.len())?;
+        for (position, (value, cell)) in row.iter_borrowed().zip(cells).enumerate() {
             *cell = self.cell(position, &value, false)?;
         }
         Ok(())
@@ -181,9 +177,10 @@ impl RowPredictor {
         if let Ok(row) = row.cast_exact::<PyDict>() {
             self.read_dict(row, cells)
         } else if let Ok(row) = row.cast_exact::<PyList>() {
-            self.read_sequence(row.iter(), cells)
+            // A tuple cannot change meanwhile, so its items are read without being counted.
+            self.read_tuple(&row.to_tuple(), cells)
         } else if let Ok(row) = row.cast_exact::<PyTuple>() {
-            self.read_sequence(row.iter(), cells)
+            self.read_tuple(row, cells)
         } else if (self.read_array::<f64>(row, cells))
             .or_else(|| self.read_array::<f32>(row, cells))
             .is_some()

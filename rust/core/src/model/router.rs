@@ -96,15 +96,15 @@ impl Router {
         nodes[self.ids[slot] as usize].split.as_ref().is_some_and(|split| !split.goes_left(value))
     }
 
-    /// The slot after `slot`: [`crate::Split::goes_left`] without a branch on the side.
+    /// The opposite of [`crate::Split::goes_left`], from the compact form.
     #[inline(always)]
-    fn advance(&self, nodes: &[Node], slot: u32, cell: impl Fn(usize) -> f64) -> u32 {
+    fn goes_right(&self, nodes: &[Node], slot: u32, cell: &impl Fn(usize) -> f64) -> bool {
         let step = &self.steps[slot as usize];
         let value = cell(step.column as usize);
         if value.is_nan() || step.threshold.is_nan() {
-            return step.left + u32::from(self.unordered_goes_right(nodes, slot as usize, value));
+            return self.unordered_goes_right(nodes, slot as usize, value);
         }
-        step.left + u32::from(value > step.threshold)
+        value > step.threshold
     }
 
     /// The leaf of one row, whose `cell` gives a column's value.
@@ -112,7 +112,15 @@ impl Router {
     pub(super) fn leaf(&self, nodes: &[Node], cell: impl Fn(usize) -> f64) -> u32 {
         let mut slot = 0;
         while !self.is_leaf(slot) {
-            slot = self.advance(nodes, slot, &cell);
+            let left = self.steps[slot as usize].left;
+            // A lone row has no others to hide its wait. A real branch, which `black_box` keeps,
+            // lets the processor guess the side and go on.
+            slot = if self.goes_right(nodes, slot, &cell) {
+                std::hint::black_box(());
+                left + 1
+            } else {
+                left
+            };
         }
         self.ids[slot as usize]
     }
@@ -135,7 +143,8 @@ impl Router {
             control.check()?;
             for _ in 0..self.depth.min(LEVELS_A_ROUND) {
                 for lane in &mut lanes[..in_flight] {
-                    lane.slot = self.advance(nodes, lane.slot, &lane.cell);
+                    let left = self.steps[lane.slot as usize].left;
+                    lane.slot = left + u32::from(self.goes_right(nodes, lane.slot, &lane.cell));
                     prefetch(self.steps.as_ptr().wrapping_add(lane.slot as usize));
                 }
             }
