@@ -1,15 +1,14 @@
 """One row's way through a tree."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oxcart.describe.conditions import split_at
 from oxcart.describe.outcome import Outcome
 from oxcart.describe.paths import Condition, branch
 from oxcart.describe.wording import counted, printable, value_text
-from oxcart.model import Model
+from oxcart.model import Model, Row
 
 # A step names the row's own level, so a long list of the others adds little.
 _MOST_LEVELS = 10
@@ -48,7 +47,7 @@ class Explanation(Outcome):
         return "\n".join([*lines, f"Leaf {self.leaf}: {self.verdict()}."])
 
 
-def explain(model: Model, row: Mapping[str, Any] | Sequence[Any]) -> Explanation:
+def explain(model: Model, row: Row) -> Explanation:
     """Follow a row, as `Model.predict_one` takes it, from the root to its leaf."""
     values, nodes = model.encode_row(row), model.nodes
     node, steps = 0, []
