@@ -43,7 +43,8 @@ def say_json(report: object) -> None:
 
 
 def note(message: object) -> None:
-    click.echo(f"{click.style('Note:', fg='yellow')} {worded(message)}", err=True)
+    # A progress bar stands in for sys.stderr, to keep text above itself. err=True would bypass it.
+    click.echo(f"{click.style('Note:', fg='yellow')} {worded(message)}", file=sys.stderr)
 
 
 def write_source(text: str) -> None:
@@ -55,7 +56,7 @@ def write_source(text: str) -> None:
 
 
 def progress(description: str) -> AbstractContextManager[Callable[[float], None] | None]:
-    return progress_bar(description, enabled=sys.stderr.isatty())
+    return progress_bar(description, enabled=sys.stderr.isatty(), transient=True)
 
 
 def _safe(text: str) -> str:
