@@ -107,7 +107,7 @@ def test_the_targets_unit_does_not_change_the_choice(scale):
     assert_array_equal(validated.fit(X, y * scale).apply(X), leaves)
 
 
-@pytest.mark.parametrize("scale", [1e200])
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
 def test_a_loss_beyond_float64_is_refused(scale):
     X, y, _, _, validated = problem("squared_error")
     with pytest.raises(ValueError, match="cross-validate"):

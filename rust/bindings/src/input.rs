@@ -1,10 +1,14 @@
 //! Borrowing numpy arrays as the core's tables, without a copy.
 
 use ndarray::{ArrayView, Dimension};
-use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray, PyReadonlyArray1,
+    PyReadonlyArray2, PyUntypedArrayMethods,
+};
 use oxcart::{Column, Compressed, Major, Table};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use crate::errors::to_python;
 
@@ -18,13 +22,19 @@ pub fn view<'a, T: Element, D: Dimension>(
     Ok(array.as_array())
 }
 
-#[derive(FromPyObject)]
 pub enum ColumnInput<'py> {
     F64(PyReadonlyArray1<'py, f64>),
     F32(PyReadonlyArray1<'py, f32>),
 }
 
-impl ColumnInput<'_> {
+impl<'py> ColumnInput<'py> {
+    fn new(column: &Bound<'py, PyAny>) -> PyResult<Self> {
+        match column.cast::<PyArray1<f32>>() {
+            Ok(values) => Ok(Self::F32(values.try_readonly()?)),
+            Err(_) => Ok(Self::F64(column.cast::<PyArray1<f64>>()?.try_readonly()?)),
+        }
+    }
+
     fn column(&self) -> PyResult<Column<'_>> {
         Ok(match self {
             Self::F32(values) => Column::F32(view(values)?),
@@ -33,7 +43,6 @@ impl ColumnInput<'_> {
     }
 }
 
-#[derive(FromPyObject)]
 pub enum TableInput<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
@@ -45,6 +54,31 @@ pub enum TableInput<'py> {
         data: ColumnInput<'py>,
     },
     Columns(Vec<ColumnInput<'py>>),
+}
+
+/// Not derived: that would build an exception for each variant that it tries in vain, which
+/// takes longer than predicting a row.
+impl<'py> FromPyObject<'_, 'py> for TableInput<'py> {
+    type Error = PyErr;
+
+    fn extract(table: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if let Ok(matrix) = table.cast::<PyArray2<f32>>() {
+            Ok(Self::F32(matrix.try_readonly()?))
+        } else if let Ok(matrix) = table.cast::<PyArray2<f64>>() {
+            Ok(Self::F64(matrix.try_readonly()?))
+        } else if let Ok(columns) = table.cast::<PyList>() {
+            let columns = columns.iter().map(|column| ColumnInput::new(&column));
+            columns.collect::<PyResult<_>>().map(Self::Columns)
+        } else {
+            Ok(Self::Sparse {
+                by_rows: table.getattr("by_rows")?.extract()?,
+                shape: table.getattr("shape")?.extract()?,
+                indptr: table.getattr("indptr")?.extract()?,
+                indices: table.getattr("indices")?.extract()?,
+                data: ColumnInput::new(&table.getattr("data")?)?,
+            })
+        }
+    }
 }
 
 impl TableInput<'_> {

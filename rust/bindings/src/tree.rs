@@ -1,6 +1,6 @@
 //! The fitted tree, as Python sees it. Arrays come back flat, and `oxcart.Model` shapes them.
 
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray1};
 use oxcart::model::PathEntry;
 use oxcart::{Control, Criterion, Table, Tree, Values, memory};
 use pyo3::prelude::*;
@@ -30,11 +30,7 @@ impl PyTree {
         levels: usize,
         job: impl FnOnce(&Tree, &Table, &Control) -> oxcart::Result<T> + Send,
     ) -> PyResult<T> {
-        // Each kind of table that `extract` tries in vain costs more than a row's prediction.
-        let input = match table.cast::<PyArray2<f32>>() {
-            Ok(matrix) => TableInput::F32(matrix.try_readonly()?),
-            Err(_) => table.extract()?,
-        };
+        let input: TableInput = table.extract()?;
         let (py, table) = (table.py(), input.table()?);
         let rows = table.shape().map_err(to_python)?.0;
         let steps = rows.saturating_mul((levels / LEVELS_A_STEP).max(1));

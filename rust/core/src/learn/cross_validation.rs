@@ -71,8 +71,11 @@ pub fn cross_validate(
     let (sample, index) = prepare_all(data, params, folds.len() + 1, control)?;
     let root = Summary::new(&sample, &memory::collect(0..sample.len() as u32)?, params.criterion)?;
     let impurity = root.impurity(sample.n_outputs(), params.criterion);
-    if !impurity.is_finite() {
-        return Err(Error::Input("y is too large to cross-validate: its loss overflows".into()));
+    if !root.pure && !impurity.is_normal() {
+        return Err(Error::Input(
+            "y is too large or too small to cross-validate: its loss is beyond float64; rescale it"
+                .into(),
+        ));
     }
     let for_classes = matches!(params.criterion, Criterion::Gini | Criterion::Entropy);
     let loss_unit = if for_classes || impurity == 0.0 { 1.0 } else { impurity };
@@ -141,10 +144,10 @@ impl Validation<'_> {
         for (node, &alpha) in nodes.iter().zip(&alphas).filter(|(node, _)| node.split.is_some()) {
             node.children.iter().for_each(|&child| tenures[child as usize].alphas.end = alpha);
         }
-        for &row in rows {
+        for &row in rows.iter().filter(|&&row| self.weight(row) > 0.0) {
             self.control.check()?;
             let (weight, row, mut id) = (self.weight(row), row as usize, 0);
-            while weight > 0.0 {
+            loop {
                 let tenure = &mut tenures[id];
                 if !tenure.alphas.is_empty() {
                     let weighted = weight * self.loss(row, &predictions[id * outputs..][..outputs]);

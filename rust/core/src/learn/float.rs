@@ -79,6 +79,15 @@ pub fn midpoint(below: f64, above: f64, decimal: bool) -> f64 {
 }
 
 fn to_15_digits(value: f64) -> f64 {
+    // These powers of ten are exact, so dividing a whole number by one rounds as parsing would.
+    let mut scales = std::iter::successors(Some(1.0), |scale| Some(scale * 10.0)).take(23);
+    if let Some(scale) = scales.find(|scale| value.abs() * scale >= 1e14) {
+        let scaled = value * scale;
+        let whole = (scaled + 0.5f64.copysign(value)) as i64 as f64;
+        if scaled.abs() < 1e15 && (scaled - whole).abs() < 0.4 {
+            return whole / scale;
+        }
+    }
     format!("{value:.14e}").parse().unwrap_or(value)
 }
 
@@ -107,6 +116,15 @@ mod tests {
                 let excess = log_ceiling(above, below) - (above / below).ln();
                 assert!((0.0..0.002).contains(&excess), "{above} / {below}: {excess}");
             }
+        }
+    }
+
+    #[test]
+    fn fifteen_digits_are_those_that_print() {
+        let mut random = fastrand::Rng::with_seed(0);
+        for _ in 0..100_000 {
+            let value = (random.f64() - 0.5) * 10f64.powi(random.i32(-12..20));
+            assert_eq!(Ok(to_15_digits(value)), format!("{value:.14e}").parse());
         }
     }
 

@@ -63,20 +63,39 @@ fn highest_by_row(
 /// Two classes without weights. A class is a run of rows, so nothing needs looking up.
 #[derive(Clone, Copy)]
 struct ClassRun {
-    first: u32,
-    len: u32,
+    /// The second class's first row.
+    boundary: u32,
+    /// All ones if the second class is the one that is counted, else zero.
+    flip: u32,
+}
+
+impl ClassRun {
+    /// By a sign bit, since sums of comparisons vectorise badly.
+    #[inline(always)]
+    fn counts(self, row: usize) -> u32 {
+        ((row as u32).wrapping_sub(self.boundary) ^ self.flip) >> 31
+    }
+
+    #[inline(always)]
+    fn count(self, entries: &[Entry]) -> i64 {
+        let mut count = 0;
+        for entry in entries {
+            count += self.counts(entry.row());
+        }
+        i64::from(count)
+    }
 }
 
 impl Terms for ClassRun {
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
-        [1, i64::from((row as u32).wrapping_sub(self.first) < self.len)]
+        [1, i64::from(self.counts(row))]
     }
 
     #[inline(always)]
     fn add(&self, moved: &mut [i64; 2], entries: &[Entry], mean: f64) -> [f64; 2] {
         let rows = entries.len() as i64;
-        let counted: i64 = entries.iter().map(|entry| self.of(entry.row())[1]).sum();
+        let counted = self.count(entries);
         let excess = moved[1] as f64 - mean * moved[0] as f64;
         *moved = [moved[0] + rows, moved[1] + counted];
         [excess - (rows - counted) as f64 * mean, excess + counted as f64 * (1.0 - mean)]
@@ -104,7 +123,7 @@ impl Terms for ClassRun {
             &entries[start..=stop],
             #[inline(always)]
             |block: &[Entry; COUNTED_ROWS]| {
-                let counted: i64 = block.iter().map(|entry| term(entry.row())).sum();
+                let counted = run.count(block);
                 sum += counted;
                 [sum - counted, sum]
             },
@@ -188,16 +207,15 @@ pub fn of_two_classes<'a, U: WithScorer<'a>>(
     let (first, second) = (node.summary.classes[0], node.summary.classes[1]);
     let boundary = node.ids.partition_point(|&id| id < run_ends[first.0 as usize]) as u32;
     // Counting the lighter class keeps its precision, however light it is.
-    let (run, origin, step) = if second.1 <= first.1 {
-        (ClassRun { first: boundary, len: node.ids.len() as u32 - boundary }, 0.0, 1.0)
+    let (run, counted, origin, step) = if second.1 <= first.1 {
+        (ClassRun { boundary, flip: u32::MAX }, node.ids.len() as u32 - boundary, 0.0, 1.0)
     } else {
-        (ClassRun { first: 0, len: boundary }, 1.0, -1.0)
+        (ClassRun { boundary, flip: 0 }, boundary, 1.0, -1.0)
     };
     let factor = if criterion == Criterion::Gini { 2.0 } else { std::f64::consts::LOG2_E };
     let units = Units::new(weights.total, factor * weights.unit, node.summary, 0.0);
     let Some(rows) = weights.rows else {
-        let sum = i64::from(run.len);
-        return Ok(user.with(Mean::new(run, sum, criterion, units, origin, step)));
+        return Ok(user.with(Mean::new(run, counted.into(), criterion, units, origin, step)));
     };
     let terms = rows.iter().enumerate().map(|(row, &weight)| [weight, weight * run.of(row)[1]]);
     let terms = memory::collect(terms)?;

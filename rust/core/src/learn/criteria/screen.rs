@@ -7,6 +7,19 @@ const BATCH: usize = 64;
 /// Fewer cuts are not worth a batch.
 const LEAST_BATCH: usize = 8;
 
+/// A step's bound as an integer: those order positive floats rightly, and their maximum vectorises.
+#[inline(always)]
+fn score<const STEP: usize, T>(
+    bound: &impl Fn(T, i64) -> f64,
+    sums: T,
+    steps: usize,
+    step: &[Entry; STEP],
+    shifted: &[Entry; STEP],
+) -> i64 {
+    let holds_cut = step[0].rank() != shifted[STEP - 1].rank();
+    bound(sums, (steps * STEP) as i64).to_bits() as i64 & -i64::from(holds_cut)
+}
+
 /// The highest bound among the cuts after every `STEP` entries. `advance` moves a step's entries
 /// and notes the sums, which `bound` gets with the number of entries moved so far. A step within
 /// one value holds no cut. The last entry only tells the rank that follows, and does not move.
@@ -16,11 +29,6 @@ pub fn highest<const STEP: usize, T: Copy + Default>(
     mut advance: impl FnMut(&[Entry; STEP]) -> T,
     bound: impl Fn(T, i64) -> f64,
 ) -> f64 {
-    // As integers, which order positive floats as they are, and whose maximum vectorises.
-    let score = |sums: T, steps: usize, from: &[Entry; STEP], next: &[Entry; STEP]| {
-        let holds_cut = from[0].rank() != next[STEP - 1].rank();
-        bound(sums, (steps * STEP) as i64).to_bits() as i64 & -i64::from(holds_cut)
-    };
     let Some((_, moving)) = entries.split_last() else { return 0.0 };
     let steps = moving.as_chunks().0;
     let shifted = &entries[1..].as_chunks().0[..steps.len()];
@@ -38,13 +46,13 @@ pub fn highest<const STEP: usize, T: Copy + Default>(
                 }
             }
             for at in 0..len {
-                best = best.max(score(noted[at], done + at + 1, &steps[at], &shifted[at]));
+                best = best.max(score(&bound, noted[at], done + at + 1, &steps[at], &shifted[at]));
             }
             done += len;
         }
     }
     for at in done..steps.len() {
-        best = best.max(score(advance(&steps[at]), at + 1, &steps[at], &shifted[at]));
+        best = best.max(score(&bound, advance(&steps[at]), at + 1, &steps[at], &shifted[at]));
     }
     f64::from_bits(best as u64)
 }

@@ -78,7 +78,7 @@ impl<'a> OnDemand<'a> {
             }
         }
         let (entries, other) = (&mut entries[..len], &mut other[..len]);
-        let entries = if index::sort(entries, other, 1, self.control)? { other } else { entries };
+        index::sort(entries, other, 1, self.control)?;
         Ok(Segment { info, entries })
     }
 }

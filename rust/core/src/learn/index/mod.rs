@@ -119,7 +119,8 @@ impl SortedIndex {
     }
 
     fn blank(columns: Vec<ColumnInfo>, lengths: Vec<usize>) -> Result<Self> {
-        let cells = lengths.iter().fold(0, |cells: usize, &length| cells.saturating_add(length));
+        let cells =
+            lengths.iter().fold(0, |cells: usize, &length| cells.saturating_add(stride(length)));
         Ok(Self { columns, lengths, entries: Buffer::new(cells)? })
     }
 
@@ -127,7 +128,9 @@ impl SortedIndex {
     /// `new_ids` gives each row's id among them, or [`ABSENT`].
     pub fn subset(&self, new_ids: &[u32], rows: usize, control: &Control) -> Result<Self> {
         let mut rest = &self.entries[..];
-        let sources = self.lengths.iter().map(|&length| rest.split_off(..length).unwrap_or(&[]));
+        let sources = self.lengths.iter().map(|&length| {
+            rest.split_off(..stride(length)).map_or(&[][..], |room| &room[..length])
+        });
         let sources = memory::collect(sources)?;
         let kept = |entry: &&Entry| new_ids[entry.row()] != ABSENT;
         let lengths = memory::collect(sources.iter().map(|source| {
@@ -165,8 +168,17 @@ impl SortedIndex {
     }
 }
 
+/// The room that a column takes: an odd number of cache lines, if it is long. Otherwise a node's
+/// stretches of a table of 2ⁿ rows would all compete for the same few places in the cache.
+fn stride(length: usize) -> usize {
+    const LINE: usize = 8;
+    if length < 16 * LINE { length } else { (length.div_ceil(LINE) | 1) * LINE }
+}
+
 fn slices<'a>(mut entries: &'a mut [Entry], lengths: &[usize]) -> Result<Vec<&'a mut [Entry]>> {
-    memory::collect(lengths.iter().map(|&len| entries.split_off_mut(..len).unwrap_or_default()))
+    memory::collect(lengths.iter().map(|&length| {
+        entries.split_off_mut(..stride(length)).map_or(&mut [][..], |room| &mut room[..length])
+    }))
 }
 
 fn check_codes(column: &ColumnInfo, entries: &[Entry], value: impl Fn(usize) -> f64) -> Result<()> {

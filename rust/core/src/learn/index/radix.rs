@@ -1,115 +1,197 @@
 //! Stable radix sort of entries by their keys.
+//!
+//! A long column is first split by its keys' highest bits, so that the remaining passes, from the
+//! lowest bits up, each stay within a bucket that fits in cache.
 
 use super::Entry;
 use crate::{Control, Result, memory, parallel};
 
 /// Up to here, comparing beats clearing histograms.
-const COMPARISON_SORT_ROWS: usize = 96;
-/// From here, three passes of 11 bits beat four of 8.
-const WIDE_DIGIT_ROWS: usize = 2_048;
+const COMPARISON_SORT_ROWS: usize = 64;
+/// So many entries and their spare copy fit in the second-level cache.
+const CACHED_ROWS: usize = 49_152;
 /// A thread's share of a column must be worth waking it.
 const ROWS_PER_THREAD: usize = 32_768;
+/// A float's sign, exponent and three more bits: no bucket then holds much of a usual column.
+const TOP_BITS: u32 = 12;
+const LOW_BITS: u32 = 11;
 
-/// Sorts `entries`, whose rows must rise, on up to `threads` threads. The result is in `spare` if
-/// this returns true, and else in `entries`.
+/// Sorts `entries`, whose rows must rise, on up to `threads` threads. `spare` is as long.
 pub fn sort(
     entries: &mut [Entry],
     spare: &mut [Entry],
     threads: usize,
     control: &Control,
-) -> Result<bool> {
-    if entries.len() <= COMPARISON_SORT_ROWS {
-        entries.sort_unstable();
-        return Ok(false);
+) -> Result<()> {
+    if entries.len() <= CACHED_ROWS {
+        if sort_from_lowest(entries, spare) {
+            entries.copy_from_slice(spare);
+        }
+        return Ok(());
     }
-    let first = entries[0].0;
-    let varying = entries.iter().fold(0, |bits, entry| bits | (entry.0 ^ first)) >> 32 << 32;
-    let threads = threads.min(entries.len() / ROWS_PER_THREAD);
-    if entries.len() < WIDE_DIGIT_ROWS {
-        sort_by_digits::<256>(entries, spare, varying, 1, control)
+    control.check()?;
+    let Some(highest_bit) = varying_bits(entries).checked_ilog2() else { return Ok(()) };
+    let digit = Digit { shift: (highest_bit + 1 - TOP_BITS).max(32), bits: TOP_BITS };
+    let threads = threads.clamp(1, entries.len() / ROWS_PER_THREAD);
+    let ends = if threads > 1 {
+        distribute_in_parallel(entries, spare, digit, threads)?
     } else {
-        sort_by_digits::<2048>(entries, spare, varying, threads, control)
+        distribute::<{ 1 << TOP_BITS }>(entries, spare, digit)
+    };
+    let (rows, mut buckets, mut rest) = (entries.len(), Vec::new(), (spare, entries));
+    for end in ends {
+        let len = end as usize - (rows - rest.0.len());
+        if len > 0 {
+            buckets.extend(rest.0.split_off_mut(..len).zip(rest.1.split_off_mut(..len)));
+        }
+    }
+    let finish = |buckets: Vec<(&mut [Entry], &mut [Entry])>| {
+        for (bucket, home) in buckets {
+            control.check()?;
+            // Each call takes twelve of 32 bits, so this goes at most three deep.
+            if bucket.len() > (rows / 4).max(CACHED_ROWS) {
+                home.copy_from_slice(bucket);
+                sort(home, bucket, threads, control)?;
+            } else if !sort_from_lowest(bucket, home) {
+                home.copy_from_slice(bucket);
+            }
+        }
+        Ok(())
+    };
+    if threads > 1 {
+        parallel::in_batches(buckets, usize::MAX, finish).map(drop)
+    } else {
+        finish(buckets)
     }
 }
 
-fn sort_by_digits<'a, const BUCKETS: usize>(
-    mut from: &'a mut [Entry],
-    mut to: &'a mut [Entry],
-    mut varying: u64,
-    threads: usize,
-    control: &Control,
-) -> Result<bool> {
-    let mut in_spare = false;
-    // Bits that all keys share need no pass: small whole numbers take just one.
-    while varying != 0 {
-        control.check()?;
-        let shift = varying.trailing_zeros();
-        if threads > 1 {
-            distribute_in_parallel::<BUCKETS>(from, to, shift, threads)?;
-        } else {
-            distribute::<BUCKETS>(from, to, shift);
-        }
-        varying &= !((BUCKETS as u64 - 1) << shift);
-        std::mem::swap(&mut from, &mut to);
-        in_spare = !in_spare;
+/// Bits that all keys share need no pass: small whole numbers take just one.
+fn varying_bits(entries: &[Entry]) -> u64 {
+    entries.iter().fold(0, |bits, entry| bits | (entry.0 ^ entries[0].0)) >> 32 << 32
+}
+
+/// The result is in `to` if this returns true, and else in `from`.
+fn sort_from_lowest<'a>(mut from: &'a mut [Entry], mut to: &'a mut [Entry]) -> bool {
+    if from.len() <= COMPARISON_SORT_ROWS {
+        from.sort_unstable();
+        return false;
     }
-    Ok(in_spare)
+    let (mut varying, mut swapped) = (varying_bits(from), false);
+    let widest = LOW_BITS.min(from.len().ilog2() + 2);
+    while varying != 0 {
+        let shift = varying.trailing_zeros();
+        let span = varying.ilog2() + 1 - shift;
+        let digit = Digit { shift, bits: span.div_ceil(span.div_ceil(widest)) };
+        if digit.bits <= 8 {
+            distribute::<256>(from, to, digit);
+        } else {
+            distribute::<{ 1 << LOW_BITS }>(from, to, digit);
+        }
+        varying &= !(((1 << digit.bits) - 1) << shift);
+        std::mem::swap(&mut from, &mut to);
+        swapped = !swapped;
+    }
+    swapped
+}
+
+/// Some neighbouring bits of an entry.
+#[derive(Clone, Copy)]
+struct Digit {
+    shift: u32,
+    bits: u32,
+}
+
+impl Digit {
+    #[inline(always)]
+    fn of<const BUCKETS: usize>(self, entry: Entry) -> usize {
+        (entry.0 >> self.shift) as usize & (((1 << self.bits) - 1) % BUCKETS)
+    }
 }
 
 #[inline(always)]
-fn digit<const BUCKETS: usize>(entry: Entry, shift: u32) -> usize {
-    (entry.0 >> shift) as usize % BUCKETS
-}
-
-fn histogram<const BUCKETS: usize>(entries: &[Entry], shift: u32) -> [u32; BUCKETS] {
+fn histogram<const BUCKETS: usize>(entries: &[Entry], digit: Digit) -> [u32; BUCKETS] {
     let mut counts = [0; BUCKETS];
     for &entry in entries {
-        counts[digit::<BUCKETS>(entry, shift)] += 1;
+        counts[digit.of::<BUCKETS>(entry)] += 1;
     }
     counts
 }
 
-fn distribute<const BUCKETS: usize>(from: &[Entry], to: &mut [Entry], shift: u32) {
-    let mut next = histogram::<BUCKETS>(from, shift);
+/// Copies the entries in order of a digit, and returns where each of its values ends.
+#[inline(always)]
+fn distribute<const BUCKETS: usize>(
+    from: &[Entry],
+    to: &mut [Entry],
+    digit: Digit,
+) -> [u32; BUCKETS] {
+    let mut next = histogram::<BUCKETS>(from, digit);
     let mut start = 0;
-    for slot in &mut next {
+    for slot in &mut next[..1 << digit.bits] {
         start += std::mem::replace(slot, start);
     }
     for &entry in from {
-        let slot = &mut next[digit::<BUCKETS>(entry, shift)];
+        let slot = &mut next[digit.of::<BUCKETS>(entry)];
         to[*slot as usize] = entry;
         *slot += 1;
     }
+    next
 }
 
 /// Gives each thread a chunk of `from`, and its own stretch of every bucket in `to`.
 fn distribute_in_parallel<const BUCKETS: usize>(
     from: &[Entry],
     mut to: &mut [Entry],
-    shift: u32,
+    digit: Digit,
     threads: usize,
-) -> Result<()> {
+) -> Result<[u32; BUCKETS]> {
     let chunks = from.chunks(from.len().div_ceil(threads));
     let counts =
-        parallel::map(chunks.clone().collect(), |chunk| Ok(histogram::<BUCKETS>(chunk, shift)))?;
+        parallel::map(chunks.clone().collect(), |chunk| Ok(histogram::<BUCKETS>(chunk, digit)))?;
     let mut tasks = Vec::new();
     for chunk in chunks {
         tasks.push((chunk, memory::with_capacity(BUCKETS)?));
     }
-    for bucket in 0..BUCKETS {
+    let mut ends = [0; BUCKETS];
+    for (bucket, end) in ends.iter_mut().enumerate() {
         for ((_, stretches), counts) in tasks.iter_mut().zip(&counts) {
             let (stretch, rest) = to.split_at_mut(counts[bucket] as usize);
             stretches.push(stretch.iter_mut());
             to = rest;
         }
+        *end = (from.len() - to.len()) as u32;
     }
     parallel::map(tasks, |(chunk, mut stretches)| {
         for &entry in chunk {
-            if let Some(slot) = stretches[digit::<BUCKETS>(entry, shift)].next() {
+            if let Some(slot) = stretches[digit.of::<BUCKETS>(entry)].next() {
                 *slot = entry;
             }
         }
         Ok(())
-    })
-    .map(drop)
+    })?;
+    Ok(ends)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_a_comparison_sort() {
+        let mut random = fastrand::Rng::with_seed(0);
+        let pool = parallel::pool(3).unwrap();
+        for rows in [0, 1, 65, 700, CACHED_ROWS + 1, 150_000] {
+            for mask in [0, 1, 0x7f0, 0xffff, 0xf000_000f, u32::MAX] {
+                for (threads, outlier) in [(1, 0), (1, u32::MAX), (3, 0), (3, u32::MAX)] {
+                    let mut key = |row| if row == 7 { outlier } else { random.u32(..) & mask };
+                    let mut entries: Vec<_> =
+                        (0..rows as u32).map(|row| Entry::new(key(row), row)).collect();
+                    let (mut expected, mut spare) = (entries.clone(), entries.clone());
+                    expected.sort_unstable();
+                    pool.install(|| sort(&mut entries, &mut spare, threads, &Control::default()))
+                        .unwrap();
+                    assert!(entries == expected, "{rows} rows, mask {mask:x}, {threads} threads");
+                }
+            }
+        }
+    }
 }

@@ -3,7 +3,7 @@
 //! Values are sorted by their single-precision rounding, which takes half the passes of a 64-bit
 //! key. The few runs that the rounding merged are then sorted by their full values.
 
-use super::{Buffer, Entry, MISSING, radix};
+use super::{Buffer, Entry, MISSING, radix, split_missing};
 use crate::{Control, Result, parallel};
 
 /// An integer that sorts as the value does. Both zeros share one, and NaN's is [`MISSING`].
@@ -38,13 +38,8 @@ impl<V: Fn(usize) -> f64> Ranker<'_, V> {
     /// number of distinct present values.
     pub fn rank(&self, entries: &mut [Entry], spare: &mut Buffer) -> Result<u32> {
         let spare = spare.at_least(entries.len())?;
-        let in_spare = radix::sort(entries, spare, self.threads, self.control)?;
-        let sorted = if in_spare { &*spare } else { &*entries };
-        let present = sorted.partition_point(|entry| entry.rank() != MISSING);
-        let mut distinct = 0;
-        if in_spare {
-            entries.copy_from_slice(spare);
-        }
+        radix::sort(entries, spare, self.threads, self.control)?;
+        let (present, mut distinct) = (split_missing(entries).0.len(), 0);
         match &self.full_value {
             Some(value) => self.rank_runs(&mut entries[..present], spare, value, &mut distinct)?,
             None => rank_exact_keys(&mut entries[..present], &mut distinct),
@@ -90,8 +85,8 @@ impl<V: Fn(usize) -> f64> Ranker<'_, V> {
         for (entry, full) in run.iter_mut().zip(&*spare) {
             *entry = entry.with_rank(((full.0 - low) >> dropped_bits) as u32);
         }
-        if low < high && radix::sort(run, spare, self.threads, self.control)? {
-            run.copy_from_slice(spare);
+        if low < high {
+            radix::sort(run, spare, self.threads, self.control)?;
         }
         if dropped_bits > 0 {
             return self.rank_runs(run, spare, value, distinct);

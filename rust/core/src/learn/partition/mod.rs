@@ -199,6 +199,11 @@ fn divide<T: Copy + Default>(
         moved += usize::from(destination >= MOVES);
     }
     let staying = entries.len() - moved;
-    entries[staying..].copy_from_slice(&spare[..moved]);
+    match (&mut entries[staying..], &spare[..moved]) {
+        // A call to copy so few costs more than the rest of a tiny node's partition.
+        ([first], [only]) => *first = *only,
+        ([first, second], [one, other]) => (*first, *second) = (*one, *other),
+        (back, aside) => back.copy_from_slice(aside),
+    }
     staying
 }

@@ -54,6 +54,12 @@ impl Candidate {
             .then(position.cmp(&other_position))
             .then(self.missing_left.cmp(&other.missing_left))
     }
+
+    /// Whether the other cannot win while this one stands.
+    #[inline(always)]
+    fn beats(&self, other: &Self) -> bool {
+        self.gain >= other.gain && self.precedence(other).is_le()
+    }
 }
 
 /// The candidates that can still win a node.
@@ -109,25 +115,44 @@ impl Contenders {
     #[inline]
     pub fn raise(&mut self, gain: f64) {
         if gain > self.best_gain && !self.keeps_all {
-            self.best_gain = gain;
-            self.floor = gain - 2.0 * self.tolerance - 1e-12 * gain.abs();
+            self.set_best(gain);
             self.list.retain(|kept| kept.gain >= gain - self.tolerance);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, new: Candidate) {
+        // Among the many ties of small nodes, this is nearly always the end of it.
+        if self.keeps_all || !self.list.first().is_some_and(|kept| kept.beats(&new)) {
+            self.admit(new);
+        }
+    }
+
+    #[inline(never)]
+    fn admit(&mut self, new: Candidate) {
         if self.keeps_all {
             return self.list.push(new);
         }
-        self.raise(new.gain);
-        let beats = |a: &Candidate, b: &Candidate| a.gain >= b.gain && a.precedence(b).is_le();
-        if new.gain >= self.best_gain - self.tolerance
-            && !self.list.iter().any(|kept| beats(kept, &new))
+        if let [only] = &mut self.list[..]
+            && new.gain >= self.best_gain
+            && (new.beats(only) || only.gain < new.gain - self.tolerance)
         {
-            self.list.retain(|kept| !beats(&new, kept));
+            let gain = new.gain;
+            *only = new;
+            return self.set_best(gain);
+        }
+        self.raise(new.gain);
+        if new.gain >= self.best_gain - self.tolerance
+            && !self.list.iter().any(|kept| kept.beats(&new))
+        {
+            self.list.retain(|kept| !new.beats(kept));
             self.list.push(new);
         }
+    }
+
+    fn set_best(&mut self, gain: f64) {
+        self.best_gain = gain;
+        self.floor = gain - 2.0 * self.tolerance - 1e-12 * gain.abs();
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -54,6 +54,14 @@ impl<S: Scorer> Judge<'_, S> {
     #[inline(always)]
     pub(super) fn scan(&mut self, moved: &mut S::Moved, column: &NodeColumn) -> Result<()> {
         let (mut rising, missing) = split_missing(column.entries);
+        // Most of a tree's nodes are this small, and setting up a sweep would double their cost.
+        if rising.len() == self.rules.rows && rising.len() < 2 * LONG_RUN {
+            let layout = Layout { moved_left: true, missing_left: false };
+            let sweep = Sweep { column, ahead: &[], entries: rising, next_rank: None, layout };
+            self.scorer.clear(moved);
+            self.score_each(moved, &sweep, 0..rising.len() - 1);
+            return Ok(());
+        }
         let next_rank = column.zero_rank();
         let mut reversed = Vec::new();
         if let Some(zero) = next_rank {
@@ -216,7 +224,8 @@ impl<S: Scorer> Judge<'_, S> {
             scorer.push(moved, pair[0].row());
             let is_cut = pair[0].rank() != pair[1].rank();
             // Whether values differ is hard to predict; that a cut falls short is not.
-            if (S::CHEAP_TEST || is_cut) && scorer.may_reach(moved, floor) && is_cut {
+            let reaches = (S::CHEAP_TEST || is_cut) && scorer.may_reach(moved, floor);
+            if reaches && is_cut {
                 self.consider_after(moved, sweep, range.start + offset, pair[1].rank());
                 floor = self.found.floor();
             }
