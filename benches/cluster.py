@@ -94,7 +94,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, help="the best time counts")
     options = parser.parse_args()
     index_bytes = options.rows * COLUMNS * INDEX_CELL_BYTES
-    limit = int(max(0.95 * index_bytes, SMALLEST_LIMIT))
+    limit = int(max(0.85 * index_bytes, SMALLEST_LIMIT))
 
     with TemporaryDirectory() as name:
         folder, depth = Path(name), options.max_depth
@@ -104,8 +104,7 @@ def main():
         )
         print(f"{options.rows:,} x {COLUMNS}, max_depth={depth}; index {index_bytes / MB:,.0f} MB.")
         print(f"Local, 2 threads: {local_seconds:.2f} s ({local_cpu:.2f} s of CPU).")
-        # The fewest workers that run at full speed on two cores, and then a tight fit in memory.
-        for workers, memory_limit, repeats in ((2, 0, options.repeats), (4, limit, 1)):
+        for workers, memory_limit, repeats in ((2, 0, options.repeats), (4, limit, 2)):
             with (
                 loopback_cluster(
                     n_workers=workers, threads_per_worker=1, memory_limit=memory_limit
@@ -120,10 +119,11 @@ def main():
             if any(model != local for model, *_ in runs):
                 sys.exit("The cluster's model is not the local one.")
             _, seconds, used = min(runs, key=lambda run: run[1])
+            peaks = runs[-1][2]
             bound = f"limited to {memory_limit / MB:,.0f} MB each" if memory_limit else "no limit"
             print(f"\n## {workers} one-thread workers, {bound}\n")
             print(f"{seconds:.2f} s, {seconds / local_seconds:.2f}x the local fit; the same model.")
-            print_processes({name: (runs[-1][2][name][0], cpu) for name, (_, cpu) in used.items()})
+            print_processes({name: (peaks[name][0], cpu) for name, (_, cpu) in used.items()})
             print_levels(rounds)
 
 

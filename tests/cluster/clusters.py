@@ -1,6 +1,5 @@
 """Tables in partitions, and looking into the tests' cluster."""
 
-import sys
 import time
 from functools import cache
 from itertools import pairwise
@@ -30,11 +29,10 @@ def wait_until(condition, seconds=60):
 
 
 def holds_nothing(client):
-    """No task, data or message is left, and no thread is still growing a tree."""
+    """No data or message is left, and no task: a worker lists a cancelled one until it stops."""
 
     def is_busy(dask_worker):
-        growing = (frame.f_code.co_name == "grow" for frame in sys._current_frames().values())
-        return bool(dask_worker.data or dask_worker.state.tasks or any(growing))
+        return bool(dask_worker.data or dask_worker.state.tasks)
 
     scheduler = client.cluster.scheduler
     hub = scheduler.plugins.get("oxcart-hub")

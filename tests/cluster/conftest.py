@@ -1,9 +1,10 @@
 import dask
 import pytest
-from clusters import holds_nothing, wait_until
 from distributed import Client
 
 from oxcart.dask.local import loopback_cluster
+
+from .clusters import holds_nothing, wait_until
 
 
 @pytest.fixture(scope="package")

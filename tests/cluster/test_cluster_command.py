@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from clusters import mixed_table
 
 import oxcart
 from oxcart.cli import oxcart as command
 from oxcart.cli.cluster import command as cluster_command
 from oxcart.dask.local import loopback_cluster
+
+from .clusters import mixed_table
 
 TABLE = pl.from_pandas(mixed_table()).with_row_index("row")
 

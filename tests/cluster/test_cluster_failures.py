@@ -8,7 +8,6 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from clusters import features, holds_nothing, mixed_table, public_table, uneven, wait_until
 from distributed import Client
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -17,6 +16,8 @@ import oxcart
 from oxcart import DecisionTreeClassifier, DecisionTreeRegressor
 from oxcart.dask import driver, hub, watch
 from oxcart.dask.local import loopback_cluster
+
+from .clusters import features, holds_nothing, mixed_table, public_table, uneven, wait_until
 
 TABLE = mixed_table()
 

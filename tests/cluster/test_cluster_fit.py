@@ -7,7 +7,12 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from clusters import (
+from sklearn.base import clone
+
+import oxcart
+from oxcart import DecisionTreeClassifier, DecisionTreeRegressor
+
+from .clusters import (
     PUBLIC_TABLES,
     assert_same_as_local,
     features,
@@ -16,10 +21,6 @@ from clusters import (
     public_table,
     uneven,
 )
-from sklearn.base import clone
-
-import oxcart
-from oxcart import DecisionTreeClassifier, DecisionTreeRegressor
 
 TABLE = mixed_table()
 

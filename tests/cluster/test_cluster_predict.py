@@ -1,11 +1,12 @@
 import dask.array as da
 import numpy as np
 import pytest
-from clusters import features, mixed_table, uneven
 from numpy.testing import assert_array_equal
 
 import oxcart
 from oxcart import DecisionTreeClassifier, DecisionTreeRegressor
+
+from .clusters import features, mixed_table, uneven
 
 TABLE = mixed_table().set_axis(range(1000, 1600))
 CASES = {

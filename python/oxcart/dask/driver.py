@@ -139,7 +139,7 @@ class ClusterFit:
             if lost := self._release_from(departed):
                 self._launch(self._rebuild(lost, loaded.columns), shard)
             unstarted = {
-                held.worker for at, held in self._holdings.items() if at not in watch.grown
+                held.worker for name, held in self._holdings.items() if name not in watch.grown
             }
             watch.check(self._futures(), unstarted)
             if progress:
@@ -172,7 +172,8 @@ class ClusterFit:
         while True:
             failure: Exception = TimeoutError("The Dask cluster has no workers.")
             if workers := self._watch.workers:
-                held = Counter(held.worker for held in self._holdings.values() for _ in held[1])
+                holdings = self._holdings.values()
+                held = Counter(one.worker for one in holdings for _ in one.positions)
                 placed = place(positions, workers, held)
                 if not (problem := columns and self._shortage(placed, columns)):
                     return placed

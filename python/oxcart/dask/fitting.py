@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import dask
 import numpy as np
+from dask.base import is_dask_collection
 from distributed import Client, get_client
 
 from oxcart.dask.driver import ClusterFit
@@ -83,8 +83,8 @@ def _check_per_row(y: Any, sample_weight: Any) -> None:
 
 def _shape(name: str, values: Any) -> tuple[Any, ...]:
     """The shape, whose rows may be unknown, without computing anything."""
-    if not dask.is_dask_collection(values):
-        return np.shape(values)
+    if not is_dask_collection(values):
+        return tuple(np.shape(values))
     if not (hasattr(values, "to_delayed") and hasattr(values, "ndim")):
         raise TypeError(f"{name} must be a series or an array, but is a {type(values).__name__}.")
     return tuple(values.shape)

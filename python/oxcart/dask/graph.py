@@ -19,7 +19,7 @@ def join_anywhere(join: Callable[..., Any], *groups: list[Delayed]) -> Delayed:
     name = _new_name(join)
     task = (join, *([piece.key for piece in group] for group in groups))
     inputs = [piece for group in groups for piece in group]
-    return Delayed(name, HighLevelGraph.from_collections(name, {name: task}, inputs))
+    return _on_top(name, MaterializedLayer({name: task}), inputs)
 
 
 def call_on(worker: str, function: Callable[[Any], Any], argument: Delayed) -> Delayed:
@@ -38,6 +38,10 @@ def join_on(worker: str, join: Callable[[list[Any]], Any], pieces: list[Delayed]
 
 def _pinned(worker: str, name: str, tasks: dict[Key, Any], inputs: list[Delayed]) -> Delayed:
     layer = MaterializedLayer(tasks, {"workers": [worker], "allow_other_workers": False})
+    return _on_top(name, layer, inputs)
+
+
+def _on_top(name: str, layer: MaterializedLayer, inputs: list[Any]) -> Delayed:
     return Delayed(name, HighLevelGraph.from_collections(name, layer, inputs))
 
 

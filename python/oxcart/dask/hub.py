@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 from distributed import Scheduler, SchedulerPlugin, Status
 
 EVENT_TOPIC = "oxcart"
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 
 
 class WorkerInfo(TypedDict):

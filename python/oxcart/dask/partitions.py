@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import dask
 import narwhals as nw
 import numpy as np
+from dask.base import is_dask_collection
 from dask.delayed import Delayed, delayed
 
 from oxcart.dask.graph import join_anywhere, join_on
@@ -41,7 +41,7 @@ class Partitioned:
     def labels(self) -> Delayed:
         y, weights = (
             [delayed(_copy)(partition) for partition in _partitions(values)]
-            if dask.is_dask_collection(values)
+            if is_dask_collection(values)
             else [delayed(values, traverse=False)]
             for values in self._per_row
         )
@@ -62,7 +62,7 @@ def in_whole_rows(X: Any) -> Any:
     """``X``, checked, with every column in each partition."""
     if is_frame(X):
         return X
-    if not (dask.is_dask_collection(X) and hasattr(X, "chunks")):
+    if not (is_dask_collection(X) and hasattr(X, "chunks")):
         raise TypeError(
             f"X must be a Dask data frame or array, but is a {type(X).__name__}. "
             "For a table in memory, call the estimator's own method."

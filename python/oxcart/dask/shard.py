@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from distributed import get_worker, secede
-from distributed.protocol import to_serialize
+from distributed.protocol.serialize import to_serialize
 from distributed.utils import sync
 
 from oxcart import _core
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from oxcart._core import _Params
 
 TREE = "tree"
-_REPORT_SECONDS = 0.2
+_REPORT_SECONDS = 0.25
 
 
 class _Dismissed(Exception):
