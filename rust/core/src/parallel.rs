@@ -12,6 +12,8 @@ use crate::{Error, Result, memory};
 
 /// Enough that the threads finish at about the same time.
 const BATCHES_PER_THREAD: usize = 16;
+/// Fewer items are copied before another thread would have woken.
+const SHARED_ITEMS: usize = 16_384;
 
 /// A pool to run jobs in, through [`ThreadPool::install`].
 pub fn pool(threads: usize) -> Result<ThreadPool> {
@@ -68,7 +70,7 @@ pub(crate) fn in_batches<T: Send, R: Send>(
 }
 
 /// Runs `work` on both items: at once if that is `worthwhile`.
-#[inline]
+#[inline(always)]
 pub(crate) fn both<T: Send, R: Send>(
     worthwhile: bool,
     [first, second]: [T; 2],
@@ -91,6 +93,26 @@ pub(crate) fn in_turn<T: Send, R: Send>(
         return map(items, work);
     }
     items.into_iter().par_bridge().map(&work).collect()
+}
+
+/// Joins vectors. Threads share the copying, most of which is the first touch of fresh memory.
+pub(crate) fn concat<T: Clone + Send + Sync>(parts: Vec<Vec<T>>) -> Result<Vec<T>> {
+    let mut total = 0;
+    let starts = memory::collect(parts.iter().map(|part| {
+        total += part.len();
+        total - part.len()
+    }))?;
+    let mut all = memory::with_capacity(total)?;
+    if threads() == 1 || total < SHARED_ITEMS {
+        all.extend(parts.into_iter().flatten());
+        return Ok(all);
+    }
+    all.par_extend((0..total).into_par_iter().with_min_len(SHARED_ITEMS / 2).map(|index| {
+        let part = starts.partition_point(|&start| start <= index) - 1;
+        parts[part][index - starts[part]].clone()
+    }));
+    parts.into_par_iter().for_each(drop);
+    Ok(all)
 }
 
 /// Scratch space that tasks hand on to each other, so that there is one per running task.

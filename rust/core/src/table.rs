@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayBase, ArrayView2, Ix1, Ix2, ViewRepr};
 
+use crate::memory::prefetch;
 use crate::{Error, Result};
 
 /// The same type as `ArrayView`, spelled so that what holds one stays covariant in `'a`.
@@ -29,6 +30,15 @@ impl Column<'_> {
         match self {
             Self::F32(values) => f64::from(values[index]),
             Self::F64(values) => values[index],
+        }
+    }
+
+    /// Starts to fetch a cell, if there is one.
+    #[inline(always)]
+    pub(crate) fn expect(&self, index: usize) {
+        match self {
+            Self::F32(values) => _ = values.get(index).inspect(|&cell| prefetch(cell)),
+            Self::F64(values) => _ = values.get(index).inspect(|&cell| prefetch(cell)),
         }
     }
 }
@@ -153,6 +163,7 @@ impl Table<'_> {
     }
 
     /// One whole column, or for a sparse matrix the stored values of all columns.
+    #[inline]
     pub(crate) fn stored(&self, column: usize) -> Column<'_> {
         match self {
             Self::F32(matrix) => Column::F32(matrix.column(column)),

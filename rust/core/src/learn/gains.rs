@@ -38,8 +38,8 @@ pub fn split_gains(data: &Dataset, params: &Params, control: &Control) -> Result
     let job = Job { keeps_all: true, ..Job::new(data, &sample, params, control)? };
     job.with_root(&mut index, |learner, root| {
         let cuts = learner.with_column(&root, 0, &mut Buffer::default(), |column| {
-            let mut cuts = memory::with_capacity(root.found.candidates().len())?;
-            for candidate in root.found.candidates() {
+            let mut cuts = memory::with_capacity(root.findings.found.candidates().len())?;
+            for candidate in root.findings.found.candidates() {
                 control.check()?;
                 let gain = learner.gain_of(&root, candidate);
                 let (split, n_left) = column.split(candidate, gain);

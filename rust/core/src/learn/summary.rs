@@ -109,6 +109,12 @@ impl Summary {
         criterion: Criterion,
     ) -> Result<Self> {
         let weight = total_weight(sample, ids);
+        // Half of a full tree's nodes.
+        if let ([id], [output]) = (ids, outputs) {
+            let (values, classes) =
+                (SmallVec::from_buf_and_len([output[*id as usize]; 2], 1), SmallVec::new());
+            return Ok(Self { weight, loss: 0.0, ruler: Ruler::UNIT, pure: true, values, classes });
+        }
         let mut ranges = SmallVec::<[(f64, f64); 2]>::new();
         ranges.push((outputs[0][ids[0] as usize], outputs[0][ids[ids.len() - 1] as usize]));
         ranges.extend(outputs[1..].iter().map(|output| {

@@ -2,21 +2,8 @@
 
 use ndarray::{ArrayView2, Axis};
 
+use crate::memory::prefetch;
 use crate::{Column, Compressed};
-
-/// Asks for the memory at `address` to be brought into the cache, without waiting for it.
-#[inline(always)]
-pub(super) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the instruction needs only SSE, which every x86-64 has, and never faults.
-    // It halves the time that a large tree takes over a large table.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
 
 pub(super) trait Cells: Copy {
     /// What gives the row's value in a column.
@@ -47,10 +34,7 @@ impl Cells for &[Column<'_>] {
 
     #[inline(always)]
     fn expect(self, row: usize, column: usize) {
-        match &self[column] {
-            Column::F32(values) => _ = values.get(row).inspect(|&cell| prefetch(cell)),
-            Column::F64(values) => _ = values.get(row).inspect(|&cell| prefetch(cell)),
-        }
+        self[column].expect(row);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The tree in a compact form that takes many rows to their leaves at once.
 
-use super::cells::{Cells, prefetch};
+use super::cells::Cells;
+use crate::memory::prefetch;
 use crate::{Control, Node, Result, Rule, memory};
 
 /// Rows in flight, with a bit each in a `u64`. Their steps are independent, so their cache misses

@@ -194,11 +194,18 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
         }
         // With more rows than classes, it is cheaper to count first and find the terms afresh.
         let (counts, mut total) = (&mut moved.classes[..], 0);
-        for entry in entries {
+        let mut count = |entry: Entry| {
             let (weight, classes) = self.row(entry.row());
             total += weight;
             classes.iter().for_each(|&class| counts[class as usize] += weight);
+        };
+        // Equal values are in order of class, so neighbours would queue for the same counter.
+        let quarter = entries.len() / 4;
+        for first in 0..quarter {
+            let spread = [0, 1, 2, 3].map(|part| entries[first + part * quarter]);
+            spread.into_iter().for_each(&mut count);
         }
+        entries[4 * quarter..].iter().copied().for_each(count);
         moved.weight += total;
         let mut terms = [I::Term::default(); 2];
         for (&count, &total) in counts.iter().zip(&self.rows.totals) {

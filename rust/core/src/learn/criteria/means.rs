@@ -6,23 +6,21 @@ use super::{NodeRows, Scorer, Units};
 use crate::learn::index::Entry;
 use crate::{Criterion, Result, memory};
 
-/// Outputs are padded with zeros to a multiple of this, and go through vector registers together.
-const LANES: usize = 4;
-type Lanes<T> = [T; LANES];
+/// A ceiling takes so many cuts together, one output after another.
+const CUTS: usize = 16;
 
 pub struct Means {
     weights: Weights,
     /// Rows × outputs.
-    moments: Vec<Lanes<i64>>,
-    /// Each output's total moment and its loss's curvature.
-    totals: Vec<(Lanes<i64>, Lanes<f64>)>,
-    losses: Vec<Loss>,
+    moments: Vec<i64>,
+    /// Each output's total and loss.
+    outputs: Vec<(i64, Loss)>,
     units: Units,
 }
 
 pub struct Sums {
     weight: i64,
-    moments: Vec<Lanes<i64>>,
+    moments: Vec<i64>,
 }
 
 impl Means {
@@ -32,31 +30,22 @@ impl Means {
         weights: Weights,
         criterion: Criterion,
     ) -> Result<Self> {
-        let (poisson, width) = (criterion == Criterion::Poisson, outputs.len().div_ceil(LANES));
-        let Moments { rows, unit } = Moments::new(node, outputs, &weights, poisson)?;
-        let mut moments = memory::filled(node.ids.len() * width, [0; LANES])?;
-        let mut totals = memory::filled(width, ([0; LANES], [0.0; LANES]))?;
-        for (padded, row) in moments.chunks_mut(width).zip(rows.chunks(outputs.len())) {
-            for (output, &moment) in row.iter().enumerate() {
-                padded[output / LANES][output % LANES] = moment;
-                totals[output / LANES].0[output % LANES] += moment;
-            }
-        }
-        let losses = memory::collect((0..outputs.len()).map(|output| {
-            let (sums, curvatures) = &mut totals[output / LANES];
-            let loss = Loss::new(criterion, [weights.total, sums[output % LANES]]);
-            curvatures[output % LANES] = loss.curvature;
-            loss
+        let poisson = criterion == Criterion::Poisson;
+        let Moments { rows: moments, unit } = Moments::new(node, outputs, &weights, poisson)?;
+        let outputs = memory::collect((0..outputs.len()).map(|output| {
+            let total = moments[output..].iter().step_by(outputs.len()).sum();
+            (total, Loss::new(criterion, [weights.total, total]))
         }))?;
         let gain = weights.unit * if poisson { unit } else { unit * unit };
         let units = Units::new(weights.total, gain, node.summary, 0.0);
-        Ok(Self { weights, moments, totals, losses, units })
+        Ok(Self { weights, moments, outputs, units })
     }
 
     #[inline(always)]
-    fn halves(&self, moved: &Sums, chunk: usize, lane: usize) -> Halves {
-        let sums = [moved.weight, moved.moments[chunk][lane]];
-        Halves::new(sums, [self.weights.total, self.totals[chunk].0[lane]])
+    fn halves<'a>(&'a self, moved: &'a Sums) -> impl Iterator<Item = (Halves, &'a Loss)> {
+        moved.moments.iter().zip(&self.outputs).map(|(&sum, (total, loss))| {
+            (Halves::new([moved.weight, sum], [self.weights.total, *total]), loss)
+        })
     }
 }
 
@@ -72,47 +61,64 @@ impl Scorer for Means {
     }
 
     fn start(&self) -> Result<Sums> {
-        Ok(Sums { weight: 0, moments: memory::filled(self.totals.len(), [0; LANES])? })
+        Ok(Sums { weight: 0, moments: memory::filled(self.outputs.len(), 0)? })
     }
 
-    #[inline(always)]
     fn clear(&self, moved: &mut Sums) {
         moved.weight = 0;
-        moved.moments.fill([0; LANES]);
+        moved.moments.fill(0);
     }
 
     #[inline(always)]
     fn push(&self, moved: &mut Sums, row: usize) {
         moved.weight += self.weights.of(row);
-        let terms = &self.moments[row * self.totals.len()..];
-        for (sums, terms) in moved.moments.iter_mut().zip(terms) {
-            *sums = std::array::from_fn(|lane| sums[lane] + terms[lane]);
+        let terms = &self.moments[row * self.outputs.len()..];
+        moved.moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+    }
+
+    #[inline(always)]
+    fn ceiling(&self, moved: &mut Sums, entries: &[Entry]) -> f64 {
+        let (width, all, mut highest) = (self.outputs.len(), self.weights.total, [0.0; CUTS]);
+        let Some((_, moving)) = entries.split_last() else { return 0.0 };
+        for (batch, following) in moving.chunks(CUTS).zip(entries[1..].chunks(CUTS)) {
+            let (mut weights, mut is_cut) = ([1; CUTS], [0.0; CUTS]);
+            for (at, (entry, next)) in batch.iter().zip(following).enumerate() {
+                moved.weight += self.weights.of(entry.row());
+                (weights[at], is_cut[at]) = (moved.weight, f64::from(entry.rank() != next.rank()));
+            }
+            let (mut sums, mut terms) = ([0; CUTS], [0.0; CUTS]);
+            for (output, (sum, (total, loss))) in
+                moved.moments.iter_mut().zip(&self.outputs).enumerate()
+            {
+                for (noted, entry) in sums.iter_mut().zip(batch) {
+                    *sum += self.moments[entry.row() * width + output];
+                    *noted = *sum;
+                }
+                for at in 0..CUTS {
+                    let contrast = Halves::new([weights[at], sums[at]], [all, *total]).contrast();
+                    terms[at] += loss.curvature * contrast * contrast;
+                }
+            }
+            for at in 0..CUTS {
+                let bound =
+                    is_cut[at] * terms[at] / (weights[at] as f64 * (all - weights[at]) as f64);
+                highest[at] = if bound > highest[at] { bound } else { highest[at] };
+            }
         }
+        highest.into_iter().fold(0.0, f64::max)
     }
 
     #[inline(always)]
     fn may_reach(&self, moved: &Sums, floor: f64) -> bool {
-        let (weight, total_weight, mut terms) = (moved.weight, self.weights.total, [0.0; LANES]);
-        for (sums, (totals, curvatures)) in moved.moments.iter().zip(&self.totals) {
-            for lane in 0..LANES {
-                let contrast =
-                    Halves::new([weight, sums[lane]], [total_weight, totals[lane]]).contrast();
-                terms[lane] += curvatures[lane] * contrast * contrast;
-            }
-        }
-        (terms[0] + terms[2]) + (terms[1] + terms[3])
-            >= floor * weight as f64 * (total_weight - weight) as f64
+        let terms = self.halves(moved).map(|(cut, loss)| loss.curvature * cut.contrast().powi(2));
+        terms.sum::<f64>()
+            >= floor * moved.weight as f64 * (self.weights.total - moved.weight) as f64
     }
 
-    #[inline(always)]
     fn gain(&self, moved: &Sums) -> Option<f64> {
-        let losses = self.losses.iter().enumerate();
-        losses
-            .map(|(output, loss)| loss.gain(self.halves(moved, output / LANES, output % LANES)))
-            .sum()
+        self.halves(moved).map(|(halves, loss)| loss.gain(halves)).sum()
     }
 
-    #[inline(always)]
     fn weight(&self, moved: &Sums) -> i64 {
         moved.weight
     }
@@ -125,16 +131,15 @@ impl Scorer for Means {
 
     fn shift(&self, moved: &mut Sums, group: &Sums, sign: i64) {
         moved.weight += sign * group.weight;
-        let sums = moved.moments.as_flattened_mut().iter_mut();
-        sums.zip(group.moments.as_flattened()).for_each(|(sum, term)| *sum += sign * term);
+        moved.moments.iter_mut().zip(&group.moments).for_each(|(sum, term)| *sum += sign * term);
     }
 
     fn n_keys(&self) -> usize {
-        self.losses.len()
+        self.outputs.len()
     }
 
     fn keys(&self, moved: &Sums, keys: &mut [f64]) {
-        for (key, &sum) in keys.iter_mut().zip(moved.moments.as_flattened()) {
+        for (key, &sum) in keys.iter_mut().zip(&moved.moments) {
             *key = sum as f64 / moved.weight as f64;
         }
     }

@@ -2,45 +2,10 @@
 
 use std::cmp::Reverse;
 
-use smallvec::SmallVec;
-
 use super::Job;
 use super::node::Open;
 use crate::learn::sample::Labels;
-use crate::{ClassWeights, Monotonic, Node, Result, Split, Tree, Values, memory};
-
-/// A finished node.
-pub struct Record {
-    start: usize,
-    node: Node,
-    values: SmallVec<[f64; 2]>,
-    /// Empty unless this is a leaf.
-    classes: SmallVec<[(u32, f64); 2]>,
-}
-
-impl Record {
-    pub fn new(open: &Open, split: Option<Split>, job: &Job) -> Self {
-        let (summary, unit) = (&open.summary, job.sample.weight_unit);
-        let classes = if split.is_some() { &[] } else { &summary.classes[..] };
-        Self {
-            start: open.place.start,
-            values: summary.values.iter().map(|&value| open.place.clip(value)).collect(),
-            classes: classes.iter().map(|&(class, weight)| (class, weight * unit)).collect(),
-            node: Node {
-                split,
-                children: [0; 2],
-                n_rows: open.ids.len() as u32,
-                weight: summary.weight * unit,
-                impurity: summary.impurity(job.sample.n_outputs(), job.params.criterion),
-            },
-        }
-    }
-
-    pub fn with_first_child(mut self, id: usize) -> Self {
-        self.node.children = [id as u32, id as u32 + 1];
-        self
-    }
-}
+use crate::{ClassWeights, Monotonic, Node, Result, Split, Tree, Values, memory, parallel};
 
 /// Nodes that are neighbours in the finished tree's numbering.
 #[derive(Default)]
@@ -53,17 +18,35 @@ pub struct Fragment {
 }
 
 impl Fragment {
-    pub fn push(&mut self, record: Record) -> Result<()> {
+    #[inline]
+    pub fn push(&mut self, open: &Open, split: Option<Split>, job: &Job) -> Result<()> {
+        let (Open { place, summary, .. }, unit) = (open, job.sample.weight_unit);
         if self.nodes.is_empty() {
-            self.start = record.start;
+            self.start = place.start;
         }
-        memory::push(&mut self.nodes, record.node)?;
-        memory::push(&mut self.class_counts, record.classes.len() as u32)?;
-        memory::reserve(&mut self.values, record.values.len())?;
-        self.values.extend_from_slice(&record.values);
-        memory::reserve(&mut self.classes, record.classes.len())?;
-        self.classes.extend_from_slice(&record.classes);
-        Ok(())
+        memory::reserve(&mut self.values, summary.values.len())?;
+        self.values.extend(summary.values.iter().map(|&value| place.clip(value)));
+        if let Labels::Classes { .. } = job.sample.labels {
+            let classes = if split.is_some() { &[] } else { &summary.classes[..] };
+            memory::push(&mut self.class_counts, classes.len() as u32)?;
+            memory::reserve(&mut self.classes, classes.len())?;
+            self.classes.extend(classes.iter().map(|&(class, weight)| (class, weight * unit)));
+        }
+        let node = Node {
+            split,
+            children: [0; 2],
+            n_rows: place.rows as u32,
+            weight: summary.weight * unit,
+            impurity: summary.impurity(job.sample.n_outputs(), job.params.criterion),
+        };
+        memory::push(&mut self.nodes, node)
+    }
+
+    /// Gives the last node, if it is split, two neighbours as its children.
+    pub fn link_last(&mut self, first_child: u32) {
+        if let Some(node) = self.nodes.last_mut().filter(|node| node.split.is_some()) {
+            node.children = [first_child, first_child + 1];
+        }
     }
 }
 
@@ -95,7 +78,8 @@ pub fn tree(mut fragments: Vec<Fragment>, job: &Job) -> Result<Tree> {
             })
         }
     };
-    let mut nodes = join(&mut fragments, |fragment| &mut fragment.nodes)?;
+    let mut nodes =
+        parallel::concat(memory::collect(fragments.into_iter().map(|each| each.nodes))?)?;
     if job.params.max_leaf_nodes.is_none() {
         link_preorder(&mut nodes)?;
     }

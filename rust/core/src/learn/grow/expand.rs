@@ -3,7 +3,7 @@
 //! Columns are searched right after they are divided, while they are still in cache.
 
 use super::Learner;
-use super::node::{Open, Place};
+use super::node::{Findings, Node, Open, Place};
 use crate::learn::index::{Buffer, Segment};
 use crate::learn::partition::{Route, Sides};
 use crate::learn::search::{Contenders, Drawn, NodeSearch, varies};
@@ -18,161 +18,153 @@ const CACHED_CELLS: usize = 32_768;
 /// A node that is being searched.
 pub struct Searching<'s> {
     pub ids: &'s [u32],
-    pub place: Place,
+    pub place: &'s Place,
     pub search: Box<dyn NodeSearch + 's>,
     pub drawn: Option<Drawn>,
 }
 
-/// What some columns gave one node.
-#[derive(Default)]
-pub struct Findings<'a> {
-    pub segments: Vec<Segment<'a>>,
-    pub found: Option<Contenders>,
-}
-
-impl Findings<'_> {
-    pub fn absorb(&mut self, other: Self) -> Result<()> {
-        memory::reserve(&mut self.segments, other.segments.len())?;
-        self.segments.extend(other.segments);
-        other.found.into_iter().for_each(|found| self.note(found));
-        Ok(())
-    }
-
-    pub fn note(&mut self, more: Contenders) {
-        match &mut self.found {
-            Some(found) => found.merge(more),
-            none => *none = Some(more),
-        }
-    }
-}
+/// The left and the right child, but for one that must be a leaf; and where to put what is found.
+type Pair<'p, 's, 'a> = [Option<(&'p Searching<'s>, &'p mut Findings<'a>)>; 2];
 
 impl<'a> Learner<'a> {
     pub(super) fn open_root(
         &self,
         ids: &'a mut [u32],
         segments: Vec<Segment<'a>>,
-    ) -> Result<Open<'a>> {
-        let root = (Place::root(self.job.params.seed), ids, self.root.clone());
-        let [root] = self.spares.lend(|spare| self.open([root], segments, None, true, spare))?;
+    ) -> Result<Node<'a>> {
+        let mut root =
+            Open::new(Place::root(self.job.params.seed, ids.len()), ids, self.root.clone());
+        self.spares
+            .lend(|spare| self.open([Some(&mut root), None], segments, None, true, spare))?;
         Ok(root)
     }
 
-    /// Splits a node on `feature`. With `shared`, other threads may help.
+    /// Splits a node on `feature`, and hands its rows and columns on to the children. With
+    /// `shared`, other threads may help.
     pub(super) fn expand(
         &self,
-        node: Open<'a>,
+        node: &mut Open<'a>,
         (feature, sides): (u32, Sides),
         shared: bool,
         spare: &mut Buffer,
-    ) -> Result<[Open<'a>; 2]> {
-        let params = self.job.params;
+    ) -> Result<[Node<'a>; 2]> {
+        let (params, ids) = (self.job.params, std::mem::take(&mut node.ids));
         let (route, [left, right]) =
-            Route::new(sides, node.ids, params.strategy.compact_routes, self.arch, spare)?;
-        let [on_left, on_right] =
-            parallel::both(shared && right.len() > SHARED_CELLS, [&*left, &*right], |ids| {
-                Summary::new(self.job.sample, ids, params.criterion)
+            Route::new(sides, ids, params.strategy.compact_routes, self.arch, spare)?;
+        let [mut left, mut right] =
+            parallel::both(shared && right.len() > SHARED_CELLS, [left, right], |ids| {
+                let summary = Summary::new(self.job.sample, ids, params.criterion)?;
+                Ok(Open::new(node.place, ids, summary))
             })?;
         let monotonic = params.monotonic.get(feature as usize).copied().unwrap_or_default();
-        let places =
-            node.place.children(left.len(), monotonic, [on_left.values[0], on_right.values[0]]);
-        let children = [(places[0], left, on_left), (places[1], right, on_right)];
-        self.open(children, node.segments, Some(&route), shared, spare)
+        let predictions = [left.summary.values[0], right.summary.values[0]];
+        [left.place, right.place] = node.place.children(left.ids.len(), monotonic, predictions);
+        let segments = std::mem::take(&mut node.findings.segments);
+        self.open([Some(&mut left), Some(&mut right)], segments, Some(&route), shared, spare)?;
+        Ok([left, right])
     }
 
     /// Searches the root, or the two children between which `route` divides `segments`.
-    fn open<const N: usize>(
+    #[inline]
+    fn open(
         &self,
-        nodes: [(Place, &'a mut [u32], Summary); N],
+        mut nodes: [Option<&mut Open<'a>>; 2],
         segments: Vec<Segment<'a>>,
         route: Option<&Route>,
         shared: bool,
         spare: &mut Buffer,
-    ) -> Result<[Open<'a>; N]> {
+    ) -> Result<()> {
         self.job.control.check()?;
-        let large = shared && nodes.iter().all(|node| node.1.len() > SHARED_CELLS);
-        let searching = parallel::both(large, [nodes.first(), nodes.get(1)], |node| match node {
-            Some((place, ids, summary)) => self.begin(*place, ids, summary),
-            None => Ok(None),
-        })?;
-        let mut findings = if searching.iter().all(Option::is_none) {
-            Default::default()
-        } else if let Some(columns) = &self.on_demand {
-            let mut search = |node| self.search_on_demand(columns, node, shared, spare);
-            [search(&searching[0])?, search(&searching[1])?]
+        for node in &mut nodes {
+            node.take_if(|node| self.must_be_leaf(node));
+        }
+        if nodes.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        let large = shared && nodes.iter().flatten().all(|node| node.ids.len() > SHARED_CELLS);
+        let [mut left, mut right] =
+            parallel::both(large, nodes, |node| node.map(|node| self.begin(node)).transpose())?;
+        let mut pair = [
+            left.as_mut().map(|(node, findings)| (&*node, &mut **findings)),
+            right.as_mut().map(|(node, findings)| (&*node, &mut **findings)),
+        ];
+        if let Some(columns) = &self.on_demand {
+            let mut nodes = pair.into_iter().flatten();
+            return nodes.try_for_each(|(node, findings)| {
+                self.search_on_demand(columns, node, &mut findings.found, shared, spare)
+            });
+        }
+        let cells = if shared { segments.iter().map(|at| at.entries.len() + 16).sum() } else { 0 };
+        if cells >= SHARED_CELLS {
+            self.search_together(segments, cells, route, &mut pair)?;
         } else {
-            self.search_segments(segments, route, &searching, shared, spare)?
-        };
-        let units = searching.map(|node| node.map(|node| node.search.units()));
-        let mut side = 0;
-        Ok(nodes.map(|(place, ids, summary)| {
-            let (Findings { segments, found }, units) =
-                (std::mem::take(&mut findings[side]), units[side]);
-            side += 1;
-            let (gain_unit, tolerance) =
-                units.map_or((0.0, 0.0), |units| (units.gain, units.tolerance));
-            let found = found.unwrap_or_else(|| Contenders::new(tolerance));
-            Open { place, ids, summary, segments, found, gain_unit }
-        }))
+            self.search_batch(segments, route, &mut pair, spare)?;
+        }
+        for (node, findings) in pair.into_iter().flatten() {
+            self.search_reserve(node, findings)?;
+            self.expect_split(node.ids, findings);
+        }
+        Ok(())
     }
 
+    #[inline]
     fn begin<'s>(
         &'s self,
-        place: Place,
-        ids: &'s [u32],
-        summary: &Summary,
-    ) -> Result<Option<Searching<'s>>> {
-        let Some(search) = self.search_of(place, ids, summary)? else { return Ok(None) };
+        node: &'s mut Open<'a>,
+    ) -> Result<(Searching<'s>, &'s mut Findings<'a>)> {
+        let search = self.search_of(node)?;
+        let Open { place, ids, findings, gain_unit, .. } = node;
         let draw = |count| Drawn::new(place.seed, count, self.job.n_features);
         let drawn = self.job.drawn_features().map(draw).transpose()?;
-        Ok(Some(Searching { ids, place, search, drawn }))
+        let units = search.units();
+        (*gain_unit, findings.found) = (units.gain, Contenders::new(units.tolerance));
+        if self.job.keeps_all {
+            findings.found.keep_all();
+        }
+        Ok((Searching { ids, place, search, drawn }, findings))
     }
 
-    fn search_segments(
+    /// Shares columns, of so many `cells` in all, among the threads.
+    fn search_together(
         &self,
         segments: Vec<Segment<'a>>,
+        cells: usize,
         route: Option<&Route>,
-        nodes: &[Option<Searching>; 2],
-        shared: bool,
-        spare: &mut Buffer,
-    ) -> Result<[Findings<'a>; 2]> {
-        let cells = || segments.iter().map(|segment| segment.entries.len() + 16).sum::<usize>();
-        let mut findings: [Findings; 2] = if shared && cells() >= SHARED_CELLS {
-            let most = cells() / (SHARED_CELLS / 4);
-            let batches = parallel::in_batches(segments, most, |batch| {
-                self.spares.lend(|spare| self.search_batch(batch, route, nodes, spare))
-            })?;
-            let mut all: [Findings; 2] = Default::default();
-            for batch in batches {
-                all.iter_mut().zip(batch).try_for_each(|(all, some)| all.absorb(some))?;
-            }
-            all
-        } else {
-            self.search_batch(segments, route, nodes, spare)?
-        };
-        for (node, findings) in nodes.iter().zip(&mut findings) {
-            if let Some(node) = node {
-                self.search_reserve(node, findings)?;
+        pair: &mut Pair<'_, '_, 'a>,
+    ) -> Result<()> {
+        let batches = parallel::in_batches(segments, cells / (SHARED_CELLS / 4), |batch| {
+            let mut found =
+                pair.each_ref().map(|side| side.as_ref().map(|(node, all)| (*node, all.blank())));
+            let mut part =
+                found.each_mut().map(|side| side.as_mut().map(|(node, some)| (*node, some)));
+            self.spares.lend(|spare| self.search_batch(batch, route, &mut part, spare))?;
+            Ok(found.map(|side| side.map(|(_, some)| some)))
+        })?;
+        for batch in batches {
+            for ((_, all), some) in pair.iter_mut().flatten().zip(batch.into_iter().flatten()) {
+                memory::reserve(&mut all.segments, some.segments.len())?;
+                all.segments.extend(some.segments);
+                all.found.merge(some.found);
             }
         }
-        Ok(findings)
+        Ok(())
     }
 
     fn search_batch(
         &self,
         segments: Vec<Segment<'a>>,
         route: Option<&Route>,
-        nodes: &[Option<Searching>; 2],
+        pair: &mut Pair<'_, '_, 'a>,
         spare: &mut Buffer,
-    ) -> Result<[Findings<'a>; 2]> {
+    ) -> Result<()> {
         let spare = spare.at_least(route.map_or(0, Route::spare_len))?;
-        let mut findings: [Findings; 2] = Default::default();
-        for (findings, _) in findings.iter_mut().zip(nodes).filter(|(_, node)| node.is_some()) {
+        let mut enough = CACHED_CELLS;
+        for (node, findings) in pair.iter_mut().flatten() {
             findings.segments = memory::with_capacity(segments.len())?;
+            // A search may take as long to start as its node has rows.
+            enough = enough.max(node.ids.len());
         }
-        let rows = nodes.each_ref().map(|node| node.as_ref().map(|node| node.ids.len()));
-        // A search may take as long to start as its node has rows.
-        let enough = CACHED_CELLS.max(rows[0].max(rows[1]).unwrap_or(0));
-        let mut segments = segments.into_iter();
+        let (mut segments, mut searched) = (segments.into_iter(), [0; 2]);
         while segments.len() > 0 {
             self.job.control.check()?;
             let mut cells = 0;
@@ -181,48 +173,46 @@ impl<'a> Learner<'a> {
                 cells >= enough
             });
             let group = segments.by_ref().take(count.map_or(usize::MAX, |last| last + 1));
-            let searched = [findings[0].segments.len(), findings[1].segments.len()];
-            let [left, right] = &mut findings;
-            let keep = |findings: &mut Findings<'a>, rows: Option<usize>, segment: Segment<'a>| {
-                if rows.is_some_and(|rows| varies(segment.entries, rows)) {
-                    findings.segments.push(segment);
-                }
-            };
             match route {
                 Some(route) => route.partition(
                     group,
                     spare,
                     #[inline(always)]
-                    |[on_left, on_right]| {
-                        keep(left, rows[0], on_left);
-                        keep(right, rows[1], on_right);
+                    |[left, right]| {
+                        keep(&mut pair[0], left);
+                        keep(&mut pair[1], right);
                     },
                 ),
-                None => group.for_each(|segment| keep(left, rows[0], segment)),
+                None => group.for_each(|segment| keep(&mut pair[0], segment)),
             }
-            for ((findings, node), searched) in findings.iter_mut().zip(nodes).zip(searched) {
-                if let Some(node) = node {
-                    let (columns, cells) = (&findings.segments[searched..], self.cells(node.ids));
-                    findings.note(node.search.search(columns, &cells, node.drawn.as_ref())?);
-                }
+            for ((node, findings), searched) in pair.iter_mut().flatten().zip(&mut searched) {
+                let (columns, cells) = (&findings.segments[*searched..], self.cells(node.ids));
+                node.search.search(columns, &cells, node.drawn.as_ref(), &mut findings.found)?;
+                *searched = findings.segments.len();
             }
         }
-        Ok(findings)
+        Ok(())
     }
 
     /// If every drawn column is constant in the node, searches one that is not.
     fn search_reserve(&self, node: &Searching, findings: &mut Findings) -> Result<()> {
         let Some(drawn) = &node.drawn else { return Ok(()) };
-        let feature = |segment: &Segment| segment.info.feature;
         let segments = findings.segments.iter();
-        if segments.clone().any(|segment| drawn.contains(feature(segment))) {
+        if segments.clone().any(|segment| drawn.contains(segment.info.feature)) {
             return Ok(());
         }
-        if let Some(segment) = segments.min_by_key(|at| node.place.seed.reserve_order(feature(at)))
-        {
-            let columns = std::slice::from_ref(segment);
-            findings.found = Some(node.search.search(columns, &self.cells(node.ids), None)?);
-        }
-        Ok(())
+        let reserve = segments.min_by_key(|at| node.place.seed.reserve_order(at.info.feature));
+        let columns = reserve.map_or(&[][..], std::slice::from_ref);
+        node.search.search(columns, &self.cells(node.ids), None, &mut findings.found)
+    }
+}
+
+/// A column that is constant in a node is of no use below it either.
+#[inline(always)]
+fn keep<'a>(side: &mut Option<(&Searching, &mut Findings<'a>)>, segment: Segment<'a>) {
+    if let Some((node, findings)) = side
+        && varies(segment.entries, node.ids.len())
+    {
+        findings.segments.push(segment);
     }
 }

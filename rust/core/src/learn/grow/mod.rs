@@ -16,7 +16,7 @@ use super::sample::Sample;
 use super::summary::Summary;
 use crate::parallel::Spares;
 use crate::{Control, Params, Result, Table, Tree, memory};
-pub use node::Open;
+use node::Node;
 use on_demand::OnDemand;
 pub use peers::AllGather;
 pub use schedule::planned_work;
@@ -71,7 +71,7 @@ impl<'a> Job<'a> {
     pub fn with_root<T>(
         self,
         index: &mut SortedIndex,
-        then: impl for<'n> FnOnce(&Learner<'n>, Open<'n>) -> Result<T>,
+        then: impl for<'n> FnOnce(&Learner<'n>, Node<'n>) -> Result<T>,
     ) -> Result<T> {
         let mut ids = memory::collect(0..self.sample.len() as u32)?;
         let (columns, mut entries) = index.columns_mut()?;

@@ -18,6 +18,7 @@ const LIMIT_SLACK: f64 = 1e-13;
 pub struct Place {
     /// The number of rows in the leaves to its left.
     pub start: usize,
+    pub rows: usize,
     pub depth: usize,
     pub seed: Seed,
     /// The predictions that monotonic constraints allow.
@@ -25,23 +26,32 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn root(seed: u64) -> Self {
-        Self { start: 0, depth: 0, seed: Seed(seed), bounds: [f64::NEG_INFINITY, f64::INFINITY] }
+    pub fn root(seed: u64, rows: usize) -> Self {
+        Self {
+            start: 0,
+            rows,
+            depth: 0,
+            seed: Seed(seed),
+            bounds: [f64::NEG_INFINITY, f64::INFINITY],
+        }
     }
 
     /// The places of the children, which make these `predictions`.
+    #[inline]
     pub fn children(
         self,
         left_rows: usize,
         monotonic: Monotonic,
         predictions: [f64; 2],
     ) -> [Self; 2] {
-        let mut children = [0, 1].map(|side| Self {
+        let child = |side: usize, rows| Self {
             start: self.start + side * left_rows,
+            rows,
             depth: self.depth + 1,
             seed: self.seed.child(side),
             bounds: self.bounds,
-        });
+        };
+        let mut children = [child(0, left_rows), child(1, self.rows - left_rows)];
         if monotonic != Monotonic::Free {
             let middle = self.clip(predictions[0].midpoint(predictions[1]));
             let lower = usize::from(monotonic == Monotonic::Decreasing);
@@ -62,11 +72,39 @@ pub struct Open<'a> {
     /// Its rows' ids in the sample, rising. Entries refer to rows by position here.
     pub ids: &'a mut [u32],
     pub summary: Summary,
+    pub findings: Findings<'a>,
+    /// What a candidate's gain of 1 is worth in the summary's loss.
+    pub gain_unit: f64,
+}
+
+/// Boxed, since copying nodes about would be a tenth of the work on a small one.
+pub type Node<'a> = Box<Open<'a>>;
+
+impl<'a> Open<'a> {
+    #[inline(always)]
+    pub fn new(place: Place, ids: &'a mut [u32], summary: Summary) -> Node<'a> {
+        let findings = Findings { segments: Vec::new(), found: Contenders::new(0.0) };
+        Box::new(Self { place, ids, summary, findings, gain_unit: 0.0 })
+    }
+}
+
+/// What a node's columns, or some of them, gave.
+pub struct Findings<'a> {
     /// The columns that still vary, in order.
     pub segments: Vec<Segment<'a>>,
     pub found: Contenders,
-    /// What a candidate's gain of 1 is worth in the summary's loss.
-    pub gain_unit: f64,
+}
+
+impl<'a> Findings<'a> {
+    /// A start for one thread's part, while these are still empty.
+    pub fn blank(&self) -> Self {
+        Self { segments: Vec::new(), found: self.found.clone() }
+    }
+
+    fn column(&self, feature: u32) -> Option<&Segment<'a>> {
+        let index = self.segments.binary_search_by_key(&feature, |at| at.info.feature).ok()?;
+        Some(&self.segments[index])
+    }
 }
 
 /// A split, with what is needed to carry it out.
@@ -81,43 +119,45 @@ impl<'a> Learner<'a> {
         Cells { table: self.job.table, source: &self.job.sample.source, ids }
     }
 
-    /// Prepares the search of a node, unless it must be a leaf.
-    pub(super) fn search_of(
-        &self,
-        place: Place,
-        ids: &[u32],
-        summary: &Summary,
-    ) -> Result<Option<Box<dyn NodeSearch + '_>>> {
+    /// The least share of a node's weight that each child must get.
+    fn min_weight_share(&self, summary: &Summary) -> f64 {
+        let fraction = self.job.params.min_weight_fraction_leaf;
+        if fraction == 0.0 {
+            return 0.0;
+        }
+        let weight = fraction * self.root.weight;
+        let weight = if self.job.sample.weights.is_none() { weight.ceil() } else { weight };
+        weight / summary.weight * (1.0 - LIMIT_SLACK)
+    }
+
+    #[inline]
+    pub(super) fn must_be_leaf(&self, node: &Open) -> bool {
+        let params = self.job.params;
+        node.summary.pure
+            || params.max_depth.is_some_and(|limit| node.place.depth >= limit)
+            || node.ids.len() < params.min_samples_split
+            || node.ids.len() / 2 < params.min_samples_leaf
+            || self.min_weight_share(&node.summary) > 0.5
+    }
+
+    pub(super) fn search_of(&self, node: &Open) -> Result<Box<dyn NodeSearch + '_>> {
         let (params, sample) = (self.job.params, self.job.sample);
-        let mut min_weight = params.min_weight_fraction_leaf * self.root.weight;
-        if sample.weights.is_none() && min_weight > 0.0 {
-            min_weight = min_weight.ceil();
-        }
-        let min_weight_share = min_weight / summary.weight * (1.0 - LIMIT_SLACK);
-        if summary.pure
-            || params.max_depth.is_some_and(|limit| place.depth >= limit)
-            || ids.len() < params.min_samples_split
-            || ids.len() / 2 < params.min_samples_leaf
-            || min_weight_share > 0.5
-        {
-            return Ok(None);
-        }
+        let Open { place, ids, summary, .. } = node;
         let rules = Rules {
             splitter: params.splitter,
             rows: ids.len(),
             min_rows: params.min_samples_leaf,
-            min_weight_share,
+            min_weight_share: self.min_weight_share(summary),
             bounds: place.bounds,
             prediction_slack: LIMIT_SLACK * summary.ruler.unit()
                 + 2.0 * f64::EPSILON * summary.values[0].abs(),
             seed: place.seed,
             block_rows: params.strategy.block_rows.map(|rows| rows.min(ids.len())),
-            keeps_all: self.job.keeps_all,
             arch: self.arch,
             control: self.job.control,
         };
         let node = NodeRows { sample, ids, summary };
-        criteria::choose(node, params.criterion, &self.entropies, rules).map(Some)
+        criteria::choose(node, params.criterion, &self.entropies, rules)
     }
 
     /// The share of the root's loss that a gain in this node removes.
@@ -130,7 +170,7 @@ impl<'a> Learner<'a> {
 
     /// A candidate's [`Split::gain`].
     pub fn gain_of(&self, node: &Open, candidate: &Candidate) -> f64 {
-        let useful = candidate.gain > node.found.tolerance();
+        let useful = candidate.gain > node.findings.found.tolerance();
         if useful { self.share_of_root(node, candidate.gain) } else { 0.0 }
     }
 
@@ -141,8 +181,8 @@ impl<'a> Learner<'a> {
     /// The node's best candidate, if it is good enough to split on.
     pub(super) fn winner<'n>(&self, node: &'n Open) -> Option<&'n Candidate> {
         let least = self.job.params.min_impurity_decrease;
-        node.found.winner().filter(|winner| {
-            let generous = winner.gain + node.found.tolerance();
+        node.findings.found.winner().filter(|winner| {
+            let generous = winner.gain + node.findings.found.tolerance();
             least == 0.0 || self.share_of_root(node, generous) * self.root_impurity() >= least
         })
     }
@@ -160,13 +200,24 @@ impl<'a> Learner<'a> {
                 Ok(slot) => &columns.sorted(&self.columns[slot], node.ids, spare)?,
                 Err(_) => return Ok(None),
             },
-            None => match node.segments.binary_search_by_key(&feature, |at| at.info.feature) {
-                Ok(index) => &node.segments[index],
-                Err(_) => return Ok(None),
+            None => match node.findings.column(feature) {
+                Some(column) => column,
+                None => return Ok(None),
             },
         };
         let cells = &self.cells(node.ids);
         read(NodeColumn { info: column.info, entries: column.entries, cells }).map(Some)
+    }
+
+    /// Starts to fetch the values that the node's threshold will be made from. They lie anywhere
+    /// in the table, and waiting for them would be a tenth of the work on a small node.
+    #[inline]
+    pub(super) fn expect_split(&self, ids: &[u32], findings: &Findings) {
+        if let Some(winner) = findings.found.candidates().first()
+            && let Some(Segment { info, entries }) = findings.column(winner.feature)
+        {
+            NodeColumn { info, entries, cells: &self.cells(ids) }.expect_split(winner);
+        }
     }
 
     /// How to split the node; `None` for a leaf, or if another shard holds the winning column.

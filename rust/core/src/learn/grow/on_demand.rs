@@ -3,10 +3,10 @@
 //! When a node draws few of many columns, keeping all of them divided costs more than sorting
 //! those few again.
 
-use super::expand::{Findings, SHARED_CELLS, Searching};
+use super::expand::{SHARED_CELLS, Searching};
 use super::{Job, Learner};
 use crate::learn::index::{self, Buffer, ColumnInfo, Entry, Segment};
-use crate::learn::search::varies;
+use crate::learn::search::{Contenders, varies};
 use crate::parallel::Spares;
 use crate::{Control, Result, memory, parallel};
 
@@ -87,22 +87,23 @@ impl<'a> Learner<'a> {
     pub(super) fn search_on_demand(
         &self,
         columns: &OnDemand,
-        node: &Option<Searching>,
+        node: &Searching,
+        found: &mut Contenders,
         shared: bool,
         spare: &mut Buffer,
-    ) -> Result<Findings<'a>> {
-        let Some(node) = node else { return Ok(Findings::default()) };
+    ) -> Result<()> {
         let cells = &self.cells(node.ids);
-        // Finds nothing, not even an empty list, unless one of the columns varies.
-        let search = |slots: Vec<usize>, spare: &mut Buffer| {
-            let mut findings = Findings::default();
+        // Tells whether any of the columns varies.
+        let search = |slots: Vec<usize>, found: &mut Contenders, spare: &mut Buffer| {
+            let mut any = false;
             for slot in slots {
                 let column = columns.sorted(&self.columns[slot], node.ids, spare)?;
                 if varies(column.entries, node.ids.len()) {
-                    findings.note(node.search.search(&[column], cells, None)?);
+                    node.search.search(&[column], cells, None, found)?;
+                    any = true;
                 }
             }
-            Ok(findings)
+            Ok(any)
         };
         // Shards draw no columns, so a drawn feature is its own slot.
         let slots: Vec<usize> = match &node.drawn {
@@ -110,19 +111,23 @@ impl<'a> Learner<'a> {
             None => (0..self.columns.len()).collect(),
         };
         let most = if shared { slots.len() * node.ids.len() / SHARED_CELLS } else { 0 };
-        let batches = if most > 1 {
-            parallel::in_batches(slots, most, |slots| {
-                self.spares.lend(|spare| search(slots, spare))
-            })?
+        let mut any_varies = false;
+        if most > 1 {
+            for (some, varied) in parallel::in_batches(slots, most, |slots| {
+                let mut some = found.clone();
+                let varied = self.spares.lend(|spare| search(slots, &mut some, spare))?;
+                Ok((some, varied))
+            })? {
+                found.merge(some);
+                any_varies |= varied;
+            }
         } else {
-            vec![search(slots, spare)?]
-        };
-        let mut all = Findings::default();
-        batches.into_iter().try_for_each(|some| all.absorb(some))?;
-        if node.drawn.is_some() && all.found.is_none() {
-            return search(Vec::from_iter(self.reserve_column(columns, node, spare)?), spare);
+            any_varies = search(slots, found, spare)?;
         }
-        Ok(all)
+        if node.drawn.is_some() && !any_varies {
+            search(Vec::from_iter(self.reserve_column(columns, node, spare)?), found, spare)?;
+        }
+        Ok(())
     }
 
     /// The varying column that comes first in the node's reserve order.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Learner;
-use super::node::{Decision, Open};
+use super::node::{Decision, Node};
 use crate::learn::search::Candidate;
 use crate::{Error, Result, memory, parallel};
 
@@ -40,19 +40,19 @@ fn exchange<T: Serialize, R: DeserializeOwned>(
 
 impl Learner<'_> {
     /// Gives each node the contenders of every shard.
-    pub(super) fn agree(&self, nodes: &mut [Open]) -> Result<()> {
+    pub(super) fn agree(&self, nodes: &mut [Node]) -> Result<()> {
         let Some(peers) = self.job.peers else { return Ok(()) };
         let ours = nodes.iter().enumerate().flat_map(|(index, node)| {
-            node.found.candidates().iter().map(move |candidate| (index, candidate))
+            node.findings.found.candidates().iter().map(move |candidate| (index, candidate))
         });
         for (index, candidate) in exchange::<_, Candidate>(peers, nodes.len(), ours.collect())? {
-            nodes[index].found.offer(candidate);
+            nodes[index].findings.found.offer(candidate);
         }
         Ok(())
     }
 
     /// How to split each node, or `None` for a leaf.
-    pub(super) fn decide_all(&self, nodes: &[Open]) -> Result<Vec<Option<Decision>>> {
+    pub(super) fn decide_all(&self, nodes: &[Node]) -> Result<Vec<Option<Decision>>> {
         let mut decisions = parallel::map(memory::collect(nodes.iter())?, |node| {
             self.spares.lend(|spare| self.decide(node, spare))
         })?;

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Learner;
-use super::assemble::{Fragment, Record};
+use super::assemble::Fragment;
 use super::expand::SHARED_CELLS;
-use super::node::{Decision, Open};
+use super::node::{Decision, Node, Open};
 use crate::learn::index::Buffer;
-use crate::{Params, Result, memory, parallel};
+use crate::{Params, Result, Split, memory, parallel};
 
 /// Enough that the threads finish at about the same time.
 const SUBTREES_PER_THREAD: usize = 8;
@@ -22,7 +22,7 @@ pub fn planned_work(rows: usize, depth: usize, params: &Params) -> u64 {
 }
 
 impl<'a> Learner<'a> {
-    pub(super) fn grow(&self, root: Open<'a>) -> Result<Vec<Fragment>> {
+    pub(super) fn grow(&self, root: Node<'a>) -> Result<Vec<Fragment>> {
         match self.job.params.max_leaf_nodes {
             Some(leaves) => Ok(vec![self.grow_best_first(root, leaves)?]),
             None => self.grow_all(root),
@@ -30,41 +30,29 @@ impl<'a> Learner<'a> {
     }
 
     fn work_below(&self, node: &Open) -> u64 {
-        planned_work(node.ids.len(), node.place.depth, self.job.params)
+        planned_work(node.place.rows, node.place.depth, self.job.params)
     }
 
-    /// Records a node, and if it has a decision, splits it.
+    /// Splits a node that threads share and that counts towards progress, if it has a decision.
     fn settle(
         &self,
-        node: Open<'a>,
+        node: &mut Open<'a>,
         decision: Option<Decision>,
-        shared: bool,
-        spare: &mut Buffer,
-    ) -> Result<(Record, Option<[Open<'a>; 2]>)> {
-        let Some(Decision { split, sides }) = decision else {
-            return Ok((Record::new(&node, None, &self.job), None));
-        };
-        let routing = (split.feature, sides);
-        let record = Record::new(&node, Some(split), &self.job);
-        Ok((record, Some(self.expand(node, routing, shared, spare)?)))
-    }
-
-    /// Like [`Self::settle`], for a node that threads share and that counts towards progress.
-    fn settle_shared(
-        &self,
-        node: Open<'a>,
-        decision: Option<Decision>,
-    ) -> Result<(Record, Option<[Open<'a>; 2]>)> {
-        let before = self.work_below(&node);
-        let outcome = self.spares.lend(|spare| self.settle(node, decision, true, spare))?;
-        let after: u64 = outcome.1.iter().flatten().map(|child| self.work_below(child)).sum();
-        self.job.control.advance(before.saturating_sub(after));
-        Ok(outcome)
+    ) -> Result<(Option<Split>, Vec<Node<'a>>)> {
+        let (mut chosen, mut children) = (None, Vec::new());
+        if let Some(Decision { split, sides }) = decision {
+            let routing = (split.feature, sides);
+            children.extend(self.spares.lend(|spare| self.expand(node, routing, true, spare))?);
+            chosen = Some(split);
+        }
+        let left: u64 = children.iter().map(|child| self.work_below(child)).sum();
+        self.job.control.advance(self.work_below(node).saturating_sub(left));
+        Ok((chosen, children))
     }
 
     /// Large nodes go a level at a time, with their columns shared among the threads. What hangs
     /// below them then grows a subtree per task. Shards must keep in step, and go by levels alone.
-    fn grow_all(&self, root: Open<'a>) -> Result<Vec<Fragment>> {
+    fn grow_all(&self, root: Node<'a>) -> Result<Vec<Fragment>> {
         let fair_share = root.ids.len() / (SUBTREES_PER_THREAD * parallel::threads());
         let worth_sharing = SHARED_CELLS / 8 / self.job.n_features;
         let subtree_rows = match self.job.peers {
@@ -82,13 +70,14 @@ impl<'a> Learner<'a> {
             let decisions = self.decide_all(&level)?;
             let tasks = memory::collect(level.drain(..).zip(decisions))?;
             memory::reserve(&mut level, 2 * tasks.len())?;
-            for (record, children) in
-                parallel::map(tasks, |(node, decision)| self.settle_shared(node, decision))?
-            {
+            for (fragment, children) in parallel::map(tasks, |(mut node, decision)| {
+                let (split, children) = self.settle(&mut node, decision)?;
                 let mut fragment = Fragment::default();
-                fragment.push(record)?;
+                fragment.push(&node, split, &self.job)?;
+                Ok((fragment, children))
+            })? {
                 memory::push(&mut fragments, fragment)?;
-                level.extend(children.into_iter().flatten());
+                level.extend(children);
             }
         }
         subtrees.sort_unstable_by_key(|node| Reverse(node.ids.len()));
@@ -99,48 +88,52 @@ impl<'a> Learner<'a> {
         Ok(fragments)
     }
 
-    fn grow_subtree(&self, root: Open<'a>, spare: &mut Buffer) -> Result<Fragment> {
+    fn grow_subtree(&self, root: Node<'a>, spare: &mut Buffer) -> Result<Fragment> {
         let work = self.work_below(&root);
         let (mut fragment, mut stack) = (Fragment::default(), vec![root]);
-        while let Some(node) = stack.pop() {
-            let decision = self.decide(&node, spare)?;
-            let (record, children) = self.settle(node, decision, false, spare)?;
-            fragment.push(record)?;
-            if let Some([left, right]) = children {
-                memory::reserve(&mut stack, 2)?;
-                stack.extend([right, left]);
-            }
+        while let Some(mut node) = stack.pop() {
+            let Some(Decision { split, sides }) = self.decide(&node, spare)? else {
+                fragment.push(&node, None, &self.job)?;
+                continue;
+            };
+            let routing = (split.feature, sides);
+            fragment.push(&node, Some(split), &self.job)?;
+            let [left, right] = self.expand(&mut node, routing, false, spare)?;
+            memory::reserve(&mut stack, 2)?;
+            stack.extend([right, left]);
         }
         self.job.control.advance(work);
         Ok(fragment)
     }
 
     /// Always splits the leaf that gains most; of equal ones, the oldest.
-    fn grow_best_first(&self, root: Open<'a>, max_leaves: usize) -> Result<Fragment> {
-        let (mut leaves, mut records) = (Vec::new(), Vec::new());
-        let mut queue = BinaryHeap::new();
-        let mut fresh = vec![root];
+    fn grow_best_first(&self, root: Node<'a>, max_leaves: usize) -> Result<Fragment> {
+        let (mut nodes, mut splits, mut queue) = (vec![root], Vec::new(), BinaryHeap::new());
         loop {
-            self.agree(&mut fresh)?;
-            for node in fresh.drain(..) {
-                memory::push(&mut records, Record::new(&node, None, &self.job))?;
-                let gain = self.winner(&node).map(|winner| self.gain_of(&node, winner).to_bits());
+            self.agree(&mut nodes[splits.len()..])?;
+            for (id, node) in nodes.iter().enumerate().skip(splits.len()) {
+                let gain = self.winner(node).map(|winner| self.gain_of(node, winner).to_bits());
                 let rounded = gain.map(|bits| (bits + (1 << (NOISY_BITS - 1))) >> NOISY_BITS);
-                queue.extend(rounded.map(|gain| (gain, Reverse(leaves.len()))));
-                memory::push(&mut leaves, gain.map(|_| Box::new(node)))?;
+                queue.extend(rounded.map(|gain| (gain, Reverse(id))));
+                memory::push(&mut splits, (None, 0))?;
             }
-            let next = queue.pop().filter(|_| records.len().div_ceil(2) < max_leaves);
-            let Some((id, node)) = next.and_then(|(_, Reverse(id))| Some((id, leaves[id].take()?)))
-            else {
-                break;
-            };
-            let decision = self.decide_all(std::slice::from_ref(&node))?.pop().flatten();
-            let (record, children) = self.settle_shared(*node, decision)?;
-            records[id] = record.with_first_child(records.len());
-            fresh.extend(children.into_iter().flatten());
+            let next = queue.pop().filter(|_| nodes.len().div_ceil(2) < max_leaves);
+            let Some((_, Reverse(id))) = next else { break };
+            let decision = self.decide_all(&nodes[id..=id])?.pop().flatten();
+            let (split, children) = self.settle(&mut nodes[id], decision)?;
+            if split.is_some() {
+                // Only leaves keep their classes, of which there may be thousands.
+                nodes[id].summary.classes = Default::default();
+            }
+            splits[id] = (split, nodes.len() as u32);
+            memory::reserve(&mut nodes, 2)?;
+            nodes.extend(children);
         }
         let mut fragment = Fragment::default();
-        records.into_iter().try_for_each(|record| fragment.push(record))?;
+        for (node, (split, first_child)) in nodes.into_iter().zip(splits) {
+            fragment.push(&node, split, &self.job)?;
+            fragment.link_last(first_child);
+        }
         Ok(fragment)
     }
 }

@@ -77,6 +77,7 @@ pub struct Contenders {
 }
 
 impl Contenders {
+    #[inline]
     pub fn new(tolerance: f64) -> Self {
         let lowest = f64::NEG_INFINITY;
         Self {
@@ -89,8 +90,8 @@ impl Contenders {
     }
 
     /// Keeps every candidate, however poor.
-    pub fn keeping_all(self) -> Self {
-        Self { keeps_all: true, ..self }
+    pub fn keep_all(&mut self) {
+        self.keeps_all = true;
     }
 
     pub fn keeps_all(&self) -> bool {

@@ -40,9 +40,13 @@ impl<'a> NodeColumn<'a> {
     }
 
     #[inline]
+    fn table_row(&self, entry: Entry) -> usize {
+        self.cells.source[self.cells.ids[entry.row()] as usize] as usize
+    }
+
+    #[inline]
     pub fn value(&self, entry: Entry) -> f64 {
-        let row = self.cells.source[self.cells.ids[entry.row()] as usize];
-        self.cells.table.get(row as usize, self.info.slot as usize)
+        self.cells.table.get(self.table_row(entry), self.info.slot as usize)
     }
 
     /// The entries of each rank; the missing ones come last.
@@ -65,16 +69,34 @@ impl<'a> NodeColumn<'a> {
         Candidate { gain, feature, span, division, missing_left }
     }
 
-    fn value_of_rank(&self, rank: u32) -> f64 {
-        let position = self.entries.partition_point(|entry| entry.rank() < rank);
+    /// How many entries are of at most this rank.
+    #[inline]
+    fn up_to(&self, rank: u32) -> usize {
+        self.entries.partition_point(|entry| entry.rank() <= rank)
+    }
+
+    /// The value of a rank: that of the entry at `position`, or else it is the zeros'.
+    #[inline]
+    fn value_of_rank(&self, rank: u32, position: usize) -> f64 {
         let entry = self.entries.get(position).filter(|entry| entry.rank() == rank);
         // Adding zero turns -0.0, which shares a rank with 0.0, into that.
         entry.map_or(0.0, |&entry| self.value(entry) + 0.0)
     }
 
+    /// Starts to fetch the values that [`Self::split`] will read.
+    #[inline]
+    pub fn expect_split(&self, candidate: &Candidate) {
+        if let Division::Between { below, .. } = candidate.division {
+            let column = self.cells.table.stored(self.info.slot as usize);
+            for &entry in self.entries[self.up_to(below).saturating_sub(1)..].iter().take(2) {
+                column.expect(self.table_row(entry));
+            }
+        }
+    }
+
     /// The split that a candidate stands for, and the number of rows that it sends left.
     pub fn split(&self, candidate: &Candidate, gain: f64) -> (Split, usize) {
-        let (present, missing) = split_missing(self.entries);
+        let missing = split_missing(self.entries).1;
         let rows = self.cells.ids.len();
         let (rule, present_left) = match candidate.division {
             Division::Present => {
@@ -82,11 +104,15 @@ impl<'a> NodeColumn<'a> {
                 (Rule::Threshold { threshold: all, below: all, above: all }, rows - missing.len())
             }
             Division::Between { below, above, drawn } => {
-                let mut left = present.partition_point(|entry| entry.rank() <= below);
+                let cut = self.up_to(below);
+                let mut left = cut;
                 if self.zero_rank().is_some_and(|zero| zero <= below) {
                     left += rows - self.entries.len();
                 }
-                let (below, above) = (self.value_of_rank(below), self.value_of_rank(above));
+                let (below, above) = (
+                    self.value_of_rank(below, cut.wrapping_sub(1)),
+                    self.value_of_rank(above, cut),
+                );
                 let double =
                     matches!(self.cells.table.stored(self.info.slot as usize), Column::F64(_));
                 let threshold = drawn.unwrap_or_else(|| midpoint(below, above, double));
@@ -117,7 +143,7 @@ impl<'a> NodeColumn<'a> {
         if let Rule::Threshold { below, above, .. } = split.rule {
             let (present, missing) = split_missing(self.entries);
             let (lower, upper) = present.split_at(match candidate.division {
-                Division::Between { below, .. } => present.partition_point(|at| at.rank() <= below),
+                Division::Between { below, .. } => self.up_to(below),
                 _ => present.len(),
             });
             stretches = smallvec::SmallVec::from_buf([

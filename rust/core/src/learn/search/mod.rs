@@ -33,7 +33,6 @@ pub struct Rules<'a> {
     pub prediction_slack: f64,
     pub seed: Seed,
     pub block_rows: Option<usize>,
-    pub keeps_all: bool,
     pub arch: Arch,
     pub control: &'a Control,
 }
@@ -48,7 +47,8 @@ pub trait NodeSearch: Send + Sync {
         columns: &[Segment],
         cells: &Cells,
         drawn: Option<&Drawn>,
-    ) -> Result<Contenders>;
+        found: &mut Contenders,
+    ) -> Result<()>;
 }
 
 struct Shared<'a, S> {
@@ -76,9 +76,9 @@ impl<S: Scorer> NodeSearch for Shared<'_, S> {
         columns: &[Segment],
         cells: &Cells,
         drawn: Option<&Drawn>,
-    ) -> Result<Contenders> {
+        found: &mut Contenders,
+    ) -> Result<()> {
         let (Self { scorer, rules, best_gain }, units) = (self, self.units());
-        let found = Contenders::new(units.tolerance);
         let mut judge = Judge {
             scorer,
             rules,
@@ -87,7 +87,7 @@ impl<S: Scorer> NodeSearch for Shared<'_, S> {
                 share => (share * units.weight as f64).ceil() as i64,
             },
             block_rows: rules.block_rows.unwrap_or_else(|| scan::block_rows::<S>(rules.rows)),
-            found: if rules.keeps_all { found.keeping_all() } else { found },
+            found,
             suspects: Vec::new(),
             reversed: Vec::new(),
         };
@@ -105,7 +105,7 @@ impl<S: Scorer> NodeSearch for Shared<'_, S> {
         if judge.found.best_gain() > f64::from_bits(best_gain.load(Relaxed)) {
             best_gain.store(judge.found.best_gain().to_bits(), Relaxed);
         }
-        Ok(judge.found)
+        Ok(())
     }
 }
 
@@ -122,7 +122,7 @@ struct Judge<'a, S> {
     rules: &'a Rules<'a>,
     min_weight: i64,
     block_rows: usize,
-    found: Contenders,
+    found: &'a mut Contenders,
     /// The start and the bound of each block that the scan must return to.
     suspects: Vec<(usize, f64)>,
     /// A sparse column's positive entries, from the highest.
