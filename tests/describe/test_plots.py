@@ -174,3 +174,18 @@ def test_hostile_names_are_drawn_as_text(plt):
     for ax in drawn:
         ax.figure.canvas.draw()
         assert any("\\frac{$" in text.get_text() for text in ax.findobj(plt.Text))
+
+
+def test_numbers_that_no_axis_holds_are_refused_by_their_cause():
+    X, y = np.arange(40.0).reshape(20, 2), np.arange(20.0)
+    tree = oxcart.DecisionTreeRegressor(max_depth=2)
+    with pytest.raises(ValueError, match=r"gains are too large to draw\. Scale the target"):
+        oxcart.plot_split_gains(oxcart.split_gains(X, y * 1e200, 0, "squared_error"))
+    with pytest.raises(ValueError, match="column 'x1' are too large"):
+        oxcart.plot_split_gains(oxcart.split_gains(X * 4e306, y, 1, "squared_error"))
+    with pytest.raises(ValueError, match="column 'x0' are too large"):
+        oxcart.plot_decision_boundary(tree.fit(X, y), X * 4e306)
+    with pytest.raises(ValueError, match="predictions are too large"):
+        oxcart.plot_decision_boundary(tree.fit(X, y * 9e306), X)
+    with pytest.raises(ValueError, match="losses are too large"):
+        oxcart.plot_pruning(oxcart.DecisionTreeRegressorCV(cv=2).fit(X, y * 1e151))

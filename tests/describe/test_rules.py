@@ -113,6 +113,55 @@ def test_a_columns_conditions_are_merged():
     ]
 
 
+@pytest.mark.parametrize(
+    ("values", "printed"),
+    [
+        ([0.1, 0.14691357802468], "0.123456"),
+        ([-0.14691357802468, -0.1], "-0.123457"),
+        ([0.123456781, 0.123456799], "0.12345679"),
+        ([1234567.0, 1234568.0], "1234567.5"),
+        ([0, 2.46913578e-9], "1.23456e-09"),
+        ([0, 2.46913578e300], "1.23456e+300"),
+        ([1.0, math.nextafter(1, 2)], "1"),
+        ([-math.inf, 0], "-inf"),
+        (np.float32([42.3, 42.4]), "42.35"),
+        (np.float32([8.84, 8.85]), "8.845"),
+        (np.float32([-0.3, 0.1]), "-0.1"),
+    ],
+)
+def test_a_threshold_is_printed_short_and_kept_exact(values, printed):
+    model = stump(pl.Series(values, strict=False)).model_
+    (condition,) = model.rules()[0].conditions
+    assert condition.wording()[0] == f"x <= {printed}"
+    assert condition.high.threshold == model.nodes.threshold[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("centre", [0, 1000])
+def test_printed_rules_sort_continuous_training_rows(dtype, centre):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal(centre, 0.1, (200, 2)).astype(dtype), ["number", "single"])
+    model = oxcart.DecisionTreeClassifier().fit(frame, rng.integers(2, size=200)).model_
+    sentences = {rule.leaf: read_sentence(str(rule), {}) for rule in model.rules()}
+    for row, leaf in zip(frame.to_dicts(), model.apply(frame), strict=True):
+        assert [found for found, true in sentences.items() if true(row)] == [leaf]
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        (0.0123456789, "0.0123457, so x <= 0.123456"),
+        (0.123456, "0.123456, so x <= 0.123456"),
+        (0.1234567, "0.1234567, so x <= 0.1234567"),
+        (0.123456789, "0.123456789, so x <= 0.123456789"),
+        (0.12345679, "0.123457, so x > 0.123456"),
+    ],
+)
+def test_a_step_is_true_as_printed(value, reason):
+    model = stump([0.1, 0.14691357802468]).model_
+    assert str(model.explain([value]).steps[0]) == f"x is {reason} (1 row)"
+
+
 def test_a_lone_leaf_and_several_outputs():
     X = [[0.0], [1.0]]
     lone = oxcart.DecisionTreeRegressor().fit(X, [2.5, 2.5]).model_

@@ -15,6 +15,7 @@ from oxcart.schema import Column, Scalar
 if TYPE_CHECKING:
     from oxcart.model import Model
 
+NUMBER_KINDS = ("number", "float32")
 TIME_KINDS = ("date", "datetime", "duration")
 LEVEL_KINDS = ("boolean", "ordered", "category")
 

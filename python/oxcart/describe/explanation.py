@@ -1,13 +1,13 @@
 """One row's way through a tree."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from oxcart.describe.conditions import split_at
+from oxcart.describe.conditions import NUMBER_KINDS, split_at
 from oxcart.describe.outcome import Outcome
 from oxcart.describe.paths import Condition, branch
-from oxcart.describe.wording import counted, printable, value_text
+from oxcart.describe.wording import counted, printable, roundings, value_text
 from oxcart.model import Model, Row
 
 # A step names the row's own level, so a long list of the others adds little.
@@ -26,14 +26,27 @@ class Step(NamedTuple):
     """How many training rows went the same way."""
 
     def __str__(self) -> str:
-        column = self.condition.column
-        test, also = self.condition.wording(_MOST_LEVELS)
-        if not math.isnan(self.value):
-            reason = f"{value_text(column, self.value)}, so {test}"
+        value, condition, column = self.value, self.condition, self.condition.column
+        if column.kind in NUMBER_KINDS and not math.isnan(value):
+            value = next(filter(condition.holds, roundings(value)))
+            condition = _printed_to_hold(condition, value)
+        test, also = condition.wording(_MOST_LEVELS)
+        if not math.isnan(value):
+            reason = f"{value_text(column, value)}, so {test}"
         else:
             gap = "missing or unseen" if column.levels else "missing"
             reason = f"{gap}, which goes with {test}" if also else gap
         return f"{printable(column.name)} is {reason} ({counted(self.n_rows, 'row')})"
+
+
+def _printed_to_hold(condition: Condition, value: float) -> Condition:
+    """The same condition, whose threshold gets the digits that it needs to sort ``value`` too."""
+    low, high = condition.low, condition.high
+    return replace(
+        condition,
+        low=low and low._replace(above=min(low.above, value)),
+        high=high and high._replace(below=max(high.below, value)),
+    )
 
 
 @dataclass(frozen=True, repr=False)

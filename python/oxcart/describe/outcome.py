@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oxcart.describe.view import class_arrays
-from oxcart.describe.wording import counted, exact_number, percent, printable
+from oxcart.describe.wording import counted, estimate_text, percent, printable
 from oxcart.model import Model
 
 
@@ -69,11 +69,6 @@ def target_names(model: Model) -> list[str]:
         printable(target.name or (f"the {noun}" if len(targets) == 1 else f"output {index}"))
         for index, target in enumerate(targets)
     ]
-
-
-def estimate_text(number: float) -> str:
-    """Six significant digits, but every digit before the point and two after it."""
-    return exact_number(round(number, 2) if abs(number) >= 1e4 else float(f"{number:.6g}"))
 
 
 def _per_output(values: list[Any]) -> Any:

@@ -13,11 +13,18 @@ import numpy as np
 
 from oxcart.describe.colours import palette, tint
 from oxcart.describe.conditions import Split, levels_of, splits
-from oxcart.describe.outcome import estimate_text, predictions, target_names
+from oxcart.describe.outcome import predictions, target_names
 from oxcart.describe.paths import paths
 from oxcart.describe.text import export_text
 from oxcart.describe.view import TreeView, view_of
-from oxcart.describe.wording import counted, level_text, percent, predicate, printable
+from oxcart.describe.wording import (
+    counted,
+    estimate_text,
+    level_text,
+    percent,
+    predicate,
+    printable,
+)
 from oxcart.model import Model
 
 _SCRIPTS = ("elements.js", "tree.js", "rules.js", "values.js", "trace.js", "main.js")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from oxcart.describe.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
-from oxcart.describe.wording import exact_threshold, level_set, printable
+from oxcart.describe.wording import level_set, printable, rule_threshold
 from oxcart.model import Model
 from oxcart.schema import Column, Scalar
 
@@ -14,7 +14,7 @@ from oxcart.schema import Column, Scalar
 class Condition:
     """The values of one column that pass. It prints as ``313.5 < GRE_Score <= 320``.
 
-    ``low`` and ``high`` are the cuts in ``low < value <= high``, where there are any.
+    ``low`` and ``high`` are the exact cuts in ``low < value <= high``, where there are any.
     """
 
     feature: int
@@ -92,7 +92,7 @@ class Condition:
                 return f"{name} in {level_set(column, codes, most_levels)}", also
         if self.low is not None and self.low.threshold == math.inf:
             return f"{name} is {gaps}", ""
-        low, high = (cut and exact_threshold(column, cut) for cut in (self.low, self.high))
+        low, high = (cut and rule_threshold(column, cut) for cut in (self.low, self.high))
         if high:
             return f"{low} < {name} <= {high}" if low else f"{name} <= {high}", also
         return f"{name} > {low}" if low else f"{name} is not {gaps}", also

@@ -101,7 +101,7 @@ def _fitted(estimator: Any) -> Any:
 
 
 def _view_model(model: Model, criterion: str) -> TreeView:
-    columns, _, named = model.schema
+    columns = model.schema.columns
     nodes, classes = model.nodes, [list(labels) for labels in class_arrays(model)]
     # One node's value costs its whole subtree, and all of them cost nodes times classes.
     dense = nodes.node_count * sum(map(len, classes)) <= _MOST_DENSE_VALUES
@@ -109,7 +109,7 @@ def _view_model(model: Model, criterion: str) -> TreeView:
         nodes,
         criterion,
         len(columns),
-        [column.name for column in columns] if named else None,
+        [column.name for column in columns] if model.schema.named else None,
         classes or None,
         partial(split_at, model),
         nodes.value.__getitem__ if dense else nodes.value_of,

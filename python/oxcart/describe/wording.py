@@ -1,14 +1,16 @@
 """Names, levels, thresholds and branches as text."""
 
+import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from oxcart.describe.conditions import TIME_KINDS, Cut, Split, as_time, levels_of
+from oxcart.describe.conditions import NUMBER_KINDS, TIME_KINDS, Cut, Split, as_time, levels_of
 from oxcart.schema import Column
 
 # Control characters, invisible ones, those that reorder a line, and those that XML forbids.
@@ -76,6 +78,22 @@ def exact_number(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
 
+def roundings(number: float, mode: str = ROUND_HALF_EVEN) -> Iterator[float]:
+    """The number to six significant digits or two decimals, then to ever more, and last itself."""
+    decimal = Decimal(repr(float(number)))
+    before_point = decimal.adjusted() + 1 if abs(number) < 1e16 else 0
+    for digits in range(max(6, before_point + 2), 17):
+        rounded = float(Context(digits, mode).plus(decimal))
+        if math.isfinite(rounded):
+            yield rounded
+    yield number
+
+
+def estimate_text(number: float) -> str:
+    """Six significant digits, but every digit before the point and two after it."""
+    return exact_number(next(roundings(number)))
+
+
 def fixed(number: float, decimals: int) -> str:
     """With exactly this many decimals."""
     return f"{number:.{decimals}f}"
@@ -115,26 +133,31 @@ def value_text(column: Column, value: float) -> str:
     return exact_number(value)
 
 
-def exact_threshold(column: Column, cut: Cut) -> str:
-    """The last value that goes left, so that ``<=`` is true of every possible value."""
+def rule_threshold(column: Column, cut: Cut) -> str:
+    """The last value that goes left; of numbers, the last with as few digits as `roundings` allows.
+
+    So ``<=`` is true to the model for the training rows, and for any number that is no longer.
+    """
     if column.kind in TIME_KINDS:
         return time_text(column, cut.last_whole)
-    return value_text(column, cut.threshold)
+    if column.kind not in NUMBER_KINDS or math.isinf(cut.threshold):
+        return value_text(column, cut.threshold)
+    # Halfway between single precision's 42.3 and 42.4 is 42.35 to a reader, not 42.3499.
+    noise = abs(cut.threshold) * 2.0**-22 if column.kind == "float32" else 0.0
+    numbers = roundings(cut.threshold + noise, ROUND_FLOOR)
+    return exact_number(next((n for n in numbers if _separates(column, cut, n)), cut.threshold))
 
 
 def short_threshold(column: Column, cut: Cut, least: int, rounding: Rounding) -> str:
     """The threshold with the fewest decimals, from ``least``, that sort the training rows right."""
     if column.kind in ("datetime", "duration"):
         return _short_time(column, cut)
-    if column.kind not in ("number", "float32"):
-        return exact_threshold(column, cut)
+    if column.kind not in NUMBER_KINDS:
+        return rule_threshold(column, cut)
     for decimals in range(least, _MOST_DECIMALS):
         text = rounding(cut.threshold, decimals)
         number = float(text)
-        # Single precision's 0.1 is a little more than 0.1, yet no reader would put it to the right.
-        if cut.below <= number < cut.above and not (
-            column.kind == "float32" and np.float32(number) >= cut.above
-        ):
+        if _separates(column, cut, number):
             return text if len(text) <= max(24, least + 18) else repr(number)
         if number == cut.threshold:
             break
@@ -147,11 +170,18 @@ def threshold_writer(
     """Writes numbers with exactly ``decimals``, or if that is None as `short_threshold` does."""
 
     def write(column: Column, cut: Cut) -> str:
-        if decimals is not None and column.kind in ("number", "float32"):
+        if decimals is not None and column.kind in NUMBER_KINDS:
             return rounding(cut.threshold, decimals)
         return short_threshold(column, cut, least, rounding)
 
     return write
+
+
+def _separates(column: Column, cut: Cut, number: float) -> bool:
+    # Single precision's 0.1 is a little more than 0.1, yet no reader would put it to the right.
+    return cut.below <= number < cut.above and not (
+        column.kind == "float32" and float(np.float32(number)) >= cut.above
+    )
 
 
 def _short_time(column: Column, cut: Cut) -> str:
@@ -166,7 +196,7 @@ def _short_time(column: Column, cut: Cut) -> str:
 def predicate(
     split: Split,
     left: bool,
-    threshold: Callable[[Column, Cut], str] = exact_threshold,
+    threshold: Callable[[Column, Cut], str] = rule_threshold,
     most_levels: int | None = None,
 ) -> str:
     """What the node's training rows on one side have in common: ``<= 2.5 or missing``."""

@@ -6,6 +6,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from oxcart.describe.conditions import TIME_KINDS, levels_of
 from oxcart.describe.wording import printable, shortened
 from oxcart.plots import require_matplotlib
@@ -22,6 +25,8 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 MAIN, ACCENT, MUTED = "#2f7fc1", "#d9662b", "#7a7a7a"
 
 _MOST_LEVEL_TICKS = 30
+# Past this, matplotlib's own arithmetic on an axis overflows.
+_LARGEST = 1e300
 
 
 def axes_or_new(ax: Axes | None, caller: str, size: tuple[float, float] | None = None) -> Axes:
@@ -34,6 +39,12 @@ def axes_or_new(ax: Axes | None, caller: str, size: tuple[float, float] | None =
     if plt.get_fignums() and not plt.gca().has_data() and not plt.gca().texts:
         return plt.gca()
     return plt.figure(figsize=size, layout="constrained").add_subplot()
+
+
+def check_drawable(values: ArrayLike, what: str, source: str = "the target") -> None:
+    """Refuse numbers that no axis can hold. ``source`` is what they grow with."""
+    if not (np.abs(values) < _LARGEST).all():
+        raise ValueError(f"{what} are too large to draw. Scale {source} down.")
 
 
 def lighten(ax: Axes, grid: Literal["x", "y"]) -> None:

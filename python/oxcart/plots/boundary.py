@@ -10,12 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.describe.colours import palette, tint
-from oxcart.describe.conditions import LEVEL_KINDS, levels_of
+from oxcart.describe.conditions import LEVEL_KINDS, NUMBER_KINDS, levels_of
 from oxcart.describe.outcome import target_names
 from oxcart.describe.view import model_of
-from oxcart.describe.wording import value_text
+from oxcart.describe.wording import estimate_text, value_text
 from oxcart.model import Model
-from oxcart.plots.axes import LITERAL, MUTED, add_legend, axes_or_new, caption, label_axis
+from oxcart.plots.axes import (
+    LITERAL,
+    MUTED,
+    add_legend,
+    axes_or_new,
+    caption,
+    check_drawable,
+    label_axis,
+)
 from oxcart.plots.regions import Region, Span, regions
 from oxcart.schema import Column
 from oxcart.tables import encode_for_prediction
@@ -132,6 +140,7 @@ def _limits(column: Column, values: NDArray[np.float64]) -> Span:
         raise ValueError(f"X has no value to draw in column {column.name!r}")
     if column.kind in LEVEL_KINDS:
         return -0.5, len(levels_of(column)) - 0.5
+    check_drawable(finite, f"The values of column {column.name!r}", "it")
     margin = 0.05 * (np.ptp(finite) or abs(finite[0]) or 1.0)
     if _is_discrete(column, values):
         margin = max(margin, 0.5)
@@ -160,8 +169,14 @@ def _held_text(columns: Sequence[Column], held: list[int], row: list[float]) -> 
         return f"with {len(held):,} other columns at their median or commonest level"
     parts = []
     for feature in held:
-        value = "missing" if np.isnan(row[feature]) else value_text(columns[feature], row[feature])
-        parts.append(f"{caption(columns[feature].name, 24)} = {caption(value, 26)}")
+        column, value = columns[feature], row[feature]
+        if np.isnan(value):
+            text = "missing"
+        else:
+            text = (
+                estimate_text(value) if column.kind in NUMBER_KINDS else value_text(column, value)
+            )
+        parts.append(f"{caption(column.name, 24)} = {caption(text, 26)}")
     return "with " + ",\n".join(", ".join(parts[at : at + 2]) for at in range(0, len(parts), 2))
 
 
@@ -206,6 +221,7 @@ def _paint_values(
 ) -> Any:
     values = model.nodes.value[[tile.leaf for tile in tiles], 0, 0]
     targets = values if y is None else y.astype(float)
+    check_drawable(values, "The predictions")
     # A few extreme targets would leave every region the same colour.
     usual = np.concatenate([values, np.nanpercentile(targets, [5, 95])])
     patches.set(array=values, clim=(usual.min(), usual.max()), cmap="YlGnBu")

@@ -18,6 +18,7 @@ from oxcart.plots.axes import (
     axes_or_new,
     bars_size,
     caption,
+    check_drawable,
     draw_bars,
     label_axis,
     lighten,
@@ -42,6 +43,9 @@ def plot_split_gains(gains: Mapping[str, Any], *, ax: Axes | None = None) -> Axe
     """
     if not isinstance(gains, Mapping) or "gain" not in gains:
         raise TypeError(f"expected the result of split_gains, not {type(gains).__name__}")
+    check_drawable(gains["gain"], "The gains")
+    thresholds, name = gains["threshold"], f"column {gains['column'].name!r}"
+    check_drawable(thresholds[np.isfinite(thresholds)], f"The values of {name}", "it")
     by_levels = gains["column"].kind == "category"
     size = bars_size(min(len(gains["gain"]), _MOST_BARS) + 2) if by_levels else None
     ax = axes_or_new(ax, "plot_split_gains", size)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oxcart.describe.view import model_of
-from oxcart.plots.axes import ACCENT, MAIN, MUTED, axes_or_new, lighten
+from oxcart.plots.axes import ACCENT, MAIN, MUTED, axes_or_new, check_drawable, lighten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,6 +29,7 @@ def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Axes:
         np.asarray(estimator.cv_results_[key])
         for key in ("n_leaves", "train_loss", "cv_loss", "cv_loss_se")
     )
+    check_drawable([train, loss, error], "The losses")
     best, kept = np.lexsort((leaves, loss))[0], np.abs(leaves - model.n_leaves).argmin()
 
     ax = axes_or_new(ax, "plot_pruning")
