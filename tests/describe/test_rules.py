@@ -127,6 +127,9 @@ def test_a_columns_conditions_are_merged():
         (np.float32([42.3, 42.4]), "42.35"),
         (np.float32([8.84, 8.85]), "8.845"),
         (np.float32([-0.3, 0.1]), "-0.1"),
+        ([datetime(1969, 1, 1), datetime(1969, 1, 4)], "1969-01-02"),
+        ([datetime(2024, 1, 1), datetime(2024, 1, 1, 0, 0, 3)], "2024-01-01 00:00:01"),
+        ([timedelta(0), timedelta(milliseconds=2001)], "0:00:01.000500"),
     ],
 )
 def test_a_threshold_is_printed_short_and_kept_exact(values, printed):
@@ -160,6 +163,13 @@ def test_printed_rules_sort_continuous_training_rows(dtype, centre):
 def test_a_step_is_true_as_printed(value, reason):
     model = stump([0.1, 0.14691357802468]).model_
     assert str(model.explain([value]).steps[0]) == f"x is {reason} (1 row)"
+
+
+def test_a_step_between_whole_days_gives_the_hour_if_the_row_has_one():
+    model = stump([datetime(2024, 1, 1), datetime(2024, 1, 4)]).model_
+    for hour, side in ((6, "<="), (18, ">")):
+        (step,) = model.explain([datetime(2024, 1, 2, hour)]).steps
+        assert f"so x {side} 2024-01-02 12:00:00 " in str(step)
 
 
 def test_a_lone_leaf_and_several_outputs():

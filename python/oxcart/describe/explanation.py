@@ -27,15 +27,15 @@ class Step(NamedTuple):
 
     def __str__(self) -> str:
         value, condition, column = self.value, self.condition, self.condition.column
-        if column.kind in NUMBER_KINDS and not math.isnan(value):
-            value = next(filter(condition.holds, roundings(value)))
-            condition = _printed_to_hold(condition, value)
-        test, also = condition.wording(_MOST_LEVELS)
-        if not math.isnan(value):
-            reason = f"{value_text(column, value)}, so {test}"
-        else:
+        if math.isnan(value):
+            test, also = condition.wording(_MOST_LEVELS)
             gap = "missing or unseen" if column.levels else "missing"
             reason = f"{gap}, which goes with {test}" if also else gap
+        else:
+            if column.kind in NUMBER_KINDS:
+                value = next(filter(condition.holds, roundings(value)))
+            test, _ = _printed_to_hold(condition, value).wording(_MOST_LEVELS)
+            reason = f"{value_text(column, value)}, so {test}"
         return f"{printable(column.name)} is {reason} ({counted(self.n_rows, 'row')})"
 
 

@@ -134,12 +134,15 @@ def value_text(column: Column, value: float) -> str:
 
 
 def rule_threshold(column: Column, cut: Cut) -> str:
-    """The last value that goes left; of numbers, the last with as few digits as `roundings` allows.
+    """The last value that goes left, of those that are short to write.
 
-    So ``<=`` is true to the model for the training rows, and for any number that is no longer.
+    It is rounded down, so ``<=`` is true to the model for any value that is no longer, as well as
+    for the training rows.
     """
-    if column.kind in TIME_KINDS:
+    if column.kind == "date":
         return time_text(column, cut.last_whole)
+    if column.kind in TIME_KINDS:
+        return _short_time(column, cut, [SECOND] if _both_whole(cut, SECOND) else [])
     if column.kind not in NUMBER_KINDS or math.isinf(cut.threshold):
         return value_text(column, cut.threshold)
     # Halfway between single precision's 42.3 and 42.4 is 42.35 to a reader, not 42.3499.
@@ -151,7 +154,7 @@ def rule_threshold(column: Column, cut: Cut) -> str:
 def short_threshold(column: Column, cut: Cut, least: int, rounding: Rounding) -> str:
     """The threshold with the fewest decimals, from ``least``, that sort the training rows right."""
     if column.kind in ("datetime", "duration"):
-        return _short_time(column, cut)
+        return _short_time(column, cut, _TIME_STEPS)
     if column.kind not in NUMBER_KINDS:
         return rule_threshold(column, cut)
     for decimals in range(least, _MOST_DECIMALS):
@@ -184,13 +187,17 @@ def _separates(column: Column, cut: Cut, number: float) -> bool:
     )
 
 
-def _short_time(column: Column, cut: Cut) -> str:
+def _both_whole(cut: Cut, step: int) -> bool:
+    return cut.below % step == cut.above % step == 0
+
+
+def _short_time(column: Column, cut: Cut, steps: Sequence[int]) -> str:
+    """Rounded down to the first of ``steps`` that sorts the training rows right, or as a date."""
     whole = cut.last_whole
-    whole = next((whole - whole % s for s in _TIME_STEPS if whole - whole % s >= cut.below), whole)
-    only_days = cut.below % DAY == cut.above % DAY == 0
-    if column.kind == "datetime" and column.time_zone is None and only_days:
+    if column.kind == "datetime" and column.time_zone is None and _both_whole(cut, DAY):
         return time_text(column._replace(kind="date"), whole // DAY)
-    return time_text(column, whole)
+    rounded = (whole - whole % step for step in steps)
+    return time_text(column, next((time for time in rounded if time >= cut.below), whole))
 
 
 def predicate(
