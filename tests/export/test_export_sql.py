@@ -131,6 +131,14 @@ def test_a_csv_imported_into_sqlite_as_text(sqlite):
     assert sqlite.select(model.to_sql("sqlite")) == model.predict(frame).tolist()
 
 
+def test_numeric_levels_kept_as_text_in_sqlite(sqlite):
+    # As pandas stores a categorical column of whole numbers that has gaps.
+    model = memoriser(column([0.0, 1, 2, 2.5, None], pl.Float64), categorical_features=[0])
+    sqlite.load(column(["0.0", "1.0", "2", "2.50", None, "", "NA", "1x"]))
+    expected = model.predict(column([0.0, 1, 2, 2.5, None, None, None, None], pl.Float64))
+    assert sqlite.select(model.to_sql("sqlite")) == expected.tolist()
+
+
 def test_the_spellings_of_an_instant_in_sqlite(sqlite):
     texts = [
         "2024-02-29",

@@ -157,6 +157,10 @@ class SQLite(Dialect):
                 ("1", "1.0", "true") if level else ("0", "0.0", "false") for level in levels
             ]
             return f"lower({name}) {self.listing(sum(spellings, ()))}"
+        if not any(isinstance(level, str) for level in levels_of(column)):
+            # A TEXT column may spell 1 as 1.0. Other text casts to 0, but does not equal it.
+            number = f"CAST({name} AS NUMERIC)"
+            return f"{number} {self.listing(levels)} AND {name} = {number}"
         return f"{name} COLLATE BINARY {self.listing(levels)}"
 
 
