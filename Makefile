@@ -28,7 +28,7 @@ lint: $(BIN)/maturin
 	$(DEVELOP) --extras test,lint
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
-	PYO3_PYTHON="$(abspath $(BIN))/python" cargo clippy --locked --workspace --all-targets -- -D warnings
+	PYO3_PYTHON="$(abspath $(BIN))/python" cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -42,7 +42,7 @@ $(BENCHES): bench-%: $(BIN)/maturin
 	$(BIN)/python benches/$*.py $(ARGS)
 
 bench-kernels:
-	cargo bench --locked --package oxcart $(ARGS)
+	cargo bench --locked --package oxcart --features kernels --bench kernels $(ARGS)
 
 # The flag keeps the builder's home folder out of the wheel. Changing flags rebuilds every crate,
 # so this build has a folder of its own.

@@ -33,6 +33,8 @@ mod tree;
 
 pub use control::Control;
 pub use error::{Error, Result};
+#[cfg(feature = "kernels")]
+pub use learn::kernels;
 pub use learn::{
     AllGather, Cut, Dataset, Fold, Subtree, Targets, cross_validate, fit, fit_shard, split_gains,
 };

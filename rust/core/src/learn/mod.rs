@@ -8,6 +8,8 @@ mod float;
 mod gains;
 mod grow;
 mod index;
+#[cfg(feature = "kernels")]
+pub mod kernels;
 mod partition;
 mod sample;
 mod search;

@@ -1,0 +1,73 @@
+"""Times a fit in a process of its own, so that its peak memory is its own too."""
+
+import multiprocessing
+import pickle
+import re
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+# Every library gets the same rule: the best of the runs that start within this time, or of three.
+BUDGET_SECONDS = 3
+# A fit that takes this long runs once.
+LONG_SECONDS = 8
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    cpu_seconds: float
+    # Above what the process held with the input loaded; NaN where the system does not tell.
+    peak_bytes: float
+
+
+@contextmanager
+def stored(data):
+    """A file that holds the arguments of a fit."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "data")
+        with path.open("wb") as file:
+            pickle.dump(data, file, protocol=5)
+        yield path
+
+
+def measure(path, build, *arguments):
+    """Measures `build(*arguments)(*data)`, with the data that is stored at `path`."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measure_here, path, build, arguments).result()
+
+
+def _measure_here(path, build, arguments):
+    fit = build(*arguments)
+    with path.open("rb") as file:
+        data = pickle.load(file)
+    before = _restart_peak()
+    runs = [_timed(fit, data)]
+    peak = _status_bytes("VmHWM") - before
+    deadline = time.perf_counter() + BUDGET_SECONDS - runs[0][0]
+    while runs[0][0] < LONG_SECONDS and (len(runs) < 3 or time.perf_counter() < deadline):
+        runs.append(_timed(fit, data))
+    return Measurement(*min(runs), peak)
+
+
+def _timed(fit, data):
+    start, cpu = time.perf_counter(), time.process_time()
+    fit(*data)
+    return time.perf_counter() - start, time.process_time() - cpu
+
+
+def _restart_peak():
+    marks = Path("/proc/self/clear_refs")
+    if marks.exists():
+        marks.write_text("5")
+    return _status_bytes("VmRSS")
+
+
+def _status_bytes(field):
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return float("nan")
+    return int(re.search(rf"{field}:\s*(\d+)", status.read_text())[1]) * 1024
