@@ -48,7 +48,7 @@ class _Strategy(TypedDict, total=False):
     block_rows: int
     compact_routes: bool
     subtree_rows: int
-    portable: bool
+    vector_bits: int
 
 class _Params(TypedDict):
     """Every count is absolute, and below 2**63."""

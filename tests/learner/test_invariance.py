@@ -34,7 +34,8 @@ STRATEGIES = [
     {"block_rows": 4},
     {"compact_routes": True, "subtree_rows": 50},
     {"compact_routes": False, "subtree_rows": 2},
-    {"portable": True},
+    {"vector_bits": 128},
+    {"vector_bits": 256},
 ]
 each_criterion = pytest.mark.parametrize("criterion", CRITERIA)
 each_variant = pytest.mark.parametrize("variant", VARIANTS, ids=str)

@@ -24,7 +24,10 @@ pub enum TargetsInput<'py> {
 type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
 type Rows<'py> = PyReadonlyArray1<'py, u32>;
 
-/// The data, and its size in cells.
+/// A chain takes time in the square of its rows, of which about this many make one step.
+const CHAIN_ROWS_PER_STEP: usize = 64;
+
+/// The data, and the steps that a fit of it may take. A small table can still make a long chain.
 fn dataset<'a>(
     table: &'a TableInput,
     targets: &'a TargetsInput,
@@ -38,8 +41,9 @@ fn dataset<'a>(
         TargetsInput::Numbers(values) => (Targets::Numbers(view(values)?), view(values)?.len()),
     };
     let table = table.table()?;
-    let cells = table.shape().map_err(to_python)?.1.saturating_mul(labels);
-    Ok((Dataset { table, targets, weights: weights.as_ref().map(view).transpose()? }, cells))
+    let columns = table.shape().map_err(to_python)?.1;
+    let steps = columns.max(labels / CHAIN_ROWS_PER_STEP).saturating_mul(labels);
+    Ok((Dataset { table, targets, weights: weights.as_ref().map(view).transpose()? }, steps))
 }
 
 #[pyfunction]
@@ -53,8 +57,8 @@ pub fn fit(
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<PyTree> {
-    let ((data, cells), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
-    runtime::run(py, n_jobs, cells, progress.as_ref(), |control| {
+    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
         oxcart::fit(&data, &params, control)
     })
     .map(PyTree)
@@ -72,13 +76,13 @@ pub fn cross_validate<'py>(
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(PyTree, Bound<'py, PyDict>)> {
-    let ((data, cells), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
     let folds = folds.iter().map(|(train, held_out)| {
         let train = train.as_ref().map(|rows| rows.as_slice()).transpose()?;
         Ok(Fold { train, held_out: held_out.as_slice()? })
     });
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    let steps = cells.saturating_mul(folds.len() + 1);
+    let steps = steps.saturating_mul(folds.len() + 1);
     let (tree, subtrees) = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
         oxcart::cross_validate(&data, &params, &folds, control)
     })?;
@@ -104,8 +108,8 @@ pub fn split_gains(
     weights: Weights<'_>,
     params: &Bound<'_, PyDict>,
 ) -> PyResult<Vec<CutRow>> {
-    let ((data, cells), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
-    let cuts = runtime::run(py, None, cells, None, |control| {
+    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    let cuts = runtime::run(py, None, steps, None, |control| {
         oxcart::split_gains(&data, &params, control)
     })?;
     let rows = cuts.into_iter().map(|cut| {
@@ -134,7 +138,7 @@ pub fn fit_shard(
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<PyTree> {
-    let ((data, cells), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
     let raised = OnceLock::new();
     let peers = |message: Vec<u8>| {
         let replies = Python::attach(|py| {
@@ -147,7 +151,7 @@ pub fn fit_shard(
             Error::Cancelled
         })
     };
-    let tree = runtime::run(py, n_jobs, cells, progress.as_ref(), |control| {
+    let tree = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
         oxcart::fit_shard(&data, &features, n_features, &params, &peers, control)
     });
     raised.into_inner().map_or(tree, Err).map(PyTree)

@@ -72,7 +72,7 @@ fn strategy(settings: &Bound<'_, PyDict>) -> PyResult<Strategy> {
             "block_rows" => strategy.block_rows = value.extract()?,
             "compact_routes" => strategy.compact_routes = value.extract()?,
             "subtree_rows" => strategy.subtree_rows = value.extract()?,
-            "portable" => strategy.portable = value.extract()?,
+            "vector_bits" => strategy.vector_bits = value.extract()?,
             other => return Err(unknown("strategy", other)),
         }
     }

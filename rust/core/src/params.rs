@@ -43,14 +43,14 @@ pub enum Monotonic {
 pub struct Strategy {
     /// Sort a column in each node that draws it, instead of keeping every column sorted.
     pub sort_on_demand: Option<bool>,
-    /// Rows that the scan bounds and skips at once; 0 scores every cut.
+    /// Rows that the scan bounds and skips at once; 0 bounds nothing, and scores every cut.
     pub block_rows: Option<usize>,
     /// Route rows by two bits each, instead of by a table of their new numbers.
     pub compact_routes: Option<bool>,
     /// Nodes of more rows are split across threads; smaller ones grow as a task each.
     pub subtree_rows: Option<usize>,
-    /// Keep to the instructions that every processor has.
-    pub portable: bool,
+    /// Use no vector instructions that are wider than this, whatever the processor has.
+    pub vector_bits: Option<usize>,
 }
 
 /// The settings of one fit. Counts are of rows with a positive weight.

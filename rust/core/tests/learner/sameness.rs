@@ -19,8 +19,10 @@ fn strategies() -> Vec<Strategy> {
         Strategy { block_rows: Some(1), ..usual },
         Strategy { block_rows: Some(5), compact_routes: Some(true), ..usual },
         Strategy { subtree_rows: Some(0), ..usual },
-        Strategy { subtree_rows: Some(usize::MAX), portable: true, ..usual },
-        Strategy { compact_routes: Some(true), portable: true, ..usual },
+        Strategy { subtree_rows: Some(usize::MAX), vector_bits: Some(256), ..usual },
+        Strategy { compact_routes: Some(true), vector_bits: Some(256), ..usual },
+        Strategy { compact_routes: Some(true), vector_bits: Some(128), ..usual },
+        Strategy { vector_bits: Some(128), ..usual },
     ]
 }
 

@@ -48,6 +48,16 @@ pub struct Learner<'a> {
     spares: Spares<Buffer>,
 }
 
+/// The processor's widest vector instructions, up to so many `bits`.
+fn instructions(bits: Option<usize>) -> Arch {
+    match bits {
+        None | Some(512..) => Arch::new(),
+        #[cfg(target_arch = "x86_64")]
+        Some(256..) => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
+        Some(_) => Arch::Scalar,
+    }
+}
+
 impl<'a> Job<'a> {
     /// A job on a whole table.
     pub fn new(
@@ -86,7 +96,7 @@ impl<'a> Job<'a> {
             on_demand,
             root: Summary::new(self.sample, &ids, self.params.criterion)?,
             entropies: EntropyTable::new(ids.len(), self.sample.n_outputs()),
-            arch: if self.params.strategy.portable { Arch::Scalar } else { Arch::new() },
+            arch: instructions(self.params.strategy.vector_bits),
             spares: Spares::default(),
         };
         let segments = columns.iter().zip(entries).map(|(info, entries)| Segment { info, entries });

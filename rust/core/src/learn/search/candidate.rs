@@ -33,38 +33,62 @@ pub struct Candidate {
     pub missing_left: bool,
 }
 
-impl Candidate {
-    /// The width of the gap in ranks, and its position.
-    #[inline]
-    fn gap(&self) -> (u64, u32) {
-        match self.division {
-            Division::Between { below, above, .. } => (u64::from(above.wrapping_sub(below)), below),
-            _ => (0, u32::MAX),
-        }
-    }
+/// A candidate's standing among equal gains. The least wins: the widest gap as a share of its
+/// column, then the lowest feature, then the lowest threshold, then missing values on the right.
+#[derive(Debug, Clone, Copy)]
+pub struct Precedence {
+    width: u32,
+    span: u32,
+    rest: (u32, u32, bool),
+}
 
-    /// Among equal gains, the least wins: the widest gap as a share of its column, then the lowest
-    /// feature, then the lowest threshold, then missing values on the right.
-    #[inline]
-    pub fn precedence(&self, other: &Self) -> Ordering {
-        let ((width, position), (other_width, other_position)) = (self.gap(), other.gap());
-        (other_width * u64::from(self.span.max(1)))
-            .cmp(&(width * u64::from(other.span.max(1))))
-            .then(self.feature.cmp(&other.feature))
-            .then(position.cmp(&other_position))
-            .then(self.missing_left.cmp(&other.missing_left))
+impl Ord for Precedence {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let scaled = |gap: &Self, by: &Self| u64::from(gap.width) * u64::from(by.span);
+        scaled(other, self).cmp(&scaled(self, other)).then_with(|| self.rest.cmp(&other.rest))
+    }
+}
+
+impl PartialOrd for Precedence {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Precedence {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Precedence {}
+
+impl Candidate {
+    #[inline(always)]
+    pub fn precedence(&self) -> Precedence {
+        let (width, position) = match self.division {
+            Division::Between { below, above, .. } => (above.wrapping_sub(below), below),
+            _ => (0, u32::MAX),
+        };
+        Precedence {
+            width,
+            span: self.span.max(1),
+            rest: (self.feature, position, self.missing_left),
+        }
     }
 
     /// Whether the other cannot win while this one stands.
     #[inline(always)]
     fn beats(&self, other: &Self) -> bool {
-        self.gain >= other.gain && self.precedence(other).is_le()
+        self.gain >= other.gain && self.precedence() <= other.precedence()
     }
 }
 
 /// The candidates that can still win a node.
 ///
-/// The winner is the first by [`Candidate::precedence`] of those within the tolerance of the best
+/// The winner is the first by [`Precedence`] of those within the tolerance of the best
 /// gain. Being within a tolerance is not transitive, so keeping a single best would depend on the
 /// order of arrival. Keeping all that none beats on both counts does not, and is rarely over one.
 #[derive(Debug, Clone)]
@@ -165,7 +189,7 @@ impl Contenders {
     }
 
     pub fn winner(&self) -> Option<&Candidate> {
-        self.list.iter().min_by(|a, b| a.precedence(b))
+        self.list.iter().min_by_key(|candidate| candidate.precedence())
     }
 }
 
@@ -201,7 +225,7 @@ mod tests {
             }
             let [mut merged, other] = halves;
             merged.merge(other);
-            prop_assert_eq!(merged.winner(), tied.min_by(|a, b| a.precedence(b)));
+            prop_assert_eq!(merged.winner(), tied.min_by_key(|candidate| candidate.precedence()));
         }
     }
 }

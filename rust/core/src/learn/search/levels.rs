@@ -21,6 +21,8 @@ struct Best {
     members: Vec<bool>,
     /// The most that a forbidden subset would have gained.
     forbidden: f64,
+    /// Whether, while nothing gains, the next legal subset is to replace this one.
+    yields: bool,
 }
 
 impl<S: Scorer> Judge<'_, S> {
@@ -36,7 +38,7 @@ impl<S: Scorer> Judge<'_, S> {
             memory::push(&mut levels, level)?;
         }
         let lowest = f64::NEG_INFINITY;
-        let mut best = Best { gain: lowest, members: Vec::new(), forbidden: lowest };
+        let mut best = Best { gain: lowest, members: Vec::new(), forbidden: lowest, yields: false };
         let few =
             levels.iter().filter(|level| level.rank != MISSING).count() <= S::ENUMERATED_LEVELS;
         if self.rules.splitter == Splitter::Random {
@@ -68,7 +70,8 @@ impl<S: Scorer> Judge<'_, S> {
         is_member: impl Fn(usize) -> bool,
     ) -> bool {
         let keeps_all = self.found.keeps_all();
-        if !keeps_all && !self.scorer.may_reach(moved, best.gain) {
+        let yields = best.yields && best.gain <= self.found.tolerance();
+        if !keeps_all && !yields && !self.scorer.may_reach(moved, best.gain) {
             return false;
         }
         let gain = self.scorer.gain(moved);
@@ -79,7 +82,7 @@ impl<S: Scorer> Judge<'_, S> {
         if keeps_all {
             self.offer_subset(column, levels, gain, is_member);
         }
-        let improves = gain > best.gain + self.found.tolerance();
+        let improves = yields || gain > best.gain + self.found.tolerance();
         best.gain = if improves { gain } else { best.gain };
         improves
     }
@@ -115,10 +118,13 @@ impl<S: Scorer> Judge<'_, S> {
         for (place, &index) in order[..order.len() - 1].iter().enumerate() {
             self.scorer.shift(moved, &levels[index].group, 1);
             rows += levels[index].rows;
+            // A useless split halves the levels. Peeling them off one by one would be quadratic.
+            best.yields = 2 * (place + 1) <= order.len();
             if self.improves((moved, rows), (column, levels), best, |at| places[at] <= place) {
                 last_place = Some(place);
             }
         }
+        best.yields = false;
         if let Some(last) = last_place {
             best.members = memory::collect(places.iter().map(|&place| place <= last))?;
         }

@@ -3,15 +3,53 @@
 //! Each column's gain is first bounded as a whole. The most promising column is scanned, and after
 //! it only those whose ceiling still reaches the best gain: in most nodes, none.
 
-use super::{Cells, Drawn, Judge, NodeColumn};
+use super::{Cells, Division, Drawn, Judge, NodeColumn};
 use crate::learn::criteria::Scorer;
-use crate::learn::index::{Segment, split_missing};
-use crate::{Result, Splitter};
+use crate::learn::index::{MISSING, Segment, split_missing};
+use crate::{Monotonic, Result, Splitter};
 
 /// Columns whose ceilings are compared with each other.
-const RIVALS: usize = 32;
+const RIVALS: usize = u32::BITS as usize;
 /// In a smaller node most columns tie, so no ceiling would rule them out.
 const LEAST_ROWS: usize = 4;
+
+/// The positions of the set bits.
+#[inline(always)]
+fn members(mut set: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// Two rows part in only one way, so of the `waiting` columns that are free to part them, all but
+/// the one that wins the tie can go. A third of a full regression tree's splits are of two rows.
+#[inline(always)]
+fn without_outranked(columns: &[Segment], cells: &Cells, waiting: u32) -> u32 {
+    let (mut others, mut first) = (0, None);
+    for index in members(waiting) {
+        let Segment { info, entries } = &columns[index];
+        match entries {
+            [below, above]
+                if above.rank() != MISSING
+                    && !info.categorical
+                    && info.monotonic == Monotonic::Free =>
+            {
+                let division =
+                    Division::Between { below: below.rank(), above: above.rank(), drawn: None };
+                let order = NodeColumn { info, entries, cells }
+                    .candidate(0.0, division, false)
+                    .precedence();
+                if first.is_none_or(|(best, _)| order < best) {
+                    first = Some((order, index));
+                }
+            }
+            _ => others |= 1 << index,
+        }
+    }
+    others | first.map_or(0, |(_, index)| 1 << index)
+}
 
 impl<S: Scorer> Judge<'_, S> {
     #[inline(always)]
@@ -22,22 +60,24 @@ impl<S: Scorer> Judge<'_, S> {
         cells: &Cells,
         drawn: Option<&Drawn>,
     ) -> Result<()> {
-        let bounds = self.rules.splitter == Splitter::Best
-            && self.rules.rows >= LEAST_ROWS
-            && self.rules.block_rows != Some(0);
+        let skips = self.rules.splitter == Splitter::Best && self.rules.block_rows != Some(0);
         for rivals in columns.chunks(RIVALS) {
-            let (mut ceilings, mut waiting) = ([f64::INFINITY; RIVALS], 0u32);
-            let (mut next, mut highest) = (0, f64::NEG_INFINITY);
-            for (index, column) in rivals.iter().enumerate() {
-                if drawn.is_some_and(|drawn| !drawn.contains(column.info.feature)) {
-                    continue;
+            let mut waiting = u32::MAX >> (RIVALS - rivals.len());
+            if let Some(drawn) = drawn {
+                let features = rivals.iter().rev().map(|column| column.info.feature);
+                waiting = features.fold(0, |set, at| set << 1 | u32::from(drawn.contains(at)));
+            }
+            if skips && self.rules.rows == 2 {
+                waiting = without_outranked(rivals, cells, waiting);
+            }
+            let mut ceilings = [f64::INFINITY; RIVALS];
+            let (mut next, mut highest) = (waiting.trailing_zeros() as usize, 0.0);
+            if skips && self.rules.rows >= LEAST_ROWS {
+                for index in members(waiting) {
+                    ceilings[index] = self.ceiling(moved, &rivals[index]);
+                    next = if ceilings[index] > highest { index } else { next };
+                    highest = if ceilings[index] > highest { ceilings[index] } else { highest };
                 }
-                waiting |= 1 << index;
-                if bounds {
-                    ceilings[index] = self.ceiling(moved, column);
-                }
-                next = if ceilings[index] > highest { index } else { next };
-                highest = if ceilings[index] > highest { ceilings[index] } else { highest };
             }
             while waiting != 0 {
                 waiting &= !(1 << next);
