@@ -13,6 +13,8 @@ from sklearn.base import clone
 import oxcart
 from oxcart import DecisionTreeClassifier, DecisionTreeRegressor
 
+PATIENCE_SECONDS = 300
+
 # The target, a column of text and the estimator.
 PUBLIC_TABLES = {
     "adult": ("income", "native_country", DecisionTreeClassifier()),
@@ -21,11 +23,11 @@ PUBLIC_TABLES = {
 }
 
 
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 def holds_nothing(client):

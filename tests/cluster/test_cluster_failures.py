@@ -55,9 +55,23 @@ def kill(client):
 def lose(client):
     """Tells the fit that a shard's worker is gone, without the cost of starting another."""
     scheduler = client.cluster.scheduler
-    return lambda shard: scheduler.plugins[hub.Hub.name].remove_worker(
-        scheduler, scheduler.tasks[shard].processing_on.address
-    )
+
+    def lose(shard):
+        plugin = scheduler.plugins[hub.Hub.name]
+        (state,) = plugin.fits.values()
+        # The others must wait for it, or they could finish the tree before the client has heard.
+        state.exchange.seat(state.exchange.shards - {shard} | {"silent"})
+        plugin.remove_worker(scheduler, scheduler.tasks[shard].processing_on.address)
+
+    return lose
+
+
+@pytest.fixture
+def ctrl_c():
+    """Presses Ctrl-C, which a process that a shell started in the background would ignore."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda _: _thread.interrupt_main()
+    signal.signal(signal.SIGINT, before)
 
 
 def fit(client, estimator, frame=TABLE):
@@ -115,10 +129,10 @@ def test_the_fit_gives_up_after_too_many_deaths(client, in_round, lose):
         fit(client, DecisionTreeClassifier())
 
 
-def test_ctrl_c_frees_the_workers_and_keeps_the_estimator(client, in_round):
+def test_ctrl_c_frees_the_workers_and_keeps_the_estimator(client, in_round, ctrl_c):
     estimator = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
     before = estimator.model_
-    in_round(5, lambda _: _thread.interrupt_main())
+    in_round(5, ctrl_c)
     with pytest.raises(KeyboardInterrupt) as kept_traceback:
         fit(client, estimator)
     wait_until(lambda: holds_nothing(client))

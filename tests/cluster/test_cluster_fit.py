@@ -117,8 +117,10 @@ def test_each_partition_is_computed_once(client, tmp_path):
 
 
 def test_two_fits_at_once(client):
+    table = uneven(TABLE)
+
     def fit(depth):
-        table, estimator = uneven(TABLE), DecisionTreeClassifier(max_depth=depth)
+        estimator = DecisionTreeClassifier(max_depth=depth)
         return oxcart.dask.fit(estimator, features(table), table.label, client=client).get_depth()
 
     with ThreadPoolExecutor() as threads:
