@@ -11,6 +11,7 @@ from oxcart._core import __version__
 from oxcart.model import Model, load
 
 __all__ = [
+    "BaseDecisionTree",
     "DecisionTreeClassifier",
     "DecisionTreeClassifierCV",
     "DecisionTreeRegressor",
@@ -32,6 +33,9 @@ __all__ = [
 ]
 
 _LAZY = {
+    # scikit-learn's own, so that a line which imports them beside the estimators can be swapped.
+    "BaseDecisionTree": "sklearn.tree",
+    "_tree": "sklearn.tree",
     "DecisionTreeClassifier": "oxcart.estimators",
     "DecisionTreeClassifierCV": "oxcart.estimators",
     "DecisionTreeRegressor": "oxcart.estimators",
@@ -50,6 +54,8 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
+    from sklearn.tree import BaseDecisionTree
+
     from oxcart.describe.graphviz import export_graphviz
     from oxcart.describe.text import export_text
     from oxcart.estimators import (

@@ -121,6 +121,13 @@ def test_rare_counts_reach_every_fold():
         assert np.isfinite(validated.fit(X, y).cv_results_["cv_loss"]).all()
 
 
+@pytest.mark.parametrize(("cv", "groups"), [(TimeSeriesSplit(2), None), (2, [0] * 6 + [1] * 3)])
+def test_a_fold_without_counts_is_named(cv, groups):
+    validated = DecisionTreeRegressorCV(criterion="poisson", cv=cv)
+    with pytest.raises(ValueError, match=r"Fold \d of cv trains on no positive y"):
+        validated.fit(np.eye(9), [0] * 6 + [1, 2, 3], groups=groups)
+
+
 def held_out(y, count, groups=None, weights=None):
     inputs, _ = prepare(np.zeros((len(y), 1)), y, Settings(), weights)
     return [rows for _, rows in shuffled_folds(inputs, count, groups, seed=0)]

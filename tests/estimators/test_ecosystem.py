@@ -177,3 +177,17 @@ def test_model_calls(tmp_path):
     assert "fig" in str(estimator.explain(row))
     for text in (estimator.to_sql("sqlite"), estimator.to_python(), estimator.to_html()):
         assert "fruit" in text
+
+
+def test_partial_dependence_of_several_outputs():
+    grid = np.indices((4, 3)).reshape(2, -1).T.astype(float)
+    outputs = np.c_[grid[:, 0] * grid[:, 1], grid[:, 1] - grid[:, 0]]
+    estimator = oxcart.DecisionTreeRegressor().fit(grid, outputs)
+    found = partial_dependence(estimator, grid, [0], method="recursion")["average"]
+    assert_allclose(found, [[0, 1, 2, 3], [1, 0, -1, -2]], atol=1e-15)
+
+
+def test_any_import_from_sklearn_tree_can_be_swapped():
+    for name in [*sklearn.tree.__all__, "_tree"]:
+        assert hasattr(oxcart, name)
+    assert isinstance(oxcart.DecisionTreeClassifier(), oxcart.BaseDecisionTree)

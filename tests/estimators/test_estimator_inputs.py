@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import tree
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import InvalidParameterError
 from sklearn.utils.class_weight import compute_sample_weight
@@ -43,7 +44,33 @@ def test_labels_come_back_as_they_went_in(y):
     estimator = pickle.loads(pickle.dumps(DecisionTreeClassifier().fit(X, y)))
     assert_array_equal(estimator.classes_, np.unique(y))
     assert_array_equal(estimator.predict(X), y)
-    assert estimator.predict(X).dtype.name == y.dtype.name
+    assert estimator.predict(X).dtype == y.dtype.newbyteorder("=")
+
+
+def test_labels_of_extended_precision_can_be_pickled():
+    estimator = DecisionTreeClassifier().fit(X, np.array(Y, dtype=np.longdouble))
+    assert pickle.loads(pickle.dumps(estimator)).predict(X).tolist() == Y
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [2**63 + 1, 2**63, -1, 0],
+        [2**53 + 1, 2**53, 0.0, 0],
+        pd.Series(pd.date_range("2020", periods=4, tz="Asia/Tokyo")),
+    ],
+)
+def test_labels_that_could_not_come_back_are_refused(y):
+    with pytest.raises(ValueError, match="Unknown label type"):
+        DecisionTreeClassifier().fit(X, y)
+
+
+@pytest.mark.parametrize("dtype", [bool, float])
+def test_outputs_of_different_numeric_types_can_be_scored(dtype):
+    y = pd.DataFrame({"a": Y, "b": np.array([1, 1, 0, 0], dtype=dtype)})
+    assert DecisionTreeClassifier().fit(X, y).score(X, y.astype(int)) == 1
+    large = y.assign(a=[2**53 + 1, 2**53, 0, 0])
+    assert DecisionTreeClassifier().fit(X, large).predict(X)[:, 0].tolist() == list(large["a"])
 
 
 @pytest.mark.parametrize(
@@ -157,7 +184,16 @@ def test_bad_weights(weights):
 
 @pytest.mark.parametrize(
     "class_weight",
-    [{0: -1}, {0: np.nan}, {0: 0, 1: 0}, {0: 1, "1": 2}, [{0: 1}] * 2, [3], {0: "a"}],
+    [
+        {0: -1},
+        {0: np.nan},
+        {0: 0, 1: 0},
+        {0: 1, "1": 2},
+        [{0: 1}] * 2,
+        [3],
+        {0: "a"},
+        {0: [1, 2], 1: [3, 4]},
+    ],
 )
 def test_bad_class_weights(class_weight):
     with pytest.raises(ValueError, match="class_weight"):
@@ -220,6 +256,18 @@ def test_failed_fit_changes_nothing():
     assert all(vars(estimator)[name] is value for name, value in before.items())
 
 
+def test_a_shared_generator_advances_as_in_scikit_learn():
+    ours, theirs = np.random.RandomState(0), np.random.RandomState(0)
+    DecisionTreeClassifier(random_state=ours).fit(X, Y)
+    tree.DecisionTreeClassifier(random_state=theirs).fit(X, Y)
+    assert ours.random() == theirs.random()
+
+
+def test_regressors_have_every_public_attribute_of_scikit_learns():
+    ours, theirs = DecisionTreeRegressor().fit(X, Y), tree.DecisionTreeRegressor().fit(X, Y)
+    assert [name for name in vars(theirs) if name[0] != "_" and not hasattr(ours, name)] == []
+
+
 def test_refit_forgets_the_last_fit():
     estimator = DecisionTreeClassifier().fit(pd.DataFrame({"a": Y}), Y)
     assert estimator.tree_.node_count == 3
@@ -234,6 +282,8 @@ def test_prediction_checks():
     for bad in (np.ones((1, 2)), np.ones((0, 1)), np.ones(1), np.ones((1, 1, 1)), X + 1j):
         with pytest.raises(ValueError):
             plain.predict(bad, check_input=False)
+        with pytest.raises(ValueError):
+            plain.predict(sparse.coo_array(bad))
     for estimator, rows in ((plain, frame), (named, X)):
         with pytest.warns(UserWarning, match="feature names"):
             assert list(estimator.predict(rows)) == Y

@@ -124,3 +124,10 @@ def test_an_array_needs_numpy_alone():
         "assert not {'narwhals', 'scipy', 'sklearn', 'pandas', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("M8[s]", 1e6), (">m8[ms]", 1e3), ("M8[W]", 7)])
+def test_distant_times_do_not_wrap_around(dtype, scale):
+    counts = np.array([[2**62], [-(2**62)], [3]])
+    table, _, _ = encode_for_fit(counts.astype(dtype))
+    assert_array_equal(table[0], counts[:, 0] * float(scale))

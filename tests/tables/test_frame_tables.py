@@ -84,6 +84,14 @@ def test_any_column_can_be_a_category_in_any_library(case):
         assert_array_equal(again, table)
 
 
+@pytest.mark.parametrize("library", ["pyarrow", "pandas", "pandas-arrow"])
+def test_float32_levels_match_whether_or_not_they_are_coded(library):
+    values = pa.array([0.1, None, 0.2], pa.float32())
+    schema = schema_of(LIBRARIES[library](pa.table({"c": values.dictionary_encode()})))
+    assert schema.columns[0].levels == (0.1, 0.2)
+    assert_array_equal(encode_for_prediction(pa.table({"c": values}), schema), [[0, nan, 1]])
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.parametrize("case", CASES)
 def test_gaps_alone_and_no_rows_suit_every_kind(case, library):
@@ -235,3 +243,13 @@ def test_positions_are_not_names():
 def test_bad_frames(frame, selection, error, message):
     with pytest.raises(error, match=message):
         encode_for_fit(frame, selection)
+
+
+def test_a_frame_of_mixed_numbers_is_encoded_as_at_fit():
+    frame = pd.DataFrame({"a": np.float32([0.1, nan]), "b": [True, False], "c": [2**40 + 1, 3]})
+    table, columns, _ = encode_for_fit(frame)
+    assert [column.kind for column in columns] == ["float32", "boolean", "number"]
+    shuffled = frame[["c", "a", "b"]].assign(extra=1)
+    assert_array_equal(columns_of(encode_for_prediction(shuffled, schema_of(frame))), table)
+    with pytest.raises(ValueError, match="'b' held booleans"):
+        encode_for_prediction(frame.assign(b=[0, 2]), schema_of(frame))

@@ -17,6 +17,7 @@ from oxcart.fitting.settings import count_features
 from oxcart.model import Model
 from oxcart.progress import progress_bar
 from oxcart.tables import encode_for_prediction, has_names, shape_of, takes_numbers
+from oxcart.tables.sparse import compress, is_sparse
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -90,6 +91,9 @@ class TreeEstimator:
             and len(X)
         ):
             return X
+        # Going through the schema would cost more than a few rows of a million columns.
+        if is_sparse(X) and X.shape[1:] == self._plain_row_shape and X.shape[0]:
+            return compress(X)
         schema, name = self._model.schema, type(self).__name__
         table = encode_for_prediction(X, schema, name)
         if not shape_of(table)[0]:

@@ -12,24 +12,22 @@ from oxcart.tables.floats import Floats
 
 
 def partial_dependence(model: Model, grid: Any, features: Any) -> NDArray[np.float64]:
-    """The mean prediction at each row of ``grid``, which holds values of ``features``.
+    """Outputs by rows of ``grid``: the mean prediction at those values of ``features``.
 
     A split on any other column sends the row both ways, in the shares of the training weight.
     """
     nodes, schema = model.nodes, model.schema
-    if len(schema.targets) > 1:
-        raise ValueError("Partial dependence of several outputs needs method='brute'.")
     columns = tuple(schema.columns[feature] for feature in features)
     table = encode_for_prediction(np.asarray(grid), schema._replace(columns=columns))
     values_of = {int(feature): column_of(table, at) for at, feature in enumerate(features)}
 
-    weight, means = nodes.weighted_n_node_samples, np.zeros(len(grid))
+    weight, means = nodes.weighted_n_node_samples, np.zeros((len(schema.targets), len(grid)))
     pending = [(0, np.arange(len(grid)), 1.0)]
     while pending:
         node, rows, share = pending.pop()
         left, right = nodes.children_left[node], nodes.children_right[node]
         if left < 0:
-            means[rows] += share * nodes.value[node, 0, 0]
+            means[:, rows] += share * nodes.value[node]
         elif (values := values_of.get(nodes.feature[node])) is None:
             pending += [
                 (child, rows, share * weight[child] / weight[node]) for child in (left, right)

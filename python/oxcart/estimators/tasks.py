@@ -34,6 +34,9 @@ class Classifier(ModelCalls, Interop):
 class Regressor(ModelCalls, Interop):
     """Numbers."""
 
+    # scikit-learn's regressors have this attribute, and libraries that take either task read it.
+    class_weight = None
+
     def _store(self, arguments: dict[str, Any]) -> None:
         if isinstance(arguments["criterion"], str) and arguments["criterion"] == "friedman_mse":
             arguments["criterion"] = "squared_error"
@@ -48,4 +51,5 @@ class Regressor(ModelCalls, Interop):
     def _compute_partial_dependence_recursion(
         self, grid: Any, target_features: Any
     ) -> NDArray[np.float64]:
-        return partial_dependence(self._model, grid, target_features)
+        means = partial_dependence(self._model, grid, target_features)
+        return means[0] if len(means) == 1 else means

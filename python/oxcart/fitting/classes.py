@@ -2,12 +2,13 @@
 
 import inspect
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.tables.sources import Coded, Source, family_of
+from oxcart.tables.sources import Coded, Plain, Source, family_of
 
 Encoded = tuple[NDArray[Any], NDArray[np.uint32]]
 
@@ -16,6 +17,8 @@ _SAMPLE_ROWS = 1024
 
 def encode_classes(source: Source) -> Encoded:
     """The classes of a column without gaps, and each row's index among them."""
+    if isinstance(source, Plain) and source.time_zone is not None:
+        raise ValueError("Unknown label type: y holds datetimes with a zone. Convert them to text.")
     classes, codes = _of_coded(source) if isinstance(source, Coded) else _of_array(source.values)
     if len(codes) > 20 and len(classes) > round(len(codes) / 2):
         warnings.warn(
@@ -23,7 +26,30 @@ def encode_classes(source: Source) -> Encoded:
             "If y is a quantity, use a regressor.",
             stacklevel=_callers_level(),
         )
-    return classes, codes
+    return _portable(classes), codes
+
+
+def in_one_dtype(outputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+    """Each output's classes, in a common dtype where that changes no number.
+
+    Mixed dtypes would be predicted as objects, which scikit-learn's metrics refuse.
+    """
+    if len(outputs) == 1 or any(classes.dtype.kind not in "biuf" for classes in outputs):
+        return outputs
+    common = np.result_type(*{classes.dtype for classes in outputs})
+    exact = all(classes.astype(common).tolist() == classes.tolist() for classes in outputs)
+    return [classes.astype(common) for classes in outputs] if exact else outputs
+
+
+def _portable(classes: NDArray[Any]) -> NDArray[Any]:
+    """In a dtype that frames and the model file can hold: native, and no wider than float64."""
+    if classes.dtype.kind != "f" or classes.dtype.itemsize <= 8:
+        return classes.astype(classes.dtype.newbyteorder("="), copy=False)
+    with np.errstate(over="ignore"):
+        narrow = classes.astype(np.float64)
+    if (narrow != classes).any():
+        raise ValueError("y holds classes that float64 cannot hold. Convert them to text.")
+    return narrow
 
 
 def _callers_level() -> int:
@@ -36,12 +62,11 @@ def _callers_level() -> int:
 
 def _of_coded(source: Coded) -> Encoded:
     families = set(map(family_of, source.distinct))
+    distinct: NDArray[Any] | None = None
     if families == {"text"}:
         distinct = np.array([str.__str__(label) for label in source.distinct], dtype=object)
     elif families <= {"booleans", "numbers"}:
-        distinct = np.array(source.distinct)
-    else:
-        distinct = None
+        distinct = _exact_numbers(source.distinct)
     if distinct is None or (distinct.dtype == object and families != {"text"}):
         raise ValueError(
             f"Unknown label type: y holds {' and '.join(sorted(families))}. "
@@ -51,6 +76,13 @@ def _of_coded(source: Coded) -> Encoded:
     lookup = np.zeros(len(distinct), dtype=np.uint32)
     classes, lookup[used] = _of_array(distinct[used])
     return classes, lookup.take(source.codes)
+
+
+def _exact_numbers(labels: Sequence[Any]) -> NDArray[Any] | None:
+    """None where numpy, to find one dtype for all, would round large integers."""
+    numbers = np.array(labels)
+    exact = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    return numbers if numbers.tolist() == exact else None
 
 
 def _of_array(labels: NDArray[Any]) -> Encoded:

@@ -61,6 +61,20 @@ def given_folds(splits: Iterable[tuple[Any, Any]], n_rows: int) -> list[Fold]:
     return folds
 
 
+def check_counts(folds: Iterable[Fold], problem: Problem) -> None:
+    """Refuse a fold that leaves Poisson regression nothing positive to fit."""
+    positive = np.asarray(problem.targets) > 0
+    if problem.weights is not None:
+        positive[problem.weights == 0] = False
+    total = positive.sum(axis=0)
+    for number, (train, held_out) in enumerate(folds):
+        kept = total - positive[held_out].sum(axis=0) if train is None else positive[train].sum(0)
+        if not kept.all():
+            raise ValueError(
+                f"Fold {number} of cv trains on no positive y, which Poisson regression needs."
+            )
+
+
 def _deal(order: NDArray[np.integer[Any]], count: int) -> NDArray[np.int64]:
     """Each item's fold, when they are dealt in this order like cards."""
     fold_of = np.empty(len(order), dtype=np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.fitting.folds import given_folds, shuffled_folds
+from oxcart.fitting.folds import check_counts, given_folds, shuffled_folds
 from oxcart.fitting.problem import Progress, prepare
 from oxcart.fitting.settings import Settings, draw_seed
 from oxcart.model import Model
@@ -46,6 +46,8 @@ def fit_pruned(
     if not folds:
         leaf = Model(_core.fit(*problem), schema)
         return Pruned(leaf, 0.0, _results_of_leaf(leaf), 0)
+    if settings.criterion == "poisson":
+        check_counts(folds, problem)
 
     tree, table = _core.cross_validate(*problem, folds, settings.n_jobs, progress)
     results: Results = {**table, "n_leaves": table["n_leaves"].astype(np.int64)}

@@ -45,10 +45,14 @@ class Settings(NamedTuple):
 
 
 def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
-    """The core's parameters for a table of ``n_rows`` rows. May draw from ``random_state``."""
+    """The core's parameters for a table of ``n_rows`` rows. Draws from ``random_state``."""
     columns = schema.columns
     max_features = count_features(settings.max_features, len(columns))
     draws = settings.splitter == "random" or max_features < len(columns)
+    # scikit-learn always takes one number from a shared generator, so a seeded program's later
+    # draws stay as they were.
+    shared = not isinstance(settings.random_state, _WHOLE)
+    seed = draw_seed(settings.random_state) if draws or shared else 0
     return {
         "criterion": "entropy" if settings.criterion == "log_loss" else settings.criterion,
         "splitter": settings.splitter,
@@ -62,7 +66,7 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
         "ccp_alpha": float(settings.ccp_alpha),
         "monotonic": _monotonic(settings.monotonic_cst, schema),
         "categorical": [at for at, column in enumerate(columns) if column.kind == "category"],
-        "seed": draw_seed(settings.random_state) if draws else 0,
+        "seed": seed if draws else 0,
     }
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.fitting.classes import encode_classes
+from oxcart.fitting.classes import encode_classes, in_one_dtype
 from oxcart.schema import Target
-from oxcart.tables.arrays import array_column, with_spelled_numbers
+from oxcart.tables.arrays import array_column, may_be_rounded, with_spelled_numbers
 from oxcart.tables.sources import Coded, Plain, Source, as_plain
 from oxcart.tables.sparse import is_sparse
 
@@ -28,11 +29,10 @@ def encode_targets(y: Any, classifies: bool) -> tuple[_Targets, tuple[Target, ..
         numbers = _side_by_side([_numbers(source) for _, source in outputs])
         return numbers, tuple(Target(name) for name, _ in outputs)
 
-    codes, targets = [], []
-    for name, source in outputs:
-        classes, output_codes = encode_classes(source)
+    found, codes = zip(*(encode_classes(source) for _, source in outputs), strict=True)
+    targets = []
+    for (name, _), classes in zip(outputs, in_one_dtype(found), strict=True):
         plain = classes.view(np.int64) if classes.dtype.kind in "Mm" else classes
-        codes.append(output_codes)
         targets.append(Target(name, tuple(plain.tolist()), str(classes.dtype)))
     counts = [len(target.classes or ()) for target in targets]
     return (_side_by_side(codes), counts), tuple(targets)
@@ -78,6 +78,8 @@ def _as_array(y: Any) -> NDArray[Any]:
         cells = np.array(y, dtype=object)
         if not all(isinstance(cell, str) for cell in cells.flat):
             return cells
+    elif isinstance(y, list | tuple) and may_be_rounded(values):
+        return np.array(y, dtype=object)
     return values
 
 
@@ -110,5 +112,5 @@ def _numbers(source: Source) -> NDArray[np.float64]:
     return numbers
 
 
-def _side_by_side(columns: list[NDArray[Any]]) -> NDArray[Any]:
+def _side_by_side(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return columns[0].reshape(-1, 1) if len(columns) == 1 else np.stack(columns, axis=1)

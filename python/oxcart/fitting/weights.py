@@ -60,6 +60,8 @@ def _listed(choice: dict[Any, Any], classes: Sequence[Scalar]) -> Weights:
             f"and its keys {sorted(unknown, key=str)} are not classes."
         )
     by_class = _floats([choice.get(label, 1.0) for label in classes], "class_weight")
+    if by_class.ndim != 1:
+        raise ValueError("class_weight must give each class one number.")
     return _checked(by_class, "class_weight")
 
 

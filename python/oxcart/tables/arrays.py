@@ -27,10 +27,14 @@ def _convert(X: Any) -> NDArray[Any]:
     except ValueError as error:
         raise ValueError(f"The rows of X differ in length: {error}") from None
     # To find one type for all cells, numpy turns numbers into text and rounds large integers.
-    kind = matrix.dtype.kind
-    if kind in "US" or (matrix.dtype == np.float64 and (np.abs(matrix) >= FLOAT64_WHOLE).any()):
+    if matrix.dtype.kind in "US" or may_be_rounded(matrix):
         return np.array(X, dtype=object)
     return matrix
+
+
+def may_be_rounded(from_lists: NDArray[Any]) -> bool:
+    """Whether numpy may have rounded integers to make this array."""
+    return from_lists.dtype == np.float64 and bool((np.abs(from_lists) >= FLOAT64_WHOLE).any())
 
 
 def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], container: str) -> None:

@@ -58,7 +58,8 @@ def encode_for_fit(
 
 def encode_for_prediction(X: Any, schema: Schema, who: str = "the model") -> _Table:
     """The core's table, with the schema's columns in its order. ``who`` is named in errors."""
-    data, own_names = _open(X, by_name=schema.named)
+    numeric = takes_numbers(schema)
+    data, own_names = _open(X, by_name=schema.named, widen=numeric)
     columns = schema.columns
     positions: Sequence[int] = range(len(columns))
     if schema.named and own_names is not None:
@@ -74,10 +75,10 @@ def encode_for_prediction(X: Any, schema: Schema, who: str = "the model") -> _Ta
             data, positions = data[:, positions], range(len(columns))
         # An array has one type for all its columns, but a frame's booleans are held to theirs.
         was_boolean = own_names is not None and any(c.kind == "boolean" for c in columns)
-        if is_numeric(data) and takes_numbers(schema) and not was_boolean:
+        if is_numeric(data) and numeric and not was_boolean:
             return to_floats(data)[0]
     if is_sparse(data):
-        if not takes_numbers(schema):
+        if not numeric:
             raise ValueError(f"X is sparse, but {who} has columns of categories or times.")
         return compress(data if isinstance(positions, range) else data.tocsc()[:, positions])
 
@@ -128,13 +129,13 @@ def _as_frame(X: Any) -> Frame | None:
     return as_frame(X)
 
 
-def _open(X: Any, by_name: bool = True) -> tuple[Any, list[str] | None]:
+def _open(X: Any, by_name: bool = True, widen: bool = False) -> tuple[Any, list[str] | None]:
     """A matrix, a sparse matrix or a narwhals frame, and the names that it came with."""
     frame = _as_frame(X)
     if frame is not None:
         from oxcart.tables.frames import column_names, whole_matrix
 
-        matrix = whole_matrix(frame)
+        matrix = whole_matrix(frame, widen)
         return frame if matrix is None else matrix, column_names(frame) if by_name else None
     if is_sparse(X):
         check_layout(X.shape, X.dtype, type(X).__name__)

@@ -12,6 +12,7 @@ Floats = NDArray[np.float32] | NDArray[np.float64]
 FLOAT32_WHOLE = 2**24
 FLOAT64_WHOLE = 2**53
 _DATE_UNITS = ("Y", "M", "W", "D")
+_LONG_TICKS = ("W", "D", "h", "m", "s", "ms")
 
 
 def kind_of(dtype: np.dtype[Any]) -> Kind:
@@ -50,9 +51,14 @@ def to_floats(values: NDArray[Any]) -> tuple[Floats, bool]:
 
 def _ticks(times: NDArray[Any]) -> tuple[Floats, bool]:
     unit = "D" if kind_of(times.dtype) == "date" else "us"
-    floored = times.astype(f"{times.dtype.kind}8[{unit}]")
+    wanted = np.dtype(f"{times.dtype.kind}8[{unit}]")
+    if np.datetime_data(times.dtype)[0] in _LONG_TICKS:
+        # Scaled as floats, since numpy's cast to a finer unit wraps around.
+        floored, scale = times, np.ones(1, times.dtype).astype(wanted).astype(np.float64)
+    else:
+        floored, scale = times.astype(wanted), np.ones(1)
     missing = np.isnat(times)
-    ticks = floored.view(np.int64).astype(np.float64)
+    ticks = floored.astype(np.int64) * scale
     ticks[missing] = np.nan
     rounded = ((floored != times) & ~missing) | (np.abs(ticks) >= FLOAT64_WHOLE)
     return ticks, bool(rounded.any())

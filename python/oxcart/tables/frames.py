@@ -45,22 +45,28 @@ def column_names(frame: Frame) -> list[str] | None:
     return names or None
 
 
-def whole_matrix(frame: Frame) -> Any:
+def whole_matrix(frame: Frame, widen: bool) -> Any:
     """The frame as one matrix, where that is cheaper than its columns; otherwise None.
 
-    That holds for a short frame of one float type, and for pandas's sparse columns around zero.
+    That holds for a short frame of one numeric type, and for pandas's sparse columns around zero.
+    With ``widen``, pandas's columns of several numeric types become float64.
     """
     dtypes = _native_dtypes(frame)
     if not dtypes:
         return None
     if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
         return _sparse_matrix(frame.to_native(), set(dtypes))
-    if len(frame) > _BLOCK_MAX_ROWS or len(set(dtypes)) > 1:
+    if len(frame) > _BLOCK_MAX_ROWS:
         return None
+    distinct = set(dtypes)
     if not frame.implementation.is_pandas():
-        return frame.to_numpy() if frame.get_column(frame.columns[0]).dtype.is_float() else None
-    is_float = isinstance(dtypes[0], np.dtype) and dtypes[0].kind == "f"
-    return frame.to_native().to_numpy() if is_float else None
+        is_float = len(distinct) == 1 and frame.get_column(frame.columns[0]).dtype.is_float()
+        return frame.to_numpy() if is_float else None
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in distinct):
+        return None
+    if len(distinct) == 1:
+        return frame.to_native().to_numpy()
+    return frame.to_native().to_numpy(np.float64) if widen else None
 
 
 def _sparse_matrix(native: Any, dtypes: set[Any]) -> Any:
@@ -164,7 +170,8 @@ def _coded(series: Series) -> Coded:
         codes, distinct = (
             (native.cat.codes, native.cat.categories) if ordered else native.factorize()
         )
-        return Coded(np.asarray(codes), distinct.tolist(), True, ordered)
+        values = _in_own_precision(distinct.tolist(), np.asarray(distinct[:0]).dtype)
+        return Coded(np.asarray(codes), values, True, ordered)
     if series.implementation.is_polars():
         polars = nw.get_native_namespace(series)
         if not ordered:
@@ -185,4 +192,10 @@ def _arrow_coded(chunks: Any, ordered: bool) -> Coded:
     used[codes] = True
     kept = [entry if is_used else None for entry, is_used in zip(entries, used, strict=False)]
     lookup = code_objects([*kept, None])
-    return Coded(lookup.codes.take(codes), lookup.distinct, True, ordered)
+    dtype = array.dictionary[:0].to_numpy(zero_copy_only=False).dtype
+    return Coded(lookup.codes.take(codes), _in_own_precision(lookup.distinct, dtype), True, ordered)
+
+
+def _in_own_precision(distinct: Sequence[Any], dtype: np.dtype[Any]) -> Sequence[Any]:
+    """As a Python float, float32's 0.1 would be the level 0.10000000149."""
+    return list(np.array(distinct, dtype)) if dtype.kind == "f" else distinct
