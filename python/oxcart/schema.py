@@ -41,9 +41,26 @@ class Target(NamedTuple):
     dtype: str = "float64"
 
 
+class Reading(NamedTuple):
+    """How ``oxcart fit`` read the values in its file, so that later files are read alike.
+
+    ``units`` pairs columns with the ``kg``, ``$`` or ``%`` that their numbers were written with.
+    ``decimal`` and ``day_first`` are what was stated, or what the file showed.
+    """
+
+    missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    units: tuple[tuple[str, str], ...] = ()
+    separator: str = ","
+    decimal: str | None = None
+    day_first: bool | None = None
+
+
 class Schema(NamedTuple):
     """A model's columns and targets. Columns that had no names are ``x0``, ``x1`` and so on."""
 
     columns: tuple[Column, ...]
     targets: tuple[Target, ...]
     named: bool
+    reading: Reading | None = None

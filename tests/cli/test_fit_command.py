@@ -173,7 +173,8 @@ def test_an_infinite_target_is_named_and_can_be_left_out(run):
     Path("t.csv").write_text("x,y\n1,0.5\n2,-inf\n3,1.5\n")
     assert "'y' holds -inf. Use --missing=-inf" in run.error("fit t.csv -t y")
     assert run.json("fit t.csv -t y --missing=-inf -o model.json")["rows"] == 2
-    assert "'y' holds -inf" in run.error("evaluate model.json t.csv")
+    assert run.json("evaluate model.json t.csv")["rows"] == 2
+    assert "'y' holds -inf" in run.error("evaluate model.json t.csv --not-missing=-inf")
 
 
 @pytest.mark.parametrize("flags", ["-t y", "-t tags", "-t y --categorical tags"])
@@ -213,3 +214,21 @@ def test_parquet_and_standard_input_give_the_same_model(run, penguins):
     run("fit p.parquet -t species -o b.json")
     run("fit - -t species -o c.json", stdin=Path("penguins.csv").read_bytes())
     assert Path("a.json").read_bytes() == Path("b.json").read_bytes() == Path("c.json").read_bytes()
+
+
+def test_the_index_that_pandas_stores_in_parquet_is_left_out(run, penguins):
+    penguins.to_pandas().sample(frac=1, random_state=0).to_parquet("t.parquet")
+    assert list(run.json("fit t.parquet -t sex")["columns_left_out"]) == ["__index_level_0__"]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice", "flags"),
+    [
+        (f"x,y\n{2**53},a\n{2**53 + 1},b\n", "in --categorical", "--categorical x"),
+        ("x,y\n1,2024-01-01\n2,2024-01-02\n", "Use --categorical y", "--categorical y"),
+    ],
+)
+def test_advice_names_the_commands_own_option(run, text, advice, flags):
+    Path("t.csv").write_text(text)
+    assert advice in run.error("fit t.csv -t y")
+    assert run.json(f"fit t.csv -t y --prune none {flags}")["n_leaves"] == 2

@@ -193,3 +193,9 @@ def test_number_scores_are_scikit_learns(run, penguins):
     for name, oracle in oracles.items():
         assert found[name] == pytest.approx(oracle(*pair, sample_weight=known["year"]))
     assert (found["rows"], found["rows_without_target"]) == (342, 2)
+
+
+@pytest.mark.parametrize("name", ["-", "out.parquet.gz", "out.json.gz", "out.feather"])
+def test_an_output_is_never_written_under_a_misleading_name(run, model, name):
+    assert run.attempt(f"predict model.json penguins.csv -o {name}").exit_code == 2
+    assert not Path(name).exists()

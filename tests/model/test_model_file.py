@@ -13,7 +13,7 @@ from model_tables import as_document, banded, classifier, numeric_table, regress
 from numpy.testing import assert_array_equal
 
 import oxcart
-from oxcart.schema import Column, Kind, Target
+from oxcart.schema import Column, Kind, Reading, Target
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -38,6 +38,9 @@ def test_version_1_still_loads():
     rows = [["fig", 1.5], ["fig", 9.0], ["fig", None], ["kiwi", 9.0], ["kiwi", None]]
     assert [model.predict_one(row) for row in rows] == ["keep", "sell", "sell", "wait", "keep"]
     assert model.feature_names == ("fruit", "days")
+    assert model.schema.reading == Reading(
+        ("-999",), ("NA",), ("days",), (("days", "d"),), separator=";", decimal=",", day_first=True
+    )
 
 
 def test_version_1_with_every_kind_of_column_still_loads():

@@ -152,6 +152,9 @@ def test_a_row_of_totals_is_refused(read):
         ("a,^b$\n1,2\n", "takes it for a pattern"),
         ("a,b\n1,2\n".encode("utf-16-le"), "Line 1 is not utf-8"),
         (b"PK\3\4", "workbook"),
+        (b"\xfd7zXZ\0", "compressed with bzip2, xz"),
+        ('[{"x": 1}]', "is JSON"),
+        ('"x","y"\n"1",5,"a"\n"2",6,"b"\n', "as R writes them, name that column"),
     ],
 )
 def test_an_unusable_file_says_why(read, content, message):

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import io
 import os
 import signal
@@ -71,6 +72,8 @@ def _limit_reading_threads() -> None:
 
 def main() -> None:
     _limit_reading_threads()
+    # Imports make many objects and little garbage.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding removes the draft of a file that is being written.

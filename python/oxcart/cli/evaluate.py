@@ -1,5 +1,6 @@
 """``oxcart evaluate``."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -48,7 +49,7 @@ def evaluate(
     target = target or model.schema.targets[0].name
     if target is None:
         raise ValueError("The model does not know its target's name. Give it with --target.")
-    file = open_table(data, reading)
+    file = open_table(data, reading.after(model.schema.reading))
     target, weight = file.names.find(target), weight and file.names.find(weight)
     columns, weight_name = _columns(model, file, target, weight)
 
@@ -87,9 +88,18 @@ def _columns(
     if target in columns or target == weight:
         role = "the weight" if target == weight else "one of the model's inputs"
         raise ValueError(f"{quoted(target)} is {role}, and cannot be the target too.")
-    classes = model.schema.targets[0].classes
-    columns[target] = Column(target, "category" if classes else "number", classes or ())
+    classes = model.schema.targets[0].classes or ()
+    levels = () if _are_fractions(classes) else classes
+    columns[target] = Column(target, "category" if levels else "number", levels)
     return columns, weight and columns.setdefault(weight, Column(weight, "number")).name
+
+
+def _are_fractions(classes: Sequence[object]) -> bool:
+    """``fit`` turns classes such as 0.5 and 1.0 into text, but a file may write 0,50 and 1."""
+    if not classes or not all(isinstance(label, str) for label in classes):
+        return False
+    text = pl.Series(classes)
+    return text.cast(pl.Float64, strict=False).cast(pl.String).equals(text)
 
 
 def _comparable(y: pl.Series, model: Model) -> pl.Series:
@@ -98,7 +108,8 @@ def _comparable(y: pl.Series, model: Model) -> pl.Series:
     if classes is None:
         return as_target(y, "regression")
     if isinstance(classes[0], str):
-        return as_text(y)
+        is_number = y.dtype.is_numeric() and _are_fractions(classes)
+        return as_text(y.cast(pl.Float64) if is_number else y)
     if not (y.dtype.is_numeric() or y.dtype == pl.Boolean):
         raise ValueError(f"The model predicts numbers, but {quoted(y.name)} holds {quoted(y[0])}.")
     return y

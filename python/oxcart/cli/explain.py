@@ -10,8 +10,7 @@ from oxcart import load
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
 from oxcart.cli.paths import DATA, model_argument
-from oxcart.describe.outcome import estimate_text
-from oxcart.describe.wording import counted, printable
+from oxcart.describe.wording import counted, estimate_text, printable
 from oxcart.model import Model
 from oxcart.reading.batches import locate, read_batches
 from oxcart.reading.cells import Place
@@ -62,6 +61,7 @@ def explain(
     model = load(model_path)
     if shap and len(model.schema.targets) > 1:
         raise ValueError("--shap needs a model with one output.")
+    reading = reading.after(model.schema.reading)
     changes = _typed_values(model, typed, reading)
     if data is None:
         terminal.say(_account(model, _completed(model, changes), shap))
@@ -85,8 +85,9 @@ def _typed_values(model: Model, typed: tuple[str, ...], reading: ReadOptions) ->
             raise click.UsageError(f"--set takes COLUMN=VALUE, not {pair!r}.")
         cut = next((at for at in cuts if names.matches(pair[:at])), cuts[0])
         cells[names.find(pair[:cut])] = [pair[cut + 1 :]]
-    interpreter = Interpreter(reading, ",", terminal.note)
-    reader = KnownColumns({name: columns[name] for name in cells}, interpreter)
+    interpreter = Interpreter(reading, reading.fitted.separator, terminal.note)
+    numeric = names.find_all(reading.numeric)
+    reader = KnownColumns({name: columns[name] for name in cells}, interpreter, numeric)
     values = reader.read(pl.DataFrame(cells), Place("--set"))
     reader.report_unseen()
     return values.row(0, named=True)

@@ -44,6 +44,11 @@ def export(
         raise click.UsageError("--probability and --target are for SQL. The other forms give all.")
     check_output(output, model_path)
     model = load(model_path)
+    if (reading := model.schema.reading) and reading.missing:
+        terminal.note(
+            f"The model was fitted with {listed(reading.missing)} as a gap. An export takes "
+            "values, not a file's text: give it null in place of that."
+        )
 
     if form == "onnx":
         if output is None:

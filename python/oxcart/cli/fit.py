@@ -11,7 +11,6 @@ from oxcart.cli.learning import Request, fit_file
 from oxcart.cli.paths import DATA, OUTPUT, check_output
 from oxcart.cli.report import fit_summary, print_fit
 from oxcart.cli.tree_options import Amount, tree_options
-from oxcart.reading.numbers import is_plain
 from oxcart.reading.options import ReadOptions
 
 _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
@@ -85,8 +84,6 @@ def fit(
         fitted = fit_on_cluster(data, reading, request, scheduler, output)
     if output:
         fitted.model.save(output)
-        if any(map(is_plain, reading.missing)):
-            terminal.note("The model does not keep --missing. Give it to the other commands too.")
     if as_json:
         terminal.say_json(fit_summary(fitted, output))
     else:

@@ -16,6 +16,7 @@ from oxcart.fitting.settings import CLASS_CRITERIA
 from oxcart.model import Model
 from oxcart.reading.options import ReadOptions
 from oxcart.reading.table import read_columns
+from oxcart.schema import Reading
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Fitted(NamedTuple):
 
 def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
     """Read the whole table and fit it in this process."""
-    table, roles = _read(data, reading, request)
+    table, roles, as_read = _read(data, reading, request)
     task, reason = choose_task(table, roles, request)
     table = table._replace(y=as_target(table.y, task))
     settings = settings_for(table, task, request)
@@ -71,7 +72,7 @@ def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
     training = scorer(model, settings.n_jobs)
     training.add(training.predict(table.X), table.y, table.weights)
     fitted = Fitted(
-        model=model,
+        model=with_reading(model, as_read),
         rows=len(table.y),
         rows_without_target=table.rows_without_target,
         left_out=table.left_out,
@@ -90,12 +91,18 @@ def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
     )
 
 
-def _read(data: Path, reading: ReadOptions, request: Request) -> tuple[Training, Roles]:
+def _read(
+    data: Path, reading: ReadOptions, request: Request
+) -> tuple[Training, Roles, Reading | None]:
     file = open_table(data, replace(reading, text=request.categorical))
     roles = find_roles(file.columns, request)
     with terminal.progress("Reading") as progress:
         frame = read_columns(file, roles.needed, progress)
-    return split_table(frame, roles, request.keep_identifiers), roles
+    return split_table(frame, roles, request.keep_identifiers), roles, file.reading()
+
+
+def with_reading(model: Model, reading: Reading | None) -> Model:
+    return Model(model.tree, model.schema._replace(reading=reading))
 
 
 def find_roles(columns: Sequence[str], request: Request) -> Roles:

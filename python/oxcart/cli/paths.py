@@ -36,6 +36,8 @@ def check_output(output: Path | None, *inputs: Path) -> None:
     """Fail before the work starts, if ``output`` is an input or cannot be written."""
     if output is None:
         return
+    if str(output) == "-":
+        raise click.UsageError("-o takes a file's name. Without it, results go to standard output.")
     if not output.exists() and not output.resolve().parent.is_dir():
         raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
     for given in inputs:

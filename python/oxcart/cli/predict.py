@@ -58,7 +58,7 @@ def predict(
     model = load(model_path)
     if proba and model.schema.targets[0].classes is None:
         raise ValueError("--proba is for classification, but this model predicts a number.")
-    file = open_table(data, reading)
+    file = open_table(data, reading.after(model.schema.reading))
     columns = locate(file, model.schema)
     kept = file.columns if keep_all else list(dict.fromkeys(file.names.find_all(keep)))
     # A bar would be drawn among the rows that go to the same terminal.
@@ -77,7 +77,10 @@ def _results(
         for start in range(0, max(values.height, 1), step):
             added = _predictions(model, values.slice(start, step), proba, leaf)
             if taken := [column.name for column in added if column.name in cells.columns]:
-                raise ValueError(f"Column {quoted(taken[0])} cannot be kept: the output adds one.")
+                raise ValueError(
+                    f"Column {quoted(taken[0])} cannot be kept: the output adds one. "
+                    "Rename it, or list the others in --keep."
+                )
             yield pl.DataFrame([*cells.slice(start, step), *added])
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oxcart.reading.advice import quoted
+from oxcart.reading.advice import Remedy, TableError, quoted
 from oxcart.reading.names import Names
 from oxcart.reading.numbers import LEADING_ZERO, narrowest
 from oxcart.reading.text import is_text
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|(serial|row|record|sl|sr)[\W_]*(no|nr|num|number)?\.?"
-    r"|rowid|rownames|index|no\.?|#|unnamed(: 0|_1))|.*[a-z](Id|ID)"
+    r"|rowid|rownames|index|no\.?|#|unnamed(: 0|_1)|__index_level_0__)|.*[a-z](Id|ID)"
 )
 # In fewer rows than this, any column may be all distinct by chance.
 _TELLING_ROWS = 10
@@ -157,9 +157,9 @@ def as_target(y: pl.Series, task: str) -> pl.Series:
     """``y`` in a type that the task accepts."""
     name = quoted(y.name)
     if y.dtype.is_temporal():
-        raise ValueError(
-            f"The target {name} holds dates or times. Convert it to numbers, or use "
-            "--categorical to make each one a class."
+        raise TableError(
+            f"The target {name} holds dates or times. Convert it to numbers.",
+            Remedy("text", [y.name], "to make each one a class instead"),
         )
     if task == "regression":
         if not (y.dtype.is_numeric() or y.dtype == pl.Boolean):

@@ -31,7 +31,9 @@ def as_flag(option: str, value: object) -> str:
 
 
 def worded(message: object) -> str:
-    return _safe(message.worded(as_flag) if isinstance(message, Advice) else str(message))
+    if isinstance(message, Advice):
+        return _safe(message.worded(as_flag))
+    return _safe(str(message).replace("categorical_features", "--categorical"))
 
 
 def say(text: object = "") -> None:

@@ -15,13 +15,17 @@ from oxcart.files import replacing
 from oxcart.reading.text import is_text
 
 _PARQUET = (".parquet", ".pq")
-_OTHER_FORMATS = (".json", ".jsonl", ".xls", ".xlsx", ".ods", ".zip", ".zst", ".bz2", ".xz")
+_OTHER_FORMATS = (
+    *(".json", ".jsonl", ".xls", ".xlsx", ".ods", ".feather", ".arrow"),
+    *(".zip", ".zst", ".bz2", ".xz"),
+)
 _FORMULA = r"^\s*[-=+@]\s*\S"
 _SIGNED_NUMBER = r"^\s*[-+]\p{Sc}?([0-9.,' ]+([eE][-+]?[0-9]+)?|inf) ?[%\p{Sc}]?\s*$|^\s*-+\s*$"
 
 
 def check_format(output: Path | None) -> None:
-    if output and output.suffix.lower() in _OTHER_FORMATS:
+    name = output.name.lower() if output else ""
+    if name.removesuffix(".gz").endswith(_OTHER_FORMATS) or name.endswith(".parquet.gz"):
         raise click.UsageError("The output is a .csv, .tsv, .csv.gz or .parquet file.")
 
 

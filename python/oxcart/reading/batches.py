@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oxcart.reading.advice import TableError, TableWarning, counted, quoted
+from oxcart.reading.advice import Remedy, TableError, TableWarning, counted, quoted
 from oxcart.reading.blocks import Block, Progress
 from oxcart.reading.files import TableFile
 from oxcart.reading.known import KnownColumns
@@ -37,9 +37,13 @@ def locate(file: TableFile, schema: Schema, ignored: Collection[str] = ()) -> di
             )
         return dict(zip(names, columns, strict=True))
     if absent:
+        remedies = file.names.if_unsplit()
+        if file.layout and file.options.header is not False and absent[0].startswith("column_"):
+            remedies.append(Remedy("header", False, "if the file has no header"))
         raise TableError(
             f"The model needs {listed(absent)}, which the file lacks. "
-            f"Its columns are {listed(file.columns)}."
+            f"Its columns are {listed(file.columns)}.",
+            *remedies,
         )
     located: dict[str, Column] = {}
     for column in columns:

@@ -167,6 +167,8 @@ class _Parser:
             finding = f"{mismatch} A value that holds {self._layout.separator!r} needs quotes."
             if line > self._layout.first_line:
                 raise TableError(finding, leave_out)
+            if len(fields) == width + 1:
+                finding += " If rows start with their names, as R writes them, name that column."
             raise TableError(
                 finding,
                 Remedy("skip_rows", line - 1, "if this line is the header"),

@@ -11,8 +11,13 @@ from oxcart.reading.conventions import Ambiguous, Convention
 from oxcart.reading.dates import parse_moments, split_moments
 from oxcart.reading.options import ReadOptions
 from oxcart.reading.text import text_markers, value_markers, without
+from oxcart.schema import Reading
 
 _TRUTHS = {"true": True, "false": False}
+_TRUTHS_IF_EXPECTED = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
+}
 _MAY_BE_A_VALUE = "[0-9\uff10-\uff19]|^[-+]?[Ii][Nn][Ff]"
 _MOST_MARKERS_OFFERED = 3
 
@@ -29,14 +34,36 @@ class Interpreter:
         self.notify = notify
         self._may_assume = False
         self.markers = value_markers(options)
+        self.units: dict[str, str] = {}
+        # A file with another separator comes from another program, which has its own habits.
+        alike = options.fitted if options.fitted.separator == separator else Reading()
         self.decimal = Convention(
-            "decimal", options.decimal, {".": "if a half is 0.5", ",": "if a half is 0,5"}
+            "decimal",
+            {".": "if a half is 0.5", ",": "if a half is 0,5"},
+            options.decimal,
+            alike.decimal,
+            notify,
         )
         self._day_first = Convention(
             "day_first",
-            options.day_first,
             {True: "if the day comes first", False: "if the month comes first"},
+            options.day_first,
+            alike.day_first,
+            notify,
         )
+
+    def reading(self, numeric: Iterable[str]) -> Reading | None:
+        """What a model should keep of how its file was read, if anything."""
+        found = Reading(
+            missing=tuple(self.options.missing),
+            not_missing=tuple(self.options.not_missing),
+            numeric=tuple(sorted(numeric)),
+            units=tuple(self.units.items()),
+            separator=self._separator,
+            decimal=self.decimal.known,
+            day_first=self._day_first.known,
+        )
+        return None if found in (Reading(), Reading(decimal=".")) else found
 
     def read_all(
         self, names: Iterable[str], read: Callable[[str], pl.Series]
@@ -90,29 +117,29 @@ class Interpreter:
         return text
 
     def numbers(self, cells: Cells) -> pl.Series:
-        return self._complete(cells, self._numbers(cells, cells.values), "number")
+        parsed = self._numbers(cells, cells.values)
+        if not parsed.count() and not cells.failed(truths := self._truths(cells)).any():
+            return truths.cast(pl.Int64)
+        return self._complete(cells, parsed, "number")
 
     def moments(self, cells: Cells) -> pl.Series:
         return self._complete(cells, self._moments(cells), "date")
 
     def truths(self, cells: Cells) -> pl.Series:
-        digits = {"1": True, "0": False, "1.0": True, "0.0": False}
-        return self._complete(cells, self._truths(cells, digits), "boolean")
+        return self._complete(cells, self._truths(cells, _TRUTHS_IF_EXPECTED), "boolean")
 
     def forced_numbers(self, cells: Cells) -> pl.Series:
         """Numbers without the unit that they share. Other words are gaps."""
-        values, units = cells.values, numbers.units(cells.values)
-        self._refuse_mixed(cells, units)
-        if len(shared := units.drop_nulls()):
-            values = values.str.strip_suffix(shared[0]).str.strip_chars()
+        values = cells.values
+        if unit := self._one_unit(cells, numbers.units(values)):
+            values = values.str.strip_suffix(unit).str.strip_chars()
         parsed = self._numbers(cells, values)
         if (failed := cells.failed(parsed)).any():
             gaps = counted(cells.rows(failed), "such value")
             self.notify(TableWarning(f"{cells.cite(failed)}: read {gaps} as missing."))
         return parsed
 
-    def _truths(self, cells: Cells, others: dict[str, bool] | None = None) -> pl.Series:
-        spellings = _TRUTHS | (others or {})
+    def _truths(self, cells: Cells, spellings: dict[str, bool] = _TRUTHS) -> pl.Series:
         lower = cells.values.str.to_lowercase()
         return lower.replace_strict(spellings, default=None, return_dtype=pl.Boolean)
 
@@ -120,10 +147,10 @@ class Interpreter:
         bare = numbers.undecorated(values)
         stated = self.decimal.stated
         readings = {mark: numbers.parse_numbers(bare, mark) for mark in stated or ".,"}
-        parsed = self.decimal.choose(cells, readings, self._usual_decimal(bare))
+        parsed = self.decimal.choose(cells, readings, self._may_assume, self._usual_decimal(bare))
         if not bare.equals(values) and not cells.failed(parsed).any():
             signs = numbers.symbols(values)
-            self._refuse_mixed(cells, signs, *remedies)
+            self._one_unit(cells, signs, *remedies)
             fractions = signs.is_null() & (parsed != 0) & (parsed.abs() <= 1)
             if (signs == "%").any() and fractions.any():
                 raise TableError(
@@ -133,9 +160,10 @@ class Interpreter:
 
     def _usual_decimal(self, bare: pl.Series) -> str | None:
         """Where decimals have commas, semicolons separate the fields, or tabs do."""
-        if not self._may_assume or self._separator == ";":
-            return None
-        return "." if self._separator == "," or not bare.str.contains(",").any() else None
+        if self._separator == ",":
+            return "."
+        may_be_comma = self._separator == ";" or self.options.fitted.decimal == ","
+        return None if may_be_comma or bare.str.contains(",").any() else "."
 
     def _moments(self, cells: Cells) -> pl.Series:
         parts = split_moments(cells.values)
@@ -145,7 +173,7 @@ class Interpreter:
         zoneless = parts["date"].is_not_null() & parts["zone"].is_null()
         if zoneless.any() and parts["zone"].is_not_null().any():
             raise TableError(f"{cells.cite(zoneless)}, without the time zone that others have.")
-        return self._day_first.choose(cells, readings)
+        return self._day_first.choose(cells, readings, self._may_assume)
 
     def _are_codes(self, cells: Cells) -> bool:
         """Digits that would lose something as numbers: leading zeros, or all but the first few."""
@@ -191,13 +219,18 @@ class Interpreter:
             *more,
         )
 
-    def _refuse_mixed(self, cells: Cells, units: pl.Series, *remedies: Remedy) -> None:
-        if len(found := units.drop_nulls()) and (other := units != found[0]).any():
+    def _one_unit(self, cells: Cells, units: pl.Series, *remedies: Remedy) -> str | None:
+        """The unit of those values that have one, which must be the column's so far."""
+        if not len(found := units.drop_nulls()):
+            return None
+        unit = self.units.setdefault(cells.name, found[0])
+        if (other := units != unit).any():
             raise TableError(
-                f"{cells.cite(other)}, where earlier values are in {quoted(found[0])}. "
+                f"{cells.cite(other)}, where earlier values are in {quoted(unit)}. "
                 "Write them all in one unit.",
                 *remedies,
             )
+        return unit
 
     def _note_units(self, cells: Cells) -> None:
         units = numbers.units(cells.values)

@@ -17,6 +17,7 @@ from oxcart.reading.options import ReadOptions
 from oxcart.reading.plain import Marks, plain_columns
 from oxcart.reading.source import is_parquet
 from oxcart.reading.text import without
+from oxcart.schema import Reading
 
 _PARQUET_BLOCK_CELLS = 1 << 21
 
@@ -41,6 +42,8 @@ class TableFile:
         self.numeric = set(self.names.find_all(options.numeric))
         self.text = set(self.names.find_all(options.text))
         separator = self.layout.separator if self.layout else ","
+        if len(self.columns) == 1 and not options.separator:
+            separator = options.fitted.separator
         self.interpreter = Interpreter(options, separator, notify)
 
     @contextmanager
@@ -49,7 +52,7 @@ class TableFile:
             yield pl.scan_parquet(self.path.resolve(), glob=False, hive_partitioning=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             reason = str(error).partition("\n")[0]
-            raise TableError(f"{self.path} is not a readable Parquet file: {reason}") from None
+            raise TableError(f"The file is not a readable Parquet file: {reason}") from None
 
     def plain_columns(self, names: Collection[str]) -> Marks:
         if not self.layout:
@@ -82,6 +85,9 @@ class TableFile:
         """Parquet has real nulls, so only the user's own markers are gaps in it."""
         markers = list(self.options.missing)
         return pl.DataFrame([without(column, markers) for column in typed]) if markers else typed
+
+    def reading(self) -> Reading | None:
+        return self.interpreter.reading(self.numeric)
 
     def place(self, lines: pl.Series) -> Place:
         return Place("Line" if self.layout else "Row", lines)

@@ -37,7 +37,7 @@ class Layout:
 def find_layout(path: Path, options: ReadOptions, notify: Notify) -> Layout:
     separator, rows = _read_head(path, options)
     if not rows:
-        raise TableError(f"{path} is empty.")
+        raise TableError("The file is empty.")
     if options.skip_rows is None and (titles := _count_titles(rows)):
         rows = rows[titles:]
         skipped = counted(rows[0].first_line - 1, "line")

@@ -1,6 +1,7 @@
 """Finding the column or the class that a user means."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
@@ -42,12 +43,16 @@ class Names:
         if close := get_close_matches(_loose(wanted), self._by_loose_form, n=3):
             near = [name for form in close for name in self._by_loose_form[form]]
             raise TableError(f"{absent} Did you mean {listed(near, ' or ')}?")
-        if len(self._names) == 1:
-            raise TableError(
-                f"{absent} The only column is {listed(list(self._names))}.",
-                Remedy("separator", " ", "(or another character) if that is several columns"),
-            )
-        raise TableError(f"{absent} The columns are {listed(list(self._names))}.")
+        these = "The only column is" if len(self._names) == 1 else "The columns are"
+        raise TableError(f"{absent} {these} {listed(list(self._names))}.", *self.if_unsplit())
+
+    def if_unsplit(self) -> list[Remedy]:
+        """The remedy for a header that came out as one name, but may be several."""
+        marks = re.findall(r'[^\w"]', "".join(self._names)) if len(self._names) == 1 else []
+        return [
+            Remedy("separator", mark, "(or another character) if that is several columns")
+            for mark, _ in Counter(filter(str.isascii, marks)).most_common(1)
+        ]
 
 
 def classes_by_text(classes: Sequence[object]) -> dict[str, object]:

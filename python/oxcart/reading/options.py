@@ -1,14 +1,16 @@
 """The choices that a file cannot always settle by itself."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from oxcart.reading.advice import TableError
+from oxcart.schema import Reading
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """``read_table`` documents each of these."""
+    """``read_table`` documents these. ``fitted`` is how a model's own file was read."""
 
     separator: str | None = None
     encoding: str = "utf-8"
@@ -22,6 +24,7 @@ class ReadOptions:
     not_missing: Collection[str] = ()
     numeric: Collection[str] = ()
     text: Collection[str] = ()
+    fitted: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
         separator = self.separator
@@ -37,3 +40,15 @@ class ReadOptions:
             "".encode(self.encoding)
         except LookupError:
             raise TableError(f"There is no encoding named {self.encoding!r}.") from None
+
+    def after(self, fitted: Reading | None) -> Self:
+        """These options on top of those that a model was fitted with."""
+        if fitted is None:
+            return self
+        missing = [word for word in fitted.missing if word not in self.not_missing]
+        return replace(
+            self,
+            missing=(*missing, *self.missing),
+            not_missing=(*fitted.not_missing, *self.not_missing),
+            fitted=fitted,
+        )

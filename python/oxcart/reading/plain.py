@@ -16,11 +16,11 @@ Marks = dict[str, str | None]
 
 def plain_columns(layout: Layout, names: Iterable[str], options: ReadOptions) -> Marks:
     """The columns whose first rows are plain numbers that can be read in only one way."""
-    # A marker such as -999 has to be seen as text.
-    if any(map(numbers.is_plain, options.missing)):
+    # A marker such as -9,99 has to be seen as text.
+    if any("," in marker and numbers.is_plain(marker, ",") for marker in options.missing):
         return {}
     markers, wanted = set(value_markers(options)), set(names)
-    sure_mark = options.decimal or ("." if _has_only_points(layout) else None)
+    sure_mark = options.decimal or ("." if _has_only_points(layout, options) else None)
     marks: Marks = {}
     for name, cells in zip(layout.names, zip_longest(*layout.head, fillvalue=""), strict=False):
         values = set(cells) - markers
@@ -37,8 +37,12 @@ def plain_columns(layout: Layout, names: Iterable[str], options: ReadOptions) ->
     return marks
 
 
-def _has_only_points(layout: Layout) -> bool:
+def _has_only_points(layout: Layout, options: ReadOptions) -> bool:
     """Whether commas only separate fields, so that 1.234 needs no second look."""
+    if options.fitted.decimal == "," and (
+        options.fitted.separator == "," or len(layout.names) == 1
+    ):
+        return False
     return layout.separator == "," and not any("," in cell for row in layout.head for cell in row)
 
 

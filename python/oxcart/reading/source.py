@@ -13,6 +13,13 @@ from typing import NamedTuple, TextIO
 from oxcart.reading.advice import Remedy, TableError
 from oxcart.reading.options import ReadOptions
 
+_OTHER_FORMATS = {
+    "a workbook or an archive": (b"PK\3\4", b"\xd0\xcf\x11\xe0"),
+    "compressed with bzip2, xz or zstd": (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"),
+    "a database or an Arrow file": (b"SQLite format 3", b"ARROW1\0"),
+    "JSON": (b'{"', b'[{"'),
+}
+
 
 class Record(NamedTuple):
     first_line: int
@@ -24,10 +31,11 @@ def is_parquet(path: Path) -> bool:
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise TableError(f"{path} is a pipe or a device, which cannot be read twice.")
     with path.open("rb") as file:
-        start = file.read(4)
-    if start in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
-        raise TableError(f"{path} is a workbook or an archive. Save the table as CSV or Parquet.")
-    return start == b"PAR1"
+        start = file.read(16)
+    for what, starts in _OTHER_FORMATS.items():
+        if start.startswith(starts):
+            raise TableError(f"The file is {what}. Save the table as CSV, gzipped CSV or Parquet.")
+    return start.startswith(b"PAR1")
 
 
 @contextmanager
@@ -44,7 +52,7 @@ def open_text(
             line = _first_undecodable_line(path, encoding) if errors == "strict" else 1
             raise wrong_encoding(line, encoding) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise TableError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
+            raise TableError(f"This is a damaged or incomplete gzip file: {error}.") from None
 
 
 def wrong_encoding(line: int, encoding: str) -> TableError:

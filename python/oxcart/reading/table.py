@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -12,8 +13,10 @@ from oxcart.reading.cells import Cells
 from oxcart.reading.files import TableFile
 from oxcart.reading.options import ReadOptions
 from oxcart.reading.plain import Marks, cast_plain, plain_type
-from oxcart.reading.text import as_text
+from oxcart.reading.text import as_text, without_stated_numbers
 from oxcart.reading.totals import find_totals
+
+_MOST_JOINS_AT_ONCE = 4
 
 
 def read_table(
@@ -107,9 +110,8 @@ def read_columns(
 
     found |= file.interpreter.read_all(unread, interpret)
     unnamed = file.layout.unnamed if file.layout and len(lines) else ()
-    return pl.DataFrame(
-        [found[name] for name in names if name not in unnamed or found[name].count()]
-    )
+    kept = (found.pop(name) for name in names if name not in unnamed or found[name].count())
+    return pl.DataFrame([without_stated_numbers(column, file.options) for column in kept])
 
 
 def _read_text(
@@ -150,7 +152,10 @@ def _gather(
     if last and (totals := find_totals(last)) and totals.column not in file.text:
         as_level = Remedy("text", [totals.column], "if that is a level like any other")
         raise TableError(totals.finding, totals.remedy, as_level)
-    found = {name: _joined(pieces.pop(name)) for name in list(pieces)}
+    # Each column's pieces are freed as soon as it is whole.
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_JOINS_AT_ONCE)) as pool:
+        columns = pool.map(lambda name: _joined(pieces.pop(name)), list(pieces))
+        found = {column.name: column for column in columns}
     return found, pl.concat(lines), empty_rows
 
 

@@ -56,6 +56,12 @@ def without(cells: pl.Series, markers: list[str]) -> pl.Series:
     return cells.set(is_gap.fill_null(False), None) if is_gap.any() else cells
 
 
+def without_stated_numbers(column: pl.Series, options: ReadOptions) -> pl.Series:
+    """A marker such as -999 is a gap however it was written, even as -999,00 or $-999."""
+    is_affected = options.missing and column.dtype.is_numeric()
+    return without(column, list(options.missing)) if is_affected else column
+
+
 def as_text(column: pl.Series) -> pl.Series:
     try:
         return column.cast(pl.String)

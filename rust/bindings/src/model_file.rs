@@ -1,6 +1,6 @@
 //! The model file, and between `oxcart.schema`'s tuples and the core's schema.
 
-use oxcart::model::{self, Feature, Kind, Scalar, Schema, Target};
+use oxcart::model::{self, Feature, Kind, Reading, Scalar, Schema, Target};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -67,7 +67,18 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             dtype: target.getattr("dtype")?.extract()?,
         })
     })?;
-    Ok(Schema { columns, targets, named: schema.getattr("named")?.extract()? })
+    let reading = schema.getattr("reading")?.extract::<Option<_>>()?.map(
+        |(missing, not_missing, numeric, units, separator, decimal, day_first)| Reading {
+            missing,
+            not_missing,
+            numeric,
+            units,
+            separator,
+            decimal,
+            day_first,
+        },
+    );
+    Ok(Schema { columns, targets, named: schema.getattr("named")?.extract()?, reading })
 }
 
 fn tuple_of<'py, T>(
@@ -102,7 +113,19 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
         let classes = classes.as_ref().map(|classes| write_scalars(py, classes)).transpose()?;
         types.call_method1("Target", (name, classes, dtype))
     })?;
-    types.call_method1("Schema", (columns, targets, schema.named))
+    let reading = schema.reading.as_ref().map(|reading| {
+        let fields = (
+            PyTuple::new(py, &reading.missing)?,
+            PyTuple::new(py, &reading.not_missing)?,
+            PyTuple::new(py, &reading.numeric)?,
+            PyTuple::new(py, &reading.units)?,
+            reading.separator,
+            reading.decimal,
+            reading.day_first,
+        );
+        types.call_method1("Reading", fields)
+    });
+    types.call_method1("Schema", (columns, targets, schema.named, reading.transpose()?))
 }
 
 #[pyfunction]

@@ -18,7 +18,7 @@ from oxcart.cli import terminal
 from oxcart.cli.cluster.parts import opened
 from oxcart.cli.cluster.scoring import training_scores
 from oxcart.cli.cluster.table import Files, Findings, Outcome
-from oxcart.cli.learning import Fitted, Request, find_roles
+from oxcart.cli.learning import Fitted, Request, find_roles, with_reading
 from oxcart.cli.paths import check_output
 from oxcart.dask.driver import ClusterFit
 from oxcart.dask.local import loopback_cluster
@@ -65,7 +65,7 @@ def _fit(client: Client, files: Files) -> Fitted | None:
             model = cluster_fit.grow(loaded, outcome.settings, named=True, progress=progress)
     left_out = {name: reason for found in findings for name, reason in found.left_out.items()}
     return Fitted(
-        model=model,
+        model=with_reading(model, outcome.reading),
         rows=loaded.labels.n_rows,
         rows_without_target=outcome.rows_without_target,
         left_out={name: left_out[name] for name in files.roles.features if name in left_out},

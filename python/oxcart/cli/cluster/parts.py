@@ -13,6 +13,7 @@ from oxcart.reading.files import TableFile
 from oxcart.reading.names import listed
 from oxcart.reading.options import ReadOptions
 from oxcart.reading.table import read_columns
+from oxcart.schema import Reading
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Part:
     path: Path
     frame: pl.DataFrame
     notes: list[TableWarning]
+    reading: Reading | None
 
     def __sizeof__(self) -> int:
         """Dask places and spills data by this."""
@@ -38,8 +40,6 @@ def opened(path: Path, options: ReadOptions, notes: list[TableWarning]) -> Itera
     try:
         yield TableFile(path, options, notify)
     except TableError as error:
-        if error.finding.startswith(str(path)):
-            raise
         raise TableError(f"{path}: {error.finding}", *error.remedies) from None
 
 
@@ -52,7 +52,7 @@ def read_part(path: Path, options: ReadOptions, names: Sequence[str], header: se
             raise TableError(f"This file lacks {listed(absent)}, which the first file has.")
         if extra := [name for name in file.columns if name not in header]:
             file.notify(TableWarning(f"Left out {listed(extra)}, which the first file lacks."))
-        return Part(path, read_columns(file, names), notes)
+        return Part(path, read_columns(file, names), notes, file.reading())
 
 
 def cut(names: Sequence[str], part: Part) -> Part:

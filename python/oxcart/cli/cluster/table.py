@@ -29,6 +29,7 @@ from oxcart.fitting import Settings
 from oxcart.reading.advice import TableWarning, quoted
 from oxcart.reading.files import TableFile
 from oxcart.reading.options import ReadOptions
+from oxcart.schema import Reading
 from oxcart.tables.columns import learn_column
 from oxcart.tables.frames import series_source
 
@@ -49,6 +50,7 @@ class Outcome(NamedTuple):
     dtype: pl.DataType
     rows_without_target: int
     notes: list[TableWarning]
+    reading: Reading | None
 
 
 class Files:
@@ -111,7 +113,9 @@ def _join_labels(options: ReadOptions, roles: Roles, request: Request, parts: li
     task, reason = choose_task(table, roles, request)
     table = table._replace(y=as_target(y, task))
     settings = settings_for(table, task, request)
-    outcome = Outcome(task, reason, settings, y.dtype, table.rows_without_target, notes)
+    outcome = Outcome(
+        task, reason, settings, y.dtype, table.rows_without_target, notes, parts[0].reading
+    )
     return Labels.of(table.y, weights, settings, outcome)
 
 

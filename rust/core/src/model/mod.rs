@@ -20,7 +20,7 @@ use once_cell::race::OnceBox;
 
 pub use file::{FORMAT_VERSION, MAX_FILE_BYTES, decode, encode};
 pub use prune::PathEntry;
-pub use schema::{Feature, Kind, Scalar, Schema, Target};
+pub use schema::{Feature, Kind, Reading, Scalar, Schema, Target};
 pub use values::Favourite;
 
 use crate::Result;

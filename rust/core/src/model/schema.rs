@@ -73,6 +73,26 @@ pub struct Target {
     pub dtype: String,
 }
 
+/// How the values in the training file were read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reading {
+    /// More words that meant a gap.
+    pub missing: Vec<String>,
+    /// Usual markers of a gap that were real values.
+    pub not_missing: Vec<String>,
+    /// The columns that were forced to numbers.
+    pub numeric: Vec<String>,
+    /// Columns whose numbers were written with a unit or a sign such as `%`, each with that.
+    pub units: Vec<(String, String)>,
+    /// What stood between the fields.
+    pub separator: char,
+    /// The decimal mark.
+    pub decimal: Option<char>,
+    /// Whether a date's day came before its month.
+    pub day_first: Option<bool>,
+}
+
 /// A model's columns and targets.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -83,4 +103,7 @@ pub struct Schema {
     pub targets: Vec<Target>,
     /// Whether the columns' names came with the training table.
     pub named: bool,
+    /// How the training file was read, where that says anything about later files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reading: Option<Reading>,
 }

@@ -160,7 +160,9 @@ fn are_distinct(labels: &[Scalar]) -> bool {
 }
 
 fn check_schema(schema: &Schema, tree: &Tree) -> Result<()> {
-    let Schema { columns, targets, .. } = schema;
+    let Schema { columns, targets, reading, .. } = schema;
+    let decimal = reading.as_ref().and_then(|reading| reading.decimal);
+    ensure!(matches!(decimal, None | Some('.' | ',')), "the decimal mark is no point or comma");
     ensure!(columns.len() == tree.n_features(), "its columns do not match the tree's");
     ensure!(targets.len() == tree.n_outputs(), "its targets do not match the tree's");
     let mut names = HashSet::new();
