@@ -110,11 +110,8 @@ def _refuse_fractions(raw: pl.Series, numbers: pl.Series, place: Place) -> None:
     if not numbers.dtype.is_float() or (numbers.fill_nan(None).abs() > 1).any():
         return
     text = raw.cast(pl.String)
-    if len(
-        rows := (
-            numbers.abs().is_between(0, 1, "right") & ~text.str.contains("[%\uff05]")
-        ).arg_true()
-    ):
+    bare_fractions = numbers.abs().is_between(0, 1, "right") & ~text.str.contains("[%\uff05]")
+    if len(rows := bare_fractions.arg_true()):
         raise TableError(
             f"{place.of(rows[0])} has {quoted(text[rows[0]])} in column {quoted(raw.name)}, where "
             "the model was fitted on percentages. Write a half as 50% or 50.",
