@@ -1,6 +1,7 @@
 """``oxcart fit --scheduler`` on many files does what ``oxcart fit`` does on one."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -71,6 +72,13 @@ def test_files_that_read_differently_on_their_own(client):
     )
     kinds = assert_same_as_local(client.scheduler.address, "-t y --max-depth 1")["columns"]
     assert list(kinds.values()) == ["category", "number", "category", "number", "datetime"]
+
+
+def test_files_in_different_units_are_refused(client):
+    write_text("price,y", ["$3,a", "$4,b"], ["€5,a", "€6,b"])
+    result = run(f"fit 'parts/*' -t y --scheduler {client.scheduler.address}")
+    assert result.exit_code == 1
+    assert re.search(r"'price' is in '\$' in \S+/8 and in '€' in \S+/9", result.stderr)
 
 
 def test_the_only_column_stays_even_if_it_numbers_the_rows(client):

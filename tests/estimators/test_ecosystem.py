@@ -188,6 +188,6 @@ def test_partial_dependence_of_several_outputs():
 
 
 def test_any_import_from_sklearn_tree_can_be_swapped():
-    for name in [*sklearn.tree.__all__, "_tree"]:
+    for name in [*tree.__all__, "_tree"]:
         assert hasattr(oxcart, name)
     assert isinstance(oxcart.DecisionTreeClassifier(), oxcart.BaseDecisionTree)

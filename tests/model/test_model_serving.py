@@ -46,7 +46,7 @@ def test_serving_imports_nothing_heavy(serve, mixed):
 
 def test_every_public_name_exists():
     assert all(hasattr(oxcart, name) for name in dir(oxcart))
-    assert set(oxcart._LAZY) < set(dir(oxcart))
+    assert set(oxcart._LAZY) - {"_tree"} < set(dir(oxcart))
 
 
 def test_threads_share_a_model_from_its_first_use(many_classes):

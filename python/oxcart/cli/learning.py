@@ -91,9 +91,7 @@ def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
     )
 
 
-def _read(
-    data: Path, reading: ReadOptions, request: Request
-) -> tuple[Training, Roles, Reading | None]:
+def _read(data: Path, reading: ReadOptions, request: Request) -> tuple[Training, Roles, Reading]:
     file = open_table(data, replace(reading, text=request.categorical))
     roles = find_roles(file.columns, request)
     with terminal.progress("Reading") as progress:
@@ -101,8 +99,10 @@ def _read(
     return split_table(frame, roles, request.keep_identifiers), roles, file.reading()
 
 
-def with_reading(model: Model, reading: Reading | None) -> Model:
-    return Model(model.tree, model.schema._replace(reading=reading))
+def with_reading(model: Model, reading: Reading) -> Model:
+    """A file with no habits of its own gives the same model as a data frame."""
+    is_plain = reading in (Reading(), Reading(decimal="."))
+    return Model(model.tree, model.schema._replace(reading=None if is_plain else reading))
 
 
 def find_roles(columns: Sequence[str], request: Request) -> Roles:

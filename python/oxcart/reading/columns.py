@@ -52,18 +52,17 @@ class Interpreter:
             notify,
         )
 
-    def reading(self, numeric: Iterable[str]) -> Reading | None:
-        """What a model should keep of how its file was read, if anything."""
-        found = Reading(
+    def reading(self, numeric: Iterable[str]) -> Reading:
+        """What a model should keep of how its file was read."""
+        return Reading(
             missing=tuple(self.options.missing),
             not_missing=tuple(self.options.not_missing),
             numeric=tuple(sorted(numeric)),
-            units=tuple(self.units.items()),
+            units=tuple(sorted(self.units.items())),
             separator=self._separator,
             decimal=self.decimal.known,
             day_first=self._day_first.known,
         )
-        return None if found in (Reading(), Reading(decimal=".")) else found
 
     def read_all(
         self, names: Iterable[str], read: Callable[[str], pl.Series]

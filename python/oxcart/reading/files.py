@@ -86,7 +86,7 @@ class TableFile:
         markers = list(self.options.missing)
         return pl.DataFrame([without(column, markers) for column in typed]) if markers else typed
 
-    def reading(self) -> Reading | None:
+    def reading(self) -> Reading:
         return self.interpreter.reading(self.numeric)
 
     def place(self, lines: pl.Series) -> Place:

@@ -15,7 +15,7 @@ from dask.utils import natural_sort_key
 from distributed import Client, KilledWorker
 
 from oxcart.cli import terminal
-from oxcart.cli.cluster.parts import opened
+from oxcart.cli.cluster.parts import opened, shared_reading
 from oxcart.cli.cluster.scoring import training_scores
 from oxcart.cli.cluster.table import Files, Findings, Outcome
 from oxcart.cli.learning import Fitted, Request, find_roles, with_reading
@@ -64,8 +64,9 @@ def _fit(client: Client, files: Files) -> Fitted | None:
         with terminal.progress("Growing") as progress:
             model = cluster_fit.grow(loaded, outcome.settings, named=True, progress=progress)
     left_out = {name: reason for found in findings for name, reason in found.left_out.items()}
+    reading = shared_reading([outcome.reading, *(found.reading for found in findings)])
     return Fitted(
-        model=with_reading(model, outcome.reading),
+        model=with_reading(model, reading),
         rows=loaded.labels.n_rows,
         rows_without_target=outcome.rows_without_target,
         left_out={name: left_out[name] for name in files.roles.features if name in left_out},

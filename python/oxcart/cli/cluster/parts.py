@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from oxcart.reading.advice import TableError, TableWarning
+from oxcart.reading.advice import TableError, TableWarning, quoted
 from oxcart.reading.cells import Cells, Place
 from oxcart.reading.files import TableFile
 from oxcart.reading.names import listed
@@ -23,7 +23,7 @@ class Part:
     path: Path
     frame: pl.DataFrame
     notes: list[TableWarning]
-    reading: Reading | None
+    reading: Reading
 
     def __sizeof__(self) -> int:
         """Dask places and spills data by this."""
@@ -59,12 +59,25 @@ def cut(names: Sequence[str], part: Part) -> Part:
     return replace(part, frame=part.frame.select(pl.selectors.by_name(names, require_all=False)))
 
 
+def shared_reading(readings: Sequence[Reading]) -> Reading:
+    """How several files, or several of their columns, were read as a whole."""
+    decimals = {reading.decimal for reading in readings} - {None}
+    orders = {reading.day_first for reading in readings} - {None}
+    units = dict(unit for reading in readings for unit in reading.units)
+    return readings[0]._replace(
+        units=tuple(sorted(units.items())),
+        decimal=decimals.pop() if len(decimals) == 1 else None,
+        day_first=orders.pop() if len(orders) == 1 else None,
+    )
+
+
 def joined(
     name: str, parts: list[Part], options: ReadOptions, notes: list[TableWarning]
 ) -> pl.Series | None:
     """A whole column, or None if it has neither a header nor a value in any file."""
     if all(name not in part.frame.schema for part in parts):
         return None
+    _check_one_unit(name, parts)
     pieces = [
         part.frame.get_column(name, default=pl.Series(name).clear(part.frame.height))
         for part in parts
@@ -75,6 +88,15 @@ def joined(
         return _read_as_one(name, [part.path for part in parts], options, notes)
     common = pl.concat([pl.DataFrame(schema={name: one}) for one in types], how="vertical_relaxed")
     return pl.concat([piece.cast(common.schema[name]) for piece in pieces], rechunk=True)
+
+
+def _check_one_unit(name: str, parts: list[Part]) -> None:
+    paths = {dict(part.reading.units).get(name): part.path for part in parts}
+    if len(units := [unit for unit in paths if unit]) > 1:
+        first, second = (f"{quoted(unit)} in {paths[unit]}" for unit in units[:2])
+        raise TableError(
+            f"Column {quoted(name)} is in {first} and in {second}. Write them all in one unit."
+        )
 
 
 def _read_as_one(

@@ -11,7 +11,7 @@ import narwhals as nw
 import polars as pl
 from dask.delayed import Delayed, delayed
 
-from oxcart.cli.cluster.parts import Part, cut, joined, read_part
+from oxcart.cli.cluster.parts import Part, cut, joined, read_part, shared_reading
 from oxcart.cli.learning import Request, choose_task, settings_for
 from oxcart.cli.roles import (
     Roles,
@@ -39,6 +39,7 @@ class Findings(NamedTuple):
 
     left_out: dict[str, str]
     notes: list[TableWarning]
+    reading: Reading
 
 
 class Outcome(NamedTuple):
@@ -50,7 +51,7 @@ class Outcome(NamedTuple):
     dtype: pl.DataType
     rows_without_target: int
     notes: list[TableWarning]
-    reading: Reading | None
+    reading: Reading
 
 
 class Files:
@@ -113,16 +114,16 @@ def _join_labels(options: ReadOptions, roles: Roles, request: Request, parts: li
     task, reason = choose_task(table, roles, request)
     table = table._replace(y=as_target(y, task))
     settings = settings_for(table, task, request)
-    outcome = Outcome(
-        task, reason, settings, y.dtype, table.rows_without_target, notes, parts[0].reading
-    )
+    reading = shared_reading([part.reading for part in parts])
+    outcome = Outcome(task, reason, settings, y.dtype, table.rows_without_target, notes, reading)
     return Labels.of(table.y, weights, settings, outcome)
 
 
 def _join_columns(
     options: ReadOptions, roles: Roles, request: Request, names: dict[int, str], parts: list[Part]
 ) -> Columns:
-    findings = Findings({}, [note for part in parts for note in part.notes])
+    reading = shared_reading([part.reading for part in parts])
+    findings = Findings({}, [note for part in parts for note in part.notes], reading)
     has_target = is_present(_target(parts, options, roles, []))
     learnt = {}
     for position, name in names.items():

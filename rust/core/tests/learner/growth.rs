@@ -14,6 +14,7 @@ fn levels_that_all_look_alike_are_halved() {
         let tree = oxcart::fit(&data, &params, &Control::default()).unwrap();
         assert_eq!(tree.n_leaves(), 1_000);
         // Twelve levels or fewer are enumerated, and may go one at a time.
-        assert!(tree.depth() <= 7 + 12, "depth {}", tree.depth());
+        let depth = tree.depth().unwrap();
+        assert!(depth <= 7 + 12, "depth {depth}");
     }
 }
