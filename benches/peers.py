@@ -51,7 +51,7 @@ def ydf_cart(depth, threads):
         # YDF counts the root as depth 1.
         max_depth=depth + 1 if depth else -1,
         min_examples=1,
-        validation_ratio=0,
+        validation_ratio=0.0,
         num_threads=threads,
     )
     return lambda X, y: learner.train({"X": X, "y": y}, verbose=0)
