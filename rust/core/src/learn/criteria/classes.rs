@@ -194,16 +194,25 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
         }
         // With more rows than classes, it is cheaper to count first and find the terms afresh.
         let (counts, mut total) = (&mut moved.classes[..], 0);
+        let row_classes = &self.rows.classes[..];
         let mut count = |entry: Entry| {
+            if PLAIN {
+                total += 1;
+                return counts[row_classes[entry.row()] as usize] += 1;
+            }
             let (weight, classes) = self.row(entry.row());
             total += weight;
             classes.iter().for_each(|&class| counts[class as usize] += weight);
         };
         // Equal values are in order of class, so neighbours would queue for the same counter.
         let quarter = entries.len() / 4;
-        for first in 0..quarter {
-            let spread = [0, 1, 2, 3].map(|part| entries[first + part * quarter]);
-            spread.into_iter().for_each(&mut count);
+        let part = |index: usize| &entries[index * quarter..][..quarter];
+        let parts = [part(0), part(1), part(2), part(3)];
+        for at in 0..quarter {
+            count(parts[0][at]);
+            count(parts[1][at]);
+            count(parts[2][at]);
+            count(parts[3][at]);
         }
         entries[4 * quarter..].iter().copied().for_each(count);
         moved.weight += total;

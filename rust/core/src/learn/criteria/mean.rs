@@ -2,7 +2,8 @@
 
 use super::fixed::{Moments, Weights};
 use super::loss::{Halves, Loss};
-use super::screen::highest;
+use super::rough::RoughPearson;
+use super::screen::{Bound, highest};
 use super::{NodeRows, Scorer, Units, WithScorer};
 use crate::learn::index::Entry;
 use crate::{Criterion, Result, memory};
@@ -14,6 +15,9 @@ const COUNTED_ROWS: usize = 32;
 
 /// Each row's weight and its term of the sum.
 pub trait Terms: Send + Sync {
+    /// Whether the weights, and the terms, are in fixed point. If not, they count rows.
+    const FIXED: [bool; 2];
+
     fn of(&self, row: usize) -> [i64; 2];
 
     /// Adds `entries` to `moved`. Returns a range that holds sum - `mean` × weight all the way.
@@ -34,16 +38,21 @@ pub trait Terms: Send + Sync {
 
     /// The highest `bound` on the sums at a cut between `entries`. The bound must hold for a gain
     /// that is convex in the sums.
-    fn highest(&self, moved: [i64; 2], entries: &[Entry], bound: impl Fn([i64; 2]) -> f64) -> f64;
+    fn highest<B: Bound>(
+        &self,
+        moved: [i64; 2],
+        entries: &[Entry],
+        bound: impl Fn([i64; 2]) -> B,
+    ) -> f64;
 }
 
 /// [`Terms::highest`] where every weight is 1. Also moves the entries, but for the last.
 #[inline(always)]
-fn highest_by_row(
+fn highest_by_row<B: Bound>(
     term: impl Fn(usize) -> i64,
     moved: &mut [i64; 2],
     entries: &[Entry],
-    bound: &impl Fn([i64; 2]) -> f64,
+    bound: &impl Fn([i64; 2]) -> B,
 ) -> f64 {
     let [before, mut sum] = *moved;
     let advance = |[entry]: &[Entry; 1]| {
@@ -87,6 +96,8 @@ impl ClassRun {
 }
 
 impl Terms for ClassRun {
+    const FIXED: [bool; 2] = [false, false];
+
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
         [1, i64::from(self.counts(row))]
@@ -104,11 +115,11 @@ impl Terms for ClassRun {
     /// No order of a block's rows gains more than one class coming first. That bound is loose
     /// where a side is nearly empty, so the ends go row by row.
     #[inline(always)]
-    fn highest(
+    fn highest<B: Bound>(
         &self,
         mut moved: [i64; 2],
         entries: &[Entry],
-        bound: impl Fn([i64; 2]) -> f64,
+        bound: impl Fn([i64; 2]) -> B,
     ) -> f64 {
         let (end_rows, run) = (COUNTED_ROWS / 2, *self);
         let term = move |row| run.of(row)[1];
@@ -142,17 +153,19 @@ impl Terms for ClassRun {
 
 /// Numbers without weights.
 impl Terms for Vec<i64> {
+    const FIXED: [bool; 2] = [false, true];
+
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
         [1, self[row]]
     }
 
     #[inline(always)]
-    fn highest(
+    fn highest<B: Bound>(
         &self,
         mut moved: [i64; 2],
         entries: &[Entry],
-        bound: impl Fn([i64; 2]) -> f64,
+        bound: impl Fn([i64; 2]) -> B,
     ) -> f64 {
         let terms = &self[..];
         highest_by_row(move |row| terms[row], &mut moved, entries, &bound)
@@ -160,17 +173,19 @@ impl Terms for Vec<i64> {
 }
 
 impl Terms for Vec<[i64; 2]> {
+    const FIXED: [bool; 2] = [true, true];
+
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
         self[row]
     }
 
     #[inline(always)]
-    fn highest(
+    fn highest<B: Bound>(
         &self,
         mut moved: [i64; 2],
         entries: &[Entry],
-        bound: impl Fn([i64; 2]) -> f64,
+        bound: impl Fn([i64; 2]) -> B,
     ) -> f64 {
         let terms = &self[..];
         let advance = |[entry]: &[Entry; 1]| {
@@ -302,12 +317,14 @@ impl<T: Terms> Scorer for Mean<T> {
     fn ceiling(&self, moved: &mut [i64; 2], entries: &[Entry]) -> f64 {
         let (loss, totals) = (self.loss, self.totals);
         if loss.is_quadratic() {
-            self.terms.highest(
+            let rough = RoughPearson::new(totals, T::FIXED);
+            let highest = self.terms.highest(
                 *moved,
                 entries,
                 #[inline(always)]
-                |sums| loss.pearson(Halves::new(sums, totals)),
-            )
+                |sums| rough.bound(sums),
+            );
+            loss.curvature * rough.unit() * highest
         } else {
             self.terms.highest(
                 *moved,

@@ -11,6 +11,7 @@ mod loss;
 mod mean;
 mod means;
 mod median;
+mod rough;
 mod screen;
 
 use super::index::Entry;
