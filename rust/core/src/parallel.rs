@@ -69,6 +69,18 @@ pub(crate) fn in_batches<T: Send, R: Send>(
     map(batches, work)
 }
 
+/// Runs `work` on stretches of `items`, each with its start, on up to so many `threads`. The same
+/// length is always cut in the same places.
+pub(crate) fn in_stretches<T: Send, R: Send>(
+    items: &mut [T],
+    threads: usize,
+    work: impl Fn(usize, &mut [T]) -> R + Sync,
+) -> Result<Vec<R>> {
+    let size = items.len().div_ceil(threads).max(SHARED_ITEMS);
+    let stretches = items.chunks_mut(size).zip((0..).step_by(size));
+    map(stretches.collect(), |(stretch, start)| Ok(work(start, stretch)))
+}
+
 /// Runs `work` on both items: at once if that is `worthwhile`.
 #[inline(always)]
 pub(crate) fn both<T: Send, R: Send>(
@@ -95,22 +107,33 @@ pub(crate) fn in_turn<T: Send, R: Send>(
     items.into_iter().par_bridge().map(&work).collect()
 }
 
-/// Joins vectors. Threads share the copying, most of which is the first touch of fresh memory.
+/// The `item` of each index. Threads share the work, most of which is the first touch of memory.
+pub(crate) fn tabulate<T: Send>(len: usize, item: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
+    let mut all = memory::with_capacity(len)?;
+    if threads() == 1 || len < SHARED_ITEMS {
+        all.extend((0..len).map(item));
+    } else {
+        all.par_extend((0..len).into_par_iter().with_min_len(SHARED_ITEMS / 2).map(&item));
+    }
+    Ok(all)
+}
+
+/// Joins vectors.
 pub(crate) fn concat<T: Clone + Send + Sync>(parts: Vec<Vec<T>>) -> Result<Vec<T>> {
     let mut total = 0;
     let starts = memory::collect(parts.iter().map(|part| {
         total += part.len();
         total - part.len()
     }))?;
-    let mut all = memory::with_capacity(total)?;
     if threads() == 1 || total < SHARED_ITEMS {
+        let mut all = memory::with_capacity(total)?;
         all.extend(parts.into_iter().flatten());
         return Ok(all);
     }
-    all.par_extend((0..total).into_par_iter().with_min_len(SHARED_ITEMS / 2).map(|index| {
+    let all = tabulate(total, |index| {
         let part = starts.partition_point(|&start| start <= index) - 1;
         parts[part][index - starts[part]].clone()
-    }));
+    })?;
     parts.into_par_iter().for_each(drop);
     Ok(all)
 }

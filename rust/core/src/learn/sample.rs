@@ -8,7 +8,7 @@
 use super::float::normalizer;
 use super::index::sort_rows;
 use super::{Dataset, Targets};
-use crate::{Control, Criterion, Error, Result, memory};
+use crate::{Control, Criterion, Error, Result, memory, parallel};
 
 /// Keeps products of two weights, and their reciprocals, clear of overflow.
 const LIGHTEST: f64 = 1e-280;
@@ -40,7 +40,7 @@ impl Sample {
     /// Every row of positive weight.
     pub fn new(data: &Dataset, criterion: Criterion, control: &Control) -> Result<Self> {
         let (rows, outputs) = data.targets.shape();
-        let mut source = memory::collect(0..rows as u32)?;
+        let mut source = parallel::tabulate(rows, |row| row as u32)?;
         if let Some(weights) = &data.weights {
             source.retain(|&row| weights[row as usize] > 0.0);
             sort_rows(&mut source, |row| weights[row], control)?;
@@ -64,7 +64,7 @@ impl Sample {
         }
         let (weights, weight_unit) = match &data.weights {
             Some(weights) => {
-                scale_weights(memory::collect(source.iter().map(|&row| weights[row as usize]))?)
+                scale_weights(parallel::tabulate(source.len(), |id| weights[source[id] as usize])?)
             }
             None => (None, 1.0),
         };
@@ -93,7 +93,8 @@ fn gather_labels(source: &[u32], targets: &Targets) -> Result<Labels> {
     Ok(match targets {
         Targets::Numbers(values) => {
             let outputs = values.columns().into_iter();
-            let gathered = outputs.map(|output| memory::collect(rows().map(|row| output[row])));
+            let gathered = outputs
+                .map(|output| parallel::tabulate(source.len(), |id| output[source[id] as usize]));
             Labels::Numbers(gathered.collect::<Result<_>>()?)
         }
         Targets::Classes { codes, n_classes } => {

@@ -15,7 +15,7 @@ use super::index::{Buffer, ColumnInfo, Segment, SortedIndex};
 use super::sample::Sample;
 use super::summary::Summary;
 use crate::parallel::Spares;
-use crate::{Control, Params, Result, Table, Tree, memory};
+use crate::{Control, Params, Result, Table, Tree, memory, parallel};
 use node::Node;
 use on_demand::OnDemand;
 pub use peers::AllGather;
@@ -83,7 +83,7 @@ impl<'a> Job<'a> {
         index: &mut SortedIndex,
         then: impl for<'n> FnOnce(&Learner<'n>, Node<'n>) -> Result<T>,
     ) -> Result<T> {
-        let mut ids = memory::collect(0..self.sample.len() as u32)?;
+        let mut ids = parallel::tabulate(self.sample.len(), |id| id as u32)?;
         let (columns, mut entries) = index.columns_mut()?;
         let on_demand = if on_demand::pays(&self) {
             Some(OnDemand::new(std::mem::take(&mut entries), &self)?)

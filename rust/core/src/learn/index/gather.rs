@@ -9,7 +9,8 @@ use crate::{Column, Compressed, Control, Result, Table, memory, parallel};
 /// A tile of a row-major matrix stays in the first-level cache while its columns are read.
 const TILE_ROWS: usize = 128;
 const TILE_COLUMNS: usize = 32;
-const TASK_ROWS: usize = 65_536;
+const MOST_TASK_ROWS: usize = 65_536;
+const TASKS_PER_THREAD: usize = 4;
 
 /// Marks a table row that is not in the sample.
 pub const ABSENT: u32 = u32::MAX;
@@ -29,10 +30,11 @@ pub fn dense(
     control: &Control,
 ) -> Result<Vec<bool>> {
     let mut rounded = memory::filled(columns.len(), false)?;
-    let mut tasks = Vec::new();
+    let share = source.len().div_ceil(TASKS_PER_THREAD * parallel::threads());
+    let (task_rows, mut tasks) = (share.clamp(8 * TILE_ROWS, MOST_TASK_ROWS), Vec::new());
     for (group, first_column) in columns.chunks_mut(TILE_COLUMNS).zip((0..).step_by(TILE_COLUMNS)) {
-        let mut stretches: Vec<_> = group.iter_mut().map(|all| all.chunks_mut(TASK_ROWS)).collect();
-        for first_row in (0..source.len()).step_by(TASK_ROWS) {
+        let mut stretches: Vec<_> = group.iter_mut().map(|all| all.chunks_mut(task_rows)).collect();
+        for first_row in (0..source.len()).step_by(task_rows) {
             let targets: Vec<_> = stretches.iter_mut().filter_map(Iterator::next).collect();
             memory::push(&mut tasks, (first_column, first_row, targets))?;
         }

@@ -30,9 +30,12 @@ pub fn sort(
         return Ok(());
     }
     control.check()?;
-    let Some(highest_bit) = varying_bits(entries).checked_ilog2() else { return Ok(()) };
+    let (threads, first) = (threads.clamp(1, entries.len() / ROWS_PER_THREAD), entries[0]);
+    let varying = parallel::in_stretches(entries, threads, |_, some| varying_bits(some, first))?;
+    let Some(highest_bit) = varying.into_iter().max().and_then(u64::checked_ilog2) else {
+        return Ok(());
+    };
     let digit = Digit { shift: (highest_bit + 1 - TOP_BITS).max(32), bits: TOP_BITS };
-    let threads = threads.clamp(1, entries.len() / ROWS_PER_THREAD);
     let ends = if threads > 1 {
         distribute_in_parallel(entries, spare, digit, threads)?
     } else {
@@ -66,8 +69,8 @@ pub fn sort(
 }
 
 /// Bits that all keys share need no pass: small whole numbers take just one.
-fn varying_bits(entries: &[Entry]) -> u64 {
-    entries.iter().fold(0, |bits, entry| bits | (entry.0 ^ entries[0].0)) >> 32 << 32
+fn varying_bits(entries: &[Entry], first: Entry) -> u64 {
+    entries.iter().fold(0, |bits, entry| bits | (entry.0 ^ first.0)) >> 32 << 32
 }
 
 /// The result is in `to` if this returns true, and else in `from`.
@@ -76,7 +79,7 @@ fn sort_from_lowest<'a>(mut from: &'a mut [Entry], mut to: &'a mut [Entry]) -> b
         from.sort_unstable();
         return false;
     }
-    let (mut varying, mut swapped) = (varying_bits(from), false);
+    let (mut varying, mut swapped) = (varying_bits(from, from[0]), false);
     let widest = LOW_BITS.min(from.len().ilog2() + 2);
     while varying != 0 {
         let shift = varying.trailing_zeros();

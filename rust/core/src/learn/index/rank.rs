@@ -42,9 +42,29 @@ impl<V: Fn(usize) -> f64> Ranker<'_, V> {
         let (present, mut distinct) = (split_missing(entries).0.len(), 0);
         match &self.full_value {
             Some(value) => self.rank_runs(&mut entries[..present], spare, value, &mut distinct)?,
-            None => rank_exact_keys(&mut entries[..present], &mut distinct),
+            None => distinct = self.rank_shared(&mut entries[..present])?,
         }
         Ok(distinct)
+    }
+
+    /// [`rank_exact_keys`] on every thread: each ranks a stretch, and then counts on from the last.
+    fn rank_shared(&self, entries: &mut [Entry]) -> Result<u32> {
+        let stretches = parallel::in_stretches(entries, self.threads, |_, stretch| {
+            let (keys, mut distinct) = ([stretch[0].rank(), stretch[stretch.len() - 1].rank()], 0);
+            rank_exact_keys(stretch, &mut distinct);
+            (stretch.len(), keys, distinct)
+        })?;
+        let (mut rest, mut total, mut previous, mut shifts) = (entries, 0, None, Vec::new());
+        for (len, [first, last], distinct) in stretches {
+            total -= u32::from(previous.replace(last) == Some(first));
+            shifts.extend(rest.split_off_mut(..len).zip((total > 0).then_some(total)));
+            total += distinct;
+        }
+        parallel::map(shifts, |(stretch, earlier)| {
+            stretch.iter_mut().for_each(|entry| *entry = entry.with_rank(entry.rank() + earlier));
+            Ok(())
+        })?;
+        Ok(total)
     }
 
     fn rank_runs(
@@ -109,18 +129,28 @@ pub fn rank_exact_keys(entries: &mut [Entry], distinct: &mut u32) {
 }
 
 /// Reorders `rows` by `value`, which is never NaN, keeping the order of ties.
-pub fn sort_rows(rows: &mut [u32], value: impl Fn(usize) -> f64, control: &Control) -> Result<()> {
-    let mut entries = Buffer::new(rows.len())?;
-    let mut rounded = false;
-    for (position, (entry, &row)) in entries.iter_mut().zip(&*rows).enumerate() {
-        let value = value(row as usize);
-        rounded |= is_rounded(value);
-        *entry = Entry::new(key(value as f32), position as u32);
-    }
-    let full_value = rounded.then_some(|position: usize| value(rows[position] as usize));
-    let ranker = Ranker { full_value, threads: parallel::threads(), control };
-    ranker.rank(&mut entries, &mut Buffer::default())?;
-    entries.iter_mut().for_each(|entry| *entry = entry.with_rank(rows[entry.row()]));
-    rows.iter_mut().zip(&*entries).for_each(|(row, entry)| *row = entry.rank());
-    Ok(())
+pub fn sort_rows(
+    rows: &mut [u32],
+    value: impl Fn(usize) -> f64 + Sync,
+    control: &Control,
+) -> Result<()> {
+    let (mut entries, threads) = (Buffer::new(rows.len())?, parallel::threads());
+    let rounded = parallel::in_stretches(&mut entries, threads, |start, stretch| {
+        let mut rounded = false;
+        for ((entry, &row), position) in stretch.iter_mut().zip(&rows[start..]).zip(start..) {
+            let value = value(row as usize);
+            rounded |= is_rounded(value);
+            *entry = Entry::new(key(value as f32), position as u32);
+        }
+        rounded
+    })?;
+    let full_value = rounded.contains(&true).then_some(|at: usize| value(rows[at] as usize));
+    Ranker { full_value, threads, control }.rank(&mut entries, &mut Buffer::default())?;
+    parallel::in_stretches(&mut entries, threads, |_, stretch| {
+        stretch.iter_mut().for_each(|entry| *entry = entry.with_rank(rows[entry.row()]));
+    })?;
+    parallel::in_stretches(rows, threads, |start, stretch| {
+        stretch.iter_mut().zip(&entries[start..]).for_each(|(row, entry)| *row = entry.rank());
+    })
+    .map(drop)
 }

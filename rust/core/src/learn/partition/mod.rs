@@ -18,6 +18,9 @@ pub use sides::Sides;
 /// Past this many rows, a table of new row numbers no longer fits the second-level cache.
 const COMPACT_ROUTE_ROWS: usize = 150_000;
 
+/// Destinations are looked up for so many rows at a time, so that their cache misses overlap.
+const BATCH: usize = 64;
+
 /// A row's *destination* is its number in its child, with this bit set in the smaller child.
 const MOVES: u32 = 1 << 31;
 
@@ -121,15 +124,23 @@ impl Route {
         spare: &mut [Entry],
         mut keep: impl FnMut([Segment<'a>; 2]),
     ) {
+        let (mut found_rows, mut found_words) = Default::default();
         for Segment { info, entries } in segments {
             let staying = match &self.lookup {
                 Lookup::Table(table) => {
                     let table = &table[..];
-                    divide(simd, entries, spare, |row| table[row], |found, _| found)
+                    divide(
+                        simd,
+                        entries,
+                        spare,
+                        &mut found_rows,
+                        |row| table[row],
+                        |found, _| found,
+                    )
                 }
                 Lookup::Compact(words) => {
                     let words = &words[..];
-                    divide(simd, entries, spare, |row| words[row / 32], unpack)
+                    divide(simd, entries, spare, &mut found_words, |row| words[row / 32], unpack)
                 }
             };
             let [left, right] = self.children(entries, staying);
@@ -162,33 +173,40 @@ fn divide_ids(ids: &mut [u32], bits: &[u32], spare: &mut [u32], mut note: impl F
     ids[staying..].copy_from_slice(&spare[..moved]);
 }
 
+#[inline(always)]
+fn lanes_at(entries: &mut [Entry], start: usize) -> &mut [Entry; LANES] {
+    &mut entries[start..start + LANES].as_chunks_mut().0[0]
+}
+
 /// A stable partition without branches, which returns how many entries stay. A row's destination
 /// is found in two steps, so that the second, which reads no memory, vectorises.
 #[inline(always)]
-fn divide<T: Copy + Default>(
+fn divide<T: Copy>(
     simd: impl Deal,
     entries: &mut [Entry],
     spare: &mut [Entry],
+    found: &mut [[T; LANES]; BATCH / LANES],
     find: impl Fn(usize) -> T,
     decode: impl Fn(T, u32) -> u32,
 ) -> usize {
     let (mut done, mut moved) = (0, 0);
-    while let Some(chunk) = entries[done..].first_chunk::<LANES>() {
-        let (mut found, mut destinations) = ([T::default(); LANES], [0; LANES]);
-        for lane in 0..LANES {
-            found[lane] = find(chunk[lane].row());
+    while entries.len() - done >= LANES {
+        let chunks = entries[done..].as_chunks::<LANES>().0;
+        let len = chunks.len().min(found.len());
+        for (found, chunk) in found.iter_mut().zip(chunks) {
+            for lane in 0..LANES {
+                found[lane] = find(chunk[lane].row());
+            }
         }
-        for lane in 0..LANES {
-            destinations[lane] = decode(found[lane], chunk[lane].row() as u32);
+        for found in &found[..len] {
+            let (chunk, mut destinations) = (*lanes_at(entries, done), [0; LANES]);
+            for lane in 0..LANES {
+                destinations[lane] = decode(found[lane], chunk[lane].row() as u32);
+            }
+            let (stayed, aside) = (lanes_at(entries, done - moved), lanes_at(spare, moved));
+            moved += simd.deal(chunk, destinations, stayed, aside);
+            done += LANES;
         }
-        let chunk = *chunk;
-        let (Some(stayed), Some(aside)) =
-            (entries[done - moved..].first_chunk_mut(), spare[moved..].first_chunk_mut())
-        else {
-            break;
-        };
-        moved += simd.deal(chunk, destinations, stayed, aside);
-        done += LANES;
     }
     for index in done..entries.len() {
         let entry = entries[index];
