@@ -69,8 +69,7 @@ pub(crate) fn in_batches<T: Send, R: Send>(
     map(batches, work)
 }
 
-/// Runs `work` on stretches of `items`, each with its start, on up to so many `threads`. The same
-/// length is always cut in the same places.
+/// Runs `work` on stretches of `items`, each with its start, on up to so many `threads`.
 pub(crate) fn in_stretches<T: Send, R: Send>(
     items: &mut [T],
     threads: usize,

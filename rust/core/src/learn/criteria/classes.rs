@@ -1,6 +1,7 @@
 //! The scorer for more than two classes, or several outputs.
 
 use std::f64::consts::LOG2_E;
+use std::iter::zip;
 
 use super::fixed::Weights;
 use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
@@ -207,12 +208,8 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
         // Equal values are in order of class, so neighbours would queue for the same counter.
         let quarter = entries.len() / 4;
         let part = |index: usize| &entries[index * quarter..][..quarter];
-        let parts = [part(0), part(1), part(2), part(3)];
-        for at in 0..quarter {
-            count(parts[0][at]);
-            count(parts[1][at]);
-            count(parts[2][at]);
-            count(parts[3][at]);
+        for ((&a, &b), (&c, &d)) in zip(zip(part(0), part(1)), zip(part(2), part(3))) {
+            [a, b, c, d].into_iter().for_each(&mut count);
         }
         entries[4 * quarter..].iter().copied().for_each(count);
         moved.weight += total;

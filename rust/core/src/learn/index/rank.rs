@@ -154,3 +154,23 @@ pub fn sort_rows(
     })
     .map(drop)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_count_on_across_threads() {
+        const ROWS: u32 = 100_000;
+        let (pool, control) = (parallel::pool(4).unwrap(), &Control::default());
+        // Runs that end where a thread's stretch does, that cross it, and that fill several.
+        for run in [1, 7, ROWS / 4, ROWS / 3, ROWS] {
+            let keyed = |row| Entry::new(key((row / run) as f32), row);
+            let mut entries: Vec<_> = (0..ROWS).map(keyed).collect();
+            let ranker = Ranker { full_value: None::<fn(usize) -> f64>, threads: 4, control };
+            let distinct = pool.install(|| ranker.rank(&mut entries, &mut Buffer::default()));
+            assert_eq!(distinct.unwrap(), ROWS.div_ceil(run));
+            assert!(entries.into_iter().eq((0..ROWS).map(|row| Entry::new(row / run, row))));
+        }
+    }
+}
