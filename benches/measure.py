@@ -34,13 +34,13 @@ def stored(data):
         yield path
 
 
-def measure(path, build, *arguments):
+def measure(path, build, *arguments, long_seconds=LONG_SECONDS):
     """Measures `build(*arguments)(*data)`, with the data that is stored at `path`."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure_here, path, build, arguments).result()
+        return pool.submit(_measure_here, path, build, arguments, long_seconds).result()
 
 
-def _measure_here(path, build, arguments):
+def _measure_here(path, build, arguments, long_seconds):
     fit = build(*arguments)
     with path.open("rb") as file:
         data = pickle.load(file)
@@ -48,7 +48,7 @@ def _measure_here(path, build, arguments):
     runs = [_timed(fit, data)]
     peak = _status_bytes("VmHWM") - before
     deadline = time.perf_counter() + BUDGET_SECONDS - runs[0][0]
-    while runs[0][0] < LONG_SECONDS and (len(runs) < 3 or time.perf_counter() < deadline):
+    while runs[0][0] < long_seconds and (len(runs) < 3 or time.perf_counter() < deadline):
         runs.append(_timed(fit, data))
     return Measurement(*min(runs), peak)
 

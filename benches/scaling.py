@@ -8,8 +8,9 @@ COLUMNS = 28
 
 
 def ours(path, threads, **params):
-    params = {"n_jobs": threads, **params}
-    return measure(path, estimator_fit, "oxcart", "DecisionTreeClassifier", params)
+    estimator = "oxcart", "DecisionTreeClassifier", {"n_jobs": threads, **params}
+    # However long a fit takes it is repeated, or one size's first run would meet another's best.
+    return measure(path, estimator_fit, *estimator, long_seconds=np.inf)
 
 
 def print_threads(name, path, **params):
