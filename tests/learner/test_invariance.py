@@ -90,6 +90,21 @@ def test_forced_strategies(criterion, variant, weighted):
         assert_same_tree(Model(_core.fit(*inputs, 2), schema), usual, rtol=1e-11)
 
 
+@pytest.mark.parametrize(
+    ("criterion", "offset"), [("gini", 0), ("squared_error", 0), ("squared_error", 1e15)]
+)
+@pytest.mark.parametrize("decades", [0, 3, 9, 30])
+def test_bounds_skip_no_winner_among_lopsided_weights_and_targets(criterion, decades, offset):
+    X, y, _ = problem(criterion, 3_000, n_classes=2)
+    rng = np.random.default_rng(decades)
+    if criterion == "squared_error":
+        y = offset + y * rng.standard_cauchy(len(y)) ** 3
+    inputs, schema = prepare(X, y, Settings(criterion), 10 ** rng.uniform(0, decades, len(y)))
+    usual = Model(_core.fit(*inputs), schema)
+    inputs.params["strategy"] = {"block_rows": 0}
+    assert Model(_core.fit(*inputs), schema) == usual
+
+
 @each_criterion
 @pytest.mark.parametrize("variant", VARIANTS[:4], ids=str)
 def test_storage(criterion, variant):
