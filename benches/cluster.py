@@ -5,11 +5,9 @@ starts from an array in memory. In the second run, no worker has room for the wh
 """
 
 import argparse
-import multiprocessing
 import resource
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +15,7 @@ import dask
 import dask.array as da
 import numpy as np
 from distributed import Client
+from measure import in_own_process
 
 import oxcart
 from oxcart.dask.hub import EVENT_TOPIC
@@ -31,13 +30,12 @@ MB = 1e6
 
 
 def write_parts(folder, rows):
-    from sklearn.datasets import make_classification
+    # Imported here, since every worker imports this module and would hold scikit-learn too.
+    from workloads import dense
 
-    X, y = make_classification(
-        rows, COLUMNS, n_informative=14, n_redundant=4, flip_y=0.05, random_state=0
-    )
+    X, y = dense(rows)
     for number, start in enumerate(range(0, rows, PART_ROWS)):
-        np.save(folder / f"X{number:05}", X[start : start + PART_ROWS].astype(np.float32))
+        np.save(folder / f"X{number:05}", X[start : start + PART_ROWS].copy("K"))
         np.save(folder / f"y{number:05}", y[start : start + PART_ROWS])
 
 
@@ -63,12 +61,6 @@ def fit_locally(folder, depth, repeats):
         estimator.fit(X, y)
         runs.append((time.perf_counter() - start, time.process_time() - cpu))
     return estimator.model_, *min(runs)
-
-
-def in_own_process(function, *arguments):
-    """Keeps the table out of the client's peak memory."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def fit_on_cluster(client, folder, depth):

@@ -36,8 +36,13 @@ def stored(data):
 
 def measure(path, build, *arguments, long_seconds=LONG_SECONDS):
     """Measures `build(*arguments)(*data)`, with the data that is stored at `path`."""
+    return in_own_process(_measure_here, path, build, arguments, long_seconds)
+
+
+def in_own_process(function, *arguments):
+    """Keeps the call out of this process's peak memory, and this process out of the call's."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure_here, path, build, arguments, long_seconds).result()
+        return pool.submit(function, *arguments).result()
 
 
 def _measure_here(path, build, arguments, long_seconds):

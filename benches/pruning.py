@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn import tree
-from sklearn.datasets import load_diabetes, make_classification
+from sklearn.datasets import load_diabetes
 from sklearn.model_selection import GridSearchCV, train_test_split
+from workloads import dense
 
 import oxcart
 
@@ -39,10 +40,7 @@ def timed(fit, X, y):
 
 
 def print_cost(rows):
-    X, y = make_classification(
-        rows, 28, n_informative=14, n_redundant=4, flip_y=0.05, random_state=0
-    )
-    X = X.astype(np.float32)
+    X, y = dense(rows)
     plain, validated = (
         min(timed(kind().fit, X, y)[1] for _ in range(3))
         for kind in (oxcart.DecisionTreeClassifier, oxcart.DecisionTreeClassifierCV)

@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import skl2onnx
-from sklearn.datasets import make_classification
+from workloads import dense
 
 import oxcart
 
-COLUMNS = 28
 # A new row for each call, as in a service, so that no one path stays in the branch predictor.
 SINGLE_ROWS = 1_000
 SMALL_MODEL_LEAVES = 501
@@ -104,16 +103,14 @@ def main():
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
 
-    X, y = make_classification(
-        2 * options.rows, COLUMNS, n_informative=14, n_redundant=4, flip_y=0.05, random_state=0
-    )
-    (X, new), y = np.split(np.ascontiguousarray(X, dtype=np.float32), 2), y[: options.rows]
+    X, y = dense(2 * options.rows)
+    (X, new), y = np.split(np.ascontiguousarray(X), 2), y[: options.rows]
     estimator = oxcart.DecisionTreeClassifier().fit(X, y)
     peer = estimator.to_sklearn()
     peers = {"scikit-learn": peer.predict, "ONNX Runtime": onnx_predict(peer, X)}
 
     model = estimator.model_
-    print(f"A full tree of {COLUMNS} columns: {len(model.nodes):,} nodes, {model.depth} deep.\n")
+    print(f"A full tree of {X.shape[1]} columns: {len(model.nodes):,} nodes, {model.depth} deep.\n")
     print("| call | oxcart | peer | its time | ratio | target |\n|---|--:|---|--:|--:|--:|")
     time_single_rows(estimator, peers, new[:SINGLE_ROWS], options.repeats)
     time_batch(estimator, peers, new, options.repeats)
