@@ -197,6 +197,7 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
         let (counts, mut total) = (&mut moved.classes[..], 0);
         let row_classes = &self.rows.classes[..];
         let mut count = |entry: Entry| {
+            // Going through `row` here would cost a many-class fit 8% of its time.
             if PLAIN {
                 total += 1;
                 return counts[row_classes[entry.row()] as usize] += 1;

@@ -73,9 +73,9 @@ impl Loss {
         }
     }
 
-    /// The gain of a quadratic loss, and a loose bound on the others.
+    /// The gain of a quadratic loss.
     #[inline(always)]
-    pub fn pearson(&self, halves: Halves) -> f64 {
+    fn pearson(&self, halves: Halves) -> f64 {
         let contrast = halves.contrast();
         self.curvature * contrast * contrast / (halves.weights[0] * halves.weights[1])
     }
