@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from oxcart._core import __version__
-from oxcart.model import Model, load
+from oxcart.fronts.model import Model, load
 
 __all__ = [
     "BaseDecisionTree",
@@ -42,22 +42,21 @@ _LAZY = {
     "DecisionTreeRegressorCV": "oxcart.estimators",
     "ExtraTreeClassifier": "oxcart.estimators",
     "ExtraTreeRegressor": "oxcart.estimators",
-    "export_graphviz": "oxcart.describe.graphviz",
-    "export_text": "oxcart.describe.text",
-    "plot_decision_boundary": "oxcart.plots.boundary",
-    "plot_importances": "oxcart.plots.importances",
-    "plot_pruning": "oxcart.plots.pruning",
-    "plot_split_gains": "oxcart.plots.gains",
-    "plot_tree": "oxcart.plots.tree",
-    "read_table": "oxcart.reading.table",
+    "export_graphviz": "oxcart.render.describe.graphviz",
+    "export_text": "oxcart.render.describe.text",
+    "plot_decision_boundary": "oxcart.render.plots.boundary",
+    "plot_importances": "oxcart.render.plots.importances",
+    "plot_pruning": "oxcart.render.plots.pruning",
+    "plot_split_gains": "oxcart.render.plots.gains",
+    "plot_tree": "oxcart.render.plots.tree",
+    "read_table": "oxcart.data.reading.table",
     "split_gains": "oxcart.fitting.gains",
 }
 
 if TYPE_CHECKING:
     from sklearn.tree import BaseDecisionTree
 
-    from oxcart.describe.graphviz import export_graphviz
-    from oxcart.describe.text import export_text
+    from oxcart.data.reading.table import read_table
     from oxcart.estimators import (
         DecisionTreeClassifier,
         DecisionTreeClassifierCV,
@@ -67,12 +66,13 @@ if TYPE_CHECKING:
         ExtraTreeRegressor,
     )
     from oxcart.fitting.gains import split_gains
-    from oxcart.plots.boundary import plot_decision_boundary
-    from oxcart.plots.gains import plot_split_gains
-    from oxcart.plots.importances import plot_importances
-    from oxcart.plots.pruning import plot_pruning
-    from oxcart.plots.tree import plot_tree
-    from oxcart.reading.table import read_table
+    from oxcart.render.describe.graphviz import export_graphviz
+    from oxcart.render.describe.text import export_text
+    from oxcart.render.plots.boundary import plot_decision_boundary
+    from oxcart.render.plots.gains import plot_split_gains
+    from oxcart.render.plots.importances import plot_importances
+    from oxcart.render.plots.pruning import plot_pruning
+    from oxcart.render.plots.tree import plot_tree
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:

@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics
 
 import oxcart
-from oxcart.reading import blocks, numbers
+from oxcart.data.reading import blocks, numbers
 
 
 @pytest.fixture(autouse=True)

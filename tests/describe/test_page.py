@@ -8,7 +8,7 @@ import pytest
 from described import HOSTILE, chain, hostile_estimator, mixed_model, penguins, probes, stump
 
 import oxcart
-from oxcart.describe.wording import printable
+from oxcart.render.describe.wording import printable
 
 # Sets each field as typing would, and gives the leaf that the form arrives at.
 TRACE = """rows => rows.map(row => {

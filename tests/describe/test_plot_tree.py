@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oxcart
-from oxcart.describe.view import Visit, view_of
-from oxcart.describe.wording import printable, wrapped
-from oxcart.plots.layout import centres
-from oxcart.plots.picture import save_tree
+from oxcart.render.describe.view import Visit, view_of
+from oxcart.render.describe.wording import printable, wrapped
+from oxcart.render.plots.layout import centres
+from oxcart.render.plots.picture import save_tree
 
 pytestmark = pytest.mark.usefixtures("plt")
 

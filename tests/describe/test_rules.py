@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oxcart
-from oxcart.describe.conditions import Cut
+from oxcart.model.conditions import Cut
 
 
 def read_duration(text):

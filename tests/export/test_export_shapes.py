@@ -8,8 +8,8 @@ import pytest
 from export_engines import assert_agrees, classifier, memoriser, regressor
 
 from oxcart import read_table
-from oxcart.export import dialects
-from oxcart.export.onnx import MAX_DEPTH
+from oxcart.render.export import dialects
+from oxcart.render.export.onnx import MAX_DEPTH
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
@@ -130,6 +130,6 @@ def test_onnx_runs_at_its_depth_limit_and_refuses_past_it(onnx, long_chain):
 
 
 def test_onnx_refuses_a_table_of_probabilities_past_its_limit(monkeypatch):
-    monkeypatch.setattr("oxcart.export.onnx.MAX_PROBABILITIES", 8)
+    monkeypatch.setattr("oxcart.render.export.onnx.MAX_PROBABILITIES", 8)
     with pytest.raises(ValueError, match="limit for ONNX is 8 probabilities"):
         classifier([[0], [1], [2]], [0, 1, 2]).to_onnx()

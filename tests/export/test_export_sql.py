@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from export_engines import assert_agrees, classifier, memoriser, regressor
 
-from oxcart.export.dialects import DIALECTS
+from oxcart.render.export.dialects import DIALECTS
 
 
 @pytest.fixture(params=["duckdb", "postgres"])

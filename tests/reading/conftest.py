@@ -1,7 +1,7 @@
 import pytest
 
 import oxcart
-from oxcart.reading import blocks
+from oxcart.data.reading import blocks
 
 
 @pytest.fixture

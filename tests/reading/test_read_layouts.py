@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import oxcart
-from oxcart.reading import blocks
+from oxcart.data.reading import blocks
 
 pytestmark = pytest.mark.filterwarnings("error")
 

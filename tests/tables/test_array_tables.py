@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from oxcart.schema import Column, Schema, Target
-from oxcart.tables import encode_for_fit, encode_for_prediction
+from oxcart.data.tables import encode_for_fit, encode_for_prediction
+from oxcart.model.schema import Column, Schema, Target
 
 nan = np.nan
 
@@ -120,7 +120,7 @@ def test_bad_categorical_features(selection):
 
 def test_an_array_needs_numpy_alone():
     code = (
-        "import sys, numpy, oxcart.tables; oxcart.tables.encode_for_fit(numpy.eye(2));"
+        "import sys, numpy, oxcart.data.tables; oxcart.data.tables.encode_for_fit(numpy.eye(2));"
         "assert not {'narwhals', 'scipy', 'sklearn', 'pandas', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from oxcart.schema import Column, Schema, Target
-from oxcart.tables import column_of, encode_for_fit, encode_for_prediction, shape_of
+from oxcart.data.tables import column_of, encode_for_fit, encode_for_prediction, shape_of
+from oxcart.model.schema import Column, Schema, Target
 
 nan = np.nan
 EPOCH = dt.datetime(1970, 1, 1)

@@ -12,16 +12,16 @@ from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
 from oxcart.cli.overview import task_of
 from oxcart.cli.paths import DATA, model_argument
-from oxcart.cli.roles import as_target, check_weights, is_present
 from oxcart.cli.scores import ClassScorer, score_text, scorer, scores_text
-from oxcart.describe.wording import counted, printable
-from oxcart.model import Model
-from oxcart.reading.advice import quoted
-from oxcart.reading.batches import locate, read_batches
-from oxcart.reading.files import TableFile
-from oxcart.reading.options import ReadOptions
-from oxcart.reading.text import as_text
-from oxcart.schema import Column
+from oxcart.data.reading.advice import quoted
+from oxcart.data.reading.batches import locate, read_batches
+from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.text import as_text
+from oxcart.data.roles import as_target, check_weights, is_present
+from oxcart.fronts.model import Model
+from oxcart.model.schema import Column
+from oxcart.render.describe.wording import counted, printable
 
 _MOST_CLASSES_LISTED = 50
 _MOST_CLASSES_CROSSED = 10

@@ -10,14 +10,14 @@ from oxcart import load
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
 from oxcart.cli.paths import DATA, model_argument
-from oxcart.describe.wording import counted, estimate_text, printable
-from oxcart.model import Model
-from oxcart.reading.batches import locate, read_batches
-from oxcart.reading.cells import Place
-from oxcart.reading.columns import Interpreter
-from oxcart.reading.known import KnownColumns
-from oxcart.reading.names import Names, listed
-from oxcart.reading.options import ReadOptions
+from oxcart.data.reading.batches import locate, read_batches
+from oxcart.data.reading.cells import Place
+from oxcart.data.reading.columns import Interpreter
+from oxcart.data.reading.known import KnownColumns
+from oxcart.data.reading.names import Names, listed
+from oxcart.data.reading.options import ReadOptions
+from oxcart.fronts.model import Model
+from oxcart.render.describe.wording import counted, estimate_text, printable
 
 Row = dict[str, object]
 

@@ -7,9 +7,9 @@ import click
 from oxcart import load
 from oxcart.cli import terminal
 from oxcart.cli.paths import OUTPUT, check_output, model_argument, write_file
-from oxcart.describe.outcome import target_names
-from oxcart.model import Model
-from oxcart.reading.names import classes_by_text, listed
+from oxcart.data.reading.names import classes_by_text, listed
+from oxcart.fronts.model import Model
+from oxcart.render.describe.outcome import target_names
 
 _DIALECTS = ("sqlite", "duckdb", "postgres")
 _BY_SUFFIX = {".py": "python", ".onnx": "onnx"}

@@ -11,8 +11,8 @@ import click
 
 from oxcart.cli import terminal
 from oxcart.cli.paths import rereadable
-from oxcart.reading.files import TableFile
-from oxcart.reading.options import ReadOptions
+from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.options import ReadOptions
 
 _MOST_DROPPED_LINES = 100_000
 

@@ -11,7 +11,7 @@ from oxcart.cli.learning import Request, fit_file
 from oxcart.cli.paths import DATA, OUTPUT, check_output
 from oxcart.cli.report import fit_summary, print_fit
 from oxcart.cli.tree_options import Amount, tree_options
-from oxcart.reading.options import ReadOptions
+from oxcart.data.reading.options import ReadOptions
 
 _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
 

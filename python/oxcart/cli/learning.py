@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from oxcart.cli import terminal
 from oxcart.cli.file_options import open_table
-from oxcart.cli.roles import Roles, Training, as_target, infer_task, split_table
 from oxcart.cli.scores import Scores, cross_validated_scores, scorer
 from oxcart.cli.tree_options import class_weights, directions
+from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.table import read_columns
+from oxcart.data.roles import Roles, Training, as_target, infer_task, split_table
 from oxcart.fitting import Settings, fit_model, fit_pruned
 from oxcart.fitting.settings import CLASS_CRITERIA
-from oxcart.model import Model
-from oxcart.reading.options import ReadOptions
-from oxcart.reading.table import read_columns
-from oxcart.schema import Reading
+from oxcart.fronts.model import Model
+from oxcart.model.schema import Reading
 
 
 @dataclass(frozen=True)

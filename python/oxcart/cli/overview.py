@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oxcart.describe.text import export_text
-from oxcart.model import Model
+from oxcart.fronts.model import Model
+from oxcart.render.describe.text import export_text
 
 _MOST_LINES = 80
 _DEEPEST = 12

@@ -13,11 +13,11 @@ from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
 from oxcart.cli.paths import DATA, OUTPUT, check_output, model_argument
 from oxcart.cli.writers import check_format, write_batches
-from oxcart.describe.outcome import target_names
-from oxcart.model import Model
-from oxcart.reading.advice import quoted
-from oxcart.reading.batches import Batch, locate, read_batches
-from oxcart.reading.options import ReadOptions
+from oxcart.data.reading.advice import quoted
+from oxcart.data.reading.batches import Batch, locate, read_batches
+from oxcart.data.reading.options import ReadOptions
+from oxcart.fronts.model import Model
+from oxcart.render.describe.outcome import target_names
 
 _MOST_PROBABILITIES_AT_ONCE = 1 << 21
 

@@ -7,8 +7,8 @@ from oxcart.cli import terminal
 from oxcart.cli.learning import Fitted
 from oxcart.cli.overview import describe_model, short_tree, size_text, task_of
 from oxcart.cli.scores import scores_text
-from oxcart.describe.wording import counted, printable
-from oxcart.model import Model
+from oxcart.fronts.model import Model
+from oxcart.render.describe.wording import counted, printable
 
 _KINDS = {"float32": "number", "ordered": "ordered category"}
 _MOST_NAMES = 12

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oxcart.fitting import Pruned
-from oxcart.model import Model
+from oxcart.fronts.model import Model
 
 Scores = dict[str, float | None]
 

@@ -8,11 +8,11 @@ from oxcart import load
 from oxcart.cli import terminal
 from oxcart.cli.overview import describe_model, size_text, task_of
 from oxcart.cli.paths import OUTPUT, check_output, model_argument, write_file
-from oxcart.describe.graphviz import export_graphviz
-from oxcart.describe.outcome import target_names
-from oxcart.describe.text import export_text
-from oxcart.describe.wording import percent, printable
-from oxcart.model import Model
+from oxcart.fronts.model import Model
+from oxcart.render.describe.graphviz import export_graphviz
+from oxcart.render.describe.outcome import target_names
+from oxcart.render.describe.text import export_text
+from oxcart.render.describe.wording import percent, printable
 
 _PICTURES = (".png", ".svg", ".pdf")
 _PAGES = (".html", ".htm")
@@ -88,7 +88,7 @@ def _text(model: Model, rules: bool, max_depth: int | None) -> str:
 
 
 def _draw(model: Model, output: Path, max_depth: int | None) -> None:
-    from oxcart.plots.picture import save_tree
+    from oxcart.render.plots.picture import save_tree
 
     drawn = save_tree(model, output, max_depth)
     if drawn < min(model.depth, max_depth or model.depth):

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager
 
 import click
 
-from oxcart.describe.wording import printable
+from oxcart.data.reading.advice import Advice
 from oxcart.progress import progress_bar
-from oxcart.reading.advice import Advice
+from oxcart.render.describe.wording import printable
 
 _SWITCHES = {
     ("header", True): "--header",

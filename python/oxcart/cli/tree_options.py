@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from oxcart.data.reading.names import Names, classes_by_text, listed
 from oxcart.fitting.settings import CLASS_CRITERIA, NUMBER_CRITERIA
-from oxcart.reading.names import Names, classes_by_text, listed
 
 
 class Amount(click.ParamType[Any, Any]):

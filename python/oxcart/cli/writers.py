@@ -10,9 +10,9 @@ import click
 import polars as pl
 
 from oxcart.cli import terminal
-from oxcart.describe.wording import counted, printable
+from oxcart.data.reading.text import is_text
 from oxcart.files import replacing
-from oxcart.reading.text import is_text
+from oxcart.render.describe.wording import counted, printable
 
 _PARQUET = (".parquet", ".pq")
 _OTHER_FORMATS = (

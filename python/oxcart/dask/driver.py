@@ -21,8 +21,8 @@ from oxcart.dask.shard import TREE, Shard, announce
 from oxcart.dask.watch import MORE_MEMORY, PATIENCE_SECONDS, Watch
 from oxcart.fitting.problem import Progress
 from oxcart.fitting.settings import Settings, core_params
-from oxcart.model import Model
-from oxcart.schema import Schema
+from oxcart.fronts.model import Model
+from oxcart.model.schema import Schema
 
 
 class Loaded(NamedTuple):

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.data.tables.floats import Floats
 from oxcart.fitting.problem import prepare_targets
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.weights import Weights
-from oxcart.schema import Column, Target
-from oxcart.tables.floats import Floats
+from oxcart.model.schema import Column, Target
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed

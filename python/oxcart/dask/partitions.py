@@ -15,11 +15,11 @@ from dask.delayed import Delayed, delayed
 
 from oxcart.dask.graph import join_anywhere, join_on
 from oxcart.dask.loads import Columns, Labels
+from oxcart.data.tables.arrays import array_column, check_layout
+from oxcart.data.tables.columns import learn_column
+from oxcart.data.tables.frames import column_names, series_source
+from oxcart.data.tables.selection import categorical_positions
 from oxcart.fitting.settings import Settings
-from oxcart.tables.arrays import array_column, check_layout
-from oxcart.tables.columns import learn_column
-from oxcart.tables.frames import column_names, series_source
-from oxcart.tables.selection import categorical_positions
 
 
 class Partitioned:

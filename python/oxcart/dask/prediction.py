@@ -10,7 +10,7 @@ from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from oxcart.dask.partitions import in_whole_rows, is_frame
-from oxcart.model import Model
+from oxcart.fronts.model import Model
 
 if TYPE_CHECKING:
     from oxcart.estimators.base import TreeEstimator

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
 
+from oxcart.data.tables import encode_for_prediction, has_names, shape_of, takes_numbers
+from oxcart.data.tables.sparse import compress, is_sparse
 from oxcart.estimators.parameters import checked_settings
 from oxcart.fitting import fit_model
 from oxcart.fitting.settings import count_features
-from oxcart.model import Model
+from oxcart.fronts.model import Model
 from oxcart.progress import progress_bar
-from oxcart.tables import encode_for_prediction, has_names, shape_of, takes_numbers
-from oxcart.tables.sparse import compress, is_sparse
 
 if TYPE_CHECKING:
     from oxcart._core import _Table

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.tree import _classes
 
+from oxcart.data.tables.columns import NUMERIC_KINDS
 from oxcart.estimators.base import TreeEstimator
 from oxcart.estimators.sklearn_tree import build_tree, private_attributes
-from oxcart.tables.columns import NUMERIC_KINDS
 
 _FITTED = (
     "n_features_in_",

@@ -11,8 +11,8 @@ import numpy as np
 from oxcart.estimators.base import TreeEstimator
 
 if TYPE_CHECKING:
-    from oxcart.describe.explanation import Explanation
-    from oxcart.describe.rules import Rule
+    from oxcart.render.describe.explanation import Explanation
+    from oxcart.render.describe.rules import Rule
 
 
 class ModelCalls(TreeEstimator):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model import Model
-from oxcart.nodes import Nodes
-from oxcart.tables import column_of, encode_for_prediction
-from oxcart.tables.floats import Floats
+from oxcart.data.tables import column_of, encode_for_prediction
+from oxcart.data.tables.floats import Floats
+from oxcart.fronts.model import Model
+from oxcart.model.nodes import Nodes
 
 
 def partial_dependence(model: Model, grid: Any, features: Any) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
-from oxcart.model import Model
+from oxcart.fronts.model import Model
 
 # scikit-learn 1.10 added categories: a kind of split per node, and a count of levels per column.
 _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names

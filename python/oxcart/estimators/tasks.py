@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from oxcart.estimators.interop import Interop
 from oxcart.estimators.model_calls import ModelCalls
 from oxcart.estimators.partial_dependence import partial_dependence
-from oxcart.model import Model
+from oxcart.fronts.model import Model
 
 
 class Classifier(ModelCalls, Interop):

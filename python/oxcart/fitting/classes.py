@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.tables.sources import Coded, Plain, Source, family_of
+from oxcart.data.tables.sources import Coded, Plain, Source, family_of
 
 Encoded = tuple[NDArray[Any], NDArray[np.uint32]]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.data.tables import encode_for_fit, shape_of
 from oxcart.fitting.problem import Problem
-from oxcart.tables import encode_for_fit, shape_of
 
 Rows = NDArray[np.uint32]
 # Training rows (None for all that are not held out), and held-out rows.

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from oxcart import _core
+from oxcart.data.tables import column_of
 from oxcart.fitting.problem import prepare
 from oxcart.fitting.settings import CLASS_CRITERIA, NUMBER_CRITERIA, Settings
-from oxcart.schema import Schema
-from oxcart.tables import column_of
+from oxcart.model.schema import Schema
 
 
 def split_gains(

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables import encode_for_fit, shape_of
 from oxcart.fitting.settings import Settings, core_params
 from oxcart.fitting.targets import encode_targets
 from oxcart.fitting.weights import Weights, sample_weights, with_class_weights
-from oxcart.model import Model
-from oxcart.schema import Schema, Target
-from oxcart.tables import encode_for_fit, shape_of
+from oxcart.fronts.model import Model
+from oxcart.model.schema import Schema, Target
 
 if TYPE_CHECKING:
     from oxcart._core import _Params, _Table, _Targets

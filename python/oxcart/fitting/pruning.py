@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables import shape_of
 from oxcart.fitting.folds import check_counts, given_folds, shuffled_folds
 from oxcart.fitting.problem import Progress, prepare
 from oxcart.fitting.settings import Settings, draw_seed
-from oxcart.model import Model
-from oxcart.tables import shape_of
+from oxcart.fronts.model import Model
 
 Results = dict[str, NDArray[Any]]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oxcart.schema import Column, Schema
+from oxcart.model.schema import Column, Schema
 
 if TYPE_CHECKING:
     from oxcart._core import _Params

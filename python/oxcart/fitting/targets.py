@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.data.tables.arrays import array_column, may_be_rounded, with_spelled_numbers
+from oxcart.data.tables.sources import Coded, Plain, Source, as_plain
+from oxcart.data.tables.sparse import is_sparse
 from oxcart.fitting.classes import encode_classes, in_one_dtype
-from oxcart.schema import Target
-from oxcart.tables.arrays import array_column, may_be_rounded, with_spelled_numbers
-from oxcart.tables.sources import Coded, Plain, Source, as_plain
-from oxcart.tables.sparse import is_sparse
+from oxcart.model.schema import Target
 
 if TYPE_CHECKING:
     from oxcart._core import _Targets
@@ -44,7 +44,7 @@ def _outputs(y: Any, classifies: bool) -> list[tuple[str | None, Source]]:
     if is_sparse(y):
         raise TypeError("y is sparse, but dense data is required. Use y.toarray().")
     if not isinstance(y, np.ndarray | list | tuple):
-        from oxcart.tables.frames import as_frame, as_series, series_source
+        from oxcart.data.tables.frames import as_frame, as_series, series_source
 
         frame, series = as_frame(y), as_series(y)
         if frame is not None or series is not None:

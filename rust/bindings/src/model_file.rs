@@ -1,4 +1,4 @@
-//! The model file, and between `oxcart.schema`'s tuples and the core's schema.
+//! The model file, and between `oxcart.model.schema`'s tuples and the core's schema.
 
 use oxcart::model::{self, Feature, Kind, Reading, Scalar, Schema, Target};
 use pyo3::IntoPyObjectExt;
@@ -104,7 +104,7 @@ fn write_scalars<'py>(py: Python<'py>, scalars: &[Scalar]) -> PyResult<Bound<'py
 }
 
 fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
-    let types = py.import("oxcart.schema")?;
+    let types = py.import("oxcart.model.schema")?;
     let columns = tuple_of(py, &schema.columns, |Feature { name, kind, levels, time_zone }| {
         let kind = KINDS.iter().find(|(_, known)| known == kind).map(|(name, _)| name);
         types.call_method1("Column", (name, kind, write_scalars(py, levels)?, time_zone))

@@ -1,7 +1,7 @@
 //! Predicting one row of Python values.
 //!
 //! Plain values of the kind that their column held at fit are encoded here. Any other row or cell
-//! goes to `oxcart.rows`, which hands it to the batch path, so both answer and refuse alike.
+//! goes to `oxcart.data.rows`, which hands it to the batch path, so both answer and refuse alike.
 
 use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArrayMethods};
 use oxcart::model::Kind;

@@ -23,9 +23,9 @@ from oxcart.cli.paths import check_output
 from oxcart.dask.driver import ClusterFit
 from oxcart.dask.local import loopback_cluster
 from oxcart.dask.support import unsupported
+from oxcart.data.reading.advice import TableWarning, counted, quoted
+from oxcart.data.reading.options import ReadOptions
 from oxcart.fitting import Settings
-from oxcart.reading.advice import TableWarning, counted, quoted
-from oxcart.reading.options import ReadOptions
 
 _MOST_NOTES = 10
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
-from oxcart.reading.advice import TableError, TableWarning, quoted
-from oxcart.reading.cells import Cells, Place
-from oxcart.reading.files import TableFile
-from oxcart.reading.names import listed
-from oxcart.reading.options import ReadOptions
-from oxcart.reading.table import read_columns
-from oxcart.schema import Reading
+from oxcart.data.reading.advice import TableError, TableWarning, quoted
+from oxcart.data.reading.cells import Cells, Place
+from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.names import listed
+from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.table import read_columns
+from oxcart.model.schema import Reading
 
 
 @dataclass(frozen=True)

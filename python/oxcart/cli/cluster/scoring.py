@@ -9,13 +9,13 @@ from dask.delayed import Delayed, delayed
 
 from oxcart.cli.cluster.parts import opened
 from oxcart.cli.cluster.table import Files, Outcome
-from oxcart.cli.roles import Roles, as_target, is_present
 from oxcart.cli.scores import Scores, scorer
 from oxcart.dask.graph import join_anywhere
-from oxcart.model import Model
-from oxcart.reading.batches import read_batches
-from oxcart.reading.options import ReadOptions
-from oxcart.schema import Column
+from oxcart.data.reading.batches import read_batches
+from oxcart.data.reading.options import ReadOptions
+from oxcart.data.roles import Roles, as_target, is_present
+from oxcart.fronts.model import Model
+from oxcart.model.schema import Column
 
 
 def training_scores(model: Model, files: Files, outcome: Outcome) -> Delayed:

@@ -13,7 +13,12 @@ from dask.delayed import Delayed, delayed
 
 from oxcart.cli.cluster.parts import Part, cut, joined, read_part, shared_reading
 from oxcart.cli.learning import Request, choose_task, settings_for
-from oxcart.cli.roles import (
+from oxcart.dask.graph import join_anywhere, join_on
+from oxcart.dask.loads import Columns, Labels
+from oxcart.data.reading.advice import TableWarning, quoted
+from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.options import ReadOptions
+from oxcart.data.roles import (
     Roles,
     Training,
     as_target,
@@ -23,15 +28,10 @@ from oxcart.cli.roles import (
     prepared,
     reason_to_leave_out,
 )
-from oxcart.dask.graph import join_anywhere, join_on
-from oxcart.dask.loads import Columns, Labels
+from oxcart.data.tables.columns import learn_column
+from oxcart.data.tables.frames import series_source
 from oxcart.fitting import Settings
-from oxcart.reading.advice import TableWarning, quoted
-from oxcart.reading.files import TableFile
-from oxcart.reading.options import ReadOptions
-from oxcart.schema import Reading
-from oxcart.tables.columns import learn_column
-from oxcart.tables.frames import series_source
+from oxcart.model.schema import Reading
 
 
 class Findings(NamedTuple):

@@ -1,0 +1,1 @@
+"""Users' frames, arrays, rows and files, as the floats that a tree sees."""

@@ -1,0 +1,131 @@
+"""Columns whose kinds a fitted model has already settled."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import polars as pl
+
+from oxcart.data.reading.advice import Remedy, TableError, TableWarning, counted, quoted
+from oxcart.data.reading.cells import Cells, Place
+from oxcart.data.reading.columns import Interpreter
+from oxcart.data.reading.text import is_text, text_markers, tidy, without, without_stated_numbers
+from oxcart.model.schema import Column
+
+
+class KnownColumns:
+    """Turns text into the kinds of value that a model was fitted on."""
+
+    def __init__(
+        self, columns: dict[str, Column], interpreter: Interpreter, numeric: Collection[str] = ()
+    ) -> None:
+        self._interpreter = interpreter
+        self._numeric = numeric
+        self._columns = columns
+        self._fitted = interpreter.options.fitted
+        units = dict(self._fitted.units)
+        for name, column in columns.items():
+            if column.name in units:
+                interpreter.units[name] = units[column.name]
+        self._unseen_rows: Counter[str] = Counter()
+        self._first_unseen: dict[str, str] = {}
+
+    def read(self, table: pl.DataFrame, place: Place) -> pl.DataFrame:
+        cells, units = table.to_dict(), self._interpreter.units
+        had_unit = set(units)
+        found = self._interpreter.read_all(
+            self._columns, lambda name: self._read(cells[name], place)
+        )
+        for name in self._columns:
+            found[name] = without_stated_numbers(found[name], self._interpreter.options)
+            if units.get(name) == "%" and name not in had_unit:
+                finding = f"Column {quoted(name)} holds percentages: 12% is read as 12, not 0.12."
+                self._interpreter.notify(TableWarning(finding))
+            elif units.get(name) == "%" and name not in self._numeric:
+                _refuse_fractions(cells[name], found[name], place)
+        return pl.DataFrame({column.name: found[name] for name, column in self._columns.items()})
+
+    def report_unseen(self) -> None:
+        for name, rows in self._unseen_rows.items():
+            self._interpreter.notify(
+                TableWarning(
+                    f"{self._first_unseen[name]}, a level that the model never saw "
+                    f"({counted(rows, 'row')} with such a level)."
+                )
+            )
+
+    def _read(self, raw: pl.Series, place: Place) -> pl.Series:
+        column, interpreter = self._columns[raw.name], self._interpreter
+        sorts = set(map(type, column.levels))
+        if is_text(raw) or (sorts == {str} and raw.dtype.is_numeric()):
+            raw = raw.cast(pl.String)
+        if raw.dtype != pl.String or column.kind == "duration":
+            return raw
+        cells = Cells(raw, place, interpreter.markers)
+        if column.kind in ("date", "datetime"):
+            _check_moments(column, cells, moments := interpreter.moments(cells))
+            return cells.spread(moments)
+        if column.kind == "boolean" or sorts == {bool}:
+            return cells.spread(interpreter.truths(cells))
+        if column.kind in ("category", "ordered") and (str in sorts or not sorts):
+            text = cells.spread(self._levels(cells, column))
+            if len(sorts) <= 1:
+                return text
+            by_text = {str(level): level for level in column.levels}
+            return pl.Series([by_text.get(cell, cell) for cell in text], dtype=pl.Object)
+        is_forced = raw.name in self._numeric or column.name in self._fitted.numeric
+        numbers = interpreter.forced_numbers(cells) if is_forced else interpreter.numbers(cells)
+        if column.levels:
+            levels = pl.Series(column.levels, dtype=pl.Float64, strict=False)
+            self._count_unseen(cells, ~numbers.cast(pl.Float64).is_in(levels.implode()))
+        return cells.spread(numbers)
+
+    def _levels(self, cells: Cells, column: Column) -> pl.Series:
+        """Each cell's level: one spelled just like it, or once tidied, or as a whole number."""
+        levels = pl.Series([str(level) for level in column.levels if level != ""], dtype=pl.String)
+        tidied = tidy(levels)
+        usable = tidied.is_first_distinct() & (tidied != "")
+        exact = cells.distinct.replace_strict(levels, levels, default=None)
+        alike = cells.words.replace_strict(
+            tidied.filter(usable), levels.filter(usable), default=None
+        )
+        # A spreadsheet saves the code 01234 as 1234, and pandas, beside a gap, as 1234.0.
+        digits = tidied.str.extract(r"^0*([0-9]+)(?:\.0)?$")
+        sole = digits.is_not_null() & digits.is_unique()
+        resaved = cells.words.str.strip_suffix(".0").replace_strict(
+            digits.filter(sole), levels.filter(sole), default=None, return_dtype=pl.String
+        )
+        known = exact.fill_null(alike).fill_null(resaved)
+        words = without(cells.words, text_markers(self._interpreter.options))
+        self._count_unseen(cells, known.is_null() & words.is_not_null())
+        return known.fill_null(words)
+
+    def _count_unseen(self, cells: Cells, unseen: pl.Series) -> None:
+        if unseen.any():
+            self._first_unseen.setdefault(cells.name, cells.cite(unseen))
+            self._unseen_rows[cells.name] += cells.rows(unseen)
+
+
+def _refuse_fractions(raw: pl.Series, numbers: pl.Series, place: Place) -> None:
+    """Where percentages belong, a bare 0.5 may be 50% as a spreadsheet stores it."""
+    if not numbers.dtype.is_float() or (numbers.fill_nan(None).abs() > 1).any():
+        return
+    text = raw.cast(pl.String)
+    bare_fractions = numbers.abs().is_between(0, 1, "right") & ~text.str.contains("[%\uff05]")
+    if len(rows := bare_fractions.arg_true()):
+        raise TableError(
+            f"{place.of(rows[0])} has {quoted(text[rows[0]])} in column {quoted(raw.name)}, where "
+            "the model was fitted on percentages. Write a half as 50% or 50.",
+            Remedy("numeric", [raw.name], "if these are percentages already"),
+        )
+
+
+def _check_moments(column: Column, cells: Cells, moments: pl.Series) -> None:
+    has_zone = getattr(moments.dtype, "time_zone", None) is not None
+    if moments.count() and has_zone != (column.time_zone is not None):
+        raise TableError(
+            f"{cells.cite(moments.is_not_null())}, but the model was fitted on values "
+            f"{'without' if has_zone else 'with'} a time zone."
+        )
+    # Databases and pandas write a date as its midnight.
+    if column.kind == "date" and (timed := moments != moments.dt.truncate("1d")).any():
+        raise TableError(f"{cells.cite(timed)}, but the model was fitted on dates without a time.")

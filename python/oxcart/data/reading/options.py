@@ -1,0 +1,54 @@
+"""The choices that a file cannot always settle by itself."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from oxcart.data.reading.advice import TableError
+from oxcart.model.schema import Reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """``read_table`` documents these. ``fitted`` is how a model's own file was read."""
+
+    separator: str | None = None
+    encoding: str = "utf-8"
+    header: bool | None = None
+    skip_rows: int | None = None
+    drop_lines: Collection[int] = ()
+    pad_rows: bool = False
+    decimal: str | None = None
+    day_first: bool | None = None
+    missing: Collection[str] = ()
+    not_missing: Collection[str] = ()
+    numeric: Collection[str] = ()
+    text: Collection[str] = ()
+    fitted: Reading = field(default_factory=Reading)
+
+    def __post_init__(self) -> None:
+        separator = self.separator
+        if separator is not None and (
+            len(separator) != 1 or not separator.isascii() or separator in '"\r\n'
+        ):
+            raise TableError(f"The separator must be one ASCII character, not {separator!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise TableError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise TableError(f"The rows to skip must be 0 or more, not {self.skip_rows}.")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise TableError(f"There is no encoding named {self.encoding!r}.") from None
+
+    def after(self, fitted: Reading | None) -> Self:
+        """These options on top of those that a model was fitted with."""
+        if fitted is None:
+            return self
+        missing = [word for word in fitted.missing if word not in self.not_missing]
+        return replace(
+            self,
+            missing=(*missing, *self.missing),
+            not_missing=(*fitted.not_missing, *self.not_missing),
+            fitted=fitted,
+        )

@@ -1,0 +1,47 @@
+"""The rows and cells that the extension's one-row encoder does not handle itself."""
+
+from collections.abc import Mapping, Set
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from oxcart.model.schema import Schema
+
+# The exact types whose float() is their encoding, commonest first.
+NUMBER_TYPES = (
+    *(int, float, np.float32, np.float64, bool, Decimal, np.bool_, np.float16),
+    *(np.int64, np.int32, np.int16, np.int8, np.uint64, np.uint32, np.uint16, np.uint8),
+)
+
+
+def plain_row(schema: Schema, row: Any) -> dict[str, Any] | list[Any]:
+    """Any mapping or sequence as a dict or a list."""
+    names = [column.name for column in schema.columns]
+    if schema.named and isinstance(row, tuple) and set(getattr(row, "_fields", ())) >= set(names):
+        return {name: getattr(row, name) for name in names}
+    if getattr(row, "ndim", 1) == 1 and not isinstance(row, str | bytes | Set):
+        # A pandas Series or a database row has keys as well as positions.
+        keys = set(row.keys()) if hasattr(row, "keys") else set()
+        if isinstance(row, Mapping) or (schema.named and any(isinstance(k, str) for k in keys)):
+            return {name: row[name] for name in names if name in keys}
+        if isinstance(row, np.ma.MaskedArray):
+            return [None if cell is np.ma.masked else cell for cell in row]
+        if hasattr(row, "__len__") and not hasattr(row, "columns"):
+            return list(row)
+    raise TypeError(
+        f"Expected one row, as a mapping or a flat sequence of values, not {type(row).__name__}"
+        + (f" of shape {row.shape}. For a table, use predict." if hasattr(row, "shape") else ".")
+    )
+
+
+def encode_cell(schema: Schema, position: int, value: object, by_name: bool) -> float:
+    """A cell as a data frame (``by_name``) or a list of rows would have it encoded."""
+    from oxcart.data.tables.arrays import array_column
+    from oxcart.data.tables.columns import encode_column
+
+    column = schema.columns[position]
+    cells = np.empty(1, dtype=object)
+    cells[0] = value
+    keep_text = by_name or any(isinstance(level, str) for level in column.levels)
+    return float(encode_column(column, array_column(column.name, cells, keep_text))[0])

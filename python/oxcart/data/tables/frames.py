@@ -1,0 +1,201 @@
+"""pandas, polars and pyarrow frames, through narwhals."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from oxcart.data.tables.sources import Coded, Plain, Source, code_objects, from_objects
+
+Frame = nw.DataFrame[Any]
+Series = nw.Series[Any]
+
+# Past this many rows, copying a column costs more than fetching it on its own.
+_BLOCK_MAX_ROWS = 20_000
+_BLOCK_MIN_COLUMNS = 16
+
+
+def as_frame(X: Any) -> Frame | None:
+    """``X`` as a narwhals frame, if it is an eager data frame."""
+    pyarrow = nw.dependencies.get_pyarrow()
+    if pyarrow is not None and isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.table(X)
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def as_series(y: Any) -> Series | None:
+    """``y`` as a narwhals series, if it is one library's series."""
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def column_names(frame: Frame) -> list[str] | None:
+    """The names, or None where pandas holds other labels, such as positions."""
+    labels = frame.columns
+    names = [str(label) for label in labels if isinstance(label, str)]
+    if 0 < len(names) < len(labels):
+        odd = next(label for label in labels if not isinstance(label, str))
+        raise TypeError(
+            f"Some column names are strings, but {odd!r} is not. "
+            "Convert them all with X.columns = X.columns.astype(str)."
+        )
+    return names or None
+
+
+def whole_matrix(frame: Frame, widen: bool) -> Any:
+    """The frame as one matrix, where that is cheaper than its columns; otherwise None.
+
+    That holds for a short frame of one numeric type, and for pandas's sparse columns around zero.
+    With ``widen``, pandas's columns of several numeric types become float64.
+    """
+    dtypes = _native_dtypes(frame)
+    if not dtypes:
+        return None
+    if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+        return _sparse_matrix(frame.to_native(), set(dtypes))
+    if len(frame) > _BLOCK_MAX_ROWS:
+        return None
+    distinct = set(dtypes)
+    if not frame.implementation.is_pandas():
+        is_float = len(distinct) == 1 and frame.get_column(frame.columns[0]).dtype.is_float()
+        return frame.to_numpy() if is_float else None
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in distinct):
+        return None
+    if len(distinct) == 1:
+        return frame.to_native().to_numpy()
+    return frame.to_native().to_numpy(np.float64) if widen else None
+
+
+def _sparse_matrix(native: Any, dtypes: set[Any]) -> Any:
+    if len(dtypes) > 1:
+        # Between booleans and numbers, pandas would settle on objects.
+        common = np.result_type(*(dtype.subtype for dtype in dtypes))
+        native = native.astype(nw.dependencies.get_pandas().SparseDtype(common, 0))
+    return native.sparse.to_coo()
+
+
+def _native_dtypes(frame: Frame) -> list[Any]:
+    """The library's own types, which come far sooner than narwhals's schema of a wide frame."""
+    native = frame.to_native()
+    return list(native.schema.types if frame.implementation.is_pyarrow() else native.dtypes)
+
+
+def frame_columns(frame: Frame, positions: Sequence[int], names: Sequence[str]) -> Iterator[Source]:
+    """The columns at ``positions``, one at a time."""
+    fetched = _numeric_blocks(frame, positions)
+    labels = frame.columns
+    for position, name in zip(positions, names, strict=True):
+        yield fetched.get(position) or series_source(name, frame.get_column(labels[position]))
+
+
+def _numeric_blocks(frame: Frame, positions: Sequence[int]) -> dict[int, Plain]:
+    """In a wide, short frame, the numeric columns of each type, fetched together."""
+    if len(positions) < _BLOCK_MIN_COLUMNS or len(frame) > _BLOCK_MAX_ROWS:
+        return {}
+    dtypes = _native_dtypes(frame)
+    groups = defaultdict(list)
+    for position in positions:
+        groups[dtypes[position]].append(position)
+    fetched: dict[int, Plain] = {}
+    for group in groups.values():
+        dtype = frame.get_column(frame.columns[group[0]]).dtype
+        if len(group) < _BLOCK_MIN_COLUMNS or not _fits_numpy(dtype):
+            continue
+        block = frame[:, group].to_numpy()
+        # Gaps turn integers into floats or objects, which may have lost digits.
+        if block.dtype.kind in ("f" if dtype.is_float() else "iub"):
+            fetched.update(zip(group, map(Plain, block.T), strict=True))
+    return fetched
+
+
+def _fits_numpy(dtype: nw.dtypes.DType) -> bool:
+    if dtype.is_integer():
+        return dtype not in (nw.Int128, nw.UInt128)
+    return dtype.is_float() or dtype == nw.Boolean
+
+
+def series_source(name: str, series: Series) -> Source:
+    """One column, in a form that no longer depends on its library."""
+    if series.implementation.is_pandas_like():
+        native = series.to_native()
+        if getattr(native.dtype, "storage", None) == "pyarrow":
+            chunks = native.array.__arrow_array__()
+            if not hasattr(native.dtype, "pyarrow_dtype"):
+                return _arrow_coded(chunks, ordered=False)
+            series = nw.from_native(chunks, series_only=True)
+        elif isinstance(native.dtype, np.dtype) or hasattr(native.dtype, "fill_value"):
+            return _numpy_source(name, native.to_numpy())
+
+    dtype = series.dtype
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _coded(series)
+    if dtype.is_float():
+        return Plain(series.to_numpy())
+    if dtype.is_nested():
+        raise TypeError(f"Column {name!r} has the nested type {dtype}, which a tree cannot split.")
+    if dtype.is_decimal() and (floats := _decimal_floats(series)) is not None:
+        return floats
+    if not (_fits_numpy(dtype) or dtype in (nw.Date, nw.Datetime, nw.Duration)):
+        return from_objects(name, np.fromiter(series.to_list(), object, len(series)))
+
+    zone = dtype.time_zone if isinstance(dtype, nw.Datetime) else None
+    if zone is not None:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if not series.null_count():
+        return Plain(series.to_numpy(), None, zone)
+    return Plain(series.drop_nulls().to_numpy(), ~series.is_null().to_numpy(), zone)
+
+
+def _numpy_source(name: str, values: Any) -> Source:
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {name!r} has dtype {values.dtype}.")
+    return Plain(values) if values.dtype.kind in "fiubMm" else from_objects(name, values)
+
+
+def _decimal_floats(series: Series) -> Plain | None:
+    """The nearest floats, unless two values share one."""
+    # A direct cast can miss the nearest float, which is the one that float(Decimal) gives.
+    floats = series.cast(nw.String).cast(nw.Float64)
+    return Plain(floats.to_numpy()) if floats.n_unique() == series.n_unique() else None
+
+
+def _coded(series: Series) -> Coded:
+    """Text or categories, by each library's own factorizer: narwhals gives no codes."""
+    ordered = nw.is_ordered_categorical(series)
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        codes, distinct = (
+            (native.cat.codes, native.cat.categories) if ordered else native.factorize()
+        )
+        values = _in_own_precision(distinct.tolist(), np.asarray(distinct[:0]).dtype)
+        return Coded(np.asarray(codes), values, True, ordered)
+    if series.implementation.is_polars():
+        polars = nw.get_native_namespace(series)
+        if not ordered:
+            native = native.cast(polars.Enum(native.unique().drop_nulls().cast(polars.String)))
+        codes = native.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
+        return Coded(codes, native.dtype.categories.to_list(), True, ordered)
+    return _arrow_coded(native, ordered)
+
+
+def _arrow_coded(chunks: Any, ordered: bool) -> Coded:
+    array = chunks.dictionary_encode().combine_chunks()
+    indices, entries = array.indices, array.dictionary.to_pylist()
+    codes = (indices.cast("int64").fill_null(-1) if indices.null_count else indices).to_numpy()
+    if array.type != chunks.type:
+        return Coded(codes, entries, True)
+    # A dictionary that came with the data may hold gaps, repeats and entries that no row uses.
+    used = np.full(len(entries) + 1, ordered)
+    used[codes] = True
+    kept = [entry if is_used else None for entry, is_used in zip(entries, used, strict=False)]
+    lookup = code_objects([*kept, None])
+    dtype = array.dictionary[:0].to_numpy(zero_copy_only=False).dtype
+    return Coded(lookup.codes.take(codes), _in_own_precision(lookup.distinct, dtype), True, ordered)
+
+
+def _in_own_precision(distinct: Sequence[Any], dtype: np.dtype[Any]) -> Sequence[Any]:
+    """As a Python float, float32's 0.1 would be the level 0.10000000149."""
+    return list(np.array(distinct, dtype)) if dtype.kind == "f" else distinct

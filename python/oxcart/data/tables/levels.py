@@ -1,0 +1,62 @@
+"""Category levels: what stands for a value, and the order that gives each its code."""
+
+import datetime
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oxcart.data.tables.floats import FLOAT32_WHOLE, Floats
+from oxcart.data.tables.sources import Coded, as_numpy_time, family_of
+from oxcart.model.schema import Scalar
+
+_TIME_FAMILIES = ("dates", "datetimes", "datetimes with a zone", "durations")
+TIME_LEVEL = re.compile(r"\d+-\d\d-\d\d(T[\d:.]+)?|(-?\d+ days?, )?\d+:\d\d:[\d.]+")
+
+
+def level_of(value: Any) -> Scalar:
+    """The plain value by which a level is stored and matched. 2.0 and 2 are one level."""
+    if type(value) is str:
+        return value
+    family = family_of(value)
+    if family == "text":
+        return str.__str__(value)
+    if family == "booleans":
+        return bool(value)
+    if family == "numbers":
+        if not (math.isfinite(value) and value == int(value)):
+            # By its shortest digits, so that 0.1 is one level in either precision.
+            return float(str(value) if isinstance(value, np.floating) else value)
+        return int(value) if -(2**63) <= int(value) < 2**63 else str(int(value))
+    if family == "datetimes with a zone":
+        return level_of(value.astimezone(datetime.UTC).replace(tzinfo=None))
+    if family in ("dates", "datetimes"):
+        return str(np.datetime_as_string(as_numpy_time(value), unit="auto"))
+    if family == "durations":
+        return str(as_numpy_time(value).astype("m8[us]").item())
+    return str(value)
+
+
+def sorted_levels(levels: Iterable[Scalar]) -> tuple[Scalar, ...]:
+    """The distinct levels: numbers rising, then text by code point."""
+    return tuple(sorted(set(levels), key=lambda level: (isinstance(level, str), level)))
+
+
+def could_match(source: Coded, own_levels: Sequence[Scalar], levels: Sequence[Scalar]) -> bool:
+    """Whether the column's values are of the levels' sort: text, numbers or times."""
+    if all(family_of(value) in _TIME_FAMILIES for value in source.distinct):
+        return any(TIME_LEVEL.fullmatch(str(level)) for level in levels)
+    given = {isinstance(level, str) for level in own_levels}
+    return any(isinstance(level, str) in given for level in levels)
+
+
+def recode(source: Coded, own_levels: Sequence[Scalar], levels: Sequence[Scalar]) -> Floats:
+    """Each row's index in ``levels``, or NaN. ``own_levels`` stand for ``source.distinct``."""
+    index = {level: code for code, level in enumerate(levels)}
+    # The last entry serves the code -1.
+    lookup = [*(index.get(level, np.nan) for level in own_levels), np.nan]
+    dtype: Any = np.float32 if len(levels) <= FLOAT32_WHOLE else np.float64
+    codes: Floats = np.array(lookup, dtype=dtype).take(source.codes)
+    return codes

@@ -1,0 +1,135 @@
+"""One column as it arrived, whichever library held it."""
+
+import datetime
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import compress, count
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.data.tables.floats import FLOAT64_WHOLE
+
+_PLAIN_NUMBERS = {int, float, np.int64, np.int32, np.float64, np.float32}
+
+
+class Plain(NamedTuple):
+    """Booleans, numbers or times. With a ``present`` mask, ``values`` holds those rows alone."""
+
+    values: NDArray[Any]
+    present: NDArray[np.bool_] | None = None
+    time_zone: str | None = None
+
+
+class Coded(NamedTuple):
+    """Each row's index in ``distinct``, or -1 where it is missing."""
+
+    codes: NDArray[np.integer[Any]]
+    distinct: Sequence[Any]
+    categorical: bool = False
+    ordered: bool = False
+
+
+Source = Plain | Coded
+
+
+def is_missing(value: Any) -> bool:
+    """Whether this is None, NaN, NaT or pandas's NA."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def family_of(value: object) -> str:
+    """What sort of value this is, in the words of an error message."""
+    if isinstance(value, str):
+        return "text"
+    if isinstance(value, bool | np.bool_):
+        return "booleans"
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return "durations"
+    if isinstance(value, Real | Decimal):
+        return "numbers"
+    if isinstance(value, datetime.datetime | np.datetime64):
+        return "datetimes with a zone" if getattr(value, "tzinfo", None) else "datetimes"
+    return "dates" if isinstance(value, datetime.date) else f"{type(value).__name__} objects"
+
+
+def from_objects(name: str, values: NDArray[Any]) -> Source:
+    """A column of Python objects or numpy strings."""
+    cells = values.tolist()
+    if cells and type(cells[0]) is not str and set(map(type, cells)) <= _PLAIN_NUMBERS:
+        numbers = np.array(cells)
+        if numbers.dtype != object and not (np.abs(numbers) >= FLOAT64_WHOLE).any():
+            return Plain(numbers)
+    try:
+        coded = code_objects(cells)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r} holds a container ({error}), but each cell of the X argument "
+            "must be a string, a number or a time."
+        ) from None
+    if any(isinstance(value, int) and abs(value) > sys.float_info.max for value in coded.distinct):
+        raise ValueError(f"Column {name!r} holds an integer that is too large for float64.")
+    return coded
+
+
+def code_objects(cells: Sequence[Any]) -> Coded:
+    """Number the distinct values in their order of appearance."""
+    index: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
+    present = [not is_missing(value) for value in index]
+    if not all(present):
+        codes = np.where(present, np.cumsum(present) - 1, -1).take(codes)
+    return Coded(codes, list(compress(index, present)))
+
+
+def as_coded(source: Source) -> Coded:
+    """The same column, by distinct values."""
+    if isinstance(source, Coded):
+        return source
+    known = source.values == source.values
+    distinct, inverse = np.unique(source.values[known], return_inverse=True)
+    rows = np.flatnonzero(known)
+    if source.present is not None:
+        rows = np.flatnonzero(source.present)[rows]
+    codes = np.full(len(known if source.present is None else source.present), -1)
+    codes[rows] = inverse
+    return Coded(codes, list(distinct))
+
+
+def as_plain(source: Source) -> Plain | None:
+    """The same column as booleans, numbers or times, if its values are all of one such sort."""
+    if isinstance(source, Plain):
+        return source
+    distinct, zone = source.distinct, None
+    families = set(map(family_of, distinct))
+    if families == {"booleans"}:
+        values = np.array(distinct, dtype=np.bool_)
+    elif families <= {"booleans", "numbers"}:
+        # Python's own numbers compare exactly across types; numpy's do not.
+        exact = [value.item() if isinstance(value, np.generic) else value for value in distinct]
+        values = np.array(exact, dtype=object)
+    elif families == {"datetimes with a zone"}:
+        zones = {str(value.tzinfo) for value in distinct}
+        zone = zones.pop() if len(zones) == 1 else "UTC"
+        values = _times([value.astimezone(datetime.UTC).replace(tzinfo=None) for value in distinct])
+    elif families <= {"dates", "datetimes"} or families == {"durations"}:
+        values = _times(distinct)
+    else:
+        return None
+    present = source.codes >= 0
+    return Plain(values[source.codes[present]], present, zone)
+
+
+def _times(values: Sequence[Any]) -> NDArray[Any]:
+    return np.array([as_numpy_time(value) for value in values])
+
+
+def as_numpy_time(value: Any) -> Any:
+    """A date, datetime or duration as numpy's scalar, with pandas's nanoseconds kept."""
+    if hasattr(value, "to_numpy"):
+        return value.to_numpy()
+    return np.timedelta64(value) if family_of(value) == "durations" else np.datetime64(value)

@@ -1,0 +1,1 @@
+"""`Model`, `Forest` and `load`: thin fronts over prediction and rendering."""

@@ -1,0 +1,1 @@
+"""Text, pages, pictures and exports: functions of a tree and its schema."""

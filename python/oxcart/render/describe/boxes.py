@@ -1,0 +1,172 @@
+"""The lines of text in a node's box, for Graphviz and matplotlib alike."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.model.conditions import Split
+from oxcart.render.describe.arguments import ArgumentError, check_counts, printable_names
+from oxcart.render.describe.view import TreeView
+from oxcart.render.describe.wording import (
+    predicate,
+    printable,
+    shortened,
+    threshold_writer,
+    trimmed,
+    wrapped,
+)
+
+_PRECISION = 3
+_LINE_WIDTH = 75
+_LONGEST_NAME = 72
+
+# They stand around the index of an unnamed column or class. Printable text never holds them.
+INDEX_START, INDEX_END = "\x02", "\x03"
+
+
+class TooFewNamesError(IndexError, ValueError):
+    """A list of names that is too short. scikit-learn raises IndexError on reaching its end."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How much a box may hold."""
+
+    width: int | None = None
+    """Of a condition's line, in characters."""
+    levels: int | None = None
+    classes: int = 1_000
+
+
+class Boxes:
+    """Writes each node's lines under the options that `export_graphviz` and `plot_tree` share."""
+
+    def __init__(
+        self,
+        view: TreeView,
+        limits: Limits,
+        *,
+        feature_names: Iterable[object] | None,
+        class_names: Iterable[object] | bool | None,
+        label: str,
+        impurity: bool,
+        node_ids: bool,
+        proportion: bool,
+        precision: int | None,
+    ) -> None:
+        check_counts(0, precision=precision)
+        if label not in ("all", "root", "none"):
+            raise ArgumentError(f"label must be 'all', 'root' or 'none', not {label!r}")
+        self._view, self._limits, self._label = view, limits, label
+        self._impurity, self._node_ids, self._proportion = impurity, node_ids, proportion
+        self._threshold = threshold_writer(precision, _PRECISION, trimmed)
+        self._decimals = view.value_decimals(_PRECISION) if precision is None else precision
+
+        given = view.feature_names if feature_names is None else feature_names
+        self._features = _names("feature_names", given, "x", view.n_features)
+        self._classes: list[str] | None = None
+        if view.classes is not None and view.n_outputs == 1 and class_names is not None:
+            count = len(view.classes[0])
+            if not isinstance(class_names, bool | np.bool_):
+                self._classes = _names("class_names", class_names, "y", count)
+            elif class_names:
+                self._classes = _names("class_names", None, "y", count)
+
+    def lines(self, node: int) -> list[str]:
+        """The node's lines, unescaped."""
+        labelled = self._label == "all" or (self._label == "root" and node == 0)
+        nodes, value = self._view.nodes, self._view.value(node)
+
+        def field(name: str, text: str) -> str:
+            return f"{name} = {text}" if labelled else text
+
+        lines = [f"{'node ' * labelled}#{node}"] if self._node_ids else []
+        if split := self._view.split(node):
+            lines += self._condition(split)
+        if self._impurity:
+            lines.append(field(self._view.criterion, trimmed(nodes.impurity[node], self._decimals)))
+        rows = nodes.n_node_samples[node]
+        share = trimmed(100.0 * rows / nodes.n_node_samples[0], 1)
+        lines.append(field("samples", f"{share}%" if self._proportion else str(rows)))
+        first, *rest = self._value(node, value)
+        lines += [field("value", first), *rest]
+        if self._classes is not None:
+            lines += self._wrap(field("class", self._shorten(self._classes[value.argmax()])))
+        return lines
+
+    def _condition(self, split: Split) -> list[str]:
+        name = self._shorten(self._features[split.feature])
+        test = predicate(split, True, self._threshold, self._limits.levels)
+        if split.saw_missing and not split.missing_left and not split.present_against_missing:
+            test += " and not missing"
+        text = f"{name} {test}"
+        if split.column.kind == "category":
+            return wrapped(text, self._limits.width or _LINE_WIDTH)
+        if self._limits.width is None or len(text) <= self._limits.width:
+            return [text]
+        return self._wrap(name) + self._wrap(test)
+
+    def _value(self, node: int, value: NDArray[np.float64]) -> list[str]:
+        classes = self._view.classes
+        if classes is None and value.size == 1:
+            return [trimmed(value.item(), self._decimals)]
+        counts = classes is not None and not self._proportion
+        if counts:
+            value = value * self._view.nodes.weighted_n_node_samples[node]
+        nearest = np.rint(value)
+        whole = counts and value.max() < 1e15 and (abs(value - nearest) <= 1e-12 * nearest).all()
+
+        def word(number: float) -> str:
+            return str(round(number)) if whole else trimmed(number, self._decimals)
+
+        if classes is not None and value.shape[1] > self._limits.classes:
+            lines = []
+            for names, row in zip(classes, value, strict=True):
+                present = np.flatnonzero(row)
+                top = present[np.argsort(-row[present], kind="stable")[:3]]
+                words = [f"{printable(names[code])}: {word(row[code])}" for code in top]
+                words += [f"+{len(present) - 3} more"] * (len(present) > 3)
+                lines += self._wrap("{" + ", ".join(words) + "}")
+            return lines
+        rows = [[word(number) for number in row] for row in value.tolist()]
+        if len(rows) == 1:
+            return _bracketed(rows[0], 1)
+        lines = [line for row in rows for line in _bracketed(row, 2)]
+        lines[0] = f"[{lines[0]}"
+        lines[-1] += "]"
+        return lines
+
+    def _wrap(self, text: str) -> list[str]:
+        return [text] if self._limits.width is None else wrapped(text, self._limits.width)
+
+    def _shorten(self, name: str) -> str:
+        return name if self._limits.width is None else shortened(name, _LONGEST_NAME)
+
+
+def _names(argument: str, given: Iterable[object] | None, letter: str, count: int) -> list[str]:
+    if given is None:
+        return [f"{letter}{INDEX_START}{index}{INDEX_END}" for index in range(count)]
+    names = printable_names(argument, given)
+    if len(names) < count:
+        raise TooFewNamesError(f"{argument} has {len(names)} names, but the tree needs {count}")
+    return names
+
+
+def _bracketed(words: list[str], nesting: int) -> list[str]:
+    """A list of numbers, in lines that break where scikit-learn's do."""
+    lines: list[list[str]] = [[]]
+    used = 2 * nesting
+    for word in words:
+        if lines[-1] and used + len(word) + 3 > _LINE_WIDTH:
+            lines.append([])
+            used = 2 * nesting
+        lines[-1].append(word)
+        used += len(word) + 4
+    return ("[" + ("\n" + " " * (nesting - 1)).join(map(", ".join, lines)) + "]").split("\n")
+
+
+def with_brackets(text: str) -> str:
+    """Show the indices in a box's text as ``x[0]``."""
+    return text.replace(INDEX_START, "[").replace(INDEX_END, "]")

@@ -1,0 +1,123 @@
+"""What a path from the root asks of each column, with its splits merged."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from oxcart.model.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
+from oxcart.model.schema import Column, Scalar
+from oxcart.predictor import TreePredictor
+from oxcart.render.describe.wording import level_set, printable, rule_threshold
+
+
+@dataclass(frozen=True, repr=False)
+class Condition:
+    """The values of one column that pass. It prints as ``313.5 < GRE_Score <= 320``.
+
+    ``low`` and ``high`` are the exact cuts in ``low < value <= high``, where there are any.
+    """
+
+    feature: int
+    column: Column
+    low: Cut | None = None
+    high: Cut | None = None
+    missing: bool = True
+    """Whether missing values pass, and with them levels that the model does not know."""
+    saw_missing: bool = False
+    """Whether a split on the path was trained on missing values in this column."""
+    listed_codes: frozenset[int] = frozenset()
+    """In a category column, the levels that do the opposite of missing values."""
+
+    def narrowed(self, split: Split, left: bool) -> "Condition":
+        """This condition together with one side of a split on the same column."""
+        takes_missing = split.missing_left == left
+        merged = replace(
+            self,
+            missing=self.missing and takes_missing,
+            saw_missing=self.saw_missing or split.saw_missing,
+        )
+        if self.column.kind == "category":
+            ours, theirs = self.listed_codes, split.listed_codes
+            if self.missing:
+                listed = ours | theirs if takes_missing else theirs - ours
+            else:
+                listed = ours - theirs if takes_missing else ours & theirs
+            return replace(merged, listed_codes=listed)
+        if not left:
+            return replace(merged, low=max(split.cut, self.low or split.cut))
+        if split.present_against_missing:
+            return merged
+        return replace(merged, high=min(split.cut, self.high or split.cut))
+
+    def holds(self, value: float) -> bool:
+        """Whether a value passes, once it is encoded as `oxcart.model.schema.Column` says."""
+        if math.isnan(value):
+            return self.missing
+        if self.column.kind == "category":
+            return (value in self.listed_codes) != self.missing
+        return (self.low is None or value > self.low.threshold) and (
+            self.high is None or value <= self.high.threshold
+        )
+
+    @property
+    def codes(self) -> list[int]:
+        """The codes of the column's levels that pass."""
+        every = range(len(levels_of(self.column)))
+        if self.column.kind != "category":
+            return [code for code in every if self.holds(code)]
+        return sorted(set(every) - self.listed_codes if self.missing else self.listed_codes)
+
+    @property
+    def levels(self) -> tuple[Scalar, ...]:
+        """The column's levels that pass."""
+        return tuple(levels_of(self.column)[code] for code in self.codes)
+
+    def wording(self, most_levels: int | None = None) -> tuple[str, str]:
+        """The test of present values, and what else passes: ``("x <= 2", "missing")``."""
+        column, name = self.column, printable(self.column.name)
+        gaps = "missing or unseen" if column.levels else "missing"
+        also = gaps if self.missing else ""
+        if column.kind == "category" and 2 * len(self.listed_codes) < len(column.levels):
+            listed = level_set(column, sorted(self.listed_codes), most_levels)
+            if self.missing:
+                return f"{name} not in {listed}", "missing"
+            return f"{name} in {listed}", ""
+        if column.kind in LEVEL_KINDS:
+            codes = self.codes
+            if not codes:
+                return f"{name} is {gaps}", ""
+            if column.kind == "boolean" and len(codes) == 1:
+                return f"{name} is {bool(codes[0])}", also
+            if column.kind == "category" or len(codes) == 1:
+                return f"{name} in {level_set(column, codes, most_levels)}", also
+        if self.low is not None and self.low.threshold == math.inf:
+            return f"{name} is {gaps}", ""
+        low, high = (cut and rule_threshold(column, cut) for cut in (self.low, self.high))
+        if high:
+            return f"{low} < {name} <= {high}" if low else f"{name} <= {high}", also
+        return f"{name} > {low}" if low else f"{name} is not {gaps}", also
+
+    def __str__(self) -> str:
+        return " or ".join(filter(None, self.wording()))
+
+    def __repr__(self) -> str:
+        return f"<Condition {self}>"
+
+
+def branch(split: Split, left: bool) -> Condition:
+    """The condition for one side of one split."""
+    return Condition(split.feature, split.column).narrowed(split, left)
+
+
+def paths(model: TreePredictor) -> Iterator[tuple[int, dict[int, Condition]]]:
+    """Each node, parents first and left to right, with its path's conditions by feature."""
+    pending: list[tuple[int, dict[int, Condition]]] = [(0, {})]
+    sides = ((False, model.nodes.children_right), (True, model.nodes.children_left))
+    while pending:
+        node, conditions = pending.pop()
+        yield node, conditions
+        if split := split_at(model, node):
+            so_far = conditions.get(split.feature) or Condition(split.feature, split.column)
+            for left, children in sides:
+                narrowed = conditions | {split.feature: so_far.narrowed(split, left)}
+                pending.append((int(children[node]), narrowed))

@@ -1,0 +1,155 @@
+"""One view of a fitted tree, whether it is a model, our estimator or scikit-learn's."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.model.conditions import Cut, Split, split_at
+from oxcart.model.schema import Column
+from oxcart.predictor import TreePredictor
+
+_MOST_DENSE_VALUES = 2**22
+
+
+class Visit(NamedTuple):
+    """A node on a walk. The root's parent is -1."""
+
+    node: int
+    parent: int
+    depth: int
+    is_left: bool
+
+
+@dataclass(frozen=True)
+class TreeView:
+    """What the exporters and plots read. ``nodes`` has scikit-learn's arrays."""
+
+    nodes: Any
+    criterion: str
+    n_features: int
+    feature_names: list[str] | None
+    classes: list[list[Any]] | None
+    """For each output; None in regression."""
+    split: Callable[[int], Split | None]
+    value: Callable[[int], NDArray[np.float64]]
+    """Outputs by class shares, or outputs by one number."""
+    importances: Callable[[], NDArray[np.float64]]
+
+    @cached_property
+    def n_outputs(self) -> int:
+        return len(self.value(0))
+
+    def is_leaf(self, node: int) -> bool:
+        return bool(self.nodes.children_left[node] < 0)
+
+    def walk(self, max_depth: int | None = None, start: int = 0) -> Iterator[Visit]:
+        """The nodes down to ``max_depth``: each parent, then its left side, then its right."""
+        left, right = self.nodes.children_left, self.nodes.children_right
+        pending = [Visit(start, -1, 0, True)]
+        while pending:
+            node, _, depth, _ = visit = pending.pop()
+            yield visit
+            if left[node] >= 0 and depth != max_depth:
+                pending.append(Visit(int(right[node]), node, depth + 1, False))
+                pending.append(Visit(int(left[node]), node, depth + 1, True))
+
+    def value_decimals(self, least: int) -> int:
+        """``least``, or more where a target is so small that every value would print as zero."""
+        if self.classes is not None:
+            return least
+        largest = float(np.abs(self.nodes.value).max())
+        return least - math.floor(math.log10(largest)) if 0 < largest < 10.0**-least else least
+
+
+def view_of(tree: object) -> TreeView:
+    """Look at a `Model`, or at a fitted tree estimator from oxcart or scikit-learn."""
+    if isinstance(tree, TreePredictor):
+        return _view_model(tree, tree.criterion)
+    estimator = _fitted(tree)
+    if hasattr(estimator, "model_"):
+        return _view_model(estimator.model_, estimator.criterion)
+    return _view_sklearn(estimator)
+
+
+def model_of(tree: object) -> TreePredictor:
+    """A `Model` itself, or the one that a fitted oxcart estimator holds."""
+    model = tree if isinstance(tree, TreePredictor) else getattr(_fitted(tree), "model_", None)
+    if not isinstance(model, TreePredictor):
+        raise TypeError(f"expected an oxcart model or estimator, not {type(tree)}")
+    return model
+
+
+def class_arrays(model: TreePredictor) -> list[NDArray[Any]]:
+    """Each output's classes, as `predict` gives them. There are none in regression."""
+    classes = model.classes
+    return [] if classes is None else classes if isinstance(classes, list) else [classes]
+
+
+def _fitted(estimator: Any) -> Any:
+    from sklearn.tree import BaseDecisionTree
+    from sklearn.utils.validation import check_is_fitted
+
+    check_is_fitted(estimator)
+    if not isinstance(estimator, BaseDecisionTree):
+        raise TypeError(f"expected a decision tree, not {type(estimator).__name__}")
+    return estimator
+
+
+def _view_model(model: TreePredictor, criterion: str) -> TreeView:
+    columns = model.schema.columns
+    nodes, classes = model.nodes, [list(labels) for labels in class_arrays(model)]
+    # One node's value costs its whole subtree, and all of them cost nodes times classes.
+    dense = nodes.node_count * sum(map(len, classes)) <= _MOST_DENSE_VALUES
+    return TreeView(
+        nodes,
+        criterion,
+        len(columns),
+        [column.name for column in columns] if model.schema.named else None,
+        classes or None,
+        partial(split_at, model),
+        nodes.value.__getitem__ if dense else nodes.value_of,
+        lambda: model.feature_importances,
+    )
+
+
+def _view_sklearn(estimator: Any) -> TreeView:
+    nodes = estimator.tree_
+    categorical = getattr(estimator, "is_categorical_", None)
+    if categorical is not None and categorical[nodes.feature[nodes.children_left >= 0]].any():
+        raise ValueError(
+            "scikit-learn does not expose the levels of its category splits; "
+            "fit an oxcart estimator to show them"
+        )
+    names = getattr(estimator, "feature_names_in_", None)
+    classes = getattr(estimator, "classes_", None)
+    if classes is not None:
+        classes = [list(output) for output in ([classes] if nodes.n_outputs == 1 else classes)]
+    return TreeView(
+        nodes,
+        estimator.criterion if isinstance(estimator.criterion, str) else "impurity",
+        nodes.n_features,
+        None if names is None else list(names),
+        classes,
+        partial(_sklearn_split, nodes),
+        nodes.value.__getitem__,
+        lambda: estimator.feature_importances_,
+    )
+
+
+def _sklearn_split(nodes: Any, node: int) -> Split | None:
+    left, right = nodes.children_left[node], nodes.children_right[node]
+    if left < 0:
+        return None
+    # The training neighbours are not kept, so keep the threshold to single precision.
+    threshold = float(nodes.threshold[node])
+    slack = 0.0 if math.isinf(threshold) else max(abs(threshold) * 2.0**-23, 1e-45)
+    # Nor is it kept whether there were gaps, but without them they follow the larger side.
+    missing_left = bool(nodes.missing_go_to_left[node])
+    saw_missing = missing_left != bool(nodes.n_node_samples[left] > nodes.n_node_samples[right])
+    cut = Cut(threshold, threshold - slack, threshold + slack)
+    return Split(int(nodes.feature[node]), Column("", "number"), cut, missing_left, saw_missing)

@@ -1,0 +1,237 @@
+"""Names, levels, thresholds and branches as text."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from oxcart.model.conditions import NUMBER_KINDS, TIME_KINDS, Cut, Split, as_time, levels_of
+from oxcart.model.schema import Column
+
+# Control characters, invisible ones, those that reorder a line, and those that XML forbids.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069"
+    r"\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+_AMBIGUOUS_LEVEL = re.compile(r"""^$|^[\s'"]|\s$|[,{}]""")
+# "+7 more" and "A: 12" count as one word.
+_WORD_START = re.compile(r"(?<=[^:] )(?!more\})")
+_PIECE_START = re.compile(r"(?<=[ _./-])")
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+_TIME_STEPS = (DAY, 3_600 * SECOND, 60 * SECOND, SECOND, 1_000)
+
+# No float has more decimals than this.
+_MOST_DECIMALS = 1074
+
+Rounding = Callable[[float, int], str]
+
+
+def printable(text: object) -> str:
+    """The text with each control character as its escape, so that it can only be read."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def shortened(text: str, width: int) -> str:
+    """At most ``width`` characters. Long names tend to differ at their ends, so both are kept."""
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Lines of at most ``width`` characters. A name is broken only if no line could hold it."""
+    lines = [""]
+    for word in _WORD_START.split(text):
+        for piece in [word] if len(word.rstrip()) <= width else _PIECE_START.split(word):
+            if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            for start in range(0, len(piece), width):
+                if start and piece[start:].strip():
+                    lines.append("")
+                lines[-1] += piece[start : start + width]
+    return [line.rstrip() for line in lines]
+
+
+def level_text(level: object) -> str:
+    """A level, quoted if it could otherwise be misread in a list."""
+    if isinstance(level, str) and (_AMBIGUOUS_LEVEL.search(level) or _UNPRINTABLE.search(level)):
+        return printable(repr(level))
+    return str(level)
+
+
+def level_set(column: Column, codes: Sequence[int], most: int | None = None) -> str:
+    """``{a, b}``, or past ``most`` levels ``{a, b, +7 more}``."""
+    shown = codes if most is None or len(codes) <= most + 1 else codes[:most]
+    words = [level_text(levels_of(column)[code]) for code in shown]
+    if len(shown) < len(codes):
+        words.append(f"+{len(codes) - len(shown)} more")
+    return "{" + ", ".join(words) + "}"
+
+
+def exact_number(number: float) -> str:
+    """The shortest text that reads back as the same float."""
+    return repr(float(number)).removesuffix(".0")
+
+
+def roundings(number: float, mode: str = ROUND_HALF_EVEN) -> Iterator[float]:
+    """The number to six significant digits or two decimals, then to ever more, and last itself."""
+    decimal = Decimal(repr(float(number)))
+    before_point = decimal.adjusted() + 1 if abs(number) < 1e16 else 0
+    for digits in range(max(6, before_point + 2), 17):
+        rounded = float(Context(digits, mode).plus(decimal))
+        if math.isfinite(rounded):
+            yield rounded
+    yield number
+
+
+def estimate_text(number: float) -> str:
+    """Six significant digits, but every digit before the point and two after it."""
+    return exact_number(next(roundings(number)))
+
+
+def fixed(number: float, decimals: int) -> str:
+    """With exactly this many decimals."""
+    return f"{number:.{decimals}f}"
+
+
+def trimmed(number: float, decimals: int) -> str:
+    """With at most this many decimals."""
+    # numpy's rounding is what scikit-learn prints, but it overflows on large arguments.
+    modest = abs(number) < 1e15 and decimals <= 15
+    return repr(float(np.round(number, decimals)) if modest else round(float(number), decimals))
+
+
+def time_text(column: Column, whole: int) -> str:
+    """A date, datetime or duration, exactly."""
+    if column.kind == "date":
+        return str(as_time(column, whole))
+    if column.kind == "duration":
+        days, rest = divmod(abs(whole), DAY)
+        parts = [f"{days} day{'s' * (days != 1)}"] * (days > 0)
+        parts += [str(timedelta(microseconds=rest))] * (rest > 0 or days == 0)
+        return "-" * (whole < 0) + " ".join(parts)
+    if column.time_zone is not None:
+        # An offset for a zone, or a year that Python cannot hold, is shown in UTC.
+        with suppress(LookupError, OSError, OverflowError, ValueError):
+            instant = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=whole)
+            return str(instant.astimezone(ZoneInfo(column.time_zone)))
+    text = str(as_time(column, whole)).replace("T", " ").removesuffix(".000000")
+    return text if column.time_zone is None else f"{text}+00:00"
+
+
+def value_text(column: Column, value: float) -> str:
+    """A present value, encoded, in its column's own terms."""
+    if column.kind in TIME_KINDS:
+        return time_text(column, int(value))
+    if levels := levels_of(column):
+        return level_text(levels[int(value)])
+    return exact_number(value)
+
+
+def rule_threshold(column: Column, cut: Cut) -> str:
+    """The last value that goes left, of those that are short to write.
+
+    It is rounded down, so ``<=`` is true to the model for any value that is no longer, as well as
+    for the training rows.
+    """
+    if column.kind == "date":
+        return time_text(column, cut.last_whole)
+    if column.kind in TIME_KINDS:
+        return _short_time(column, cut, [SECOND] if _both_whole(cut, SECOND) else [])
+    if column.kind not in NUMBER_KINDS or math.isinf(cut.threshold):
+        return value_text(column, cut.threshold)
+    # Halfway between single precision's 42.3 and 42.4 is 42.35 to a reader, not 42.3499.
+    noise = abs(cut.threshold) * 2.0**-22 if column.kind == "float32" else 0.0
+    numbers = roundings(cut.threshold + noise, ROUND_FLOOR)
+    return exact_number(next((n for n in numbers if _separates(column, cut, n)), cut.threshold))
+
+
+def short_threshold(column: Column, cut: Cut, least: int, rounding: Rounding) -> str:
+    """The threshold with the fewest decimals, from ``least``, that sort the training rows right."""
+    if column.kind in ("datetime", "duration"):
+        return _short_time(column, cut, _TIME_STEPS)
+    if column.kind not in NUMBER_KINDS:
+        return rule_threshold(column, cut)
+    for decimals in range(least, _MOST_DECIMALS):
+        text = rounding(cut.threshold, decimals)
+        number = float(text)
+        if _separates(column, cut, number):
+            return text if len(text) <= max(24, least + 18) else repr(number)
+        if number == cut.threshold:
+            break
+    return repr(cut.threshold)
+
+
+def threshold_writer(
+    decimals: int | None, least: int, rounding: Rounding
+) -> Callable[[Column, Cut], str]:
+    """Writes numbers with exactly ``decimals``, or if that is None as `short_threshold` does."""
+
+    def write(column: Column, cut: Cut) -> str:
+        if decimals is not None and column.kind in NUMBER_KINDS:
+            return rounding(cut.threshold, decimals)
+        return short_threshold(column, cut, least, rounding)
+
+    return write
+
+
+def _separates(column: Column, cut: Cut, number: float) -> bool:
+    # Single precision's 0.1 is a little more than 0.1, yet no reader would put it to the right.
+    return cut.below <= number < cut.above and not (
+        column.kind == "float32" and float(np.float32(number)) >= cut.above
+    )
+
+
+def _both_whole(cut: Cut, step: int) -> bool:
+    return cut.below % step == cut.above % step == 0
+
+
+def _short_time(column: Column, cut: Cut, steps: Sequence[int]) -> str:
+    """Rounded down to the first of ``steps`` that sorts the training rows right, or as a date."""
+    whole = cut.last_whole
+    if column.kind == "datetime" and column.time_zone is None and _both_whole(cut, DAY):
+        return time_text(column._replace(kind="date"), whole // DAY)
+    rounded = (whole - whole % step for step in steps)
+    return time_text(column, next((time for time in rounded if time >= cut.below), whole))
+
+
+def predicate(
+    split: Split,
+    left: bool,
+    threshold: Callable[[Column, Cut], str] = rule_threshold,
+    most_levels: int | None = None,
+) -> str:
+    """What the node's training rows on one side have in common: ``<= 2.5 or missing``."""
+    column = split.column
+    if split.present_against_missing:
+        return "is not missing" if left else "is missing"
+    if column.kind == "category":
+        codes, others = split.codes(left), split.codes(not left)
+        if most_levels is not None and len(others) < len(codes) > most_levels + 1:
+            text = f"not in {level_set(column, others, most_levels)}"
+        else:
+            text = f"in {level_set(column, codes, most_levels)}"
+    elif column.kind == "boolean":
+        text = f"is {not left}"
+    else:
+        text = f"{'<=' if left else '>'} {threshold(column, split.cut)}"
+    return f"{text} or missing" if split.saw_missing and split.missing_left == left else text
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 row`` or ``1,200 rows``."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def percent(share: float) -> str:
+    """A share, never rounded to all or to nothing."""
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"

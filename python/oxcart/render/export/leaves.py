@@ -1,0 +1,47 @@
+"""What the leaves give, as plain values. ``target`` is the position of one of the outputs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.model.schema import Scalar, Target
+
+if TYPE_CHECKING:
+    from oxcart.predictor import TreePredictor
+
+
+def labels_of(target: Target) -> list[Scalar]:
+    """An output's classes, with times as text. There are none in regression."""
+    classes = list(target.classes or ())
+    if target.dtype.startswith(("datetime64", "timedelta64")):
+        return [str(time) for time in np.array(classes, dtype=np.int64).view(target.dtype)]
+    return classes
+
+
+def leaves_of(model: TreePredictor) -> list[int]:
+    """The node numbers of the leaves, rising."""
+    return list(np.flatnonzero(model.nodes.children_left < 0).tolist())
+
+
+def predictions(model: TreePredictor, target: int) -> dict[int, Scalar]:
+    """Each leaf's class or value."""
+    leaves, labels = leaves_of(model), labels_of(model.schema.targets[target])
+    if not labels:
+        return dict(zip(leaves, model.nodes.value[leaves, target, 0].tolist(), strict=True))
+    codes = model.nodes.predicted_class[leaves, target].tolist()
+    return {leaf: labels[code] for leaf, code in zip(leaves, codes, strict=True)}
+
+
+def probabilities(model: TreePredictor, target: int, leaf: int) -> NDArray[np.float64]:
+    """One leaf's probability of each class."""
+    return model.nodes.value_of(leaf)[target, : len(model.schema.targets[target].classes or ())]
+
+
+def possible_classes(model: TreePredictor, target: int, leaf: int) -> tuple[tuple[int, float], ...]:
+    """The position and probability of each class that a leaf does not rule out."""
+    shares = probabilities(model, target, leaf)
+    codes = np.flatnonzero(shares)
+    return tuple(zip(codes.tolist(), shares[codes].tolist(), strict=True))

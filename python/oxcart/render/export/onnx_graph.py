@@ -1,0 +1,90 @@
+"""An ONNX graph under construction."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart._core import __version__
+from oxcart.model.schema import Scalar
+
+try:
+    from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+except ModuleNotFoundError as error:
+    raise ImportError("The export to ONNX needs oxcart's `onnx` extra.") from error
+
+_ML_DOMAIN = "ai.onnx.ml"
+_ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
+
+
+class Graph:
+    """Each method adds to the graph, and returns the name of the value that it added."""
+
+    def __init__(self, input_names: Iterable[str]) -> None:
+        self._taken = set(input_names)
+        self._inputs: list[ValueInfoProto] = []
+        self._outputs: list[ValueInfoProto] = []
+        self._constants: list[TensorProto] = []
+        self._nodes: list[NodeProto] = []
+
+    def input(self, name: str, dtype: np.dtype[Any], row_shape: Sequence[int] = ()) -> str:
+        self._inputs.append(_batch(name, dtype, row_shape))
+        return name
+
+    def constant(self, values: NDArray[Any]) -> str:
+        name = self._fresh(f"constant_{len(self._constants)}")
+        self._constants.append(numpy_helper.from_array(values, name))
+        return name
+
+    def apply(self, operator: str, *operands: str, name: str = "", **attributes: Any) -> str:
+        name = self._fresh(name or f"{operator}_{len(self._nodes)}")
+        attributes = {
+            key: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+            for key, value in attributes.items()
+        }
+        domain = _ML_DOMAIN if operator in _ML_OPERATORS else None
+        self._nodes.append(
+            helper.make_node(operator, operands, [name], None, None, domain, **attributes)
+        )
+        return name
+
+    def look_up(self, name: str, table: NDArray[Any], indices: str) -> str:
+        """An output that holds one row of ``table`` for each index."""
+        name = self.apply("Gather", self.constant(table), indices, name=name)
+        self._outputs.append(_batch(name, table.dtype, table.shape[1:]))
+        return name
+
+    def finish(self, metadata: dict[str, str]) -> ModelProto:
+        model = helper.make_model(
+            helper.make_graph(self._nodes, "tree", self._inputs, self._outputs, self._constants),
+            # ONNX Runtime before 1.23 misroutes rows at a set of levels. This version stops it.
+            ir_version=11,
+            # The oldest that have a TreeEnsemble in doubles.
+            opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid(_ML_DOMAIN, 5)],
+            producer_name="oxcart",
+            producer_version=__version__,
+        )
+        helper.set_model_props(model, metadata)
+        return model
+
+    def _fresh(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+
+def as_tensor(values: Sequence[Scalar], what: str) -> NDArray[Any]:
+    """The values in one of ONNX's types, exactly."""
+    if all(isinstance(value, str) for value in values):
+        return np.array(values, dtype=object)
+    tensor = np.array(values)
+    if tensor.dtype.kind not in "biuf" or tensor.tolist() != list(values):
+        raise ValueError(f"No one type in ONNX holds all of {what}.")
+    return tensor
+
+
+def _batch(name: str, dtype: np.dtype[Any], row_shape: Sequence[int]) -> ValueInfoProto:
+    element = helper.np_dtype_to_tensor_dtype(dtype)
+    return helper.make_tensor_value_info(name, element, ["rows", *row_shape])

@@ -1,0 +1,145 @@
+"""A tree as the source of a Python module that needs only the standard library."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from oxcart.model.conditions import TIME_KINDS, Split
+from oxcart.model.schema import Column, Scalar
+from oxcart.render.export import standalone
+from oxcart.render.export.cases import Cases, as_cases, tested_features
+from oxcart.render.export.leaves import labels_of, leaves_of, possible_classes, predictions
+
+if TYPE_CHECKING:
+    from oxcart.predictor import TreePredictor
+
+_HEADER = '''\
+"""A decision tree, exported by oxcart. A row maps column names to values; None is missing."""
+
+import datetime
+import math
+from typing import Any'''
+
+_PREDICT = '''\
+def predict(row):
+    """The class or the value; a tuple of them if there are several outputs."""
+    return _PREDICTIONS[apply(row)]'''
+
+_PREDICT_PROBA = '''\
+def predict_proba(row):
+    """The probability of each of CLASSES; a list of such lists if there are several outputs."""
+    outputs = [
+        [shares.get(code, 0.0) for code in range(count)]
+        for shares, count in zip(_PROBABILITIES[apply(row)], {counts})
+    ]
+    return outputs{index}'''
+
+# Each kind's reader comes first, then the readers that it calls.
+_READERS: dict[str, tuple[Callable[..., object], ...]] = {
+    "float32": (standalone._number,),
+    "number": (standalone._number,),
+    "boolean": (standalone._boolean,),
+    "date": (standalone._date, standalone._datetime, standalone._duration),
+    "datetime": (standalone._datetime, standalone._duration),
+    "duration": (standalone._duration,),
+    "category": (standalone._level,),
+    "ordered": (standalone._level,),
+}
+
+
+def to_python(model: TreePredictor) -> str:
+    """Source that defines ``predict(row)``, ``apply(row)`` and, for classes, ``predict_proba``."""
+    cases = as_cases(model, str)
+    columns = [model.schema.columns[feature] for feature in tested_features(cases)]
+    readers = [standalone._is_missing, *(each for c in columns for each in _READERS[c.kind])]
+    classifies = model.schema.targets[0].classes is not None
+    sections = [
+        _HEADER,
+        _PREDICT,
+        *(_probability_sections(model) if classifies else ()),
+        _apply(cases, columns),
+        _prediction_table(model),
+        *(inspect.getsource(reader).rstrip() for reader in dict.fromkeys(readers)),
+    ]
+    return "\n\n\n".join(sections) + "\n"
+
+
+def _literal(value: Scalar) -> str:
+    if isinstance(value, float) and math.isinf(value):
+        return repr(value).replace("inf", "math.inf")
+    # In ASCII, the source survives whichever encoding it is saved in.
+    return ascii(value)
+
+
+def _per_output(texts: list[str]) -> str:
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def _table(name: str, entries: dict[int, str]) -> str:
+    lines = [f"    {leaf}: {entry}," for leaf, entry in entries.items()]
+    return "\n".join([f"{name} = {{", *lines, "}"])
+
+
+def _prediction_table(model: TreePredictor) -> str:
+    outputs = [predictions(model, target) for target in range(len(model.schema.targets))]
+    entries = {leaf: _per_output([_literal(one[leaf]) for one in outputs]) for leaf in outputs[0]}
+    return _table("_PREDICTIONS", entries)
+
+
+def _probability_sections(model: TreePredictor) -> list[str]:
+    labels = [labels_of(target) for target in model.schema.targets]
+    entries = {
+        leaf: repr([dict(possible_classes(model, target, leaf)) for target in range(len(labels))])
+        for leaf in leaves_of(model)
+    }
+    return [
+        _PREDICT_PROBA.format(counts=list(map(len, labels)), index="" if labels[1:] else "[0]"),
+        "CLASSES = " + _per_output([f"[{', '.join(map(_literal, one))}]" for one in labels]),
+        _table("_PROBABILITIES", entries),
+    ]
+
+
+def _apply(cases: Cases, columns: list[Column]) -> str:
+    lines = [
+        "def apply(row):",
+        '    """The number of the leaf that the row reaches."""',
+        "    row = {",
+        *(f"        {_literal(column.name)}: {_reading(column)}," for column in columns),
+        "    }",
+        *_statements(cases, "    "),
+    ]
+    return "\n".join(lines)
+
+
+def _reading(column: Column) -> str:
+    name = _literal(column.name)
+    arguments = [name, f"row[{name}]"]
+    if column.kind in ("category", "ordered"):
+        sorts = {"text" if isinstance(level, str) else "numbers" for level in column.levels}
+        arguments.append(repr(tuple(sorted(sorts))))
+    elif column.time_zone is not None:
+        arguments.append("zoned=True")
+    return f"{_READERS[column.kind][0].__name__}({', '.join(arguments)})"
+
+
+def _statements(cases: Cases, indent: str) -> Iterator[str]:
+    for split, left, then in cases.in_order():
+        timed = split.column.kind in TIME_KINDS and not split.present_against_missing
+        remark = f"  # {split.last_time}" if timed else ""
+        yield f"{indent}if {_test(split, left)}:{remark}"
+        yield from _statements(then, indent + "    ")
+    yield f"{indent}return {cases.otherwise}"
+
+
+def _test(split: Split, left: bool) -> str:
+    value = f"row[{_literal(split.column.name)}]"
+    negation = "not " if left == split.missing_left else ""
+    if split.by_levels:
+        levels = ", ".join(map(_literal, split.listed_levels))
+        return f"{value} {negation}in {{{levels}}}"
+    # Every comparison with NaN is false.
+    operator = ">" if split.missing_left else "<="
+    return f"{negation}{value} {operator} {_literal(split.cut.threshold)}"

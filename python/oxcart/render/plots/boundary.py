@@ -1,0 +1,240 @@
+"""What a tree predicts over the plane of two columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.data.tables import encode_for_prediction
+from oxcart.model.conditions import LEVEL_KINDS, NUMBER_KINDS, levels_of
+from oxcart.model.schema import Column
+from oxcart.predictor import TreePredictor
+from oxcart.render.describe.colours import palette, tint
+from oxcart.render.describe.outcome import target_names
+from oxcart.render.describe.view import model_of
+from oxcart.render.describe.wording import estimate_text, value_text
+from oxcart.render.plots.axes import (
+    LITERAL,
+    MUTED,
+    add_legend,
+    axes_or_new,
+    caption,
+    check_drawable,
+    label_axis,
+)
+from oxcart.render.plots.regions import Region, Span, regions
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.collections import PolyCollection
+
+_MOST_LEGEND_ENTRIES = 15
+_MOST_HELD_NAMED = 4
+_WIDEST_DISCRETE_RANGE = 30
+_REGION_STRENGTH = 0.35
+
+
+def plot_decision_boundary(
+    decision_tree: object,
+    X: Any,
+    y: Any = None,
+    *,
+    features: Sequence[str | int] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the exact regions of a tree's predictions over two columns, with the rows as dots.
+
+    Parameters
+    ----------
+    decision_tree
+        A `Model` or a fitted oxcart estimator, with one output.
+    X
+        Rows as `predict` takes them. They set the limits of the axes.
+    y
+        Their targets, which colour the dots.
+    features
+        The names or positions of the columns that go across and up. By default, the two most
+        important. Any other column is held at its median in ``X``, or its commonest level.
+    ax
+        The axes to draw on.
+    """
+    model = model_of(decision_tree)
+    if len(model.schema.targets) > 1:
+        raise ValueError("plot_decision_boundary draws a tree with one output")
+    columns, pair = model.schema.columns, _choose(model, features)
+    table = encode_for_prediction(X, model.schema)
+    across, up = (_values(table, feature) for feature in pair)
+    y = None if y is None else np.asarray(y).ravel()
+    if y is not None and len(y) != len(across):
+        raise ValueError(f"X has {len(across)} rows, but y has {len(y)}")
+
+    held = sorted(set(model.nodes.feature[model.nodes.feature >= 0].tolist()) - set(pair))
+    row = [np.nan] * len(columns)
+    for feature in held:
+        row[feature] = _typical(columns[feature], _values(table, feature))
+    limits = _limits(columns[pair[0]], across), _limits(columns[pair[1]], up)
+    tiles = list(regions(model, pair, limits, row))
+
+    ax = axes_or_new(ax, "plot_decision_boundary", (7.2, 4.8))
+    from matplotlib.collections import PolyCollection
+
+    corners = [[(a, c), (b, c), (b, d), (a, d)] for _, (a, b), (c, d) in tiles]
+    patches = PolyCollection(corners, edgecolors="white", linewidths=min(0.8, 15 / len(tiles)))
+    ax.add_collection(patches)
+    ax.set(xlim=limits[0], ylim=limits[1])
+    paint = _paint_values if model.schema.targets[0].classes is None else _paint_classes
+    colours = paint(ax, model, patches, tiles, y)
+    dots = _spread(columns[pair[0]], across, 0), _spread(columns[pair[1]], up, 1)
+    size = np.clip(4_000 / max(len(across), 1), 3, 22)
+    ax.scatter(*dots, s=size, c=colours, edgecolors="#222", linewidths=size / 50)
+    label_axis(ax.xaxis, columns[pair[0]])
+    label_axis(ax.yaxis, columns[pair[1]])
+    if held:
+        ax.set_title(_held_text(columns, held, row), fontsize="small", wrap=False, **LITERAL)
+    return ax
+
+
+def _choose(model: TreePredictor, features: Sequence[str | int] | None) -> list[int]:
+    names = [column.name for column in model.schema.columns]
+    if len(names) < 2:
+        raise ValueError("plot_decision_boundary needs a tree with at least two columns")
+    if features is None:
+        return sorted(np.argsort(-model.feature_importances, kind="stable")[:2].tolist())
+    pair = []
+    for feature in [features] if isinstance(features, str) else features:
+        if feature in names:
+            pair.append(names.index(str(feature)))
+        elif isinstance(feature, Integral) and 0 <= int(feature) < len(names):
+            pair.append(int(feature))
+        else:
+            raise ValueError(f"features: the tree has no column {feature!r}")
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise ValueError(f"features must be two different columns, not {features!r}")
+    return pair
+
+
+def _values(table: Any, feature: int) -> NDArray[np.float64]:
+    if isinstance(table, list | np.ndarray):
+        return np.asarray(table[feature] if isinstance(table, list) else table[:, feature], float)
+    values, cells = np.zeros(table.shape[0]), np.flatnonzero(table.indices == feature)
+    values[np.searchsorted(table.indptr, cells, "right") - 1] = table.data[cells]
+    return values
+
+
+def _typical(column: Column, values: NDArray[np.float64]) -> float:
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return np.nan
+    if column.kind == "category":
+        return float(np.bincount(present.astype(int)).argmax())
+    return float(np.sort(present)[(len(present) - 1) // 2])
+
+
+def _limits(column: Column, values: NDArray[np.float64]) -> Span:
+    finite = values[np.isfinite(values)]
+    if not len(finite):
+        raise ValueError(f"X has no value to draw in column {column.name!r}")
+    if column.kind in LEVEL_KINDS:
+        return -0.5, len(levels_of(column)) - 0.5
+    check_drawable(finite, f"The values of column {column.name!r}", "it")
+    margin = 0.05 * (np.ptp(finite) or abs(finite[0]) or 1.0)
+    if _is_discrete(column, values):
+        margin = max(margin, 0.5)
+    return finite.min() - margin, finite.max() + margin
+
+
+def _is_discrete(column: Column, values: NDArray[np.float64]) -> bool:
+    """Whether many rows share each value: levels, or a short range of whole numbers."""
+    finite = values[np.isfinite(values)]
+    return column.kind in LEVEL_KINDS or bool(
+        len(finite) > 10 * _WIDEST_DISCRETE_RANGE
+        and np.ptp(finite) <= _WIDEST_DISCRETE_RANGE
+        and (finite == finite.round()).all()
+    )
+
+
+def _spread(column: Column, values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
+    """Rows of one value are scattered around it, or they would hide each other."""
+    if not _is_discrete(column, values):
+        return values
+    return values + np.random.default_rng(seed).uniform(-0.3, 0.3, len(values))
+
+
+def _held_text(columns: Sequence[Column], held: list[int], row: list[float]) -> str:
+    if len(held) > _MOST_HELD_NAMED:
+        return f"with {len(held):,} other columns at their median or commonest level"
+    parts = []
+    for feature in held:
+        column, value = columns[feature], row[feature]
+        if np.isnan(value):
+            text = "missing"
+        else:
+            text = (
+                estimate_text(value) if column.kind in NUMBER_KINDS else value_text(column, value)
+            )
+        parts.append(f"{caption(column.name, 24)} = {caption(text, 26)}")
+    return "with " + ",\n".join(", ".join(parts[at : at + 2]) for at in range(0, len(parts), 2))
+
+
+def _paint_classes(
+    ax: Axes,
+    model: TreePredictor,
+    patches: PolyCollection,
+    tiles: list[Region],
+    y: NDArray[Any] | None,
+) -> Any:
+    from matplotlib.patches import Patch
+
+    classes = model.classes
+    colours = palette(len(classes))
+    solid = {label: tint(colour) for label, colour in zip(classes, colours, strict=True)}
+    codes = model.nodes.predicted_class[[tile.leaf for tile in tiles], 0]
+    patches.set_facecolor([tint(colours[code], _REGION_STRENGTH) for code in codes])
+    if len(classes) <= _MOST_LEGEND_ENTRIES:
+        add_legend(
+            ax,
+            [Patch(color=colour) for colour in solid.values()],
+            [caption(label, 24) for label in classes],
+            title=caption(model.schema.targets[0].name or "class", 24),
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
+            alignment="left",
+        )
+    else:
+        _name_regions(ax, tiles, [caption(classes[code], 16) for code in codes])
+    return MUTED if y is None else [solid.get(label, MUTED) for label in y]
+
+
+def _name_regions(ax: Axes, tiles: list[Region], names: list[str]) -> None:
+    """Too many colours cannot be told apart, so each region with room for it shows its class."""
+    width, height = np.ptp(ax.get_xlim()), np.ptp(ax.get_ylim())
+    backing = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8, "linewidth": 0}
+    style = {"ha": "center", "va": "center", "color": "black", "bbox": backing, **LITERAL}
+    for (_, across, up), name in zip(tiles, names, strict=True):
+        if np.ptp(across) > 0.02 * (len(name) + 1) * width and np.ptp(up) > 0.05 * height:
+            ax.text(sum(across) / 2, sum(up) / 2, name, **style)
+
+
+def _paint_values(
+    ax: Axes,
+    model: TreePredictor,
+    patches: PolyCollection,
+    tiles: list[Region],
+    y: NDArray[Any] | None,
+) -> Any:
+    values = model.nodes.value[[tile.leaf for tile in tiles], 0, 0]
+    targets = values if y is None else y.astype(float)
+    check_drawable(values, "The predictions")
+    # A few extreme targets would leave every region the same colour.
+    usual = np.concatenate([values, np.nanpercentile(targets, [5, 95])])
+    patches.set(array=values, clim=(usual.min(), usual.max()), cmap="YlGnBu")
+    below, above = np.nanmin(targets) < usual.min(), np.nanmax(targets) > usual.max()
+    beyond = "both" if below and above else "min" if below else "max" if above else "neither"
+    scale = ax.figure.colorbar(patches, ax=ax, extend=beyond)
+    scale.set_label(caption(target_names(model)[0]), **LITERAL)
+    return MUTED if y is None else patches.to_rgba(targets)

@@ -1,0 +1,40 @@
+"""The columns' importances as bars."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oxcart.render.describe.arguments import check_counts
+from oxcart.render.describe.view import view_of
+from oxcart.render.describe.wording import percent
+from oxcart.render.plots.axes import MAIN, MUTED, axes_or_new, bars_size, caption, draw_bars
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_importances(
+    decision_tree: object, *, max_features: int | None = 20, ax: Axes | None = None
+) -> Axes:
+    """Draw each column's share of the impurity that the tree removes, largest first.
+
+    ``decision_tree`` is a `Model`, or a fitted tree from oxcart or scikit-learn. The columns past
+    ``max_features``, and those that remove nothing, share one bar.
+    """
+    check_counts(1, max_features=max_features)
+    view = view_of(decision_tree)
+    importances = view.importances()
+    order = np.argsort(-importances, kind="stable")
+    shown = order[: np.count_nonzero(importances)][:max_features]
+    names = view.feature_names or [f"x{index}" for index in range(view.n_features)]
+    bars = [(caption(names[index]), importances[index], MAIN) for index in shown]
+    if len(rest := importances[order[len(shown) :]]):
+        bars.append((f"({len(rest):,} more)", rest.sum(), MUTED))
+
+    ax = axes_or_new(ax, "plot_importances", bars_size(len(bars)))
+    draw_bars(ax, bars, percent)
+    ax.xaxis.set_major_formatter(lambda share, _: percent(share))
+    ax.set_xlabel("share of the impurity removed")
+    return ax

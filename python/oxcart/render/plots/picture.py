@@ -1,0 +1,60 @@
+"""A tree as an image file."""
+
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+
+from oxcart.files import replacing
+from oxcart.render.describe.arguments import check_counts
+from oxcart.render.describe.view import view_of
+from oxcart.render.plots import require_matplotlib
+from oxcart.render.plots.sketch import FONT_SIZE, Sketch
+from oxcart.render.plots.tree import plot_tree
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+_MOST_BOXES = 400
+_DEEPEST = 30
+_MOST_PIXELS = 50_000_000
+_DPI = 130
+
+
+def save_tree(
+    decision_tree: object, path: str | os.PathLike[str], max_depth: int | None = None
+) -> int:
+    """Write a tree to a .png, .svg or .pdf file that is as large as the tree needs.
+
+    Returns the depth that was drawn. That is less than the tree's, or than ``max_depth``, where
+    the picture would pass 400 boxes or depth 30.
+    """
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise ValueError(f"{os.fspath(path)!r} must end in one of {', '.join(_SUFFIXES)}")
+    check_counts(0, max_depth=max_depth)
+    require_matplotlib("a picture of a tree")
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    view = view_of(decision_tree)
+    boxes_by_depth = np.bincount([visit.depth for visit in view.walk(_DEEPEST + 1)]).cumsum()
+    # A cut tree has a level of stubs below its last boxes.
+    fitting = int((np.append(boxes_by_depth[1:], boxes_by_depth[-1]) <= _MOST_BOXES).sum()) - 1
+    depth = min(fitting, _DEEPEST, _DEEPEST if max_depth is None else max_depth)
+
+    figure = Figure()
+    annotations = plot_tree(
+        decision_tree,
+        max_depth=depth,
+        class_names=view.classes and view.classes[0],
+        filled=True,
+        rounded=True,
+        ax=figure.add_axes((0, 0, 1, 1)),
+        fontsize=FONT_SIZE,
+    )
+    texts = [box.get_text() for box in annotations if box.get_bbox_patch()]
+    width, height = Sketch(list(view.walk(depth + 1)), texts).size
+    figure.set_size_inches(width, height)
+    # Text that stays text can be searched, and shown in any script that the viewer has.
+    with replacing(path) as draft, rc_context({"svg.fonttype": "none"}):
+        figure.savefig(draft, dpi=min(_DPI, math.sqrt(_MOST_PIXELS / (width * height))))
+    return depth

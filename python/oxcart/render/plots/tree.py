@@ -1,0 +1,150 @@
+"""A tree as boxes and arrows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oxcart.render.describe.arguments import check_counts
+from oxcart.render.describe.boxes import Boxes, Limits, with_brackets
+from oxcart.render.describe.colours import ink_on, node_colours
+from oxcart.render.describe.view import view_of
+from oxcart.render.plots import require_matplotlib
+from oxcart.render.plots.axes import LITERAL, MUTED
+from oxcart.render.plots.sketch import PADDING, Sketch
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.text import Annotation
+
+_LIMITS = Limits(width=36, levels=6, classes=12)
+_STUB = "\n  (...)  \n"
+_STUB_COLOUR = "#e8e8e8"
+_LARGEST_NEW_FIGURE = (48, 24)
+
+
+def plot_tree(
+    decision_tree: object,
+    *,
+    max_depth: int | None = None,
+    feature_names: Iterable[object] | None = None,
+    class_names: Iterable[object] | bool | None = None,
+    label: str = "all",
+    filled: bool = False,
+    impurity: bool = True,
+    node_ids: bool = False,
+    proportion: bool = False,
+    rounded: bool = False,
+    precision: int | None = None,
+    ax: Axes | None = None,
+    fontsize: float | None = None,
+    fill_colors: Sequence[Any] | None = None,
+) -> list[Annotation]:
+    """Draw a tree, in the manner of `sklearn.tree.plot_tree`, and return its annotations.
+
+    Parameters
+    ----------
+    decision_tree
+        A `Model`, or a fitted tree from oxcart or scikit-learn.
+    max_depth
+        The depth of the last boxes that are filled in, the root's being 0.
+    feature_names
+        Names to show in place of the fitted ones.
+    class_names
+        Names for a line with each node's class, or True to number the classes.
+    label
+        Which boxes name their figures: ``"all"``, ``"root"`` or ``"none"``.
+    filled
+        Whether boxes are coloured by class or value, or with several outputs by purity.
+    impurity, node_ids
+        Whether boxes show these.
+    proportion
+        Whether rows and classes are shown as shares.
+    rounded
+        Whether boxes have round corners.
+    precision
+        The most decimals of any number. By default 3, and for each threshold as many more as it
+        takes to sort the training rows as the model does.
+    ax
+        The axes to clear and draw on: by default the current ones, or if no figure is open, those
+        of a new figure that fits the tree.
+    fontsize
+        By default, the largest at which no boxes overlap, also after the figure is resized.
+    fill_colors
+        A matplotlib colour for each class, for ``filled``.
+    """
+    require_matplotlib("plot_tree")
+    from matplotlib import rcParams
+
+    from oxcart.render.plots.lettering import Lettering, resize
+
+    check_counts(0, max_depth=max_depth)
+    view = view_of(decision_tree)
+    boxes = Boxes(
+        view,
+        _LIMITS,
+        feature_names=feature_names,
+        class_names=class_names,
+        label=label,
+        impurity=impurity,
+        node_ids=node_ids,
+        proportion=proportion,
+        precision=precision,
+    )
+    colour = node_colours(view, fill_colors) if filled else None
+    stub_depth = None if max_depth is None else max_depth + 1
+    visits = list(view.walk(stub_depth))
+    texts = [
+        _STUB if depth == stub_depth else with_brackets("\n".join(boxes.lines(node)))
+        for node, _, depth, _ in visits
+    ]
+    sketch = Sketch(visits, texts)
+
+    ax = _current_axes(sketch) if ax is None else ax
+    ax.clear()
+    ax.set_axis_off()
+    ink = rcParams["text.color"]
+    shared = {"xycoords": "axes fraction", "va": "center", **LITERAL}
+    frame = {"boxstyle": f"{'round' if rounded else 'square'},pad={PADDING}", "edgecolor": MUTED}
+    arrow = {"arrowstyle": "<|-", "color": MUTED, "relpos": (0.5, 1)}
+
+    annotations = []
+    for (node, parent, depth, is_left), text in zip(visits, texts, strict=True):
+        is_stub = depth == stub_depth
+        face = _STUB_COLOUR if is_stub else colour(node) if colour else None
+        place = sketch.places[node]
+        origin = sketch.places.get(parent, place)
+        # An arrow starts behind its parent, so it stays joined when the figure is resized.
+        box = ax.annotate(
+            text,
+            origin,
+            place,
+            ha="center",
+            color=ink_on(face) if face else ink,
+            bbox={**frame, "facecolor": face or ax.get_facecolor()},
+            arrowprops=arrow if parent >= 0 else None,
+            zorder=4 + 1 / (1 + depth),
+            **shared,
+        )
+        box.set_in_layout(False)
+        annotations.append(box)
+        if parent == 0 and not is_stub:
+            text, side = ("True  ", "right") if is_left else ("  False", "left")
+            beside_arrow = (0.1 * origin[0] + 0.9 * place[0], sketch.below_root)
+            annotations.append(ax.annotate(text, beside_arrow, ha=side, zorder=6, **shared))
+    if fontsize is None:
+        Lettering(ax, sketch, annotations)
+    else:
+        resize(annotations, fontsize)
+    return annotations
+
+
+def _current_axes(sketch: Sketch) -> Axes:
+    import matplotlib.pyplot as plt
+
+    if plt.get_fignums():
+        return plt.gca()
+    size = np.clip(sketch.size, plt.rcParams["figure.figsize"], _LARGEST_NEW_FIGURE)
+    return plt.figure(figsize=tuple(size)).add_axes((0.01, 0.01, 0.98, 0.98))
