@@ -156,3 +156,12 @@ pub fn fit_shard(
     });
     raised.into_inner().map_or(tree, Err).map(PyTree)
 }
+
+/// Adds the learners to the module.
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(fit, module)?)?;
+    module.add_function(wrap_pyfunction!(cross_validate, module)?)?;
+    module.add_function(wrap_pyfunction!(split_gains, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_shard, module)?)?;
+    Ok(())
+}

@@ -20,10 +20,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(model_file::encode_model, module)?)?;
     module.add_function(wrap_pyfunction!(model_file::decode_model, module)?)?;
     module.add("MAX_FILE_BYTES", oxcart::model::MAX_FILE_BYTES)?;
-    module.add_function(wrap_pyfunction!(learn::fit, module)?)?;
-    module.add_function(wrap_pyfunction!(learn::cross_validate, module)?)?;
-    module.add_function(wrap_pyfunction!(learn::split_gains, module)?)?;
-    module.add_function(wrap_pyfunction!(learn::fit_shard, module)?)?;
+    learn::register(module)?;
     module.add_function(wrap_pyfunction!(runtime::thread_count, module)?)?;
     Ok(())
 }

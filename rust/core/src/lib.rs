@@ -22,22 +22,24 @@
 //! ```
 
 mod control;
+mod criterion;
+mod data;
 mod error;
+mod float;
+mod grow;
+mod index;
 mod learn;
 pub mod memory;
 pub mod model;
 pub mod parallel;
 mod params;
-mod table;
+mod split;
 mod tree;
 
 pub use control::Control;
+pub use data::*;
 pub use error::{Error, Result};
-#[cfg(feature = "kernels")]
-pub use learn::kernels;
-pub use learn::{
-    AllGather, Cut, Dataset, Fold, Subtree, Targets, cross_validate, fit, fit_shard, split_gains,
-};
-pub use params::{Criterion, Monotonic, Params, Splitter, Strategy};
-pub use table::{Column, Compressed, Major, Table};
-pub use tree::{ClassWeights, Node, Rule, Split, Tree, Values};
+pub use grow::AllGather;
+pub use learn::*;
+pub use params::*;
+pub use tree::*;

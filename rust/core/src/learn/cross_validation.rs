@@ -1,12 +1,12 @@
 //! Scoring every subtree on the pruning path: one sort, one tree per fold, one descent per row.
 
-use super::Dataset;
 use super::fit::prepare_all;
-use super::float::{Sum, deviance};
-use super::grow::Job;
-use super::index::{ABSENT, SortedIndex};
-use super::sample::Sample;
-use super::summary::Summary;
+use crate::Dataset;
+use crate::criterion::summary::Summary;
+use crate::data::sample::Sample;
+use crate::float::{Sum, deviance};
+use crate::grow::Job;
+use crate::index::{ABSENT, SortedIndex};
 use crate::{Control, Criterion, Error, Params, Result, Tree, memory, parallel};
 
 /// Folds grow side by side while their indexes hold no more cells than this in all.

@@ -1,9 +1,9 @@
 //! A whole fit: check, sort, grow, prune.
 
-use super::Dataset;
-use super::grow::{AllGather, Job, planned_work};
-use super::index::SortedIndex;
-use super::sample::Sample;
+use crate::Dataset;
+use crate::data::sample::Sample;
+use crate::grow::{AllGather, Job, planned_work};
+use crate::index::SortedIndex;
 use crate::{Control, Error, Params, Result, Tree, memory};
 
 /// Sorting takes about as long as growing this many levels.

@@ -1,9 +1,9 @@
 //! The gain of every cut of one column, from the scan that grows trees.
 
-use super::Dataset;
 use super::fit::prepare_all;
-use super::grow::Job;
-use super::index::Buffer;
+use crate::Dataset;
+use crate::grow::Job;
+use crate::index::Buffer;
 use crate::{Control, Error, Params, Result, Split, Strategy, memory};
 
 /// Each cut of a category lists its levels, so the answer grows with their square.

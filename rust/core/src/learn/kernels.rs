@@ -2,12 +2,12 @@
 
 use pulp::Arch;
 
-use super::Dataset;
 use super::fit::prepare_all;
-use super::grow::Job;
-use super::index::{Buffer, Segment, SortedIndex};
-use super::partition::{Route, Sides};
-use super::sample::Sample;
+use crate::Dataset;
+use crate::data::sample::Sample;
+use crate::grow::Job;
+use crate::index::partition::{Route, Sides};
+use crate::index::{Buffer, Segment, SortedIndex};
 use crate::{Control, Params, Result, memory};
 
 /// A sorted table.

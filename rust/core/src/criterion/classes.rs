@@ -1,0 +1,316 @@
+//! The scorer for more than two classes, or several outputs.
+
+use std::f64::consts::LOG2_E;
+use std::iter::zip;
+
+use super::fixed::Weights;
+use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
+use super::screen::highest;
+use super::{NodeRows, Scorer, TIE, Units, WithScorer};
+use crate::data::sample::class_runs;
+use crate::index::Entry;
+use crate::{Criterion, Result, memory};
+
+/// Levels are ordered by their share of each of this many classes, the heaviest.
+const KEY_CLASSES: usize = 16;
+/// In a larger node, the scan skips enough blocks to beat a ceiling that goes row by row.
+const CEILING_ROWS: usize = 2_048;
+
+/// `PLAIN` promises one output and no weights, which takes two loops out of the scan.
+struct Classes<I, const PLAIN: bool> {
+    impurity: I,
+    rows: Rows,
+    /// The node's loss.
+    loss: f64,
+    units: Units,
+}
+
+/// Classes are numbered afresh in each node, so that the absent ones cost nothing.
+struct Rows {
+    outputs: usize,
+    /// Rows × outputs.
+    classes: Vec<u32>,
+    weights: Weights,
+    /// By class.
+    totals: Vec<i64>,
+}
+
+pub struct Counts<T> {
+    weight: i64,
+    classes: Vec<i64>,
+    /// The sum of the classes' terms, for the moved rows and for the rest.
+    terms: [T; 2],
+    /// The second of those, before any row has moved.
+    all_terms: T,
+}
+
+pub fn choose<'a, U: WithScorer<'a>>(
+    node: NodeRows,
+    run_ends: &[u32],
+    later: &[Vec<u32>],
+    weights: Weights,
+    criterion: Criterion,
+    entropies: &'a EntropyTable,
+    user: U,
+) -> Result<U::Output> {
+    let rows = Rows::new(node, run_ends, later, weights)?;
+    let (total, outputs) = (rows.weights.total as f64, rows.outputs as f64);
+    let unweighted = rows.weights.rows.is_none();
+    // Each term is rounded to a double, and then to an integer.
+    let terms = 4.0 * (rows.totals.len() as f64 + outputs);
+    let noise = |largest: f64| terms + 8.0 * f64::EPSILON * outputs * largest;
+    Ok(if criterion == Criterion::Gini && unweighted && later.is_empty() {
+        user.with(Classes::<_, true>::new(SmallGini, rows, node, 1.0, 0.0))
+    } else if criterion == Criterion::Gini {
+        let shift = if unweighted { 0 } else { rows.outputs.ilog2().saturating_sub(3) };
+        let gain = f64::from(shift).exp2();
+        user.with(Classes::<_, false>::new(WideGini { shift }, rows, node, gain, 0.0))
+    } else if unweighted {
+        let (table, scale) = entropies.get()?;
+        let noise = noise(total * total.ln() * scale);
+        if later.is_empty() {
+            user.with(Classes::<_, true>::new(table, rows, node, LOG2_E / scale, noise))
+        } else {
+            user.with(Classes::<_, false>::new(table, rows, node, LOG2_E / scale, noise))
+        }
+    } else {
+        let scale = (32.0 * outputs).recip();
+        let entropy = WeightedEntropy { total, scale };
+        user.with(Classes::<_, false>::new(
+            entropy,
+            rows,
+            node,
+            LOG2_E / scale,
+            noise(total * scale),
+        ))
+    })
+}
+
+impl Rows {
+    fn new(node: NodeRows, run_ends: &[u32], later: &[Vec<u32>], weights: Weights) -> Result<Self> {
+        let (outputs, present) = (1 + later.len(), &node.summary.classes);
+        let mut classes = memory::with_capacity(node.ids.len() * outputs)?;
+        let mut totals = memory::filled(present.len(), 0)?;
+        for ((_, run), class) in class_runs(run_ends, node.ids).zip(0..) {
+            if later.is_empty() && weights.rows.is_none() {
+                classes.resize(classes.len() + run.len(), class);
+                totals[class as usize] = run.len() as i64;
+                continue;
+            }
+            for &id in run {
+                let (first, weight) = (classes.len(), weights.of(classes.len() / outputs));
+                classes.push(class);
+                classes.extend(later.iter().map(|output| {
+                    present.partition_point(|present| present.0 < output[id as usize]) as u32
+                }));
+                classes[first..].iter().for_each(|&class| totals[class as usize] += weight);
+            }
+        }
+        Ok(Self { outputs, classes, weights, totals })
+    }
+}
+
+impl<I: Impurity, const PLAIN: bool> Classes<I, PLAIN> {
+    fn new(impurity: I, rows: Rows, node: NodeRows, gain: f64, noise: f64) -> Self {
+        let units = Units::new(rows.weights.total, gain * rows.weights.unit, node.summary, noise);
+        let mut scorer = Self { impurity, rows, loss: 0.0, units };
+        let (mixed, size) =
+            scorer.impurity.loss(scorer.all_terms(), units.weight, scorer.outputs());
+        scorer.loss = mixed / size;
+        scorer.units.tolerance = units.tolerance.max(TIE * scorer.loss);
+        scorer
+    }
+
+    #[inline(always)]
+    fn outputs(&self) -> i64 {
+        if PLAIN { 1 } else { self.rows.outputs as i64 }
+    }
+
+    /// A row's weight, and its class in each output.
+    #[inline(always)]
+    fn row(&self, row: usize) -> (i64, &[u32]) {
+        let outputs = self.outputs() as usize;
+        let weight = if PLAIN { 1 } else { self.rows.weights.of(row) };
+        (weight, &self.rows.classes[row * outputs..(row + 1) * outputs])
+    }
+
+    fn all_terms(&self) -> I::Term {
+        let terms = self.rows.totals.iter().map(|&total| self.impurity.term(total));
+        terms.fold(I::Term::default(), |sum, term| sum + term)
+    }
+
+    #[inline(always)]
+    fn shift_class(&self, moved: &mut Counts<I::Term>, class: u32, weight: i64) {
+        let (count, total) = (&mut moved.classes[class as usize], self.rows.totals[class as usize]);
+        self.shift_count(count, total, &mut moved.terms, weight);
+    }
+
+    #[inline(always)]
+    fn shift_count(&self, count: &mut i64, total: i64, terms: &mut [I::Term; 2], weight: i64) {
+        terms[0] = terms[0] + self.impurity.rise(*count, weight);
+        terms[1] = terms[1] - self.impurity.rise(total - *count - weight, weight);
+        *count += weight;
+    }
+
+    /// The loss of the moved rows (side 0) or of the rest, as a fraction.
+    #[inline(always)]
+    fn side(&self, moved: &Counts<I::Term>, side: usize) -> (f64, f64) {
+        let weight = [moved.weight, self.units.weight - moved.weight][side];
+        self.impurity.loss(moved.terms[side], weight, self.outputs())
+    }
+}
+
+impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
+    type Moved = Counts<I::Term>;
+    /// The weight, and that of each class present.
+    type Group = (i64, Vec<(u32, i64)>);
+
+    fn units(&self) -> Units {
+        self.units
+    }
+
+    fn start(&self) -> Result<Self::Moved> {
+        let (classes, all_terms) = (memory::filled(self.rows.totals.len(), 0)?, self.all_terms());
+        Ok(Counts { weight: 0, classes, terms: [I::Term::default(), all_terms], all_terms })
+    }
+
+    #[inline(always)]
+    fn clear(&self, moved: &mut Self::Moved) {
+        moved.weight = 0;
+        moved.classes.fill(0);
+        moved.terms = [I::Term::default(), moved.all_terms];
+    }
+
+    #[inline(always)]
+    fn push(&self, moved: &mut Self::Moved, row: usize) {
+        let (weight, classes) = self.row(row);
+        moved.weight += weight;
+        classes.iter().for_each(|&class| self.shift_class(moved, class, weight));
+    }
+
+    #[inline(always)]
+    fn add(&self, moved: &mut Self::Moved, entries: &[Entry]) {
+        if entries.len() * (self.outputs() as usize) < self.rows.totals.len() {
+            return entries.iter().for_each(|entry| self.push(moved, entry.row()));
+        }
+        // With more rows than classes, it is cheaper to count first and find the terms afresh.
+        let (counts, mut total) = (&mut moved.classes[..], 0);
+        let row_classes = &self.rows.classes[..];
+        let mut count = |entry: Entry| {
+            // Going through `row` here would cost a many-class fit 8% of its time.
+            if PLAIN {
+                total += 1;
+                return counts[row_classes[entry.row()] as usize] += 1;
+            }
+            let (weight, classes) = self.row(entry.row());
+            total += weight;
+            classes.iter().for_each(|&class| counts[class as usize] += weight);
+        };
+        // Equal values are in order of class, so neighbours would queue for the same counter.
+        let quarter = entries.len() / 4;
+        let part = |index: usize| &entries[index * quarter..][..quarter];
+        for ((&a, &b), (&c, &d)) in zip(zip(part(0), part(1)), zip(part(2), part(3))) {
+            [a, b, c, d].into_iter().for_each(&mut count);
+        }
+        entries[4 * quarter..].iter().copied().for_each(count);
+        moved.weight += total;
+        let mut terms = [I::Term::default(); 2];
+        for (&count, &total) in counts.iter().zip(&self.rows.totals) {
+            terms[0] = terms[0] + self.impurity.term(count);
+            terms[1] = terms[1] + self.impurity.term(total - count);
+        }
+        moved.terms = terms;
+    }
+
+    /// More rows never have less loss, so no cut beats one that leaves these rows out.
+    #[inline(always)]
+    fn add_bounded(&self, moved: &mut Self::Moved, entries: &[Entry], _floor: f64) -> f64 {
+        let before = self.side(moved, 0);
+        self.add(moved, entries);
+        let after = self.side(moved, 1);
+        self.loss - before.0 / before.1 - after.0 / after.1
+    }
+
+    #[inline(always)]
+    fn ceiling(&self, moved: &mut Self::Moved, entries: &[Entry]) -> f64 {
+        if !PLAIN || entries.len() > CEILING_ROWS {
+            return f64::INFINITY;
+        }
+        let (classes, totals) = (&self.rows.classes[..], &self.rows.totals[..]);
+        let (counts, mut terms) = (&mut moved.classes[..totals.len()], moved.terms);
+        let (before, all, loss) = (moved.weight, self.units.weight, self.loss);
+        highest(
+            entries,
+            #[inline(always)]
+            |[entry]| {
+                let class = classes[entry.row()] as usize;
+                self.shift_count(&mut counts[class], totals[class], &mut terms, 1);
+                terms
+            },
+            #[inline(always)]
+            |terms, rows| {
+                let near = self.impurity.loss(terms[0], before + rows, 1);
+                let far = self.impurity.loss(terms[1], all - before - rows, 1);
+                loss - (near.0 / near.1 + far.0 / far.1)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn may_reach(&self, moved: &Self::Moved, floor: f64) -> bool {
+        let (near, far) = (self.side(moved, 0), self.side(moved, 1));
+        near.0 * far.1 + far.0 * near.1 <= (self.loss - floor) * near.1 * far.1
+    }
+
+    #[inline(always)]
+    fn gain(&self, moved: &Self::Moved) -> Option<f64> {
+        let (near, far) = (self.side(moved, 0), self.side(moved, 1));
+        Some(self.loss - (near.0 / near.1 + far.0 / far.1))
+    }
+
+    #[inline(always)]
+    fn weight(&self, moved: &Self::Moved) -> i64 {
+        moved.weight
+    }
+
+    fn group(&self, entries: &[Entry]) -> Result<Self::Group> {
+        let (mut total, mut shares) = (0, Vec::<(u32, i64)>::new());
+        for entry in entries {
+            let (weight, classes) = self.row(entry.row());
+            total += weight;
+            for &class in classes {
+                match shares.last_mut() {
+                    Some(last) if last.0 == class => last.1 += weight,
+                    _ => memory::push(&mut shares, (class, weight))?,
+                }
+            }
+        }
+        shares.sort_unstable();
+        shares.dedup_by(|next, kept| {
+            kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
+            next.0 == kept.0
+        });
+        Ok((total, shares))
+    }
+
+    #[inline(always)]
+    fn shift(&self, moved: &mut Self::Moved, (total, shares): &Self::Group, sign: i64) {
+        moved.weight += sign * total;
+        shares.iter().for_each(|&(class, weight)| self.shift_class(moved, class, sign * weight));
+    }
+
+    fn n_keys(&self) -> usize {
+        self.rows.totals.len().min(KEY_CLASSES)
+    }
+
+    fn keys(&self, moved: &Self::Moved, keys: &mut [f64]) {
+        let mut classes: Vec<usize> = (0..self.rows.totals.len()).collect();
+        if classes.len() > KEY_CLASSES {
+            classes.select_nth_unstable_by_key(KEY_CLASSES, |&at| (-self.rows.totals[at], at));
+            classes[..KEY_CLASSES].sort_unstable();
+        }
+        for (key, class) in keys.iter_mut().zip(classes) {
+            *key = moved.classes[class] as f64 / moved.weight as f64;
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The scorer for squared error and Poisson with several outputs.
+
+use super::fixed::{Moments, Weights};
+use super::loss::{Halves, Loss};
+use super::{NodeRows, Scorer, Units};
+use crate::index::Entry;
+use crate::{Criterion, Result, memory};
+
+/// A ceiling takes so many cuts together, one output after another.
+const CUTS: usize = 16;
+
+pub struct Means {
+    weights: Weights,
+    /// Rows × outputs.
+    moments: Vec<i64>,
+    /// Each output's total and loss.
+    outputs: Vec<(i64, Loss)>,
+    units: Units,
+}
+
+pub struct Sums {
+    weight: i64,
+    moments: Vec<i64>,
+}
+
+impl Means {
+    pub fn new(
+        node: NodeRows,
+        outputs: &[Vec<f64>],
+        weights: Weights,
+        criterion: Criterion,
+    ) -> Result<Self> {
+        let poisson = criterion == Criterion::Poisson;
+        let Moments { rows: moments, unit } = Moments::new(node, outputs, &weights, poisson)?;
+        let outputs = memory::collect((0..outputs.len()).map(|output| {
+            let total = moments[output..].iter().step_by(outputs.len()).sum();
+            (total, Loss::new(criterion, [weights.total, total]))
+        }))?;
+        let gain = weights.unit * if poisson { unit } else { unit * unit };
+        let units = Units::new(weights.total, gain, node.summary, 0.0);
+        Ok(Self { weights, moments, outputs, units })
+    }
+
+    #[inline(always)]
+    fn halves<'a>(&'a self, moved: &'a Sums) -> impl Iterator<Item = (Halves, &'a Loss)> {
+        moved.moments.iter().zip(&self.outputs).map(|(&sum, (total, loss))| {
+            (Halves::new([moved.weight, sum], [self.weights.total, *total]), loss)
+        })
+    }
+}
+
+impl Scorer for Means {
+    type Moved = Sums;
+    type Group = Sums;
+
+    const BOUNDS_BLOCKS: bool = false;
+    const CHEAP_TEST: bool = false;
+
+    fn units(&self) -> Units {
+        self.units
+    }
+
+    fn start(&self) -> Result<Sums> {
+        Ok(Sums { weight: 0, moments: memory::filled(self.outputs.len(), 0)? })
+    }
+
+    fn clear(&self, moved: &mut Sums) {
+        moved.weight = 0;
+        moved.moments.fill(0);
+    }
+
+    #[inline(always)]
+    fn push(&self, moved: &mut Sums, row: usize) {
+        moved.weight += self.weights.of(row);
+        let terms = &self.moments[row * self.outputs.len()..];
+        moved.moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+    }
+
+    #[inline(always)]
+    fn ceiling(&self, moved: &mut Sums, entries: &[Entry]) -> f64 {
+        let (width, all, mut highest) = (self.outputs.len(), self.weights.total, [0.0; CUTS]);
+        let Some((_, moving)) = entries.split_last() else { return 0.0 };
+        for (batch, following) in moving.chunks(CUTS).zip(entries[1..].chunks(CUTS)) {
+            let (mut weights, mut is_cut) = ([1; CUTS], [0.0; CUTS]);
+            for (at, (entry, next)) in batch.iter().zip(following).enumerate() {
+                moved.weight += self.weights.of(entry.row());
+                (weights[at], is_cut[at]) = (moved.weight, f64::from(entry.rank() != next.rank()));
+            }
+            let (mut sums, mut terms) = ([0; CUTS], [0.0; CUTS]);
+            for (output, (sum, (total, loss))) in
+                moved.moments.iter_mut().zip(&self.outputs).enumerate()
+            {
+                for (noted, entry) in sums.iter_mut().zip(batch) {
+                    *sum += self.moments[entry.row() * width + output];
+                    *noted = *sum;
+                }
+                for at in 0..CUTS {
+                    let contrast = Halves::new([weights[at], sums[at]], [all, *total]).contrast();
+                    terms[at] += loss.curvature * contrast * contrast;
+                }
+            }
+            for at in 0..CUTS {
+                let bound =
+                    is_cut[at] * terms[at] / (weights[at] as f64 * (all - weights[at]) as f64);
+                highest[at] = if bound > highest[at] { bound } else { highest[at] };
+            }
+        }
+        highest.into_iter().fold(0.0, f64::max)
+    }
+
+    #[inline(always)]
+    fn may_reach(&self, moved: &Sums, floor: f64) -> bool {
+        let terms = self.halves(moved).map(|(cut, loss)| loss.curvature * cut.contrast().powi(2));
+        terms.sum::<f64>()
+            >= floor * moved.weight as f64 * (self.weights.total - moved.weight) as f64
+    }
+
+    fn gain(&self, moved: &Sums) -> Option<f64> {
+        self.halves(moved).map(|(halves, loss)| loss.gain(halves)).sum()
+    }
+
+    fn weight(&self, moved: &Sums) -> i64 {
+        moved.weight
+    }
+
+    fn group(&self, entries: &[Entry]) -> Result<Sums> {
+        let mut group = self.start()?;
+        self.add(&mut group, entries);
+        Ok(group)
+    }
+
+    fn shift(&self, moved: &mut Sums, group: &Sums, sign: i64) {
+        moved.weight += sign * group.weight;
+        moved.moments.iter_mut().zip(&group.moments).for_each(|(sum, term)| *sum += sign * term);
+    }
+
+    fn n_keys(&self) -> usize {
+        self.outputs.len()
+    }
+
+    fn keys(&self, moved: &Sums, keys: &mut [f64]) {
+        for (key, &sum) in keys.iter_mut().zip(&moved.moments) {
+            *key = sum as f64 / moved.weight as f64;
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! The scorer for absolute error.
+//!
+//! Sums over the moved rows are kept in a shallow tree by order of target, so moving a row and
+//! finding either side's median both take logarithmic time.
+
+use super::fixed::{Moments, Weights};
+use super::{NodeRows, Scorer, TIE, Units};
+use crate::criterion::summary::HALF_WEIGHT_SLACK;
+use crate::index::Entry;
+use crate::{Result, memory};
+
+const FANOUT: usize = 8;
+
+/// A weight and a moment.
+type Pair = [i64; 2];
+/// The levels of a tree of sums, one after another from the leaves up.
+type SumTree = Vec<[Pair; FANOUT]>;
+
+struct Output {
+    /// Each row's place in order of target.
+    places: Vec<u32>,
+    /// The targets in that order, as moment ÷ weight.
+    targets: Vec<f64>,
+    /// The sums over all rows.
+    all: SumTree,
+    moment: i64,
+}
+
+pub struct Medians {
+    outputs: Vec<Output>,
+    /// Where each level starts in a [`SumTree`].
+    levels: Vec<usize>,
+    loss: f64,
+    units: Units,
+    /// A side predicts `origin + step × median`.
+    origin: f64,
+    step: f64,
+}
+
+pub struct Moved {
+    weight: i64,
+    /// Each output's sums and total moment.
+    outputs: Vec<(SumTree, i64)>,
+    /// The moved rows, while so few that taking them back beats clearing the trees.
+    few: Vec<u32>,
+}
+
+impl Medians {
+    pub fn new(node: NodeRows, outputs: &[Vec<f64>], weights: Weights) -> Result<Self> {
+        let moments = Moments::new(node, outputs, &weights, false)?;
+        let (mut levels, mut size, mut width) = (Vec::new(), 0, node.ids.len());
+        while width > 1 {
+            levels.push(size);
+            width = width.div_ceil(FANOUT);
+            size += width;
+        }
+        let mut scorer = Self {
+            outputs: memory::with_capacity(outputs.len())?,
+            levels,
+            loss: 0.0,
+            units: Units::new(weights.total, weights.unit * moments.unit, node.summary, 0.0),
+            origin: node.summary.values[0],
+            step: moments.unit * node.summary.ruler.unit(),
+        };
+        for (index, (values, &centre)) in outputs.iter().zip(&node.summary.values).enumerate() {
+            let value = |row: u32| values[node.ids[row as usize] as usize];
+            let mut order = memory::collect(0..node.ids.len() as u32)?;
+            order.sort_unstable_by(|&a, &b| value(a).total_cmp(&value(b)).then(a.cmp(&b)));
+            let target = |&row: &u32| node.summary.ruler.measure(value(row), centre) / moments.unit;
+            let mut output = Output {
+                places: memory::filled(order.len(), 0)?,
+                targets: memory::collect(order.iter().map(target))?,
+                all: memory::filled(size, [[0; 2]; FANOUT])?,
+                moment: 0,
+            };
+            for (place, row) in order.iter().map(|&row| row as usize).enumerate() {
+                let moment = moments.rows[row * outputs.len() + index];
+                output.places[row] = place as u32;
+                output.moment += moment;
+                scorer.raise(&mut output.all, place, [weights.of(row), moment]);
+            }
+            scorer.outputs.push(output);
+        }
+        let nothing = scorer.start()?;
+        scorer.loss = scorer.side_loss::<true>(&nothing);
+        scorer.units.tolerance = TIE * scorer.loss;
+        Ok(scorer)
+    }
+
+    #[inline(always)]
+    fn raise(&self, tree: &mut SumTree, mut place: usize, by: Pair) {
+        for start in &self.levels {
+            let sums = &mut tree[start + place / FANOUT][place % FANOUT];
+            *sums = [sums[0] + by[0], sums[1] + by[1]];
+            place /= FANOUT;
+        }
+    }
+
+    #[inline(always)]
+    fn shift_row(&self, moved: &mut Moved, row: usize, sign: i64) {
+        let mut weight = 0;
+        for (output, (tree, moment)) in self.outputs.iter().zip(&mut moved.outputs) {
+            let place = output.places[row] as usize;
+            let pair = output.all[place / FANOUT][place % FANOUT].map(|sum| sign * sum);
+            self.raise(tree, place, pair);
+            (weight, *moment) = (pair[0], *moment + pair[1]);
+        }
+        moved.weight += weight;
+    }
+
+    fn side_weight<const REST: bool>(&self, moved: &Moved) -> i64 {
+        if REST { self.units.weight - moved.weight } else { moved.weight }
+    }
+
+    /// Among the moved rows or the `REST`: the target at which their weight first exceeds
+    /// `limit`, and the sums over those before it.
+    #[inline(always)]
+    fn find<const REST: bool>(&self, output: &Output, tree: &SumTree, limit: i64) -> (f64, Pair) {
+        let (mut place, mut before) = (0, [0; 2]);
+        for start in self.levels.iter().rev() {
+            let (moved, all) = (&tree[start + place], &output.all[start + place]);
+            let mut weight = before[0];
+            place *= FANOUT;
+            for (moved, all) in moved.iter().zip(all).take(FANOUT - 1) {
+                let sums = if REST { [all[0] - moved[0], all[1] - moved[1]] } else { *moved };
+                weight += sums[0];
+                let passed = -i64::from(weight <= limit);
+                before = [before[0] + (sums[0] & passed), before[1] + (sums[1] & passed)];
+                place += (passed & 1) as usize;
+            }
+        }
+        (output.targets[place], before)
+    }
+
+    #[inline(always)]
+    fn side_loss<const REST: bool>(&self, moved: &Moved) -> f64 {
+        let weight = self.side_weight::<REST>(moved);
+        let mut loss = 0.0;
+        for (output, (tree, moment)) in self.outputs.iter().zip(&moved.outputs) {
+            let moment = if REST { output.moment - moment } else { *moment };
+            let (median, below) = self.find::<REST>(output, tree, weight / 2);
+            loss += (moment - 2 * below[1]) as f64 - median * (weight - 2 * below[0]) as f64;
+        }
+        loss
+    }
+
+    /// Averages the two middle targets where the weight halves between them.
+    fn median<const REST: bool>(&self, moved: &Moved, output: usize) -> f64 {
+        let weight = self.side_weight::<REST>(moved);
+        let slack = (weight as f64 * HALF_WEIGHT_SLACK) as i64;
+        let [low, high] = [(weight - 1) / 2 - slack, weight / 2 + slack]
+            .map(|limit| self.find::<REST>(&self.outputs[output], &moved.outputs[output].0, limit));
+        low.0.midpoint(high.0)
+    }
+}
+
+impl Scorer for Medians {
+    type Moved = Moved;
+    /// The rows themselves: medians do not add up.
+    type Group = Vec<Entry>;
+
+    const CHEAP_TEST: bool = false;
+    const ENUMERATED_LEVELS: usize = 6;
+
+    fn units(&self) -> Units {
+        self.units
+    }
+
+    fn start(&self) -> Result<Moved> {
+        let size = self.outputs[0].all.len();
+        let empty = |_| Ok((memory::filled(size, [[0; 2]; FANOUT])?, 0));
+        let outputs = self.outputs.iter().map(empty).collect::<Result<_>>()?;
+        Ok(Moved { weight: 0, outputs, few: memory::with_capacity(size / 2)? })
+    }
+
+    fn clear(&self, moved: &mut Moved) {
+        if moved.few.len() < moved.few.capacity() {
+            while let Some(row) = moved.few.pop() {
+                self.shift_row(moved, row as usize, -1);
+            }
+        }
+        if moved.weight > 0 {
+            for (tree, moment) in &mut moved.outputs {
+                tree.fill([[0; 2]; FANOUT]);
+                *moment = 0;
+            }
+        }
+        moved.weight = 0;
+        moved.few.clear();
+    }
+
+    #[inline(always)]
+    fn push(&self, moved: &mut Moved, row: usize) {
+        if moved.few.len() < moved.few.capacity() {
+            moved.few.push(row as u32);
+        }
+        self.shift_row(moved, row, 1);
+    }
+
+    /// More rows never have less loss, so no cut beats one that leaves these rows out.
+    #[inline(always)]
+    fn add_bounded(&self, moved: &mut Moved, entries: &[Entry], _floor: f64) -> f64 {
+        let before = self.side_loss::<false>(moved);
+        self.add(moved, entries);
+        self.loss - before - self.side_loss::<true>(moved)
+    }
+
+    #[inline(always)]
+    fn gain(&self, moved: &Moved) -> Option<f64> {
+        Some(self.loss - (self.side_loss::<false>(moved) + self.side_loss::<true>(moved)))
+    }
+
+    fn weight(&self, moved: &Moved) -> i64 {
+        moved.weight
+    }
+
+    fn predictions(&self, moved: &Moved) -> Option<[f64; 2]> {
+        let medians = [self.median::<false>(moved, 0), self.median::<true>(moved, 0)];
+        Some(medians.map(|median| self.origin + self.step * median))
+    }
+
+    fn group(&self, entries: &[Entry]) -> Result<Vec<Entry>> {
+        memory::collect(entries.iter().copied())
+    }
+
+    fn shift(&self, moved: &mut Moved, group: &Vec<Entry>, sign: i64) {
+        if sign > 0 {
+            return self.add(moved, group);
+        }
+        // The list of moved rows no longer holds, so fill it.
+        moved.few.resize(moved.few.capacity(), 0);
+        group.iter().for_each(|entry| self.shift_row(moved, entry.row(), sign));
+    }
+
+    /// Each output's median and mean.
+    fn n_keys(&self) -> usize {
+        2 * self.outputs.len()
+    }
+
+    fn keys(&self, moved: &Moved, keys: &mut [f64]) {
+        for (output, keys) in keys.chunks_mut(2).enumerate() {
+            keys[0] = self.median::<false>(moved, output);
+            keys[1] = moved.outputs[output].1 as f64 / moved.weight as f64;
+        }
+    }
+}

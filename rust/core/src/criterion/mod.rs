@@ -1,0 +1,157 @@
+//! The criteria, behind the one interface that the split search uses.
+//!
+//! A search moves rows from one side of a cut to the other, and asks a [`Scorer`] what the cut
+//! gains. Scorers keep their sums in integers, rescaled for each node, so a sum depends on which
+//! rows have moved and never on their order.
+
+mod classes;
+mod fixed;
+mod impurity;
+mod loss;
+mod mean;
+mod means;
+mod median;
+mod rough;
+mod screen;
+pub mod summary;
+
+use crate::criterion::summary::Summary;
+use crate::data::sample::{Labels, Sample};
+use crate::index::Entry;
+use crate::{Criterion, Result};
+pub use impurity::EntropyTable;
+
+/// Gains that differ by less than this share of the node's loss are tied.
+const TIE: f64 = 1e-13;
+
+/// A scorer's units.
+#[derive(Debug, Clone, Copy)]
+pub struct Units {
+    /// The node's weight, as the scorer counts it.
+    pub weight: i64,
+    /// What a gain of 1 is worth in the units of [`Summary::loss`].
+    pub gain: f64,
+    /// The difference in gain below which cuts are tied.
+    pub tolerance: f64,
+}
+
+impl Units {
+    /// `noise` bounds the scorer's rounding error, where that may exceed the usual tolerance.
+    fn new(weight: i64, gain: f64, summary: &Summary, noise: f64) -> Self {
+        Self { weight, gain, tolerance: (TIE * summary.loss / gain).max(noise) }
+    }
+}
+
+/// Scores the cuts of one node. A cut and its mirror image gain the same.
+pub trait Scorer: Send + Sync {
+    /// Sums over the rows that have moved.
+    type Moved;
+    /// Sums over the rows of one level of a category.
+    type Group;
+
+    /// Whether [`Self::add_bounded`] gives a bound that is worth having.
+    const BOUNDS_BLOCKS: bool = true;
+    /// Whether [`Self::may_reach`] costs less than a mispredicted branch.
+    const CHEAP_TEST: bool = true;
+    /// The most levels of which every subset is tried.
+    const ENUMERATED_LEVELS: usize = 12;
+    /// Whether the best subset of levels is always a prefix of them in the order of their key.
+    const ORDER_IS_EXACT: bool = false;
+
+    fn units(&self) -> Units;
+
+    /// No rows moved.
+    fn start(&self) -> Result<Self::Moved>;
+    fn clear(&self, moved: &mut Self::Moved);
+    fn push(&self, moved: &mut Self::Moved, row: usize);
+
+    #[inline(always)]
+    fn add(&self, moved: &mut Self::Moved, entries: &[Entry]) {
+        entries.iter().for_each(|entry| self.push(moved, entry.row()));
+    }
+
+    /// Adds `entries`, and bounds the gain of every cut on the way. A bound below `floor` need
+    /// not be tight. Some rows have moved already, and some remain afterwards.
+    #[inline(always)]
+    fn add_bounded(&self, moved: &mut Self::Moved, entries: &[Entry], _floor: f64) -> f64 {
+        self.add(moved, entries);
+        f64::INFINITY
+    }
+
+    /// Bounds the gain of every cut between `entries`, which follow the moved rows, in much less
+    /// time than a scan takes; or gives infinity. Leaves `moved` in any state.
+    #[inline(always)]
+    fn ceiling(&self, _moved: &mut Self::Moved, _entries: &[Entry]) -> f64 {
+        f64::INFINITY
+    }
+
+    /// A cheap test that passes whenever the gain is at least `floor`.
+    #[inline(always)]
+    fn may_reach(&self, _moved: &Self::Moved, _floor: f64) -> bool {
+        true
+    }
+
+    /// The drop in loss, or `None` where the criterion forbids the cut. Neither side is empty.
+    fn gain(&self, moved: &Self::Moved) -> Option<f64>;
+
+    fn weight(&self, moved: &Self::Moved) -> i64;
+
+    /// What the moved rows and the rest would predict, for criteria that can be held monotonic.
+    fn predictions(&self, _moved: &Self::Moved) -> Option<[f64; 2]> {
+        None
+    }
+
+    fn group(&self, entries: &[Entry]) -> Result<Self::Group>;
+
+    /// Adds a group's rows, or with a `sign` of -1 takes them back.
+    fn shift(&self, moved: &mut Self::Moved, group: &Self::Group, sign: i64);
+
+    /// How many [`Self::keys`] there are.
+    fn n_keys(&self) -> usize;
+
+    /// Describes the moved rows by numbers along which it makes sense to order levels.
+    fn keys(&self, moved: &Self::Moved, keys: &mut [f64]);
+}
+
+/// Receives a node's scorer, whichever type that has.
+pub trait WithScorer<'a> {
+    type Output;
+    fn with<S: Scorer + 'a>(self, scorer: S) -> Self::Output;
+}
+
+/// The rows of one impure node.
+#[derive(Clone, Copy)]
+pub struct NodeRows<'a> {
+    pub sample: &'a Sample,
+    pub ids: &'a [u32],
+    pub summary: &'a Summary,
+}
+
+/// Hands `user` the cheapest scorer that suits the node. Most nodes of a tree over many classes
+/// hold only two of them, and get the scorer of one sum.
+pub fn choose<'a, U: WithScorer<'a>>(
+    node: NodeRows,
+    criterion: Criterion,
+    entropies: &'a EntropyTable,
+    user: U,
+) -> Result<U::Output> {
+    let weights = fixed::Weights::new(node)?;
+    match &node.sample.labels {
+        Labels::Classes { run_ends, later, .. } => {
+            if later.is_empty() && node.summary.classes.len() == 2 {
+                mean::of_two_classes(node, run_ends, weights, criterion, user)
+            } else {
+                classes::choose(node, run_ends, later, weights, criterion, entropies, user)
+            }
+        }
+        Labels::Numbers(outputs) if criterion == Criterion::AbsoluteError => {
+            Ok(user.with(median::Medians::new(node, outputs, weights)?))
+        }
+        Labels::Numbers(outputs) if outputs.len() == 1 => {
+            mean::of_numbers(node, outputs, weights, criterion, user)
+        }
+        Labels::Numbers(outputs) => {
+            Ok(user.with(means::Means::new(node, outputs, weights, criterion)?))
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! A node's weight, impurity and prediction.
+
+use smallvec::SmallVec;
+
+use crate::data::sample::{Labels, Sample, class_runs};
+use crate::float::{Sum, deviance, normalizer};
+use crate::{Criterion, Result, memory};
+
+/// A weight this close to a half, as a share of the total, counts as exactly half.
+pub const HALF_WEIGHT_SLACK: f64 = 1e-13;
+
+/// Measures targets in units of the node's own spread, so that no square overflows or vanishes.
+#[derive(Debug, Clone, Copy)]
+pub struct Ruler {
+    /// A half where the spread itself would overflow, else 1.
+    shrink: f64,
+    stretch: f64,
+}
+
+impl Ruler {
+    const UNIT: Self = Self { shrink: 1.0, stretch: 1.0 };
+
+    fn spanning(ranges: &[(f64, f64)]) -> Self {
+        let widest = |shrink: f64| {
+            ranges.iter().map(|(low, high)| high * shrink - low * shrink).fold(0.0, f64::max)
+        };
+        let shrink = if widest(1.0).is_finite() { 1.0 } else { 0.5 };
+        Self { shrink, stretch: normalizer(widest(shrink)) }
+    }
+
+    /// How far `value` lies above `origin`: between -4 and 4 for the node's own values.
+    #[inline]
+    pub fn measure(self, value: f64, origin: f64) -> f64 {
+        (value * self.shrink - origin * self.shrink) * self.stretch
+    }
+
+    /// The length that measures 1.
+    pub fn unit(self) -> f64 {
+        (self.shrink * self.stretch).recip()
+    }
+}
+
+/// What is known of a node before any split is tried. Weights are in the sample's units.
+#[derive(Clone)]
+pub struct Summary {
+    pub weight: f64,
+    /// Weight × impurity, summed over the outputs, with targets measured by `ruler`.
+    pub loss: f64,
+    pub ruler: Ruler,
+    /// Whether all rows have the same targets.
+    pub pure: bool,
+    /// Each output's mean or median, or the second class's probability.
+    pub values: SmallVec<[f64; 2]>,
+    /// The classes present, rising, with their weights.
+    pub classes: SmallVec<[(u32, f64); 2]>,
+}
+
+impl Summary {
+    pub fn new(sample: &Sample, ids: &[u32], criterion: Criterion) -> Result<Self> {
+        match &sample.labels {
+            Labels::Classes { run_ends, later, .. } => {
+                Self::of_classes(sample, ids, run_ends, later, criterion)
+            }
+            Labels::Numbers(outputs) => Self::of_numbers(sample, ids, outputs, criterion),
+        }
+    }
+
+    /// Converts a `loss` of this node to one with targets measured in units of `length`.
+    pub fn convert(&self, loss: f64, length: f64, criterion: Criterion) -> f64 {
+        let ratio = self.ruler.unit() / length;
+        if criterion == Criterion::SquaredError { loss * ratio * ratio } else { loss * ratio }
+    }
+
+    pub fn impurity(&self, n_outputs: usize, criterion: Criterion) -> f64 {
+        self.convert(self.loss / self.weight / n_outputs as f64, 1.0, criterion)
+    }
+
+    fn of_classes(
+        sample: &Sample,
+        ids: &[u32],
+        run_ends: &[u32],
+        later: &[Vec<u32>],
+        criterion: Criterion,
+    ) -> Result<Self> {
+        let mut classes: SmallVec<[(u32, f64); 2]> = class_runs(run_ends, ids)
+            .map(|(class, run)| (class, total_weight(sample, run)))
+            .collect();
+        let weight = Sum::of(classes.iter().map(|class| class.1));
+        let second = classes.iter().find(|class| class.0 == 1).map_or(0.0, |class| class.1);
+        let mut loss = class_loss(&classes, weight, criterion);
+        for output in later {
+            let class_of = |id: &u32| output[*id as usize];
+            let mut by_class = memory::collect(ids.iter().copied())?;
+            by_class.sort_unstable_by_key(|id| (class_of(id), *id));
+            let first = classes.len();
+            let runs = by_class.chunk_by(|a, b| class_of(a) == class_of(b));
+            classes.extend(runs.map(|run| (class_of(&run[0]), total_weight(sample, run))));
+            loss += class_loss(&classes[first..], weight, criterion);
+        }
+        let pure = classes.len() == 1 + later.len();
+        let values = SmallVec::from_slice(&[second / weight]);
+        Ok(Self { weight, loss, ruler: Ruler::UNIT, pure, values, classes })
+    }
+
+    fn of_numbers(
+        sample: &Sample,
+        ids: &[u32],
+        outputs: &[Vec<f64>],
+        criterion: Criterion,
+    ) -> Result<Self> {
+        let weight = total_weight(sample, ids);
+        // Half of a full tree's nodes.
+        if let ([id], [output]) = (ids, outputs) {
+            let (values, classes) =
+                (SmallVec::from_buf_and_len([output[*id as usize]; 2], 1), SmallVec::new());
+            return Ok(Self { weight, loss: 0.0, ruler: Ruler::UNIT, pure: true, values, classes });
+        }
+        let mut ranges = SmallVec::<[(f64, f64); 2]>::new();
+        ranges.push((outputs[0][ids[0] as usize], outputs[0][ids[ids.len() - 1] as usize]));
+        ranges.extend(outputs[1..].iter().map(|output| {
+            let values = ids.iter().map(|&id| output[id as usize]);
+            values
+                .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
+        }));
+        let ruler = Ruler::spanning(&ranges);
+        let (mut loss, mut values) = (0.0, SmallVec::new());
+        for (output, &(low, high)) in outputs.iter().zip(&ranges) {
+            let rows = || ids.iter().map(|&id| (output[id as usize], sample.weight(id)));
+            if low == high {
+                values.push(low);
+                continue;
+            }
+            let centre = if criterion == Criterion::AbsoluteError {
+                median(memory::collect(rows())?, weight)
+            } else {
+                let scale = normalizer(high.max(-low));
+                let sum = Sum::of(rows().map(|(value, weight)| value * scale * weight));
+                (sum / weight / scale).clamp(low, high)
+            };
+            loss += number_loss(rows(), centre, weight, ruler, criterion);
+            values.push(centre);
+        }
+        let pure = ranges.iter().all(|(low, high)| low == high);
+        Ok(Self { weight, loss, ruler, pure, values, classes: SmallVec::new() })
+    }
+}
+
+fn total_weight(sample: &Sample, ids: &[u32]) -> f64 {
+    match &sample.weights {
+        Some(weights) => Sum::of(ids.iter().map(|&id| weights[id as usize])),
+        None => ids.len() as f64,
+    }
+}
+
+fn class_loss(classes: &[(u32, f64)], total: f64, criterion: Criterion) -> f64 {
+    Sum::of(classes.iter().map(|&(class, weight)| {
+        // Subtracting a dominant class from the total would round the light ones away.
+        let others = if weight > 0.75 * total {
+            Sum::of(classes.iter().filter(|other| other.0 != class).map(|other| other.1))
+        } else {
+            total - weight
+        };
+        match criterion {
+            Criterion::Gini => weight * (others / total),
+            _ => weight * (others / weight).ln_1p() * std::f64::consts::LOG2_E,
+        }
+    }))
+}
+
+fn median(mut rows: Vec<(f64, f64)>, total: f64) -> f64 {
+    rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let mut below = Sum::default();
+    for pair in rows.windows(2) {
+        below.add(pair[0].1);
+        let excess = below.total() / total - 0.5;
+        if excess > HALF_WEIGHT_SLACK {
+            return pair[0].0;
+        } else if excess >= -HALF_WEIGHT_SLACK {
+            return pair[0].0.midpoint(pair[1].0);
+        }
+    }
+    rows[rows.len() - 1].0
+}
+
+fn number_loss(
+    rows: impl Iterator<Item = (f64, f64)>,
+    centre: f64,
+    total: f64,
+    ruler: Ruler,
+    criterion: Criterion,
+) -> f64 {
+    let (mut loss, mut drift) = (Sum::default(), 0.0);
+    let expected = ruler.measure(centre, 0.0).max(f64::MIN_POSITIVE);
+    for (value, weight) in rows {
+        let error = ruler.measure(value, centre);
+        drift += weight * error;
+        let row_loss = match criterion {
+            Criterion::AbsoluteError => error.abs(),
+            Criterion::Poisson => deviance(ruler.measure(value, 0.0), expected, error),
+            _ => error * error,
+        };
+        loss.add(weight * row_loss);
+    }
+    // Far from zero, the mean's own rounding would otherwise count as variance.
+    let bias = if criterion == Criterion::SquaredError { drift * (drift / total) } else { 0.0 };
+    (loss.total() - bias).max(0.0)
+}

@@ -1,0 +1,239 @@
+//! Splitting a category into two subsets of its levels. Missing values count as one more level.
+
+use super::{Division, Judge, NodeColumn};
+use crate::criterion::Scorer;
+use crate::index::MISSING;
+use crate::{Result, Splitter, memory};
+
+/// Levels are ordered by each of at most this many keys, and along their main direction.
+const MAX_ORDERINGS: usize = 16;
+const POWER_ITERATIONS: usize = 12;
+
+struct Level<G> {
+    rank: u32,
+    rows: usize,
+    group: G,
+}
+
+/// The best subset of one column so far. Of tied ones, the first that is tried stays.
+struct Best {
+    gain: f64,
+    members: Vec<bool>,
+    /// The most that a forbidden subset would have gained.
+    forbidden: f64,
+    /// Whether, while nothing gains, the next legal subset is to replace this one.
+    yields: bool,
+}
+
+impl<S: Scorer> Judge<'_, S> {
+    pub(super) fn search_levels(
+        &mut self,
+        moved: &mut S::Moved,
+        column: &NodeColumn,
+    ) -> Result<()> {
+        let mut levels = Vec::new();
+        for run in column.runs() {
+            let level =
+                Level { rank: run[0].rank(), rows: run.len(), group: self.scorer.group(run)? };
+            memory::push(&mut levels, level)?;
+        }
+        let lowest = f64::NEG_INFINITY;
+        let mut best = Best { gain: lowest, members: Vec::new(), forbidden: lowest, yields: false };
+        let few =
+            levels.iter().filter(|level| level.rank != MISSING).count() <= S::ENUMERATED_LEVELS;
+        if self.rules.splitter == Splitter::Random {
+            self.draw_subset(moved, column, &levels, &mut best)?;
+        } else {
+            if S::ORDER_IS_EXACT || !few {
+                for order in self.orderings(moved, &levels)? {
+                    self.try_prefixes(moved, column, &levels, &order, &mut best)?;
+                }
+            }
+            // An order holds the best subset, but not always the best one that is allowed.
+            if few && (!S::ORDER_IS_EXACT || best.forbidden > best.gain) {
+                self.try_subsets(moved, column, &levels, &mut best);
+            }
+        }
+        if !best.members.is_empty() && best.gain >= self.found.floor() && !self.found.keeps_all() {
+            self.offer_subset(column, &levels, best.gain, |index| best.members[index]);
+        }
+        Ok(())
+    }
+
+    /// Scores the moved levels, and tells whether they are the new best.
+    #[inline]
+    fn improves(
+        &mut self,
+        (moved, rows): (&S::Moved, usize),
+        (column, levels): (&NodeColumn, &[Level<S::Group>]),
+        best: &mut Best,
+        is_member: impl Fn(usize) -> bool,
+    ) -> bool {
+        let keeps_all = self.found.keeps_all();
+        let yields = best.yields && best.gain <= self.found.tolerance();
+        if !keeps_all && !yields && !self.scorer.may_reach(moved, best.gain) {
+            return false;
+        }
+        let gain = self.scorer.gain(moved);
+        let Some(gain) = gain.filter(|_| self.has_room(moved, rows)) else {
+            best.forbidden = best.forbidden.max(gain.unwrap_or(f64::INFINITY));
+            return false;
+        };
+        if keeps_all {
+            self.offer_subset(column, levels, gain, is_member);
+        }
+        let improves = yields || gain > best.gain + self.found.tolerance();
+        best.gain = if improves { gain } else { best.gain };
+        improves
+    }
+
+    fn offer_subset(
+        &mut self,
+        column: &NodeColumn,
+        levels: &[Level<S::Group>],
+        gain: f64,
+        is_member: impl Fn(usize) -> bool,
+    ) {
+        let present = levels.len() - usize::from(levels[levels.len() - 1].rank == MISSING);
+        // Missing values on their own go right, as they do in a numeric column.
+        let left = (0..present).any(&is_member);
+        let ranks = (0..present).filter(|&at| is_member(at) == left).map(|at| levels[at].rank);
+        let missing_left = present < levels.len() && is_member(present) == left;
+        self.found.offer(column.candidate(gain, Division::Levels(ranks.collect()), missing_left));
+    }
+
+    fn try_prefixes(
+        &mut self,
+        moved: &mut S::Moved,
+        column: &NodeColumn,
+        levels: &[Level<S::Group>],
+        order: &[usize],
+        best: &mut Best,
+    ) -> Result<()> {
+        self.rules.control.check()?;
+        let mut places = memory::filled(levels.len(), 0)?;
+        order.iter().enumerate().for_each(|(place, &index)| places[index] = place);
+        let (mut rows, mut last_place) = (0, None);
+        self.scorer.clear(moved);
+        for (place, &index) in order[..order.len() - 1].iter().enumerate() {
+            self.scorer.shift(moved, &levels[index].group, 1);
+            rows += levels[index].rows;
+            // A useless split halves the levels. Peeling them off one by one would be quadratic.
+            best.yields = 2 * (place + 1) <= order.len();
+            if self.improves((moved, rows), (column, levels), best, |at| places[at] <= place) {
+                last_place = Some(place);
+            }
+        }
+        best.yields = false;
+        if let Some(last) = last_place {
+            best.members = memory::collect(places.iter().map(|&place| place <= last))?;
+        }
+        Ok(())
+    }
+
+    /// Every subset without the last level, in Gray code: each differs from the last by one level.
+    fn try_subsets(
+        &mut self,
+        moved: &mut S::Moved,
+        column: &NodeColumn,
+        levels: &[Level<S::Group>],
+        best: &mut Best,
+    ) {
+        let (mut subset, mut rows, mut winner) = (0u32, 0usize, None);
+        self.scorer.clear(moved);
+        for step in 1..1u32 << (levels.len() - 1) {
+            let index = step.trailing_zeros();
+            subset ^= 1 << index;
+            let (level, joins) = (&levels[index as usize], subset >> index & 1 == 1);
+            self.scorer.shift(moved, &level.group, if joins { 1 } else { -1 });
+            rows = if joins { rows + level.rows } else { rows - level.rows };
+            if self.improves((moved, rows), (column, levels), best, |at| subset >> at & 1 == 1) {
+                winner = Some(subset);
+            }
+        }
+        if let Some(subset) = winner {
+            best.members = (0..levels.len()).map(|at| subset >> at & 1 == 1).collect();
+        }
+    }
+
+    fn draw_subset(
+        &mut self,
+        moved: &mut S::Moved,
+        column: &NodeColumn,
+        levels: &[Level<S::Group>],
+        best: &mut Best,
+    ) -> Result<()> {
+        let mut random = self.rules.seed.for_cut(column.info.feature);
+        let mut members = memory::filled(levels.len(), false)?;
+        while members.iter().all(|&member| member == members[0]) {
+            members.fill_with(|| random.bool());
+        }
+        let mut rows = 0;
+        self.scorer.clear(moved);
+        for (level, _) in levels.iter().zip(&members).filter(|(_, member)| **member) {
+            self.scorer.shift(moved, &level.group, 1);
+            rows += level.rows;
+        }
+        if self.improves((moved, rows), (column, levels), best, |at| members[at]) {
+            best.members = members;
+        }
+        Ok(())
+    }
+
+    fn orderings(
+        &self,
+        moved: &mut S::Moved,
+        levels: &[Level<S::Group>],
+    ) -> Result<Vec<Vec<usize>>> {
+        let width = self.scorer.n_keys();
+        let mut keys = memory::filled(levels.len() * width, 0.0)?;
+        let mut weights = memory::with_capacity(levels.len())?;
+        self.scorer.clear(moved);
+        for (level, keys) in levels.iter().zip(keys.chunks_mut(width)) {
+            self.scorer.shift(moved, &level.group, 1);
+            self.scorer.keys(moved, keys);
+            weights.push(self.scorer.weight(moved) as f64 / self.scorer.units().weight as f64);
+            self.scorer.shift(moved, &level.group, -1);
+        }
+        let order_by = |key: &dyn Fn(usize) -> f64| {
+            let mut keyed = memory::collect((0..levels.len()).map(|index| (key(index), index)))?;
+            keyed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+            memory::collect(keyed.into_iter().map(|(_, index)| index))
+        };
+        let mut orderings = Vec::new();
+        for key in 0..width.min(MAX_ORDERINGS) {
+            orderings.push(order_by(&|index| keys[index * width + key])?);
+        }
+        if width > 1 {
+            let direction = main_direction(&mut keys, &weights, width);
+            orderings.push(order_by(&|index| dot(&keys[index * width..], &direction))?);
+        }
+        Ok(orderings)
+    }
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// Centres the levels' `keys`, and finds the direction in which they vary most.
+fn main_direction(keys: &mut [f64], weights: &[f64], width: usize) -> Vec<f64> {
+    let combine = |keys: &[f64], factor: &dyn Fn(&[f64]) -> f64| {
+        let mut sum = vec![0.0; width];
+        for (level, weight) in keys.chunks(width).zip(weights) {
+            let factor = weight * factor(level);
+            sum.iter_mut().zip(level).for_each(|(sum, key)| *sum += factor * key);
+        }
+        sum
+    };
+    let centre = combine(keys, &|_| 1.0);
+    keys.iter_mut().zip(centre.iter().cycle()).for_each(|(key, centre)| *key -= centre);
+    let spread = |(level, weight): &(&[f64], &f64)| dot(level, level) * *weight;
+    let farthest = keys.chunks(width).zip(weights).max_by(|a, b| spread(a).total_cmp(&spread(b)));
+    let mut direction = farthest.map_or(centre, |(level, _)| level.to_vec());
+    for _ in 0..POWER_ITERATIONS {
+        let length = dot(&direction, &direction).sqrt().max(f64::MIN_POSITIVE);
+        direction = combine(keys, &|level| dot(level, &direction) / length);
+    }
+    direction
+}

@@ -1,0 +1,242 @@
+//! The numeric scan: every cut of a sorted column, for any criterion.
+//!
+//! A long column is first crossed a block at a time, which bounds the gain inside each block and
+//! scores the cuts between blocks. Only blocks whose bound still reaches the best gain are then
+//! scored cut by cut. What is skipped can neither win nor tie.
+
+use std::ops::Range;
+
+use super::{Division, Judge, Layout, NodeColumn};
+use crate::criterion::Scorer;
+use crate::index::{Entry, split_missing};
+use crate::{Result, memory};
+
+/// Rows scored one by one between looks at the cancel flag.
+const UNCHECKED_ROWS: usize = 1 << 16;
+/// Finding where a run of equal values ends costs about as much as scoring so many rows.
+const LONG_RUN: usize = 12;
+
+/// A bound's slack grows with the block, and what it must clear grows with the node.
+pub fn block_rows<S: Scorer>(node_rows: usize) -> usize {
+    match node_rows {
+        _ if !S::BOUNDS_BLOCKS => 0,
+        ..1_024 => 16,
+        _ => (node_rows.isqrt() / 2).min(256).next_multiple_of(16),
+    }
+}
+
+/// Whether so many entries share each value that it pays to move them a value at a time.
+#[inline(always)]
+pub fn has_long_runs(entries: &[Entry]) -> bool {
+    match entries {
+        [first, .., last] if entries.len() >= 2 * LONG_RUN => {
+            (first.rank().abs_diff(last.rank()) as usize + 1) * LONG_RUN <= entries.len()
+        }
+        _ => false,
+    }
+}
+
+/// One pass that moves entries to the other side, in order.
+#[derive(Clone, Copy)]
+struct Sweep<'a> {
+    column: &'a NodeColumn<'a>,
+    /// Entries that are on the moved side from the start.
+    ahead: &'a [Entry],
+    entries: &'a [Entry],
+    /// The rank that follows the last entry, if a cut can lie there.
+    next_rank: Option<u32>,
+    layout: Layout,
+}
+
+impl<S: Scorer> Judge<'_, S> {
+    /// A sparse column's zeros have no entries to move. So its negative values move to the left
+    /// from the lowest, and its positive values to the right from the highest.
+    #[inline(always)]
+    pub(super) fn scan(&mut self, moved: &mut S::Moved, column: &NodeColumn) -> Result<()> {
+        let (mut rising, missing) = split_missing(column.entries);
+        // Most of a tree's nodes are this small, and setting up a sweep would double their cost.
+        if rising.len() == self.rules.rows && rising.len() < 2 * LONG_RUN {
+            let layout = Layout { moved_left: true, missing_left: false };
+            let sweep = Sweep { column, ahead: &[], entries: rising, next_rank: None, layout };
+            self.scorer.clear(moved);
+            self.score_each(moved, &sweep, 0..rising.len() - 1);
+            return Ok(());
+        }
+        let next_rank = column.zero_rank();
+        let mut reversed = Vec::new();
+        if let Some(zero) = next_rank {
+            let positive;
+            (rising, positive) = rising.split_at(rising.partition_point(|at| at.rank() < zero));
+            reversed = std::mem::take(&mut self.reversed);
+            reversed.clear();
+            memory::reserve(&mut reversed, positive.len())?;
+            reversed.extend(positive.iter().rev());
+        }
+        if !missing.is_empty() {
+            self.scorer.clear(moved);
+            self.scorer.add(moved, missing);
+            let layout = Layout { moved_left: false, missing_left: false };
+            self.consider(moved, missing.len(), column, layout, || Division::Present);
+        }
+        for pass in 0..if missing.is_empty() { 2 } else { 4 } {
+            let layout = Layout { moved_left: pass % 2 == 0, missing_left: pass >= 2 };
+            let entries = if layout.moved_left { rising } else { &reversed[..] };
+            let ahead = if layout.moved_left == layout.missing_left { missing } else { &[] };
+            if !entries.is_empty() {
+                self.sweep(moved, &Sweep { column, ahead, entries, next_rank, layout })?;
+            }
+        }
+        if next_rank.is_some() {
+            self.reversed = reversed;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn sweep(&mut self, moved: &mut S::Moved, sweep: &Sweep) -> Result<()> {
+        let Sweep { ahead, entries, .. } = *sweep;
+        // The cuts that leave enough rows on each side follow the entries in `start..end`.
+        let start = self.rules.min_rows.saturating_sub(ahead.len() + 1).min(entries.len());
+        let room = (self.rules.rows - self.rules.min_rows).saturating_sub(ahead.len());
+        let end = room.min(entries.len() - 1).max(start);
+        self.rewind(moved, sweep, start);
+        self.suspects.clear();
+
+        // Bounds are loose where one side is nearly empty, so the ends are scored cut by cut.
+        let block = self.block_rows;
+        let mut at = start;
+        if self.rules.block_rows != Some(0) && has_long_runs(entries) {
+            self.score_runs(moved, sweep, start..end)?;
+            at = end;
+        } else if block > 0 && end - start >= 3 * block {
+            self.score_each(moved, sweep, at..at + block);
+            at = self.bound_blocks(moved, sweep, at + block..end - block / 2)?;
+        }
+        while at < end {
+            self.rules.control.check()?;
+            let stop = end.min(at + UNCHECKED_ROWS);
+            self.score_each(moved, sweep, at..stop);
+            at = stop;
+        }
+        if let Some(next_rank) = sweep.next_rank {
+            self.scorer.add(moved, &entries[end..]);
+            self.consider_after(moved, sweep, entries.len() - 1, next_rank);
+        }
+        self.score_suspects(moved, sweep)
+    }
+
+    /// Moves the entries before `position`, and no others.
+    #[inline(always)]
+    fn rewind(&self, moved: &mut S::Moved, sweep: &Sweep, position: usize) {
+        self.scorer.clear(moved);
+        for entries in [sweep.ahead, &sweep.entries[..position]] {
+            if !entries.is_empty() {
+                self.scorer.add(moved, entries);
+            }
+        }
+    }
+
+    /// Moves the entries in `range` a value at a time, and scores the cut after each value.
+    #[inline(always)]
+    fn score_runs(
+        &mut self,
+        moved: &mut S::Moved,
+        sweep: &Sweep,
+        range: Range<usize>,
+    ) -> Result<()> {
+        let (entries, mut at) = (sweep.entries, range.start);
+        while at < range.end {
+            self.rules.control.check()?;
+            let rank = entries[at].rank();
+            let run = entries[at..range.end].partition_point(|entry| entry.rank() == rank);
+            // Unless zeros follow, no cut needs the last value's rows.
+            let is_cut = entries[at + run].rank() != rank;
+            if is_cut || sweep.next_rank.is_some() {
+                self.scorer.add(moved, &entries[at..at + run]);
+            }
+            at += run;
+            if is_cut && self.scorer.may_reach(moved, self.found.floor()) {
+                self.consider_after(moved, sweep, at - 1, entries[at].rank());
+            }
+        }
+        Ok(())
+    }
+
+    /// Crosses the whole blocks in `range`, and returns where they end.
+    #[inline(always)]
+    fn bound_blocks(
+        &mut self,
+        moved: &mut S::Moved,
+        sweep: &Sweep,
+        range: Range<usize>,
+    ) -> Result<usize> {
+        let (entries, block, mut at) = (sweep.entries, self.block_rows, range.start);
+        while at + block <= range.end {
+            self.rules.control.check()?;
+            let mut stop = at;
+            while stop + block <= range.end && entries[stop + block].rank() == entries[at].rank() {
+                stop += block;
+            }
+            if stop > at {
+                self.scorer.add(moved, &entries[at..stop]);
+                at = stop;
+                continue;
+            }
+            let floor = self.found.floor();
+            let bound = self.scorer.add_bounded(moved, &entries[at..at + block], floor);
+            at += block;
+            if bound >= floor {
+                memory::push(&mut self.suspects, (at - block, bound))?;
+                if entries[at - 1].rank() != entries[at].rank() {
+                    self.consider_after(moved, sweep, at - 1, entries[at].rank());
+                }
+            }
+        }
+        Ok(at)
+    }
+
+    #[inline(always)]
+    fn score_suspects(&mut self, moved: &mut S::Moved, sweep: &Sweep) -> Result<()> {
+        let mut position = None;
+        for index in 0..self.suspects.len() {
+            let (start, bound) = self.suspects[index];
+            if bound < self.found.floor() {
+                continue;
+            }
+            self.rules.control.check()?;
+            match position {
+                Some(position) => self.scorer.add(moved, &sweep.entries[position..start]),
+                None => self.rewind(moved, sweep, start),
+            }
+            // The cut at the block's end has been scored.
+            let stop = start + self.block_rows - 1;
+            self.score_each(moved, sweep, start..stop);
+            position = Some(stop);
+        }
+        Ok(())
+    }
+
+    /// Moves the entries in `range`, and scores the cut after each.
+    #[inline(always)]
+    fn score_each(&mut self, moved: &mut S::Moved, sweep: &Sweep, range: Range<usize>) {
+        let (scorer, mut floor) = (self.scorer, self.found.floor());
+        for (offset, pair) in sweep.entries[range.start..range.end + 1].windows(2).enumerate() {
+            scorer.push(moved, pair[0].row());
+            let is_cut = pair[0].rank() != pair[1].rank();
+            // Whether values differ is hard to predict; that a cut falls short is not.
+            let reaches = (S::CHEAP_TEST || is_cut) && scorer.may_reach(moved, floor);
+            if reaches && is_cut {
+                self.consider_after(moved, sweep, range.start + offset, pair[1].rank());
+                floor = self.found.floor();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn consider_after(&mut self, moved: &S::Moved, sweep: &Sweep, index: usize, next_rank: u32) {
+        let rank = sweep.entries[index].rank();
+        let (below, above) = (rank.min(next_rank), rank.max(next_rank));
+        let division = || Division::Between { below, above, drawn: None };
+        self.consider(moved, sweep.ahead.len() + index + 1, sweep.column, sweep.layout, division);
+    }
+}
