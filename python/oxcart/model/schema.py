@@ -5,8 +5,10 @@ from typing import Literal, NamedTuple
 Scalar = str | bool | int | float
 
 Kind = Literal[
-    "float32", "number", "boolean", "date", "datetime", "duration", "category", "ordered"
+    "float32", "number", "boolean", "date", "datetime", "time", "duration", "category", "ordered"
 ]
+
+DURATION = "timedelta64[us]"
 
 
 class Column(NamedTuple):
@@ -19,26 +21,38 @@ class Column(NamedTuple):
     ``boolean``               0 or 1
     ``date``                  days since 1970-01-01
     ``datetime``              whole microseconds since 1970, in UTC if it has a zone
+    ``time``                  whole microseconds since midnight
     ``duration``              whole microseconds
     ``category``              the index in ``levels``, which are sorted; split by subset
     ``ordered``               the index in ``levels``, in their order; split by threshold
     ========================  ==========================================================
 
-    A value that is not among ``levels`` is missing.
+    A value that is not among ``levels`` is missing. ``whole`` says that every training value was
+    a whole number. ``has_missing`` says whether any was missing, and is None if that is not known.
     """
 
     name: str
     kind: Kind
     levels: tuple[Scalar, ...] = ()
     time_zone: str | None = None
+    whole: bool = False
+    has_missing: bool | None = None
 
 
 class Target(NamedTuple):
-    """One output. ``classes`` is None for regression; ``dtype`` is numpy's name for theirs."""
+    """One output. ``classes`` is None for regression; ``dtype`` is numpy's name for theirs.
+
+    A regression on durations has the dtype `DURATION`, and its tree holds microseconds.
+    """
 
     name: str | None = None
     classes: tuple[Scalar, ...] | None = None
     dtype: str = "float64"
+
+    @property
+    def is_duration(self) -> bool:
+        """Whether this is a regression on durations."""
+        return self.classes is None and self.dtype == DURATION
 
 
 class Reading(NamedTuple):
@@ -57,6 +71,21 @@ class Reading(NamedTuple):
     day_first: bool | None = None
 
 
+class Score(NamedTuple):
+    """A figure that was measured when the model was fitted, such as its AUC on test rows.
+
+    ``source`` says on which rows: "train", "test", "cv" or "oob" (out of bag). ``baseline`` is the
+    same figure for a model with no splits, and ``error`` is the standard error of ``value``.
+    """
+
+    name: str
+    value: float
+    source: str
+    rows: int
+    baseline: float | None = None
+    error: float | None = None
+
+
 class Schema(NamedTuple):
     """A model's columns and targets. Columns that had no names are ``x0``, ``x1`` and so on."""
 
@@ -64,3 +93,4 @@ class Schema(NamedTuple):
     targets: tuple[Target, ...]
     named: bool
     reading: Reading | None = None
+    scores: tuple[Score, ...] = ()
