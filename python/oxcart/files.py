@@ -8,6 +8,17 @@ from pathlib import Path
 
 
 @contextmanager
+def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Add ``path`` to an error of the system that names no file, as a failed write does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is not None and error.filename is None:
+            error.filename = os.fspath(path)
+        raise
+
+
+@contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a temporary path, with the same suffix, that replaces ``path`` when the block succeeds.
 
@@ -21,7 +32,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     if mode is not None and stat.S_ISDIR(mode):
         raise IsADirectoryError(f"{os.fspath(path)} is a directory")
     if mode is not None and not stat.S_ISREG(mode):
-        yield Path(path)
+        with errors_naming(path):
+            yield Path(path)
         return
 
     target = Path(path).resolve()
@@ -32,9 +44,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     try:
-        yield draft
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
+        with errors_naming(path):
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
         if mode is not None:
             draft.chmod(stat.S_IMODE(mode))
         draft.replace(target)

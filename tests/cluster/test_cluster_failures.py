@@ -209,3 +209,21 @@ def test_a_cluster_without_workers(monkeypatch):
         pytest.raises(TimeoutError, match="no workers"),
     ):
         fit(empty, DecisionTreeClassifier())
+
+
+def test_an_adaptive_cluster_starts_a_worker_and_keeps_it(monkeypatch, in_round):
+    monkeypatch.setattr(driver, "PATIENCE_SECONDS", 60)
+    with (
+        loopback_cluster(n_workers=0, threads_per_worker=1) as cluster,
+        Client(cluster, set_as_default=False) as adaptive,
+    ):
+        scheduler, offered = cluster.scheduler, []
+
+        def offer_to_retire(_):
+            plugin = scheduler.plugins[hub.Hub.name]
+            offered.append(plugin.valid_workers_downscaling(scheduler, [*scheduler.workers]))
+
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        in_round(1, offer_to_retire)
+        assert fit(adaptive, DecisionTreeClassifier(max_depth=2)).get_n_leaves() == 4
+        assert offered == [[]]

@@ -1,13 +1,10 @@
 """The ``oxcart`` command. Each subcommand is the function of its name in the module of its name."""
 
 import argparse
-import errno
 import gc
-import io
 import os
 import signal
 import sys
-import warnings
 from importlib import import_module
 from typing import Any
 
@@ -15,45 +12,49 @@ import click
 
 from oxcart import _core
 from oxcart.cli import terminal
+from oxcart.cli.failures import reported
 
-_COMMANDS = ("fit", "predict", "evaluate", "show", "explain", "export")
+# `oxcart --help` prints this table, so that it imports no subcommand and no polars.
+COMMANDS = {
+    "fit": "Grow a tree from a table, and print it with its score.",
+    "predict": "Predict each row of a table, of any size.",
+    "evaluate": "Score a saved model on a table that holds the true values.",
+    "show": "Print a saved tree or its rules, or draw it.",
+    "explain": "Follow a row from the root to its leaf.",
+    "export": "Write a saved model as SQL, Python or ONNX.",
+}
 
 
 class _Commands(click.Group):
     """Imports a subcommand only when it is run, and turns its failures into messages."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in COMMANDS:
             return None
         command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # --help and --version write their output here.
+        with reported():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: terminal.note(message)
-                return super().invoke(ctx)
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise
-            problem = f"{error.filename}: {error.strerror}." if error.filename else error
-            raise click.ClickException(terminal.worded(problem)) from None
-        except MemoryError:
-            raise click.ClickException("There is not enough memory for this job.") from None
-        except (ValueError, TypeError, ImportError) as error:
-            raise click.ClickException(terminal.worded(error)) from None
-        except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            ctx.exit(128 + signal.SIGINT)
+        with reported():
+            return super().invoke(ctx)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(_core.__version__, prog_name="oxcart")
 def oxcart() -> None:
-    """Exact decision trees from CSV and Parquet files.
+    """Exact decision trees from CSV, Parquet, Excel and other tables.
 
     \b
       oxcart fit penguins.csv --target species -o model.json
@@ -71,11 +72,12 @@ def _limit_reading_threads() -> None:
 
 
 def main() -> None:
+    """Run the command that ``sys.argv`` gives, and exit."""
     _limit_reading_threads()
-    # Imports make many objects and little garbage.
+    # Imports make many objects and little garbage, so collecting often would only cost time.
     gc.set_threshold(100_000)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # Unwinding removes the draft of a file that is being written.
+    # Exiting by an exception removes the draft of a file that is being written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    oxcart(prog_name="oxcart")
+    with terminal.buffered_stdout():
+        # On Windows, click would expand even quoted arguments, and turn data[1].csv into data1.csv.
+        oxcart(prog_name="oxcart", windows_expand_args=False)

@@ -42,7 +42,7 @@ def evaluate(
     as_json: bool,
     reading: ReadOptions,
 ) -> None:
-    """Score a saved tree on a table that holds the true values."""
+    """Score a saved model on a table that holds the true values."""
     model = load(model_path)
     if len(model.schema.targets) > 1:
         raise ValueError("This model has several outputs, and evaluate scores only one.")

@@ -36,7 +36,7 @@ def export(
     probability: str | None,
     target: str | None,
 ) -> None:
-    """Write a saved tree as SQL, Python or ONNX."""
+    """Write a saved model as SQL, Python or ONNX."""
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "")
     if form is None:
         raise click.UsageError("Choose --to sqlite, duckdb, postgres, python or onnx.")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from oxcart.files import replacing
+from oxcart.files import errors_naming, replacing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -27,7 +27,7 @@ def rereadable(data: Path) -> Path:
         return data
     folder = click.get_current_context().with_resource(TemporaryDirectory(prefix="oxcart-"))
     copy = Path(folder, "input")
-    with click.open_file(data, "rb") as pipe, copy.open("wb") as file:
+    with errors_naming(copy), click.open_file(data, "rb") as pipe, copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
     return copy
 

@@ -1,6 +1,5 @@
 """``oxcart predict``."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -62,7 +61,7 @@ def predict(
     columns = locate(file, model.schema)
     kept = file.columns if keep_all else list(dict.fromkeys(file.names.find_all(keep)))
     # A bar would be drawn among the rows that go to the same terminal.
-    shows_rows = output is None and sys.stdout.isatty()
+    shows_rows = output is None and terminal.is_terminal()
     with nullcontext() if shows_rows else terminal.progress("Predicting") as progress:
         batches = read_batches(file, columns, kept, progress)
         write_batches(_results(model, batches, proba, leaf), output, raw_text)

@@ -1,14 +1,17 @@
 """Talking to the user. Results go to standard output, and everything else to standard error."""
 
+import errno
 import json
+import os
 import shlex
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import click
 
 from oxcart.data.reading.advice import Advice
+from oxcart.files import errors_naming
 from oxcart.progress import progress_bar
 from oxcart.render.describe.wording import printable
 
@@ -36,12 +39,48 @@ def worded(message: object) -> str:
     return _safe(str(message).replace("categorical_features", "--categorical"))
 
 
+@contextmanager
+def buffered_stdout() -> Iterator[None]:
+    """Put a buffer before standard output, even under ``PYTHONUNBUFFERED``.
+
+    Without one, Python ignores a write that a full disk cuts short. Every write is flushed anyway.
+    """
+    original = sys.stdout
+    if original is None:
+        yield
+        return
+    buffered = open(  # noqa: SIM115
+        original.fileno(), "w", encoding=original.encoding, errors="backslashreplace", closefd=False
+    )
+    sys.stdout = buffered
+    try:
+        yield
+    finally:
+        sys.stdout = original
+        # Anything left in the buffer belongs to a write that has already failed with a message.
+        with suppress(OSError):
+            buffered.close()
+
+
+def write(output: str | bytes) -> None:
+    """Write to standard output, or raise an ``OSError`` that names it."""
+    with errors_naming("Standard output"):
+        if sys.stdout is None:
+            raise OSError(errno.EBADF, os.strerror(errno.EBADF))
+        click.echo(output, nl=False)
+
+
 def say(text: object = "") -> None:
-    click.echo(_safe(str(text)))
+    write(f"{_safe(str(text))}\n")
 
 
 def say_json(report: object) -> None:
-    click.echo(json.dumps(report, indent=2, allow_nan=False))
+    write(f"{json.dumps(report, indent=2, allow_nan=False)}\n")
+
+
+def is_terminal() -> bool:
+    """Whether standard output goes to a screen."""
+    return sys.stdout is not None and sys.stdout.isatty()
 
 
 def note(message: object) -> None:
@@ -51,14 +90,13 @@ def note(message: object) -> None:
 
 def write_source(text: str) -> None:
     """Text for a program: exact UTF-8 in a pipe or a file, and harmless on a terminal."""
-    if sys.stdout.isatty():
-        click.echo(_safe(text), nl=False)
-    else:
-        click.echo(text.encode(), nl=False)
+    write(_safe(text) if is_terminal() else text.encode())
 
 
 def progress(description: str) -> AbstractContextManager[Callable[[float], None] | None]:
-    return progress_bar(description, enabled=sys.stderr.isatty(), transient=True)
+    return progress_bar(
+        description, enabled=bool(sys.stderr and sys.stderr.isatty()), transient=True
+    )
 
 
 def _safe(text: str) -> str:

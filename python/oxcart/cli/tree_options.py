@@ -10,7 +10,7 @@ from oxcart.data.reading.names import Names, classes_by_text, listed
 from oxcart.fitting.settings import CLASS_CRITERIA, NUMBER_CRITERIA
 
 
-class Amount(click.ParamType[Any, Any]):
+class Amount(click.ParamType):  # type: ignore[type-arg]
     """A finite number from 0 to ``most``, or one of some words."""
 
     name = "number"

@@ -1,8 +1,8 @@
 """Writing batches of rows to a file or to standard output."""
 
 import gzip
-import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,9 +37,9 @@ def write_batches(batches: Iterable[pl.DataFrame], output: Path | None, raw_text
     if not raw_text:
         batches = _without_formulas(batches)
     if output is None:
-        on_terminal = sys.stdout.isatty()
+        on_terminal = terminal.is_terminal()
         for text in _as_csv(map(_escaped, batches) if on_terminal else batches, ","):
-            click.echo(text if on_terminal else text.encode(), nl=False)
+            terminal.write(text if on_terminal else text.encode())
         return
     name = output.name.lower()
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
@@ -63,8 +63,20 @@ def _write_parquet(batches: Iterable[pl.DataFrame], output: Path) -> None:
         parts = []
         for number, batch in enumerate(batches):
             parts.append(Path(folder, f"{number}.parquet"))
-            batch.write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(draft.absolute())
+            with _as_os_error(f"a temporary file in {Path(folder).parent}"):
+                batch.write_parquet(parts[-1], compression="lz4")
+        with _as_os_error(str(output)):
+            pl.scan_parquet(parts, glob=False).sink_parquet(draft.absolute())
+
+
+@contextmanager
+def _as_os_error(destination: str) -> Iterator[None]:
+    """polars reports a full disk as an error of its own."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise OSError(f"Cannot write {destination}: {reason}") from None
 
 
 def _without_formulas(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

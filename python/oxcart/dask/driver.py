@@ -169,6 +169,7 @@ class ClusterFit:
     ) -> dict[str, list[int]]:
         """Waits a while, if need be, for workers with room for ``columns``, as far as known."""
         positions, deadline = list(positions), time.monotonic() + PATIENCE_SECONDS
+        demand: Future[Any] | None = None
         while True:
             failure: Exception = TimeoutError("The Dask cluster has no workers.")
             if workers := self._watch.workers:
@@ -178,7 +179,12 @@ class ClusterFit:
                 if not (problem := columns and self._shortage(placed, columns)):
                     return placed
                 failure = MemoryError(f"A worker died, and none took its place. {problem}")
+            elif demand is None or demand.done():
+                # An adaptive cluster starts a worker only when a task is waiting for one.
+                demand = self._client.submit(int, key=f"oxcart-wake-{uuid.uuid4().hex}")
             if time.monotonic() > deadline:
+                if demand is not None:
+                    demand.release()
                 raise failure
             positions += self._release_from(self._watch.update())
 

@@ -101,6 +101,10 @@ class Hub(SchedulerPlugin):
         for fit in [fit for fit, state in self.fits.items() if state.client == client]:
             self.end(fit)
 
+    def valid_workers_downscaling(self, scheduler: Scheduler, workers: list[Any]) -> list[Any]:
+        """An adaptive cluster must not retire a worker that only waits for a fit's next step."""
+        return [] if self.fits else workers
+
     def begin(self, fit: str, client: str) -> None:
         self.fits[fit] = _Fit(client)
         self.fits[fit].has_news.set()
