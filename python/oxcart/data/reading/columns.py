@@ -100,6 +100,8 @@ class Interpreter:
             if not cells.failed(interpreted).any():
                 return interpreted
             if cells.mostly(interpreted):
+                if kind == "number" and self._are_codes_among_digits(cells, interpreted):
+                    return self.text(cells)
                 raise self._stray(cells, interpreted, kind, as_text)
         self._note_units(cells)
         self._note_variants(cells)
@@ -191,6 +193,19 @@ class Interpreter:
                     Remedy("numeric", [cells.name], "if it holds quantities"),
                 )
             )
+        return True
+
+    def _are_codes_among_digits(self, cells: Cells, parsed: pl.Series) -> bool:
+        """Whether the words among whole numbers are too common to be slips, as in 0, 1, 2, 3+."""
+        failed = cells.failed(parsed)
+        if not cells.values.filter(~failed).str.contains("^[0-9]+$").all():
+            return False
+        lettered = failed & cells.values.str.contains("[A-Z].*[0-9]|[0-9].*[A-Z]")
+        codes = failed if parsed.count() <= 20 else lettered
+        if cells.rows(codes) < max(2, cells.rows(~failed) / 100):
+            return False
+        finding = f"{cells.cite(codes)}, so the column is read as codes, which are text."
+        self.notify(TableWarning(finding, Remedy("numeric", [cells.name], "if they are gaps")))
         return True
 
     def _complete(self, cells: Cells, interpreted: pl.Series, kind: str) -> pl.Series:
