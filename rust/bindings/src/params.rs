@@ -28,6 +28,7 @@ pub fn read(settings: &Bound<'_, PyDict>) -> PyResult<Params> {
                 params.monotonic = signs.into_iter().map(monotonic).collect::<PyResult<_>>()?;
             }
             "categorical" => params.categorical = value.extract()?,
+            "category_penalty" => params.category_penalty = value.extract()?,
             "seed" => params.seed = value.extract()?,
             "strategy" => params.strategy = strategy(value.cast()?)?,
             other => return Err(unknown("parameter", other)),

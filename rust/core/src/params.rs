@@ -80,6 +80,8 @@ pub struct Params {
     pub monotonic: Vec<Monotonic>,
     /// The columns that hold level codes (whole numbers from 0, or NaN) with no order.
     pub categorical: Vec<usize>,
+    /// What a category's split is charged for each level past the fourth; 0 is plain CART.
+    pub category_penalty: f64,
     /// Seeds the draws of `max_features` and [`Splitter::Random`].
     pub seed: u64,
     /// For tests and benchmarks.
@@ -101,6 +103,7 @@ impl Default for Params {
             ccp_alpha: 0.0,
             monotonic: Vec::new(),
             categorical: Vec::new(),
+            category_penalty: 0.0,
             seed: 0,
             strategy: Strategy::default(),
         }

@@ -9,6 +9,7 @@ use super::screen::highest;
 use super::{NodeRows, Scorer, TIE, Units, WithScorer};
 use crate::data::sample::class_runs;
 use crate::index::Entry;
+use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
 /// Levels are ordered by their share of each of this many classes, the heaviest.
@@ -297,6 +298,21 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
     fn shift(&self, moved: &mut Self::Moved, (total, shares): &Self::Group, sign: i64) {
         moved.weight += sign * total;
         shares.iter().for_each(|&(class, weight)| self.shift_class(moved, class, sign * weight));
+    }
+
+    /// A class scores the excess of its moved share over the node's. These scores have a mean of
+    /// zero, and for one output without weights they give Pearson's statistic.
+    fn chi_square(&self, moved: &Self::Moved, moved_rows: usize, rows: usize) -> f64 {
+        let share = moved.weight as f64 / self.units.weight as f64;
+        let scores: Vec<f64> = zip(&moved.classes, &self.rows.totals)
+            .map(|(&count, &total)| count as f64 / total as f64 - share)
+            .collect();
+        let side = zip(&moved.classes, &scores).map(|(&count, score)| count as f64 * score).sum();
+        let residuals = (0..rows).map(|row| {
+            let (weight, classes) = self.row(row);
+            weight as f64 * classes.iter().map(|&class| scores[class as usize]).sum::<f64>()
+        });
+        penalty::chi_square(side, moved_rows, residuals)
     }
 
     fn n_keys(&self) -> usize {

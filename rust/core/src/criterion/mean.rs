@@ -6,6 +6,7 @@ use super::rough::RoughPearson;
 use super::screen::{Bound, highest};
 use super::{NodeRows, Scorer, Units, WithScorer};
 use crate::index::Entry;
+use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
 /// Covers the rounding in a bound.
@@ -368,6 +369,12 @@ impl<T: Terms> Scorer for Mean<T> {
     #[inline(always)]
     fn shift(&self, moved: &mut [i64; 2], group: &[i64; 2], sign: i64) {
         *moved = [moved[0] + sign * group[0], moved[1] + sign * group[1]];
+    }
+
+    fn chi_square(&self, moved: &[i64; 2], moved_rows: usize, rows: usize) -> f64 {
+        let residual = |[weight, sum]: [i64; 2]| sum as f64 - self.loss.shares[0] * weight as f64;
+        let residuals = (0..rows).map(|row| residual(self.terms.of(row)));
+        penalty::chi_square(residual(*moved), moved_rows, residuals)
     }
 
     fn n_keys(&self) -> usize {

@@ -4,6 +4,7 @@ use super::fixed::{Moments, Weights};
 use super::loss::{Halves, Loss};
 use super::{NodeRows, Scorer, Units};
 use crate::index::Entry;
+use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
 /// A ceiling takes so many cuts together, one output after another.
@@ -132,6 +133,23 @@ impl Scorer for Means {
     fn shift(&self, moved: &mut Sums, group: &Sums, sign: i64) {
         moved.weight += sign * group.weight;
         moved.moments.iter_mut().zip(&group.moments).for_each(|(sum, term)| *sum += sign * term);
+    }
+
+    fn chi_square(&self, moved: &Sums, moved_rows: usize, rows: usize) -> f64 {
+        let direction: Vec<f64> =
+            self.halves(moved).map(|(cut, loss)| loss.curvature * cut.contrast()).collect();
+        let residual = |weight: i64, sums: &[i64]| -> f64 {
+            let outputs = sums.iter().zip(&self.outputs).zip(&direction);
+            outputs
+                .map(|((&sum, (_, loss)), along)| {
+                    along * (sum as f64 - loss.shares[0] * weight as f64)
+                })
+                .sum()
+        };
+        let width = self.outputs.len();
+        let residuals =
+            (0..rows).map(|row| residual(self.weights.of(row), &self.moments[row * width..]));
+        penalty::chi_square(residual(moved.weight, &moved.moments), moved_rows, residuals)
     }
 
     fn n_keys(&self) -> usize {

@@ -7,6 +7,7 @@ use super::fixed::{Moments, Weights};
 use super::{NodeRows, Scorer, TIE, Units};
 use crate::criterion::summary::HALF_WEIGHT_SLACK;
 use crate::index::Entry;
+use crate::split::penalty;
 use crate::{Result, memory};
 
 const FANOUT: usize = 8;
@@ -230,6 +231,30 @@ impl Scorer for Medians {
         // The list of moved rows no longer holds, so fill it.
         moved.few.resize(moved.few.capacity(), 0);
         group.iter().for_each(|entry| self.shift_row(moved, entry.row(), sign));
+    }
+
+    /// Targets are clipped to the range between the two sides' medians, since how far a row lies
+    /// beyond them makes no difference to which side suits it better.
+    fn chi_square(&self, moved: &Moved, moved_rows: usize, rows: usize) -> f64 {
+        let weight_at =
+            |tree: &SumTree, place: usize| tree[place / FANOUT][place % FANOUT][0] as f64;
+        // Summed in integers, so that the order of rows with equal targets does not matter.
+        let weighted_sum = |tree: &SumTree, value: &dyn Fn(usize) -> f64| {
+            (0..rows).map(|at| (weight_at(tree, at) * value(at)) as i128).sum::<i128>() as f64
+        };
+        let (mut side, mut residuals) = (0.0, vec![0.0; rows]);
+        for (index, output) in self.outputs.iter().enumerate() {
+            let (near, far) =
+                (self.median::<false>(moved, index), self.median::<true>(moved, index));
+            let clipped = |place: usize| output.targets[place].clamp(near.min(far), near.max(far));
+            let mean = weighted_sum(&output.all, &clipped) / self.units.weight as f64;
+            let distance = |place| (clipped(place) - mean) * (near - far).signum();
+            side += weighted_sum(&moved.outputs[index].0, &distance);
+            for (residual, &place) in residuals.iter_mut().zip(&output.places) {
+                *residual += weight_at(&output.all, place as usize) * distance(place as usize);
+            }
+        }
+        penalty::chi_square(side, moved_rows, residuals.iter().copied())
     }
 
     /// Each output's median and mean.

@@ -106,6 +106,9 @@ pub trait Scorer: Send + Sync {
     /// Adds a group's rows, or with a `sign` of -1 takes them back.
     fn shift(&self, moved: &mut Self::Moved, group: &Self::Group, sign: i64);
 
+    /// The [`crate::split::penalty::chi_square`] of the cut that moves `moved_rows` of the `rows`.
+    fn chi_square(&self, moved: &Self::Moved, moved_rows: usize, rows: usize) -> f64;
+
     /// How many [`Self::keys`] there are.
     fn n_keys(&self) -> usize;
 

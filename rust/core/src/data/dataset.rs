@@ -150,9 +150,11 @@ fn validate_limits(params: &Params) -> Result<()> {
             return Err(Error::Parameter { name, problem: format!("must be at least {least}") });
         }
     }
-    for (name, amount) in
-        [("min_impurity_decrease", params.min_impurity_decrease), ("ccp_alpha", params.ccp_alpha)]
-    {
+    for (name, amount) in [
+        ("min_impurity_decrease", params.min_impurity_decrease),
+        ("ccp_alpha", params.ccp_alpha),
+        ("category_penalty", params.category_penalty),
+    ] {
         require_of(
             name,
             (0.0..f64::INFINITY).contains(&amount),

@@ -151,6 +151,7 @@ impl<'a> Learner<'a> {
             bounds: place.bounds,
             prediction_slack: LIMIT_SLACK * summary.ruler.unit()
                 + 2.0 * f64::EPSILON * summary.values[0].abs(),
+            category_penalty: params.category_penalty,
             seed: place.seed,
             block_rows: params.strategy.block_rows.map(|rows| rows.min(ids.len())),
             arch: self.arch,

@@ -1,6 +1,6 @@
 //! Splitting a category into two subsets of its levels. Missing values count as one more level.
 
-use super::{Division, Judge, NodeColumn};
+use super::{Division, Judge, NodeColumn, penalty};
 use crate::criterion::Scorer;
 use crate::index::MISSING;
 use crate::{Result, Splitter, memory};
@@ -55,9 +55,26 @@ impl<S: Scorer> Judge<'_, S> {
             }
         }
         if !best.members.is_empty() && best.gain >= self.found.floor() && !self.found.keeps_all() {
-            self.offer_subset(column, &levels, best.gain, |index| best.members[index]);
+            let gain = self.charged_gain(moved, &levels, &best);
+            self.offer_subset(column, &levels, gain, |index| best.members[index]);
         }
         Ok(())
+    }
+
+    /// The gain of the best subset, after the category penalty.
+    fn charged_gain(&self, moved: &mut S::Moved, levels: &[Level<S::Group>], best: &Best) -> f64 {
+        if self.rules.splitter == Splitter::Random || best.gain <= self.found.tolerance() {
+            return best.gain;
+        }
+        penalty::charged(best.gain, self.rules.category_penalty, levels.len(), || {
+            let mut rows = 0;
+            self.scorer.clear(moved);
+            for (level, _) in levels.iter().zip(&best.members).filter(|(_, member)| **member) {
+                self.scorer.shift(moved, &level.group, 1);
+                rows += level.rows;
+            }
+            self.scorer.chi_square(moved, rows, self.rules.rows)
+        })
     }
 
     /// Scores the moved levels, and tells whether they are the new best.

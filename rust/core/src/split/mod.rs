@@ -4,6 +4,7 @@ mod candidate;
 mod column;
 mod draw;
 mod levels;
+pub mod penalty;
 mod random;
 mod scan;
 mod shortlist;
@@ -31,6 +32,7 @@ pub struct Rules<'a> {
     pub bounds: [f64; 2],
     /// Predictions this close are equal.
     pub prediction_slack: f64,
+    pub category_penalty: f64,
     pub seed: Seed,
     pub block_rows: Option<usize>,
     pub arch: Arch,
