@@ -171,8 +171,8 @@ def test_the_shuffled_index_of_a_data_frame_is_left_out(run):
 
 def test_an_infinite_target_is_named_and_can_be_left_out(run):
     Path("t.csv").write_text("x,y\n1,0.5\n2,-inf\n3,1.5\n")
-    assert "'y' holds -inf. Use --missing=-inf" in run.error("fit t.csv -t y")
-    assert run.json("fit t.csv -t y --missing=-inf -o model.json")["rows"] == 2
+    assert "'y' holds -inf.\n  Use --missing -inf" in run.error("fit t.csv -t y")
+    assert run.json("fit t.csv -t y --missing -inf -o model.json")["rows"] == 2
     assert run.json("evaluate model.json t.csv")["rows"] == 2
     assert "'y' holds -inf" in run.error("evaluate model.json t.csv --not-missing=-inf")
 

@@ -13,12 +13,12 @@ from oxcart.cli.file_options import file_options, open_table
 from oxcart.cli.overview import task_of
 from oxcart.cli.paths import DATA, model_argument
 from oxcart.cli.scores import ClassScorer, score_text, scorer, scores_text
+from oxcart.data.preparation import as_target, check_weights, is_present
 from oxcart.data.reading.advice import quoted
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import as_text
-from oxcart.data.roles import as_target, check_weights, is_present
 from oxcart.fronts.model import Model
 from oxcart.model.schema import Column
 from oxcart.render.describe.wording import counted, printable

@@ -1,5 +1,7 @@
 """``oxcart fit``."""
 
+import csv
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +9,28 @@ import click
 
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options
-from oxcart.cli.learning import Request, fit_file
+from oxcart.cli.learning import fit_file
 from oxcart.cli.paths import DATA, OUTPUT, check_output
 from oxcart.cli.report import fit_summary, print_fit
+from oxcart.cli.request import Request
 from oxcart.cli.tree_options import Amount, tree_options
 from oxcart.data.reading.options import ReadOptions
+from oxcart.data.roles import ColumnChoices
 
 _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
+
+
+def _orders(_: object, __: object, values: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    orders = {}
+    for value in values:
+        name, _, listing = value.partition("=")
+        levels = tuple(
+            level.strip() for level in next(csv.reader([listing], skipinitialspace=True))
+        )
+        if len(levels) < 2 or len(set(levels)) < len(levels):
+            raise click.BadParameter(f"{value!r} is not COLUMN=LOW,...,HIGH with each level once.")
+        orders[name] = levels
+    return orders
 
 
 @click.command()
@@ -28,6 +45,13 @@ _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sq
 @click.option("--features", metavar="COLUMNS", multiple=True, help="Use only these columns.")
 @click.option("--drop", metavar="COLUMNS", multiple=True, help="Leave these columns out.")
 @click.option("--categorical", metavar="COLUMNS", multiple=True, help="Treat these as categories.")
+@click.option(
+    "--ordered",
+    metavar="COLUMN=A,B,C",
+    multiple=True,
+    callback=_orders,
+    help="A category whose levels have this order.",
+)
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @click.option("--keep-identifiers", is_flag=True, help="Use row numbers and all-distinct text too.")
 @click.option(
@@ -97,9 +121,12 @@ def _request(prune: str | float | None, jobs: int | None, options: dict[str, Any
         raise click.UsageError("Give --prune or --ccp-alpha, not both.")
     if isinstance(prune, float):
         options["ccp_alpha"] = prune
-    choices = {name: options.pop(name) for name in Request.__annotations__ if name in options}
+    names = [field.name for field in fields(ColumnChoices) if field.name in options]
+    columns = ColumnChoices(**{name: options.pop(name) for name in names})
+    choices = {name: options.pop(name) for name in ("task", "cv", "rule")}
     parameters = {name: value for name, value in options.items() if value is not None}
     return Request(
+        columns=columns,
         cross_validate=prune != "none" and "ccp_alpha" not in parameters,
         parameters=parameters | {"n_jobs": jobs},
         **choices,

@@ -1,39 +1,21 @@
 """From a file and the options of ``oxcart fit`` to a model."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oxcart.cli import terminal
 from oxcart.cli.file_options import open_table
+from oxcart.cli.request import Request, plan_fit
 from oxcart.cli.scores import Scores, cross_validated_scores, scorer
-from oxcart.cli.tree_options import class_weights, directions
+from oxcart.data.preparation import Features, Labels, no_features, prepare_features, prepare_labels
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.table import read_columns
-from oxcart.data.roles import Roles, Training, as_target, infer_task, split_table
-from oxcart.fitting import Settings, fit_model, fit_pruned
-from oxcart.fitting.settings import CLASS_CRITERIA
+from oxcart.data.roles import Roles
+from oxcart.fitting import fit_model, fit_pruned
 from oxcart.fronts.model import Model
 from oxcart.model.schema import Reading
-
-
-@dataclass(frozen=True)
-class Request:
-    """What was asked for. ``parameters`` are the hyperparameters that were given, as typed."""
-
-    target: str
-    task: str | None
-    features: tuple[str, ...]
-    drop: tuple[str, ...]
-    categorical: tuple[str, ...]
-    weight: str | None
-    keep_identifiers: bool
-    cross_validate: bool
-    cv: int
-    rule: str
-    parameters: dict[str, Any]
 
 
 class Fitted(NamedTuple):
@@ -54,11 +36,10 @@ class Fitted(NamedTuple):
 
 def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
     """Read the whole table and fit it in this process."""
-    table, roles, as_read = _read(data, reading, request)
-    task, reason = choose_task(table, roles, request)
-    table = table._replace(y=as_target(table.y, task))
-    settings = settings_for(table, task, request)
-    problem = (table.X, table.y, settings, table.weights)
+    features, labels, roles, as_read = _read(data, reading, request)
+    table, (_, reason, settings) = plan_fit(labels, roles, request)
+    settings = settings._replace(categorical_features=features.categorical)
+    problem = (features.X, table.y, settings, table.weights)
 
     pruned = None
     if request.cross_validate:
@@ -70,12 +51,12 @@ def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
             model = fit_model(*problem, progress)
 
     training = scorer(model, settings.n_jobs)
-    training.add(training.predict(table.X), table.y, table.weights)
+    training.add(training.predict(features.X), table.y, table.weights)
     fitted = Fitted(
         model=with_reading(model, as_read),
         rows=len(table.y),
         rows_without_target=table.rows_without_target,
-        left_out=table.left_out,
+        left_out=features.left_out,
         task_reason=reason,
         ccp_alpha=pruned.ccp_alpha if pruned else settings.ccp_alpha,
         weighted=table.weights is not None,
@@ -91,46 +72,24 @@ def fit_file(data: Path, reading: ReadOptions, request: Request) -> Fitted:
     )
 
 
-def _read(data: Path, reading: ReadOptions, request: Request) -> tuple[Training, Roles, Reading]:
-    file = open_table(data, replace(reading, text=request.categorical))
-    roles = find_roles(file.columns, request)
+def _read(
+    data: Path, reading: ReadOptions, request: Request
+) -> tuple[Features, Labels, Roles, Reading]:
+    file = open_table(data, replace(reading, text=request.columns.read_as_text))
+    roles = Roles.find(file.columns, request.columns)
     with terminal.progress("Reading") as progress:
-        frame = read_columns(file, roles.needed, progress)
-    return split_table(frame, roles, request.keep_identifiers), roles, file.reading()
+        table = read_columns(file, roles.needed, progress)
+    labels = prepare_labels(table, roles)
+    columns = [table[name] for name in roles.features if name in table.schema]
+    # If every column looks like an identifier, using them is better than having none.
+    for chosen in (roles, replace(roles, listed=True)):
+        features = prepare_features(columns, chosen, labels.has_target)
+        if features.X.width:
+            return features, labels, roles, file.reading()
+    raise no_features(roles)
 
 
 def with_reading(model: Model, reading: Reading) -> Model:
     """A file with no habits of its own gives the same model as a data frame."""
     is_plain = reading in (Reading(), Reading(decimal="."))
     return Model(model.tree, model.schema._replace(reading=None if is_plain else reading))
-
-
-def find_roles(columns: Sequence[str], request: Request) -> Roles:
-    return Roles.find(
-        columns, request.target, request.weight, request.features, request.drop, request.categorical
-    )
-
-
-def choose_task(table: Training, roles: Roles, request: Request) -> tuple[str, str | None]:
-    """The task, and the reason for it if it was inferred."""
-    if criterion := request.parameters.get("criterion"):
-        task = "classification" if criterion in CLASS_CRITERIA else "regression"
-        if request.task not in (None, task):
-            raise ValueError(f"--criterion {criterion} is for {task}, not for {request.task}.")
-        return task, None
-    if request.task:
-        return request.task, None
-    return ("classification", None) if roles.target in roles.categorical else infer_task(table.y)
-
-
-def settings_for(table: Training, task: str, request: Request) -> Settings:
-    classifies = task == "classification"
-    criterion = "gini" if classifies else "squared_error"
-    given: dict[str, Any] = {"criterion": criterion, "random_state": 0} | request.parameters
-    if weights := request.parameters.get("class_weight"):
-        if not classifies:
-            raise ValueError("--class-weight is for classification, but the task is regression.")
-        given["class_weight"] = class_weights(weights, table.y.unique().sort().to_list())
-    if signs := request.parameters.get("monotonic_cst"):
-        given["monotonic_cst"] = directions(signs, table.X.columns)
-    return Settings(categorical_features=table.categorical)._replace(**given)

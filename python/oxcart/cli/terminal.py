@@ -16,27 +16,27 @@ from oxcart.progress import progress_bar
 from oxcart.render.describe.wording import printable
 
 _SWITCHES = {
-    ("header", True): "--header",
     ("header", False): "--no-header",
-    ("day_first", True): "--day-first",
     ("day_first", False): "--month-first",
-    ("pad_rows", True): "--pad-rows",
 }
 
 
 def as_flag(option: str, value: object) -> str:
-    """A ``read_table`` option as it is typed in a shell."""
+    """An option of ``read_table`` or a parameter of an estimator, as it is typed in a shell."""
     if isinstance(value, bool):
-        return _SWITCHES[option, value]
-    flag = "--categorical" if option == "text" else f"--{option.replace('_', '-')}"
+        return _SWITCHES.get((option, value), flag_of(option))
     values = value if isinstance(value, list) else [value]
-    return " ".join(f"{flag} {shlex.quote(printable(each))}" for each in values)
+    return " ".join(f"{flag_of(option)} {shlex.quote(printable(each))}" for each in values)
+
+
+def flag_of(option: str) -> str:
+    is_categorical = option in ("text", "categorical_features")
+    return "--categorical" if is_categorical else f"--{option.replace('_', '-')}"
 
 
 def worded(message: object) -> str:
-    if isinstance(message, Advice):
-        return _safe(message.worded(as_flag))
-    return _safe(str(message).replace("categorical_features", "--categorical"))
+    """An error or a warning, with its remedies spelled as options of the command line."""
+    return _safe(message.worded(as_flag) if isinstance(message, Advice) else str(message))
 
 
 @contextmanager

@@ -94,16 +94,15 @@ def tree_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def class_weights(given: str, classes: Sequence[object]) -> str | dict[object, float]:
-    if given == "balanced":
-        return given
+def by_class(option: str, given: str, classes: Sequence[object]) -> dict[object, float]:
+    """The numbers of ``CLASS=NUMBER,...``, keyed by the classes themselves."""
     by_text = classes_by_text(classes)
-    pairs = _pairs("--class-weight", given)
+    pairs = _pairs(option, given)
     if unknown := [label for label in pairs if label not in by_text]:
         raise ValueError(
-            f"--class-weight names {listed(unknown)}, but the classes are {listed(classes)}."
+            f"{option} names {listed(unknown)}, but the classes are {listed(classes)}."
         )
-    return {by_text[label]: weight for label, weight in pairs.items()}
+    return {by_text[label]: number for label, number in pairs.items()}
 
 
 def directions(given: str, features: Sequence[str]) -> dict[str, float]:

@@ -18,13 +18,16 @@ from oxcart.cli import terminal
 from oxcart.cli.cluster.parts import opened, shared_reading
 from oxcart.cli.cluster.scoring import training_scores
 from oxcart.cli.cluster.table import Files, Findings, Outcome
-from oxcart.cli.learning import Fitted, Request, find_roles, with_reading
+from oxcart.cli.learning import Fitted, with_reading
 from oxcart.cli.paths import check_output
+from oxcart.cli.request import Request
 from oxcart.dask.driver import ClusterFit
 from oxcart.dask.local import loopback_cluster
 from oxcart.dask.support import unsupported
+from oxcart.data.preparation import no_features
 from oxcart.data.reading.advice import TableWarning, counted, quoted
 from oxcart.data.reading.options import ReadOptions
+from oxcart.data.roles import Roles
 from oxcart.fitting import Settings
 
 _MOST_NOTES = 10
@@ -36,18 +39,18 @@ def fit_on_cluster(
     """Fit the files that match ``data``, which the workers must find at the same paths."""
     paths = _matches(data)
     check_output(output, *paths)
-    reading = replace(reading, text=request.categorical)
+    reading = replace(reading, text=request.columns.read_as_text)
     with opened(paths[0], reading, []) as first:
-        files = Files(paths, first, find_roles(first.columns, request), request)
+        files = Files(paths, first, Roles.find(first.columns, request.columns), request)
     _refuse_unsupported(request, files.n_columns)
     if not files.n_columns:
-        raise _no_features(files)
+        raise no_features(files.roles)
     if request.cross_validate:
         terminal.note("A cluster does not cross-validate. Prune with --prune ALPHA, if you wish.")
     with _connected(scheduler) as client:
         fitted = _fit(client, files) or _fit(client, files.with_every_feature())
     if fitted is None:
-        raise _no_features(files)
+        raise no_features(files.roles)
     return fitted
 
 
@@ -62,7 +65,7 @@ def _fit(client: Client, files: Files) -> Fitted | None:
         outcome: Outcome = loaded.label_remarks
         _show([*outcome.notes, *(note for found in findings for note in found.notes)])
         with terminal.progress("Growing") as progress:
-            model = cluster_fit.grow(loaded, outcome.settings, named=True, progress=progress)
+            model = cluster_fit.grow(loaded, outcome.plan.settings, named=True, progress=progress)
     left_out = {name: reason for found in findings for name, reason in found.left_out.items()}
     reading = shared_reading([outcome.reading, *(found.reading for found in findings)])
     return Fitted(
@@ -70,8 +73,8 @@ def _fit(client: Client, files: Files) -> Fitted | None:
         rows=loaded.labels.n_rows,
         rows_without_target=outcome.rows_without_target,
         left_out={name: left_out[name] for name in files.roles.features if name in left_out},
-        task_reason=outcome.task_reason,
-        ccp_alpha=outcome.settings.ccp_alpha,
+        task_reason=outcome.plan.task_reason,
+        ccp_alpha=outcome.plan.settings.ccp_alpha,
         weighted=files.roles.weight is not None,
         training=client.compute(training_scores(model, files, outcome)).result(),
     )
@@ -99,10 +102,6 @@ def _refuse_unsupported(request: Request, n_columns: int) -> None:
             flags.append(f"--{name}")
     if flags:
         raise ValueError(f"Not supported with --scheduler: {', '.join(flags)}.")
-
-
-def _no_features(files: Files) -> ValueError:
-    return ValueError(f"There is no column to predict {quoted(files.roles.target)} from.")
 
 
 @contextmanager

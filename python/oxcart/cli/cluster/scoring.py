@@ -11,9 +11,10 @@ from oxcart.cli.cluster.parts import opened
 from oxcart.cli.cluster.table import Files, Outcome
 from oxcart.cli.scores import Scores, scorer
 from oxcart.dask.graph import join_anywhere
+from oxcart.data.preparation import as_target, is_present
 from oxcart.data.reading.batches import read_batches
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.roles import Roles, as_target, is_present
+from oxcart.data.roles import Roles
 from oxcart.fronts.model import Model
 from oxcart.model.schema import Column
 
@@ -24,7 +25,7 @@ def training_scores(model: Model, files: Files, outcome: Outcome) -> Delayed:
     target = _as_read(model, files.roles.target, outcome.dtype)
     predict = delayed(partial(_predict, files.options, files.roles, target))
     predictions = [predict(shared, path) for path in files.paths]
-    return join_anywhere(partial(_score, outcome.task), [shared, *predictions])
+    return join_anywhere(partial(_score, outcome.plan.task), [shared, *predictions])
 
 
 def _as_read(model: Model, name: str, dtype: pl.DataType) -> Column:

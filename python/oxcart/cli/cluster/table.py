@@ -1,7 +1,7 @@
 """Files as one table on a cluster, with the roles that a local ``oxcart fit`` gives its columns."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,25 +12,16 @@ import polars as pl
 from dask.delayed import Delayed, delayed
 
 from oxcart.cli.cluster.parts import Part, cut, joined, read_part, shared_reading
-from oxcart.cli.learning import Request, choose_task, settings_for
+from oxcart.cli.request import Plan, Request, plan_fit
 from oxcart.dask.graph import join_anywhere, join_on
 from oxcart.dask.loads import Columns, Labels
-from oxcart.data.reading.advice import TableWarning, quoted
+from oxcart.data.preparation import prepare_features, prepare_labels, rows_with_target
+from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.roles import (
-    Roles,
-    Training,
-    as_target,
-    check_weights,
-    is_categorical,
-    is_present,
-    prepared,
-    reason_to_leave_out,
-)
+from oxcart.data.roles import Roles
 from oxcart.data.tables.columns import learn_column
 from oxcart.data.tables.frames import series_source
-from oxcart.fitting import Settings
 from oxcart.model.schema import Reading
 
 
@@ -45,9 +36,7 @@ class Findings(NamedTuple):
 class Outcome(NamedTuple):
     """What the target column settles."""
 
-    task: str
-    task_reason: str | None
-    settings: Settings
+    plan: Plan
     dtype: pl.DataType
     rows_without_target: int
     notes: list[TableWarning]
@@ -75,11 +64,11 @@ class Files:
 
     def labels(self) -> Delayed:
         join = partial(_join_labels, self.options, self.roles, self._request)
-        return join_anywhere(join, self._pieces(self.roles.needed[self.n_columns :]))
+        return join_anywhere(join, self._pieces(self.roles.labels))
 
     def columns(self, positions: Sequence[int], worker: str) -> Delayed:
         names = {position: self.roles.features[position] for position in positions}
-        join = partial(_join_columns, self.options, self.roles, self._request, names)
+        join = partial(_join_columns, self.options, self.roles, names)
         return join_on(worker, join, self._pieces([*names.values(), self.roles.target]))
 
     def _pieces(self, names: list[str]) -> list[Delayed]:
@@ -92,47 +81,32 @@ class Files:
         return list(map(delayed(read), self.paths))
 
 
-def _target(
-    parts: list[Part], options: ReadOptions, roles: Roles, notes: list[TableWarning]
-) -> pl.Series:
-    if not any(part.frame.height for part in parts):
-        raise ValueError("The table has a header but no rows.")
-    y = joined(roles.target, parts, options, notes)
-    if y is None or not is_present(y).any():
-        raise ValueError(f"No row has a value in the target column {quoted(roles.target)}.")
-    return prepared(y, roles)
+def _whole(
+    names: Iterable[str], parts: list[Part], options: ReadOptions, notes: list[TableWarning]
+) -> list[pl.Series]:
+    columns = (joined(name, parts, options, notes) for name in names)
+    return [column for column in columns if column is not None]
 
 
 def _join_labels(options: ReadOptions, roles: Roles, request: Request, parts: list[Part]) -> Labels:
     notes = [note for part in parts for note in part.notes]
-    every_y = _target(parts, options, roles, notes)
-    has_target = is_present(every_y)
-    y, weights = every_y.filter(has_target), None
-    if roles.weight and (column := joined(roles.weight, parts, options, notes)) is not None:
-        check_weights(weights := prepared(column, roles).filter(has_target))
-    table = Training(pl.DataFrame(), y, weights, [], len(every_y) - len(y), {})
-    task, reason = choose_task(table, roles, request)
-    table = table._replace(y=as_target(y, task))
-    settings = settings_for(table, task, request)
+    table = pl.DataFrame(_whole(roles.labels, parts, options, notes))
+    labels, plan = plan_fit(found := prepare_labels(table, roles), roles, request)
     reading = shared_reading([part.reading for part in parts])
-    outcome = Outcome(task, reason, settings, y.dtype, table.rows_without_target, notes, reading)
-    return Labels.of(table.y, weights, settings, outcome)
+    outcome = Outcome(plan, found.y.dtype, labels.rows_without_target, notes, reading)
+    return Labels.of(labels.y, labels.weights, plan.settings, outcome)
 
 
 def _join_columns(
-    options: ReadOptions, roles: Roles, request: Request, names: dict[int, str], parts: list[Part]
+    options: ReadOptions, roles: Roles, names: dict[int, str], parts: list[Part]
 ) -> Columns:
-    reading = shared_reading([part.reading for part in parts])
-    findings = Findings({}, [note for part in parts for note in part.notes], reading)
-    has_target = is_present(_target(parts, options, roles, []))
+    notes = [note for part in parts for note in part.notes]
+    has_target = rows_with_target(pl.DataFrame(_whole([roles.target], parts, options, [])), roles)
+    features = prepare_features(_whole(names.values(), parts, options, notes), roles, has_target)
     learnt = {}
     for position, name in names.items():
-        if (column := joined(name, parts, options, findings.notes)) is None:
-            continue
-        column = prepared(column, roles)
-        if reason := reason_to_leave_out(column, roles, request.keep_identifiers):
-            findings.left_out[name] = reason
-            continue
-        source = series_source(name, nw.from_native(column.filter(has_target), series_only=True))
-        learnt[position] = learn_column(name, source, is_categorical(column, roles))
-    return Columns.of(learnt, findings)
+        if name in features.X.schema:
+            source = series_source(name, nw.from_native(features.X[name], series_only=True))
+            learnt[position] = learn_column(name, source, name in features.categorical)
+    reading = shared_reading([part.reading for part in parts])
+    return Columns.of(learnt, Findings(features.left_out, notes, reading))

@@ -1,0 +1,43 @@
+"""Recognising a column that only identifies rows, from which a tree could only memorise."""
+
+import re
+
+import polars as pl
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|guid)|(serial|row|record|sl|sr)[\W_]*(no|nr|num|number)?\.?"
+    r"|rowid|rownames|index|no\.?|#|unnamed(: 0|_1)|__index_level_0__)|.*[a-z](Id|ID)"
+)
+# In fewer rows than this, any column may be all distinct by chance.
+_FEWEST_ROWS = 10
+_LEAST_DISTINCT_SHARE = 0.95
+
+
+def identifier_reason(column: pl.Series) -> str | None:
+    """Why a column looks like an identifier, or None if it does not."""
+    is_named = bool(_IDENTIFIER_NAME.fullmatch(column.name))
+    count = column.count()
+    if count < (2 if is_named else _FEWEST_ROWS):
+        return None
+    counts_from_start = column.dtype.is_numeric() and column.head(2).to_list() in ([0, 1], [1, 2])
+    if counts_from_start and count == len(column) and (column.diff() == 1).all():
+        return "row numbers"
+    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    if not (is_text or (is_named and column.dtype.is_numeric() and is_whole(column.drop_nulls()))):
+        return None
+    # Repeats among the first rows usually settle the question without a look at the rest.
+    most_repeats = (1 - _LEAST_DISTINCT_SHARE) * len(column)
+    head = column.head(int(2 * most_repeats))
+    if len(head) - head.n_unique() > most_repeats + 1:
+        return None
+    distinct = column.drop_nulls().n_unique()
+    if distinct < _LEAST_DISTINCT_SHARE * len(column):
+        return None
+    return f"an identifier: {distinct:,} distinct values in {len(column):,} rows"
+
+
+def is_whole(numbers: pl.Series) -> bool:
+    """Whether every value is a whole number. pandas writes 1 as 1.0 in a column that had a gap."""
+    if numbers.dtype.is_integer():
+        return True
+    return (numbers.cast(pl.Int64, strict=False) == numbers).fill_null(False).all()

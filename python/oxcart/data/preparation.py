@@ -1,0 +1,201 @@
+"""From the columns of a file to the features, target and weights of a fit.
+
+A local fit and a cluster both prepare their table here. On a cluster, one worker prepares the
+labels and every worker prepares its own features, so neither step needs the other's columns.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import polars as pl
+
+from oxcart.data.identifiers import identifier_reason, is_whole
+from oxcart.data.reading.advice import Remedy, TableError, quoted
+from oxcart.data.reading.names import listed
+from oxcart.data.reading.numbers import LEADING_ZERO, narrowest
+from oxcart.data.reading.text import is_text
+from oxcart.data.roles import Roles
+
+_MOST_NUMBERED_CLASSES = 20
+
+
+class Labels(NamedTuple):
+    """The target and its companions, for the rows that have a target."""
+
+    y: pl.Series
+    weights: pl.Series | None
+    groups: pl.Series | None
+    times: pl.Series | None
+    has_target: pl.Series
+    """Whether each row of the file is among them."""
+
+    @property
+    def rows_without_target(self) -> int:
+        return len(self.has_target) - len(self.y)
+
+
+class Features(NamedTuple):
+    """The columns to learn from, for the rows that have a target."""
+
+    X: pl.DataFrame
+    categorical: list[str]
+    left_out: dict[str, str]
+    """The reason for each column that is not in ``X``."""
+
+
+def prepare_labels(table: pl.DataFrame, roles: Roles) -> Labels:
+    """Check the columns `Roles.labels` of ``table``, and leave out the rows without a target."""
+    has_target = rows_with_target(table, roles)
+
+    def kept(name: str) -> pl.Series:
+        column = table.get_column(name, default=pl.Series(name).clear(table.height))
+        return _filtered(_typed(column, roles), has_target)
+
+    weights, groups, times = (
+        None if name is None else kept(name) for name in (roles.weight, roles.group, roles.time)
+    )
+    if weights is not None:
+        check_weights(weights)
+    for column, role in ((groups, "a group"), (times, "a time")):
+        if column is not None and not is_present(column).all():
+            raise ValueError(f"Column {quoted(column.name)} has a gap, but each row needs {role}.")
+    if times is not None and not (
+        times.dtype.is_numeric() or times.dtype.is_temporal() or times.name in roles.ordered
+    ):
+        raise TableError(
+            f"The times in column {quoted(times.name)} must be dates or numbers, but it holds "
+            f"{quoted(times[0])}.",
+            Remedy("ordered", f"{times.name}=FIRST,SECOND,...", "to give its values an order"),
+        )
+    return Labels(kept(roles.target), weights, groups, times, has_target)
+
+
+def rows_with_target(table: pl.DataFrame, roles: Roles) -> pl.Series:
+    """Whether each row has a target. At least one must."""
+    if table.is_empty():
+        raise ValueError("The table has a header but no rows.")
+    has_target = is_present(table.get_column(roles.target, default=pl.Series()))
+    if not has_target.any():
+        raise ValueError(f"No row has a value in the target column {quoted(roles.target)}.")
+    return has_target
+
+
+def prepare_features(columns: Iterable[pl.Series], roles: Roles, has_target: pl.Series) -> Features:
+    """Give each column its stated type, and leave out those that a tree cannot learn from."""
+    kept, categorical, left_out = [], [], {}
+    for column in columns:
+        name, column = column.name, _typed(column, roles)
+        is_stated = name in roles.categorical or name in roles.ordered
+        if not (is_stated or roles.listed) and (reason := _reason_to_leave_out(column, roles)):
+            left_out[name] = reason
+            continue
+        kept.append(_filtered(column, has_target))
+        if is_stated or is_text(column):
+            categorical.append(name)
+    return Features(pl.DataFrame(kept), categorical, left_out)
+
+
+def no_features(roles: Roles) -> ValueError:
+    return ValueError(f"There is no column to predict {quoted(roles.target)} from.")
+
+
+def is_present(column: pl.Series) -> pl.Series:
+    return column.is_not_nan().fill_null(False) if column.dtype.is_float() else column.is_not_null()
+
+
+def check_weights(weights: pl.Series) -> None:
+    name = quoted(weights.name)
+    if not weights.dtype.is_numeric():
+        raise ValueError(f"The weights in column {name} are not numbers.")
+    floats = weights.cast(pl.Float64)
+    bad = weights.filter(~(floats.is_finite() & (floats >= 0)).fill_null(False))
+    if len(bad):
+        found = "a gap" if bad[0] is None else bad[0]
+        raise ValueError(f"Column {name} holds {found}, but each row needs a weight of 0 or more.")
+
+
+def infer_task(y: pl.Series) -> tuple[str, str]:
+    """The task that a target suggests, and the reason."""
+    if y.dtype in (pl.Duration, pl.Time):
+        return "regression", "the target is a length of time"
+    if not y.dtype.is_numeric():
+        return "classification", "the target is not a number"
+    most_classes = min(_MOST_NUMBERED_CLASSES, max(2, len(y) // 3))
+    # A quantity shows itself in its first rows, which saves a pass over a long column.
+    is_few = all(rows.n_unique() <= most_classes for rows in (y.head(1000), y))
+    if is_few and is_whole(y):
+        return "classification", "the target holds a few whole numbers"
+    return "regression", "the target is a quantity"
+
+
+def as_target(y: pl.Series, task: str) -> pl.Series:
+    """``y`` in a type that the task accepts."""
+    name = quoted(y.name)
+    if task == "regression" and y.dtype in (pl.Duration, pl.Time):
+        # 2:45:10 may be a time of day or a finishing time. As a target it is a length of time.
+        return y.cast(pl.Duration("us"))
+    if y.dtype.is_temporal():
+        raise TableError(
+            f"The target {name} holds dates or times. Convert it to numbers.",
+            Remedy("text", [y.name], "to make each one a class instead"),
+        )
+    if task == "regression":
+        if not (y.dtype.is_numeric() or y.dtype == pl.Boolean):
+            raise ValueError(f"Regression needs numbers, but {name} holds {quoted(y[0])}.")
+        if y.dtype.is_float() and len(infinite := y.filter(y.is_infinite())):
+            raise TableError(
+                f"Regression needs finite numbers, but {name} holds {infinite[0]}.",
+                Remedy("missing", [str(infinite[0])], "to leave those rows out"),
+            )
+        return y
+    if y.dtype.is_numeric() and not y.dtype.is_integer():
+        return y.cast(pl.Int64 if is_whole(y) else pl.String)
+    return y
+
+
+def _filtered(column: pl.Series, keep: pl.Series) -> pl.Series:
+    return column if keep.all() else column.filter(keep)
+
+
+def _typed(column: pl.Series, roles: Roles) -> pl.Series:
+    """A column as it is fitted. Those that the user called categorical or ordered came as text."""
+    name = column.name
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        remedies = [Remedy("drop", [name], "to leave it out")] * (name not in roles.labels)
+        raise TableError(
+            f"Column {quoted(name)} has the type {column.dtype}, which a tree cannot use.",
+            *remedies,
+        )
+    if name in roles.ordered:
+        return _in_order(column, roles.ordered[name])
+    return _numbers_if_all(column.cast(pl.String)) if name in roles.categorical else column
+
+
+def _in_order(column: pl.Series, levels: tuple[str, ...]) -> pl.Series:
+    text = column.cast(pl.String)
+    ordered = text.cast(pl.Enum(levels), strict=False)
+    if ordered.null_count() > text.null_count():
+        unlisted = text.filter(ordered.is_null()).drop_nulls().unique(maintain_order=True)
+        raise TableError(
+            f"Column {quoted(column.name)} also holds {listed(unlisted.to_list())}, which its "
+            "order does not list. Add each in its place.",
+            Remedy("missing", [unlisted[0]], "if that means a missing value"),
+        )
+    return ordered
+
+
+def _numbers_if_all(text: pl.Series) -> pl.Series:
+    """Levels that are numbers stay numbers, so that 2 and 2.0 are one level."""
+    numbers = narrowest(text)
+    is_exact = numbers.null_count() == text.null_count() and (
+        numbers.dtype == pl.Int64 or (numbers.abs() < 2**53).all()
+    )
+    # 1.1 and 1.10 are two chapters, or two versions.
+    keeps_levels = is_exact and not text.str.contains(rf"{LEADING_ZERO}|\.\d*[1-9]0+$").any()
+    return numbers if keeps_levels else text
+
+
+def _reason_to_leave_out(column: pl.Series, roles: Roles) -> str | None:
+    if not column.count():
+        return "no values"
+    return None if roles.keep_identifiers else identifier_reason(column)
