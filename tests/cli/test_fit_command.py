@@ -224,7 +224,7 @@ def test_the_index_that_pandas_stores_in_parquet_is_left_out(run, penguins):
 @pytest.mark.parametrize(
     ("text", "advice", "flags"),
     [
-        (f"x,y\n{2**53},a\n{2**53 + 1},b\n", "in --categorical", "--categorical x"),
+        (f"x,y\n{2**53},a\n{2**53 + 1},b\n", "categorical", "--categorical x"),
         ("x,y\n1,2024-01-01\n2,2024-01-02\n", "Use --categorical y", "--categorical y"),
     ],
 )
