@@ -4,7 +4,8 @@ VENV ?= .venv
 CARGO_HOME ?= $(HOME)/.cargo
 BIN := $(VENV)/bin
 DEVELOP := VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin develop --release --locked --uv
-BENCHES := bench-fit bench-tables bench-pruning bench-serving bench-cluster
+BENCHES := bench-fit bench-tables bench-pruning bench-serving bench-cluster bench-panel \
+	bench-lookahead bench-forest
 
 # maturin refuses to choose between a virtual environment and an active conda one.
 unexport CONDA_PREFIX
@@ -31,6 +32,7 @@ lint: $(BIN)/maturin
 	PYO3_PYTHON="$(abspath $(BIN))/python" cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml oxcart._core
 

@@ -42,6 +42,12 @@ _LAZY = {
     "DecisionTreeRegressorCV": "oxcart.estimators",
     "ExtraTreeClassifier": "oxcart.estimators",
     "ExtraTreeRegressor": "oxcart.estimators",
+    "ExtraTreesClassifier": "oxcart.ensemble",
+    "ExtraTreesRegressor": "oxcart.ensemble",
+    "Forest": "oxcart.fronts.forest",
+    "RandomForestClassifier": "oxcart.ensemble",
+    "RandomForestRegressor": "oxcart.ensemble",
+    "draw_tree": "oxcart.render.plots.draw",
     "export_graphviz": "oxcart.render.describe.graphviz",
     "export_text": "oxcart.render.describe.text",
     "plot_decision_boundary": "oxcart.render.plots.boundary",
@@ -76,8 +82,8 @@ if TYPE_CHECKING:
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:
-        if name == "dask":
-            return import_module("oxcart.dask")
+        if name in ("dask", "ensemble", "tree"):
+            return import_module(f"oxcart.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module 'oxcart' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(_LAZY[name]), name)

@@ -171,7 +171,7 @@ class TreePredictor(Frozen):
         return self._rows.predict_proba(row)
 
     def encode_row(self, row: Row) -> list[float]:
-        """The floats that the tree sees of a row, as `oxcart.model.schema.Column` describes them."""
+        """The floats that the tree sees of a row; `oxcart.model.schema.Column` describes them."""
         return self._rows.encode(row)
 
     def pruning_path(self, *, distinct: bool = True) -> tuple[NDArray[np.float64], ...]:

@@ -1,1 +1,4 @@
-"""Users' frames, arrays, rows and files, as the floats that a tree sees."""
+
+
+# It has to be watching before any fork, and so before its first use.
+from oxcart.data import forks  # noqa: F401

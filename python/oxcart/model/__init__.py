@@ -1,8 +1,8 @@
 """What a model is made of: its schema, nodes and conditions. It needs numpy alone."""
 
-import oxcart
+from importlib import import_module
 
 
 def _from_bytes(data: bytes) -> object:
     """Pickles of version 0.1 call this by name."""
-    return oxcart.fronts.model._from_bytes(data)
+    return import_module("oxcart.fronts.model")._from_bytes(data)

@@ -1,0 +1,83 @@
+"""How text is matched to a column's levels, and which values stand for a missing one.
+
+Files, frames, single rows and the exports all take these rules from here.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+
+from oxcart.model.schema import Column, Reading
+
+# Exports of fixed width pad with NUL, and web pages leave the spaces of other widths.
+PADDING = " \t\n\r\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+
+TEXT_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
+"""What is missing among words, where ``None`` and ``-`` are often real answers."""
+
+VALUE_MARKERS = (
+    *TEXT_MARKERS,
+    *("na", "Na", "N.A.", "n.a.", "NAN", "Nan", "NaT", "Null", "None", "none", "NONE", "nil"),
+    *("missing", "Missing", "MISSING", "-", "--", "\u2013", "\u2014", "."),
+)
+"""What is missing among numbers, dates and booleans."""
+
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0)?")
+
+
+def tidy(text: str) -> str:
+    """The text without its padding, with ordinary spaces and composed accents."""
+    return unicodedata.normalize("NFC", text.strip(PADDING).replace("\xa0", " "))
+
+
+def spellings(column: Column) -> dict[str, int]:
+    """The code of the level that each tidy text stands for, where it is not a level as it is."""
+    codes: dict[str, int] = {}
+    for code, level in enumerate(column.levels):
+        # Of the levels "a " and "a", the second is the one that " a" stands for.
+        if isinstance(level, str) and ((text := tidy(level)) not in codes or text == level):
+            codes[text] = code
+    # A spreadsheet saves the code 01234 as 1234, and pandas, beside a missing value, as 1234.0.
+    numbers = [(m[1], code) for text, code in codes.items() if (m := _WHOLE_NUMBER.fullmatch(text))]
+    counts = Counter(digits for digits, _ in numbers)
+    resaved = {n + end: code for n, code in numbers if counts[n] == 1 for end in ("", ".0")}
+    return codes | {text: code for text, code in resaved.items() if text not in codes}
+
+
+def markers(usual: tuple[str, ...], reading: Reading | None) -> frozenset[str]:
+    """The tidy texts that are missing values: the blank, the usual ones and the stated ones."""
+    reading = reading or Reading()
+    return frozenset(["", *(set(usual) - set(reading.not_missing)), *map(tidy, reading.missing)])
+
+
+def missing_values(column: Column, reading: Reading | None) -> tuple[float, ...]:
+    """The encoded values, such as -999, that the model's file had in place of missing ones."""
+    if reading is None or column.levels:
+        return ()
+    values: set[float] = set()
+    for marker in reading.missing:
+        with suppress(ValueError):
+            values.update(_encodings(column, tidy(marker), reading))
+    return tuple(sorted(value for value in values if value == value))
+
+
+def _encodings(column: Column, marker: str, reading: Reading) -> list[float]:
+    if column.kind in ("number", "float32"):
+        number = float(marker.replace(",", ".") if reading.decimal == "," else marker)
+        # A table in single precision holds -99.9 as -99.90000153.
+        in_single = abs(number) < 2**24
+        return [number, float(np.float32(number))] if in_single else [number]
+    if column.kind in ("date", "datetime"):
+        if parts := re.fullmatch(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(.*)", marker):
+            month, day = parts.group(2, 1) if reading.day_first else parts.group(1, 2)
+            marker = f"{parts[3]}-{month:0>2}-{day:0>2}{parts[4]}"
+        if re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?", marker):
+            moment = np.datetime64(marker, "us")
+            return [float(moment.astype(np.int64)) / (86_400e6 if column.kind == "date" else 1)]
+    elif column.kind in ("time", "duration") and re.fullmatch(r"\d+:\d\d(:\d\d)?", marker):
+        parts_of_clock = zip(marker.split(":"), (3600e6, 60e6, 1e6), strict=False)
+        return [sum(int(part) * unit for part, unit in parts_of_clock)]
+    return []

@@ -1,0 +1,28 @@
+"""The names of ``sklearn.tree``, so that ``from oxcart import tree`` can take its place."""
+
+from sklearn.tree import BaseDecisionTree, _tree  # noqa: F401
+
+from oxcart.estimators import (
+    DecisionTreeClassifier,
+    DecisionTreeClassifierCV,
+    DecisionTreeRegressor,
+    DecisionTreeRegressorCV,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
+from oxcart.render.describe.graphviz import export_graphviz
+from oxcart.render.describe.text import export_text
+from oxcart.render.plots.tree import plot_tree
+
+__all__ = [
+    "BaseDecisionTree",
+    "DecisionTreeClassifier",
+    "DecisionTreeClassifierCV",
+    "DecisionTreeRegressor",
+    "DecisionTreeRegressorCV",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+    "export_graphviz",
+    "export_text",
+    "plot_tree",
+]
