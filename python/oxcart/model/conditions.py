@@ -14,7 +14,7 @@ from oxcart.model.nodes import Nodes
 from oxcart.model.schema import Column, Scalar, Schema
 
 NUMBER_KINDS = ("number", "float32")
-TIME_KINDS = ("date", "datetime", "duration")
+TIME_KINDS = ("date", "datetime", "time", "duration")
 LEVEL_KINDS = ("boolean", "ordered", "category")
 
 
@@ -44,8 +44,11 @@ def levels_of(column: Column) -> tuple[Scalar, ...]:
 
 
 def as_time(column: Column, whole: int) -> np.datetime64 | np.timedelta64:
-    """A count of days or microseconds in a time column's own terms; in UTC if it has a zone."""
-    if column.kind == "duration":
+    """A count of days or microseconds in a time column's own terms; in UTC if it has a zone.
+
+    numpy has no type for a time of day, so that is the duration since midnight.
+    """
+    if column.kind in ("time", "duration"):
         return np.timedelta64(whole, "us")
     return np.datetime64(whole, "D" if column.kind == "date" else "us")
 
@@ -57,7 +60,7 @@ class Split:
     - ``by_levels`` (boolean, ordered, category): ``listed_levels`` go to the other side from
       missing values, and anything else, an unseen level too, goes with them;
     - ``present_against_missing``: every present value goes left;
-    - date, datetime, duration: values up to ``last_time`` (``cut.last_whole``) go left;
+    - date, datetime, time, duration: values up to ``last_time`` (``cut.last_whole``) go left;
     - numbers: values up to ``cut.threshold``, which may be -inf, go left.
     """
 
