@@ -108,3 +108,18 @@ def stump(values, labels=(0, 1)):
 
 def days(*numbers):
     return [date(2024, 1, number) for number in numbers]
+
+
+def loans(seed, count=1_500):
+    """Synthetic columns, outcomes of two classes, three classes and amounts, and weights."""
+    rng = np.random.default_rng(seed)
+    late, income = rng.poisson(1.5, count), rng.lognormal(10.5, 0.5, count)
+    plan = rng.choice(["no", "yes"], count)
+    risk = 0.6 * late + 1.5 * (plan == "no") - np.log(income / 40_000) + rng.logistic(size=count)
+    outcomes = {
+        "status": np.where(risk > 4, "bad", "good"),
+        "grade": np.array(["A", "B", "C"])[np.digitize(risk, [1, 3])],
+        "loss": np.exp(risk / 3) * 100,
+    }
+    X = pl.DataFrame({"late": late, "income": income, "plan": plan})
+    return X, pl.DataFrame(outcomes), rng.uniform(0.2, 3, count)

@@ -129,7 +129,7 @@ def test_a_columns_conditions_are_merged():
         (np.float32([-0.3, 0.1]), "-0.1"),
         ([datetime(1969, 1, 1), datetime(1969, 1, 4)], "1969-01-02"),
         ([datetime(2024, 1, 1), datetime(2024, 1, 1, 0, 0, 3)], "2024-01-01 00:00:01"),
-        ([timedelta(0), timedelta(milliseconds=2001)], "0:00:01.000500"),
+        ([timedelta(0), timedelta(milliseconds=2001)], "0:00:01.0005"),
     ],
 )
 def test_a_threshold_is_printed_short_and_kept_exact(values, printed):

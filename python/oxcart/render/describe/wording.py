@@ -106,15 +106,24 @@ def trimmed(number: float, decimals: int) -> str:
     return repr(float(np.round(number, decimals)) if modest else round(float(number), decimals))
 
 
+def duration_text(microseconds: int) -> str:
+    """``2 days 3:04:05.25``, exactly."""
+    days, rest = divmod(abs(microseconds), DAY)
+    clock = str(timedelta(microseconds=rest))
+    parts = [counted(days, "day").replace(",", "")] * (days > 0)
+    parts += [clock.rstrip("0") if rest % SECOND else clock] * (rest > 0 or days == 0)
+    return "-" * (microseconds < 0) + " ".join(parts)
+
+
 def time_text(column: Column, whole: int) -> str:
-    """A date, datetime or duration, exactly."""
+    """A date, datetime, time of day or duration, exactly."""
     if column.kind == "date":
         return str(as_time(column, whole))
     if column.kind == "duration":
-        days, rest = divmod(abs(whole), DAY)
-        parts = [f"{days} day{'s' * (days != 1)}"] * (days > 0)
-        parts += [str(timedelta(microseconds=rest))] * (rest > 0 or days == 0)
-        return "-" * (whole < 0) + " ".join(parts)
+        return duration_text(whole)
+    if column.kind == "time":
+        hours, rest = duration_text(whole % DAY).split(":", 1)
+        return f"{whole // DAY * 24 + int(hours):02}:{rest.removesuffix(':00')}"
     if column.time_zone is not None:
         # An offset for a zone, or a year that Python cannot hold, is shown in UTC.
         with suppress(LookupError, OSError, OverflowError, ValueError):
@@ -153,7 +162,7 @@ def rule_threshold(column: Column, cut: Cut) -> str:
 
 def short_threshold(column: Column, cut: Cut, least: int, rounding: Rounding) -> str:
     """The threshold with the fewest decimals, from ``least``, that sort the training rows right."""
-    if column.kind in ("datetime", "duration"):
+    if column.kind in ("datetime", "time", "duration"):
         return _short_time(column, cut, _TIME_STEPS)
     if column.kind not in NUMBER_KINDS:
         return rule_threshold(column, cut)
@@ -235,3 +244,18 @@ def percent(share: float) -> str:
     if 0 < share < 0.0005:
         return "<0.1%"
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def quantity(number: float, duration: bool = False, digits: int = 4) -> str:
+    """A measured amount at a glance: ``12.35`` or ``10,731``. A duration is in microseconds."""
+    if not math.isfinite(number):
+        return str(number)
+    if duration:
+        # Seconds have decimals only in a short time, and the last digit that is kept is rounded.
+        step = (
+            SECOND if abs(number) >= 100 * SECOND else 10 ** max(0, len(f"{abs(number):.0f}") - 3)
+        )
+        return duration_text(round(number / step) * step)
+    if 10 ** (digits - 1) <= abs(number) < 1e15:
+        return f"{number:,.0f}"
+    return f"{number:z,.{digits}g}"

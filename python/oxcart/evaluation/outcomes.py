@@ -1,0 +1,113 @@
+"""The true outcomes and the weights of new rows, in the model's terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.data.tables.arrays import array_column, with_spelled_numbers
+from oxcart.data.tables.sources import Coded, Plain, Source, as_coded, as_plain
+from oxcart.evaluation.sums import Floats, Keys
+from oxcart.model.schema import Target
+
+# Comparing a column with each class is faster than finding its distinct values, up to here.
+_MOST_COMPARED_CLASSES = 4
+
+
+def outcome_column(y: Any, output: int, n_outputs: int) -> Source:
+    """One output's column of ``y``, which holds either that column alone or all of them."""
+    if not isinstance(y, np.ndarray | list | tuple):
+        from oxcart.data.tables.frames import as_frame, as_series, series_source
+
+        frame, series = as_frame(y), as_series(y)
+        if frame is not None:
+            series = frame[:, _position(frame.shape, output, n_outputs)]
+        if series is not None:
+            return series_source("y", series)
+    values = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asanyarray(y)
+    if values.ndim != 1:
+        values = values[:, _position(values.shape, output, n_outputs)]
+    if values.dtype.kind == "U" and type(values) is np.ndarray:
+        return Plain(values)
+    return array_column("y", values, keep_text=True)
+
+
+def _position(shape: Sequence[int], output: int, n_outputs: int) -> int:
+    if len(shape) != 2 or shape[1] not in (1, n_outputs):
+        raise ValueError(f"y has shape {tuple(shape)}, but the model has {n_outputs} output(s).")
+    return output if shape[1] > 1 else 0
+
+
+def class_codes(source: Source, codes: dict[Any, int]) -> NDArray[np.integer[Any]]:
+    """Each row's code. A label that ``codes`` lacks is added to it."""
+    first = next(iter(codes))
+    if isinstance(source, Plain) and (found := _by_comparing(source, codes)) is not None:
+        return found
+    coded = as_coded(source)
+    _refuse_gaps(coded.codes < 0)
+    labels = [_plain(label, first) for label in coded.distinct]
+    for label in labels:
+        if isinstance(label, str) != isinstance(first, str):
+            raise ValueError(f"y holds {label!r}, but the model's classes are such as {first!r}.")
+    lookup: Keys = np.array([codes.setdefault(label, len(codes)) for label in labels], np.int64)
+    return lookup.take(coded.codes)
+
+
+def _by_comparing(source: Plain, codes: dict[Any, int]) -> NDArray[np.int8] | None:
+    """The codes, if the classes are few and every row holds one of them."""
+    values = source.values
+    kinds = "U" if isinstance(next(iter(codes)), str) else "biuf"
+    if len(codes) > _MOST_COMPARED_CLASSES or values.dtype.kind not in kinds:
+        return None
+    if source.present is not None and not source.present.all():
+        return None
+    found = np.full(len(values), -1, np.int8)
+    for label, code in codes.items():
+        found += (values == label).view(np.int8) * np.int8(code + 1)
+    return found if found.min(initial=0) >= 0 else None
+
+
+def _plain(label: Any, like: Any) -> Any:
+    """A label as a key that equals the model's class of the same value."""
+    if isinstance(like, np.datetime64 | np.timedelta64) and not isinstance(label, str):
+        return type(like)(label).astype(like.dtype)
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def numbers(source: Source, target: Target) -> Floats:
+    """Each row's target; a duration in microseconds."""
+    if isinstance(source, Coded):
+        _refuse_gaps(source.codes < 0)
+    plain = as_plain(with_spelled_numbers(source))
+    if plain is None or plain.values.dtype.kind not in ("m" if target.is_duration else "biufO"):
+        noun = "durations" if target.is_duration else "numbers"
+        raise ValueError(f"The model predicts {noun}, but y holds something else.")
+    if plain.present is not None:
+        _refuse_gaps(~plain.present)
+    values = plain.values / np.timedelta64(1, "us") if target.is_duration else plain.values
+    floats: Floats = np.asarray(values, np.float64)
+    if not np.isfinite(floats).all():
+        _refuse_gaps(np.isnan(floats))
+        raise ValueError(f"y contains infinity, first in row {np.isinf(floats).argmax()}.")
+    return floats
+
+
+def _refuse_gaps(missing: NDArray[np.bool_]) -> None:
+    if missing.any():
+        raise ValueError(
+            f"y contains NaN or None, first in row {missing.argmax()}. "
+            "Leave out the rows that have no target."
+        )
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """A weight for each row, or None for no weights. In one batch, all may be zero."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not 0 <= weights.min(initial=0) <= weights.max(initial=0) < np.inf:
+        raise ValueError("sample_weight holds a value that is negative, missing or infinite.")
+    return np.broadcast_to(weights, n_rows)
