@@ -1,10 +1,12 @@
-"""Predicting from raw rows and tables with a fitted tree."""
+"""Predicting from raw rows and tables with one fitted tree or many."""
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,67 +14,60 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.data import rows
 from oxcart.model.frozen import Frozen, lazy, read_only
-from oxcart.model.labels import class_arrays, python_values
+from oxcart.model.labels import as_durations, class_arrays, class_costs, python_values
 from oxcart.model.nodes import Nodes
-from oxcart.model.schema import Schema
+from oxcart.model.schema import Schema, Score
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
 
 Row: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
+Costs: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]]
+
+_Fitted = TypeVar("_Fitted", bound=_core.Tree)
 
 
-class TreePredictor(Frozen):
-    """A tree and its schema: all of `oxcart.Model` but what renders it."""
+class Predictor(Frozen, Generic[_Fitted]):
+    """What `oxcart.Model` and `oxcart.Forest` share: the core's tree or trees, and their schema."""
 
-    tree: _core.Tree
     schema: Schema
+    _fitted: _Fitted
     _classes: list[NDArray[Any]]
+    _durations: bool
 
-    def __init__(self, tree: _core.Tree, schema: Schema) -> None:
-        vars(self).update(tree=tree, schema=schema, _classes=class_arrays(schema.targets))
-
-    def __repr__(self) -> str:
-        return (
-            f"<oxcart.Model: {self.criterion}, {len(self.schema.columns)} columns, "
-            f"{self.n_leaves} leaves, depth {self.depth}>"
+    def __init__(self, fitted: _Fitted, schema: Schema) -> None:
+        vars(self).update(
+            _fitted=fitted,
+            schema=schema,
+            _classes=class_arrays(schema.targets),
+            _durations=all(target.is_duration for target in schema.targets),
         )
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, TreePredictor):
+        if not isinstance(other, Predictor):
             return NotImplemented
-        return self.tree == other.tree and self.schema == other.schema
+        return self._fitted == other._fitted and self.schema == other.schema
 
     def __hash__(self) -> int:
-        return hash((self.tree.node_count, self.schema))
+        return hash((self._fitted.node_count, self.schema))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. If that fails, a file that was at ``path`` stays as it was."""
         from oxcart.files import replacing
 
-        data = _core.encode_model(self.tree, self.schema)
+        data = _core.encode_model(self._fitted, self.schema)
         with replacing(path) as draft:
             draft.write_bytes(data)
 
-    @lazy
-    def nodes(self) -> Nodes:
-        """The nodes, as read-only arrays under scikit-learn's names."""
-        return Nodes(self.tree, self.schema)
-
     @property
     def criterion(self) -> str:
-        """The loss that the tree was grown on."""
-        return self.tree.criterion
+        """The loss that the splits were chosen on."""
+        return self._fitted.criterion
 
     @property
-    def n_leaves(self) -> int:
-        """The number of leaves."""
-        return self.tree.n_leaves
-
-    @property
-    def depth(self) -> int:
-        """The most splits on a path from the root to a leaf."""
-        return self.tree.depth
+    def weighted(self) -> bool:
+        """Whether the training rows had sample weights or class weights."""
+        return self._fitted.weighted
 
     @lazy
     def feature_names(self) -> tuple[str, ...]:
@@ -87,23 +82,75 @@ class TreePredictor(Frozen):
     @lazy
     def feature_importances(self) -> NDArray[np.float64]:
         """Each column's share of the drop in impurity."""
-        return read_only(self.tree.feature_importances())
+        return read_only(self._fitted.feature_importances())
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        """The figures that were recorded with the model, such as its AUC on test rows."""
+        return self.schema.scores
+
+    def with_scores(self, scores: Iterable[Score]) -> Self:
+        """The same model with these recorded scores in place of its own.
+
+        A figure that is not finite is not recorded.
+        """
+
+        def finite(number: float | None) -> float | None:
+            return float(number) if number is not None and math.isfinite(number) else None
+
+        kept = tuple(
+            Score(name, float(value), source, int(n_rows), finite(baseline), finite(error))
+            for name, value, source, n_rows, baseline, error in scores
+            if finite(value) is not None
+        )
+        return type(self)(self._fitted, self.schema._replace(scores=kept))
+
+    def _changed(self, fitted: _Fitted) -> Self:
+        """A model that may predict otherwise, so the recorded scores no longer describe it."""
+        stale = self.scores and fitted != self._fitted
+        return type(self)(fitted, self.schema._replace(scores=()) if stale else self.schema)
+
+    @property
+    def costs(self) -> Any:
+        """A dict of every class's cost, or None if `with_costs` gave none."""
+        if (flat := self._fitted.costs) is None:
+            return None
+        costs = iter(flat)
+        each = [{label: next(costs) for label in python_values(own)} for own in self._classes]
+        return each[0] if len(each) == 1 else each
+
+    def with_costs(self, costs: Costs | None) -> Self:
+        """A model that predicts the class of the greatest cost times probability.
+
+        ``costs`` maps a class to what it costs to miss a row of that class, and a class that it
+        does not name costs 1. With ``{"bad": 10}``, a row is called bad once that has a
+        probability above 1 in 11. The probabilities stay as they are. Several outputs take a list
+        of mappings, and None removes the costs.
+        """
+        flat = None if costs is None else class_costs(self._classes, costs)
+        return self._changed(self._fitted.with_costs(flat))
+
+    @property
+    def shrinkage(self) -> float:
+        """How far each node's value is drawn toward its ancestors'; 0 is not at all."""
+        return self._fitted.shrinkage
+
+    def with_shrinkage(self, shrinkage: float) -> Self:
+        """A model with this hierarchical shrinkage in place of its own, without refitting.
+
+        The step from a node's observed value to its child's is divided by
+        ``1 + shrinkage / rows``, where ``rows`` is the number of the node's training rows.
+        """
+        return self._changed(self._fitted.with_shrinkage(shrinkage))
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
-        """Each row's class or value. Equal probabilities give the first class."""
-        return self.predict_encoded(self._encode(X), n_jobs)
+        """Each row's value, or its most probable class under any costs. Ties give the first."""
+        predicted = self.predict_encoded(self._encode(X), n_jobs)
+        return as_durations(predicted) if self._durations else predicted
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
-        """Rows by `classes`: each class's share of the training weight in the row's leaf."""
+        """Rows by `classes` of probabilities."""
         return self.predict_proba_encoded(self._encode(X), n_jobs)
-
-    def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
-        """The leaf that each row reaches."""
-        return self.tree.apply(self._encode(X), n_jobs)
-
-    def decision_path(self, X: Any, n_jobs: int | None = None) -> Any:
-        """A CSR matrix, rows by nodes, with a 1 for each node that a row passes."""
-        return self.decision_path_encoded(self._encode(X), n_jobs)
 
     def _encode(self, X: Any) -> _Table:
         # A service that predicts single rows starts sooner without this.
@@ -112,15 +159,15 @@ class TreePredictor(Frozen):
         return encode_for_prediction(X, self.schema)
 
     def predict_encoded(self, table: _Table, n_jobs: int | None = None) -> NDArray[Any]:
-        """`predict` for a table that `oxcart.data.tables` has encoded."""
+        """`predict` for a table that `oxcart.data.tables` has encoded; durations stay floats."""
         classes = self._classes
         if len(classes) == 1:
-            return classes[0].take(self.tree.predict_classes(table, n_jobs))
+            return classes[0].take(self._fitted.predict_classes(table, n_jobs))
         n_outputs = len(self.schema.targets)
         if not classes:
-            values = self.tree.predict_values(table, n_jobs)
+            values = self._fitted.predict_values(table, n_jobs)
             return values if n_outputs == 1 else values.reshape(-1, n_outputs)
-        codes = self.tree.predict_classes(table, n_jobs).reshape(-1, n_outputs)
+        codes = self._fitted.predict_classes(table, n_jobs).reshape(-1, n_outputs)
         alike = len({labels.dtype.kind for labels in classes}) == 1
         columns = [labels[output] for labels, output in zip(classes, codes.T, strict=True)]
         return np.stack(columns, axis=1, dtype=None if alike else object)
@@ -128,14 +175,18 @@ class TreePredictor(Frozen):
     def predict_proba_encoded(self, table: _Table, n_jobs: int | None = None) -> Any:
         """`predict_proba` for a table that `oxcart.data.tables` has encoded."""
         self._require_classes()
-        return self._shaped(self.tree.predict_values(table, n_jobs), -1)
+        return self._shaped(self._fitted.predict_values(table, n_jobs), -1)
+
+    def decision_path(self, X: Any, n_jobs: int | None = None) -> Any:
+        """A CSR matrix, rows by nodes, with a 1 for each node that a row passes."""
+        return self.decision_path_encoded(self._encode(X), n_jobs)
 
     def decision_path_encoded(self, table: _Table, n_jobs: int | None = None) -> Any:
         """`decision_path` for a table that `oxcart.data.tables` has encoded."""
         from scipy.sparse import csr_matrix
 
-        starts, passed = self.tree.decision_path(table, n_jobs)
-        shape = len(starts) - 1, self.tree.node_count
+        starts, passed = self._fitted.decision_path(table, n_jobs)
+        shape = len(starts) - 1, self._fitted.node_count
         return csr_matrix((np.ones_like(passed), passed, starts), shape=shape)
 
     def _require_classes(self) -> None:
@@ -155,7 +206,7 @@ class TreePredictor(Frozen):
     @lazy
     def _rows(self) -> _core.RowPredictor:
         labels = [python_values(labels) for labels in self._classes]
-        return _core.RowPredictor(self.tree, self.schema, labels, rows)
+        return _core.RowPredictor(self._fitted, self.schema, labels, rows)
 
     def predict_one(self, row: Row) -> Any:
         """One row's class or value, as a plain Python value.
@@ -163,7 +214,12 @@ class TreePredictor(Frozen):
         ``row`` maps column names to values, or lists the values in the columns' order. None and
         NaN are missing values, and an absent key is an error.
         """
-        return self._rows.predict(row)
+        if not self._durations:
+            return self._rows.predict(row)
+        predicted = self._rows.predict(row)
+        if isinstance(predicted, list):
+            return [timedelta(microseconds=round(each)) for each in predicted]
+        return timedelta(microseconds=round(predicted))
 
     def predict_proba_one(self, row: Row) -> Any:
         """Probabilities in the order of `classes`, for a row as `predict_one` takes it."""
@@ -171,8 +227,64 @@ class TreePredictor(Frozen):
         return self._rows.predict_proba(row)
 
     def encode_row(self, row: Row) -> list[float]:
-        """The floats that the tree sees of a row; `oxcart.model.schema.Column` describes them."""
+        """The floats that a tree sees of a row, as `oxcart.model.schema.Column` describes them."""
         return self._rows.encode(row)
+
+    def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:
+        """Exact TreeSHAP values: rows by columns, and by classes or several numeric outputs.
+
+        Summed over the columns and added to `expected_value`, they give `predict_proba`, or
+        `predict` for regression. An unknown column follows both branches by training weight.
+        """
+        flat = self._fitted.shap_values(self._encode(X), n_jobs)
+        return self._shaped(flat, -1, len(self.schema.columns))
+
+    @property
+    def expected_value(self) -> Any:
+        """The weighted mean of the training rows' predicted probabilities or values."""
+        mean = self._shaped(self._fitted.expected_value())
+        return mean if isinstance(mean, list) or mean.ndim else float(mean)
+
+
+class TreePredictor(Predictor[_core.Tree]):
+    """A tree and its schema: all of `oxcart.Model` but what renders it."""
+
+    def __init__(self, tree: _core.Tree, schema: Schema) -> None:
+        super().__init__(tree, schema)
+
+    def __repr__(self) -> str:
+        return (
+            f"<oxcart.Model: {self.criterion}, {len(self.schema.columns)} columns, "
+            f"{self.n_leaves} leaves, depth {self.depth}>"
+        )
+
+    @property
+    def tree(self) -> _core.Tree:
+        """The core's tree, which takes encoded tables."""
+        return self._fitted
+
+    @lazy
+    def nodes(self) -> Nodes:
+        """The nodes, as read-only arrays under scikit-learn's names."""
+        return Nodes(self.tree, self.schema)
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves."""
+        return self.tree.n_leaves
+
+    @property
+    def depth(self) -> int:
+        """The most splits on a path from the root to a leaf."""
+        return self.tree.depth
+
+    def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
+        """The leaf that each row reaches."""
+        return self.tree.apply(self._encode(X), n_jobs)
+
+    def row_path(self, row: Row) -> list[int]:
+        """The nodes that one row passes, from the root to its leaf. See `predict_one`."""
+        return self.tree.path(self.encode_row(row))
 
     def pruning_path(self, *, distinct: bool = True) -> tuple[NDArray[np.float64], ...]:
         """Rising alphas from 0, and the total impurity of the leaves that `prune` keeps at each.
@@ -182,38 +294,43 @@ class TreePredictor(Frozen):
         """
         return self.tree.pruning_path(distinct)
 
-    def prune(self, ccp_alpha: float | None = None, *, n_leaves: int | None = None) -> Self:
-        """A smaller model, without refitting. Give one of the two arguments.
+    def prune(
+        self,
+        ccp_alpha: float | None = None,
+        *,
+        n_leaves: int | None = None,
+        objective: Literal["impurity", "error"] = "impurity",
+    ) -> Self:
+        """A smaller model, without refitting. Give either ``ccp_alpha`` or ``n_leaves``.
 
-        ``ccp_alpha`` gives the tree that a fit with it would. ``n_leaves`` gives the largest tree
-        on the pruning path with at most that many leaves; the path can skip sizes.
+        Parameters
+        ----------
+        ccp_alpha
+            Gives the tree that a fit with it would.
+        n_leaves
+            Gives the best subtree of at most that many leaves, and of equally good ones the
+            smallest. It need not be on the pruning path.
+        objective
+            What "best" means for ``n_leaves``: the least training "impurity", or the least
+            training "error", which is the weight in the wrong class, times any costs. In
+            regression the two are the same.
         """
-        if ccp_alpha is not None and n_leaves is None:
-            return type(self)(self.tree.prune(ccp_alpha), self.schema)
-        if n_leaves is None or ccp_alpha is not None:
+        if (ccp_alpha is None) == (n_leaves is None):
             raise ValueError("prune takes exactly one of ccp_alpha and n_leaves.")
+        if objective not in ("impurity", "error"):
+            raise ValueError(f"objective must be 'impurity' or 'error', got {objective!r}.")
+        if ccp_alpha is not None:
+            if objective != "impurity":
+                raise ValueError("ccp_alpha prunes by impurity; objective='error' needs n_leaves.")
+            return self._changed(self.tree.prune(ccp_alpha))
         if not isinstance(n_leaves, int | np.integer) or n_leaves < 1:
             raise ValueError(f"n_leaves must be a whole number of at least 1, got {n_leaves!r}.")
-        return type(self)(self.tree.prune_to_leaves(min(n_leaves, self.n_leaves)), self.schema)
+        n_leaves = min(n_leaves, self.n_leaves)
+        return self._changed(self.tree.best_subtree(n_leaves, objective == "error"))
 
     def simplify(self) -> Self:
         """A model without the splits whose leaves all predict the same.
 
         `predict` gives what it gave. Probabilities become those of the merged leaves.
         """
-        return type(self)(self.tree.simplify(), self.schema)
-
-    def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:
-        """Exact TreeSHAP values: rows by columns, and by classes or several numeric outputs.
-
-        Summed over the columns and added to `expected_value`, they give `predict_proba`, or
-        `predict` for regression. An unknown column follows both branches by training weight.
-        """
-        flat = self.tree.shap_values(self._encode(X), n_jobs)
-        return self._shaped(flat, -1, len(self.schema.columns))
-
-    @property
-    def expected_value(self) -> Any:
-        """The weighted mean of the training rows' predicted probabilities or values."""
-        mean = self._shaped(self.tree.expected_value())
-        return mean if isinstance(mean, list) or mean.ndim else float(mean)
+        return self._changed(self.tree.simplify())

@@ -21,6 +21,8 @@ class Nodes(Frozen):
     ----------
     children_left, children_right
         -1 in a leaf.
+    parent, depth
+        The node above, which is -1 for the root, and the number of splits above.
     feature
         The position of the column that is tested; -2 in a leaf.
     threshold
@@ -31,13 +33,15 @@ class Nodes(Frozen):
     missing_go_to_left, saw_missing
         Where missing values go, and whether the node had any in training.
     gain
-        The share of the root's impurity that the split removes.
+        The share of the root's impurity that the split removes, less any category penalty.
     impurity, n_node_samples, weighted_n_node_samples
         Of the node's training rows.
     """
 
     children_left: NDArray[np.int64]
     children_right: NDArray[np.int64]
+    parent: NDArray[np.int64]
+    depth: NDArray[np.int64]
     feature: NDArray[np.int64]
     threshold: NDArray[np.float64]
     below: NDArray[np.float64]
@@ -67,21 +71,61 @@ class Nodes(Frozen):
 
     @lazy
     def value(self) -> NDArray[np.float64]:
-        """Nodes by outputs by classes of probabilities, or by 1 of numbers.
+        """What each node predicts: nodes by outputs by classes of probabilities, or by 1 of numbers.
 
-        Outputs with fewer classes are padded with zeros. With thousands of classes, prefer
-        `value_of`, `predicted_class` and `confidence`.
+        It includes any shrinkage. Outputs with fewer classes are padded with zeros. With thousands
+        of classes, prefer `value_of`, `predicted_class` and `confidence`.
         """
-        return self._shaped(self._tree.node_values().reshape(self.node_count, -1))
+        return self._shaped(self._tree.node_values())
 
     def value_of(self, node: int) -> NDArray[np.float64]:
         """``value[node]``, without the other nodes'."""
-        flat = self._tree.node_values(range(self.node_count)[node])
-        value: NDArray[np.float64] = self._shaped(flat[np.newaxis])[0]
+        value: NDArray[np.float64] = self._shaped(self._tree.node_values(self._checked(node)))[0]
         return value
+
+    @lazy
+    def observed(self) -> NDArray[np.float64]:
+        """`value` before shrinkage: the classes' shares of the training weight, or the numbers.
+
+        Under monotonic constraints the shares are not clipped, but a regression's numbers are.
+        """
+        return self._observed(None)
+
+    def observed_of(self, node: int) -> NDArray[np.float64]:
+        """``observed[node]``, without the other nodes'."""
+        observed: NDArray[np.float64] = self._observed(self._checked(node))[0]
+        return observed
+
+    def _observed(self, only: int | None) -> NDArray[np.float64]:
+        values = self._shaped(self._tree.training_values(only))
+        if self._tree.n_classes is None:
+            return values
+        shares: NDArray[np.float64] = values / values.sum(axis=2, keepdims=True)
+        return read_only(shares)
+
+    @lazy
+    def class_counts(self) -> NDArray[np.int64] | None:
+        """Nodes by outputs by classes: the plain number of training rows, whatever their weights.
+
+        It is None in regression, and for a weighted model from a file of format version 1.
+        """
+        return self._class_counts(None)
+
+    def class_counts_of(self, node: int) -> NDArray[np.int64] | None:
+        """``class_counts[node]``, without the other nodes'."""
+        counts = self._class_counts(self._checked(node))
+        return None if counts is None else counts[0]
+
+    def _class_counts(self, only: int | None) -> NDArray[np.int64] | None:
+        counts = self._tree.class_counts(only)
+        return None if counts is None else read_only(self._shaped(counts).astype(np.int64))
+
+    def _checked(self, node: int) -> int:
+        return range(self.node_count)[node]
 
     def _shaped(self, flat: NDArray[np.float64]) -> NDArray[np.float64]:
         counts = self._tree.n_classes or [1] * self._tree.n_outputs
+        flat = flat.reshape(-1, sum(counts))
         shape = len(flat), len(counts), max(counts)
         if min(counts) == max(counts):
             return read_only(flat).reshape(shape)
@@ -90,18 +134,19 @@ class Nodes(Frozen):
         return read_only(padded)
 
     @lazy
-    def _favourites(self) -> list[NDArray[Any]]:
-        return [read_only(flat).reshape(self.node_count, -1) for flat in self._tree.favourites()]
+    def _predicted(self) -> list[NDArray[Any]]:
+        arrays = self._tree.predicted_classes()
+        return [read_only(flat).reshape(self.node_count, -1) for flat in arrays]
 
     @property
     def predicted_class(self) -> NDArray[np.int64]:
-        """Nodes by outputs: the position, among the classes, of the first most probable one."""
-        return self._favourites[0]
+        """Nodes by outputs: the position among the classes of the one predicted, under any costs."""
+        return self._predicted[0]
 
     @property
     def confidence(self) -> NDArray[np.float64]:
         """Nodes by outputs: the probability of the predicted class."""
-        return self._favourites[1]
+        return self._predicted[1]
 
     @lazy
     def collapse_alpha(self) -> NDArray[np.float64]:

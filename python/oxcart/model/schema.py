@@ -43,11 +43,13 @@ class Target(NamedTuple):
     """One output. ``classes`` is None for regression; ``dtype`` is numpy's name for theirs.
 
     A regression on durations has the dtype `DURATION`, and its tree holds microseconds.
+    ``class_weights`` has the factor that ``class_weight`` gave each class, if the fit had one.
     """
 
     name: str | None = None
     classes: tuple[Scalar, ...] | None = None
     dtype: str = "float64"
+    class_weights: tuple[float, ...] | None = None
 
     @property
     def is_duration(self) -> bool:

@@ -1,6 +1,6 @@
 //! The model file, and between `oxcart.model.schema`'s tuples and the core's schema.
 
-use oxcart::model::{self, Feature, Kind, Reading, Scalar, Schema, Target};
+use oxcart::model::{self, Feature, Kind, Reading, Scalar, Schema, Score, Target};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -9,12 +9,13 @@ use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple};
 use crate::errors::to_python;
 use crate::tree::PyTree;
 
-const KINDS: [(&str, Kind); 8] = [
+const KINDS: [(&str, Kind); 9] = [
     ("float32", Kind::Float32),
     ("number", Kind::Number),
     ("boolean", Kind::Boolean),
     ("date", Kind::Date),
     ("datetime", Kind::Datetime),
+    ("time", Kind::Time),
     ("duration", Kind::Duration),
     ("category", Kind::Category),
     ("ordered", Kind::Ordered),
@@ -57,6 +58,8 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             kind: kind_of(column)?,
             levels: each(column, "levels", read_scalar)?,
             time_zone: column.getattr("time_zone")?.extract()?,
+            whole: column.getattr("whole")?.extract()?,
+            has_missing: column.getattr("has_missing")?.extract()?,
         })
     })?;
     let targets = each(schema, "targets", |target| {
@@ -65,6 +68,7 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             name: target.getattr("name")?.extract()?,
             classes: classifies.then(|| each(target, "classes", read_scalar)).transpose()?,
             dtype: target.getattr("dtype")?.extract()?,
+            class_weights: target.getattr("class_weights")?.extract()?,
         })
     })?;
     let reading = schema.getattr("reading")?.extract::<Option<_>>()?.map(
@@ -78,7 +82,11 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             day_first,
         },
     );
-    Ok(Schema { columns, targets, named: schema.getattr("named")?.extract()?, reading })
+    let scores = each(schema, "scores", |score| {
+        let (name, value, source, rows, baseline, error) = score.extract()?;
+        Ok(Score { name, value, source, rows, baseline, error })
+    })?;
+    Ok(Schema { columns, targets, named: schema.getattr("named")?.extract()?, reading, scores })
 }
 
 fn tuple_of<'py, T>(
@@ -105,14 +113,20 @@ fn write_scalars<'py>(py: Python<'py>, scalars: &[Scalar]) -> PyResult<Bound<'py
 
 fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
     let types = py.import("oxcart.model.schema")?;
-    let columns = tuple_of(py, &schema.columns, |Feature { name, kind, levels, time_zone }| {
+    let columns = tuple_of(py, &schema.columns, |column| {
+        let Feature { name, kind, levels, time_zone, whole, has_missing } = column;
         let kind = KINDS.iter().find(|(_, known)| known == kind).map(|(name, _)| name);
-        types.call_method1("Column", (name, kind, write_scalars(py, levels)?, time_zone))
+        types.call_method1(
+            "Column",
+            (name, kind, write_scalars(py, levels)?, time_zone, whole, has_missing),
+        )
     })?;
-    let targets = tuple_of(py, &schema.targets, |Target { name, classes, dtype }| {
-        let classes = classes.as_ref().map(|classes| write_scalars(py, classes)).transpose()?;
-        types.call_method1("Target", (name, classes, dtype))
-    })?;
+    let targets =
+        tuple_of(py, &schema.targets, |Target { name, classes, dtype, class_weights }| {
+            let classes = classes.as_ref().map(|classes| write_scalars(py, classes)).transpose()?;
+            let factors = class_weights.as_ref().map(|all| PyTuple::new(py, all)).transpose()?;
+            types.call_method1("Target", (name, classes, dtype, factors))
+        })?;
     let reading = schema.reading.as_ref().map(|reading| {
         let fields = (
             PyTuple::new(py, &reading.missing)?,
@@ -125,7 +139,11 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
         );
         types.call_method1("Reading", fields)
     });
-    types.call_method1("Schema", (columns, targets, schema.named, reading.transpose()?))
+    let scores = tuple_of(py, &schema.scores, |score| {
+        let Score { name, value, source, rows, baseline, error } = score;
+        types.call_method1("Score", (name, value, source, rows, baseline, error))
+    })?;
+    types.call_method1("Schema", (columns, targets, schema.named, reading.transpose()?, scores))
 }
 
 #[pyfunction]

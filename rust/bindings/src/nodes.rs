@@ -1,54 +1,63 @@
 //! A tree's nodes as arrays, under scikit-learn's names and with its marks for leaves.
 
-use oxcart::{Node, Rule};
+use numpy::{Element, IntoPyArray};
+use oxcart::{Rule, Tree, memory};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::tree::field;
+use crate::errors::to_python;
 
 const NO_CHILD: i64 = -1;
 const NO_FEATURE: i64 = -2;
 const NO_THRESHOLD: f64 = -2.0;
 
 /// The value below the threshold, the threshold, and the value above it.
-fn cut(node: &Node) -> [f64; 3] {
-    match node.split.as_ref().map(|split| &split.rule) {
-        Some(&Rule::Threshold { threshold, below, above }) => [below, threshold, above],
+fn cut(tree: &Tree, node: usize) -> [f64; 3] {
+    match tree.split(node).map(|split| split.rule) {
+        Some(Rule::Threshold { threshold, below, above }) => [below, threshold, above],
         Some(Rule::Levels { .. }) => [f64::NAN; 3],
         None => [NO_THRESHOLD; 3],
     }
 }
 
-pub fn arrays<'py>(py: Python<'py>, nodes: &[Node]) -> PyResult<Bound<'py, PyDict>> {
-    let arrays = PyDict::new(py);
-    macro_rules! set {
-        ($name:expr, $get:expr) => {
-            arrays.set_item($name, field(py, nodes, $get)?)?
-        };
+struct Arrays<'py>(Bound<'py, PyDict>, usize);
+
+impl Arrays<'_> {
+    fn set<T: Element>(&self, name: &str, of_node: impl Fn(usize) -> T) -> PyResult<()> {
+        let values = memory::collect((0..self.1).map(of_node)).map_err(to_python)?;
+        self.0.set_item(name, values.into_pyarray(self.0.py()))
     }
+}
+
+pub fn arrays<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyDict>> {
+    let arrays = Arrays(PyDict::new(py), tree.node_count());
     for (side, name) in ["children_left", "children_right"].into_iter().enumerate() {
-        set!(name, |node| node.branches().map_or(NO_CHILD, |children| children[side] as i64));
+        arrays.set(name, |node| tree.children(node).map_or(NO_CHILD, |pair| pair[side] as i64))?;
     }
     for (place, name) in ["below", "threshold", "above"].into_iter().enumerate() {
-        set!(name, |node| cut(node)[place]);
+        arrays.set(name, |node| cut(tree, node)[place])?;
     }
-    set!("feature", |node| node.split.as_ref().map_or(NO_FEATURE, |split| split.feature.into()));
-    set!("gain", |node| node.split.as_ref().map_or(0.0, |split| split.gain));
-    set!("saw_missing", |node| node.split.as_ref().is_some_and(|split| split.saw_missing));
-    set!("missing_go_to_left", |node| {
-        u8::from(node.split.as_ref().is_some_and(|split| split.missing_left))
-    });
-    set!("impurity", |node| node.impurity);
-    set!("n_node_samples", |node| i64::from(node.n_rows));
-    set!("weighted_n_node_samples", |node| node.weight);
-    Ok(arrays)
+    let split = |node| tree.split(node);
+    arrays.set("feature", |node| split(node).map_or(NO_FEATURE, |it| it.feature.into()))?;
+    arrays.set("gain", |node| split(node).map_or(0.0, |it| it.gain))?;
+    arrays.set("saw_missing", |node| split(node).is_some_and(|it| it.saw_missing))?;
+    arrays
+        .set("missing_go_to_left", |node| split(node).map_or(0, |it| u8::from(it.missing_left)))?;
+    arrays.set("impurity", |node| tree.stats(node).impurity)?;
+    arrays.set("n_node_samples", |node| i64::from(tree.stats(node).n_rows))?;
+    arrays.set("weighted_n_node_samples", |node| tree.stats(node).weight)?;
+    let (parents, depths) =
+        (tree.parents().map_err(to_python)?, tree.node_depths().map_err(to_python)?);
+    arrays.set("parent", |node| if node == 0 { NO_CHILD } else { parents[node].into() })?;
+    arrays.set("depth", |node| i64::from(depths[node]))?;
+    Ok(arrays.0)
 }
 
 /// Each category split's node, left codes and right codes.
-pub fn levels(nodes: &[Node]) -> Vec<(usize, &[u32], &[u32])> {
-    (nodes.iter().enumerate())
-        .filter_map(|(id, node)| match &node.split.as_ref()?.rule {
-            Rule::Levels { left, right } => Some((id, &**left, &**right)),
+pub fn levels(tree: &Tree) -> Vec<(usize, &[u32], &[u32])> {
+    (0..tree.node_count())
+        .filter_map(|node| match tree.split(node)?.rule {
+            Rule::Levels { left, right } => Some((node, left, right)),
             Rule::Threshold { .. } => None,
         })
         .collect()

@@ -4,8 +4,8 @@
 //! goes to `oxcart.data.rows`, which hands it to the batch path, so both answer and refuse alike.
 
 use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArrayMethods};
+use oxcart::Tree;
 use oxcart::model::Kind;
-use oxcart::{Tree, Values};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{
@@ -50,6 +50,7 @@ impl Encoding {
             Kind::Boolean => Ok(Self::Boolean),
             Kind::Date => time(PyDate::new(py, 1970, 1, 1)?.into_any(), 1, 0),
             Kind::Duration => time(PyDelta::new(py, 0, 0, 0, false)?.into_any(), 0, 1),
+            Kind::Time => time(py.None().into_bound(py), 0, 1),
             Kind::Datetime => {
                 let utc = PyTzInfo::utc(py)?;
                 let zone = (!column.getattr("time_zone")?.is_none()).then_some(&*utc);
@@ -255,9 +256,11 @@ impl RowPredictor {
     fn predict<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (py, (tree, leaf)) = (row.py(), self.leaf(row)?);
         let outputs = tree.n_outputs();
-        per_output(py, outputs, |output| match tree.values() {
-            Values::Numbers { values, .. } => values[leaf * outputs + output].into_bound_py_any(py),
-            Values::Classes(_) => {
+        per_output(py, outputs, |output| match tree.dense_values() {
+            Some(values) if self.labels.is_empty() => {
+                values[leaf * outputs + output].into_bound_py_any(py)
+            }
+            _ => {
                 let class = tree.leaf_classes().map_err(to_python)?[leaf * outputs + output];
                 Ok(self.labels[output][class as usize].bind(py).clone())
             }

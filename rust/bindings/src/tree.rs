@@ -1,8 +1,7 @@
 //! The fitted tree, as Python sees it. Arrays come back flat, and `oxcart.Model` shapes them.
 
 use numpy::{IntoPyArray, PyArray1};
-use oxcart::model::PathEntry;
-use oxcart::{Control, Criterion, Table, Tree, Values, memory};
+use oxcart::{Control, Criterion, Objective, PathEntry, Table, Tree, memory};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
@@ -84,15 +83,39 @@ impl PyTree {
 
     #[getter]
     pub fn n_classes(&self) -> Option<&[u32]> {
-        match self.0.values() {
-            Values::Classes(weights) => Some(&weights.n_classes),
-            Values::Numbers { .. } => None,
-        }
+        self.0.n_classes()
+    }
+
+    #[getter]
+    fn weighted(&self) -> bool {
+        self.0.is_weighted()
+    }
+
+    #[getter]
+    fn shrinkage(&self) -> f64 {
+        self.0.shrinkage()
+    }
+
+    #[getter]
+    fn costs(&self) -> Option<&[f64]> {
+        self.0.costs()
+    }
+
+    fn with_shrinkage(&self, py: Python<'_>, shrinkage: f64) -> PyResult<Self> {
+        self.on_nodes(py, |tree| tree.with_shrinkage(shrinkage)).map(Self)
+    }
+
+    fn with_costs(&self, costs: Option<Vec<f64>>) -> PyResult<Self> {
+        self.0.with_costs(costs.as_deref()).map(Self).map_err(to_python)
+    }
+
+    fn path(&self, row: Vec<f64>) -> PyResult<Vec<usize>> {
+        self.0.row_path(&row).map_err(to_python)
     }
 
     #[getter]
     fn node_count(&self) -> usize {
-        self.0.nodes().len()
+        self.0.node_count()
     }
 
     #[getter]
@@ -168,11 +191,11 @@ impl PyTree {
     }
 
     fn node_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        nodes::arrays(py, self.0.nodes())
+        nodes::arrays(py, &self.0)
     }
 
     fn node_levels(&self) -> Vec<(usize, &[u32], &[u32])> {
-        nodes::levels(self.0.nodes())
+        nodes::levels(&self.0)
     }
 
     #[pyo3(signature = (only=None))]
@@ -180,8 +203,29 @@ impl PyTree {
         Ok(self.on_nodes(py, |tree| tree.node_values(only))?.into_pyarray(py))
     }
 
-    fn favourites<'py>(&self, py: Python<'py>) -> PyResult<(Array<'py, i64>, Array<'py, f64>)> {
-        let all = self.on_nodes(py, Tree::favourites)?;
+    #[pyo3(signature = (only=None))]
+    fn training_values<'py>(
+        &self,
+        py: Python<'py>,
+        only: Option<usize>,
+    ) -> PyResult<Array<'py, f64>> {
+        Ok(self.on_nodes(py, |tree| tree.training_values(only))?.into_pyarray(py))
+    }
+
+    #[pyo3(signature = (only=None))]
+    fn class_counts<'py>(
+        &self,
+        py: Python<'py>,
+        only: Option<usize>,
+    ) -> PyResult<Option<Array<'py, f64>>> {
+        Ok(self.on_nodes(py, |tree| tree.class_counts(only))?.map(|all| all.into_pyarray(py)))
+    }
+
+    fn predicted_classes<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Array<'py, i64>, Array<'py, f64>)> {
+        let all = self.on_nodes(py, Tree::predicted_classes)?;
         Ok((
             field(py, &all, |best| i64::from(best.class))?,
             field(py, &all, |best| best.probability)?,
@@ -208,6 +252,12 @@ impl PyTree {
 
     fn prune_to_leaves(&self, py: Python<'_>, n_leaves: usize) -> PyResult<Self> {
         self.on_nodes(py, |tree| tree.prune_to_leaves(n_leaves)).map(Self)
+    }
+
+    fn best_subtree(&self, py: Python<'_>, n_leaves: usize, by_error: bool) -> PyResult<Self> {
+        let objective = if by_error { Objective::Error } else { Objective::Impurity };
+        let job = |control: &Control| self.0.best_subtree(n_leaves, objective, control);
+        runtime::run(py, Some(1), self.node_count(), None, job).map(Self)
     }
 
     fn simplify(&self, py: Python<'_>) -> PyResult<Self> {

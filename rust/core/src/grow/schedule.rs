@@ -131,8 +131,9 @@ impl<'a> Learner<'a> {
         }
         let mut fragment = Fragment::default();
         for (node, (split, first_child)) in nodes.into_iter().zip(splits) {
+            let is_split = split.is_some();
             fragment.push(&node, split, &self.job)?;
-            fragment.link_last(first_child);
+            fragment.link_last(first_child, is_split);
         }
         Ok(fragment)
     }

@@ -135,28 +135,24 @@ impl Validation<'_> {
 
     /// Sends each row down the tree, and scores it at every node on the way.
     fn score(&self, tree: &Tree, rows: &[u32]) -> Result<Vec<Tenure>> {
-        let (nodes, predictions, alphas) =
-            (tree.nodes(), tree.predictions()?, tree.collapse_alphas()?);
+        let (predictions, alphas) = (tree.predictions()?, tree.collapse_alphas()?);
         let outputs = self.sample.n_outputs();
         let mut tenures = memory::collect(
             alphas.iter().map(|&alpha| Tenure { alphas: alpha..f64::INFINITY, moments: [0.0; 3] }),
         )?;
-        for (node, &alpha) in nodes.iter().zip(&alphas).filter(|(node, _)| node.split.is_some()) {
-            node.children.iter().for_each(|&child| tenures[child as usize].alphas.end = alpha);
+        for (node, children) in tree.splits() {
+            children.iter().for_each(|&child| tenures[child].alphas.end = alphas[node]);
         }
         for &row in rows.iter().filter(|&&row| self.weight(row) > 0.0) {
             self.control.check()?;
-            let (weight, row, mut id) = (self.weight(row), row as usize, 0);
-            loop {
+            let (weight, row) = (self.weight(row), row as usize);
+            for id in tree.path(|column| self.data.table.get(row, column)) {
                 let tenure = &mut tenures[id];
                 if !tenure.alphas.is_empty() {
                     let weighted = weight * self.loss(row, &predictions[id * outputs..][..outputs]);
                     let terms = [weighted, weight * weighted, weighted * weighted];
                     tenure.moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
                 }
-                let Some(split) = &nodes[id].split else { break };
-                let left = split.goes_left(self.data.table.get(row, split.feature as usize));
-                id = nodes[id].children[usize::from(!left)] as usize;
             }
         }
         tenures.retain(|tenure| tenure.moments[0] > 0.0);

@@ -2,41 +2,25 @@
 
 use bytemuck::Zeroable;
 
-use super::router::Router;
-use super::{cached, zeroed};
-use crate::{Control, Error, Result, Table, Tree, Values, memory, parallel};
+use crate::tree::zeroed;
+use crate::{Control, Result, Table, Tree, memory, parallel};
 
 const TASK_ROWS: usize = 4_096;
 /// With this few, many rows copy their probabilities from a table of every leaf's.
 const FEW_CLASSES: usize = 8;
 
 impl Tree {
-    #[inline]
-    pub(super) fn router(&self) -> Result<&Router> {
-        cached(&self.cache.router, || Router::new(self.nodes(), self.n_features()))
-    }
-
-    fn check_width(&self, columns: usize) -> Result<()> {
-        if columns == self.n_features() {
-            return Ok(());
-        }
-        Err(Error::Input(format!(
-            "X has {columns} features, but the model is expecting {} features as input",
-            self.n_features()
-        )))
-    }
-
-    /// The number of rows in a table that has the tree's columns.
-    pub(super) fn count_rows(&self, table: &Table) -> Result<usize> {
-        let (rows, columns) = table.shape()?;
-        self.check_width(columns).map(|()| rows)
-    }
-
     /// The leaf that one row reaches.
     #[inline]
     pub fn leaf(&self, row: &[f64]) -> Result<usize> {
         self.check_width(row.len())?;
-        Ok(self.router()?.leaf(self.nodes(), |column| row[column]) as usize)
+        Ok(self.router()?.leaf(self.nodes(), |column| row[column]))
+    }
+
+    /// The nodes that one row passes, from the root to its leaf.
+    pub fn row_path(&self, row: &[f64]) -> Result<Vec<usize>> {
+        self.check_width(row.len())?;
+        Ok(self.path(|column| row[column]).collect())
     }
 
     /// `width` items for each row, which start as zeros and are written from the row's leaf.
@@ -50,18 +34,13 @@ impl Tree {
         let (router, nodes) = (self.router()?, self.nodes());
         let mut output = zeroed(self.count_rows(table)?, width)?;
         if output.len() == width {
-            write(router.leaf(nodes, |column| table.get(0, column)) as usize, &mut output);
+            write(router.leaf(nodes, |column| table.get(0, column)), &mut output);
             return Ok(output);
         }
         let tasks = memory::collect(output.chunks_mut(TASK_ROWS * width).enumerate())?;
         parallel::map(tasks, |(task, output)| {
             let (first, leaves) = (task * TASK_ROWS, &mut zeroed(output.len() / width, 1)?[..]);
-            match table {
-                Table::F32(matrix) => router.leaves(nodes, *matrix, first, leaves, control),
-                Table::F64(matrix) => router.leaves(nodes, *matrix, first, leaves, control),
-                Table::Columns(all) => router.leaves(nodes, &all[..], first, leaves, control),
-                Table::Sparse(matrix) => router.leaves(nodes, matrix, first, leaves, control),
-            }?;
+            router.leaves(nodes, table, first, leaves, control)?;
             for (output, &leaf) in output.chunks_exact_mut(width).zip(&*leaves) {
                 write(leaf as usize, output);
             }
@@ -78,7 +57,7 @@ impl Tree {
         self.map_leaves(table, control, 1, |leaf, output| output[0] = T::from(leaf as u32))
     }
 
-    /// Rows × outputs of class codes. Equal probabilities give the first class.
+    /// Rows × outputs of class codes. Each is the first class of the greatest cost × probability.
     pub fn predict_classes<T>(&self, table: &Table, control: &Control) -> Result<Vec<T>>
     where
         T: From<u32> + Zeroable + Send,
@@ -93,12 +72,12 @@ impl Tree {
 
     /// Rows × [`Tree::value_width`]: each output's number, or each class's probability.
     pub fn predict_values(&self, table: &Table, control: &Control) -> Result<Vec<f64>> {
-        let (nodes, width) = (self.nodes().len(), self.value_width());
-        match self.values() {
-            Values::Numbers { values, .. } if width == 1 => {
+        let (nodes, width) = (self.node_count(), self.value_width());
+        match self.dense_values() {
+            Some(values) if width == 1 => {
                 self.map_leaves(table, control, 1, |leaf, output| output[0] = values[leaf])
             }
-            Values::Classes(_) if width <= FEW_CLASSES && self.count_rows(table)? > nodes => {
+            None if width <= FEW_CLASSES && self.count_rows(table)? > nodes => {
                 let mut values = zeroed(nodes, width)?;
                 for (node, own) in values.chunks_exact_mut(width).enumerate() {
                     self.leaf_value(node, |index, value| own[index] = value);

@@ -43,6 +43,8 @@ pub enum Kind {
     Category,
     /// The index among the levels, split by threshold.
     Ordered,
+    /// Microseconds since midnight.
+    Time,
 }
 
 /// One input column.
@@ -59,6 +61,11 @@ pub struct Feature {
     /// The zone of a datetime column that has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
+    /// Whether every training value was a whole number.
+    #[serde(default)]
+    pub whole: bool,
+    /// Whether any training value was missing, if that is known.
+    pub has_missing: Option<bool>,
 }
 
 /// One output.
@@ -69,17 +76,20 @@ pub struct Target {
     pub name: Option<String>,
     /// The labels that the class codes stand for; `None` in regression.
     pub classes: Option<Vec<Scalar>>,
-    /// numpy's name for the labels' type.
+    /// numpy's name for the labels' type. In regression, `timedelta64[us]` marks durations.
     pub dtype: String,
+    /// The factor by which each class's rows were weighted, if the fit had class weights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class_weights: Option<Vec<f64>>,
 }
 
 /// How the values in the training file were read.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reading {
-    /// More words that meant a gap.
+    /// More words that meant a missing value.
     pub missing: Vec<String>,
-    /// Usual markers of a gap that were real values.
+    /// Usual markers of a missing value that were real values.
     pub not_missing: Vec<String>,
     /// The columns that were forced to numbers.
     pub numeric: Vec<String>,
@@ -91,6 +101,24 @@ pub struct Reading {
     pub decimal: Option<char>,
     /// Whether a date's day came before its month.
     pub day_first: Option<bool>,
+}
+
+/// A figure that was measured when the model was fitted. Its numbers are finite.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Score {
+    /// What was measured, such as `auc`.
+    pub name: String,
+    /// The figure.
+    pub value: f64,
+    /// On which rows: `train`, `test`, `cv` or `oob`.
+    pub source: String,
+    /// How many rows.
+    pub rows: u64,
+    /// The same figure for a model with no splits.
+    pub baseline: Option<f64>,
+    /// The standard error of the figure.
+    pub error: Option<f64>,
 }
 
 /// A model's columns and targets.
@@ -106,4 +134,7 @@ pub struct Schema {
     /// How the training file was read, where that says anything about later files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reading: Option<Reading>,
+    /// What was measured when the model was fitted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scores: Vec<Score>,
 }

@@ -6,7 +6,8 @@ use proptest::test_runner::RngSeed;
 
 use super::{decode, encode};
 use crate::{
-    Column, Compressed, Control, Criterion, Major, Node, Rule, Split, Table, Tree, Values, parallel,
+    Column, Compressed, Control, Criterion, Major, NodeStats, Objective, Outputs, Rule, Split,
+    Table, Tree, TreeBuilder, TreeInfo, parallel,
 };
 
 const COLUMNS: usize = 4;
@@ -35,23 +36,32 @@ fn any_split() -> impl Strategy<Value = Split> {
 /// A regression tree of any shape, numbered as best-first growth numbers it.
 fn any_tree() -> impl Strategy<Value = Tree> {
     prop::collection::vec((any_split(), any::<prop::sample::Index>()), 0..40).prop_map(|splits| {
-        let leaf = Node { split: None, children: [0; 2], n_rows: 1, weight: 1.0, impurity: 1.0 };
-        let (mut nodes, mut leaves) = (vec![leaf.clone()], vec![0]);
+        let (mut nodes, mut leaves) = (vec![None], vec![0]);
         for (split, pick) in splits {
             let (node, left) = (leaves.swap_remove(pick.index(leaves.len())), nodes.len());
-            nodes[node].split = Some(split);
-            nodes[node].children = [left as u32, left as u32 + 1];
-            nodes.extend([leaf.clone(), leaf.clone()]);
+            nodes[node] = Some((split, left));
+            nodes.extend([None, None]);
             leaves.extend([left, left + 1]);
         }
-        for node in (0..nodes.len()).rev() {
-            if let Some([left, right]) = nodes[node].branches() {
-                nodes[node].n_rows = nodes[left].n_rows + nodes[right].n_rows;
-                nodes[node].weight = nodes[node].n_rows.into();
+        let mut rows = vec![1; nodes.len()];
+        for (node, branch) in nodes.iter().enumerate().rev() {
+            branch.iter().for_each(|&(_, left)| rows[node] = rows[left] + rows[left + 1]);
+        }
+        let mut builder = TreeBuilder::default();
+        for (node, (branch, n_rows)) in nodes.iter().zip(rows).enumerate() {
+            let stats = NodeStats { n_rows, weight: n_rows.into(), impurity: 1.0 };
+            let value = [(node as f64).sin()];
+            if let Some((split, left)) = branch {
+                builder.push_split(stats, split.as_ref(), value).unwrap();
+                builder.set_children(*left as u32);
+            } else {
+                builder.push_leaf(stats, value).unwrap();
             }
         }
-        let values = (0..nodes.len()).map(|node| (node as f64).sin()).collect();
-        Tree::new(Criterion::SquaredError, COLUMNS, nodes, Values::Numbers { n_outputs: 1, values })
+        let (criterion, outputs) = (Criterion::SquaredError, Outputs::Numbers(1));
+        builder
+            .finish(TreeInfo { criterion, n_features: COLUMNS, outputs, weighted: false })
+            .unwrap()
     })
 }
 
@@ -60,17 +70,33 @@ fn any_rows(most: usize) -> impl Strategy<Value = Vec<[f64; COLUMNS]>> {
 }
 
 fn descend(tree: &Tree, node: usize, row: &[f64]) -> usize {
-    let Node { split: Some(split), children, .. } = &tree.nodes()[node] else { return node };
+    let Some((split, children)) = tree.split(node).zip(tree.children(node)) else { return node };
     let side = usize::from(!split.goes_left(row[split.feature as usize]));
-    descend(tree, children[side] as usize, row)
+    descend(tree, children[side], row)
 }
 
 /// The gain less `alpha` a split, and the leaves, of the smallest best subtree under `node`.
 fn best_subtree(tree: &Tree, node: usize, alpha: f64) -> (f64, usize) {
-    let Node { split: Some(split), children, .. } = &tree.nodes()[node] else { return (0.0, 1) };
-    let [left, right] = children.map(|child| best_subtree(tree, child as usize, alpha));
+    let Some((split, children)) = tree.split(node).zip(tree.children(node)) else {
+        return (0.0, 1);
+    };
+    let [left, right] = children.map(|child| best_subtree(tree, child, alpha));
     let profit = split.gain - alpha + left.0 + right.0;
     if profit > 1e-12 { (profit, left.1 + right.1) } else { (0.0, 1) }
+}
+
+/// The leaves and the gain of every subtree under `node`, keeping the best gain of each size.
+fn every_subtree(tree: &Tree, node: usize) -> Vec<(usize, f64)> {
+    let mut all = vec![(1, 0.0)];
+    if let Some((split, children)) = tree.split(node).zip(tree.children(node)) {
+        let [left, right] = children.map(|child| every_subtree(tree, child));
+        for (a, b) in left.iter().flat_map(|a| right.iter().map(move |b| (a, b))) {
+            all.push((a.0 + b.0, split.gain + a.1 + b.1));
+        }
+    }
+    all.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+    all.dedup_by_key(|subtree| subtree.0);
+    all
 }
 
 proptest! {
@@ -124,6 +150,19 @@ proptest! {
                 prop_assert_eq!(best_subtree(&tree, 0, just_under).1, earlier.n_leaves);
                 prop_assert_eq!(tree.prune(just_under)?.n_leaves(), earlier.n_leaves);
             }
+        }
+    }
+
+    #[test]
+    fn the_knapsack_finds_the_smallest_best_subtree_of_every_size(tree in any_tree()) {
+        let all = every_subtree(&tree, 0);
+        for leaves in 1..tree.n_leaves() {
+            let most = all[..leaves].iter().map(|subtree| subtree.1).fold(0.0, f64::max);
+            let smallest = all.iter().find(|subtree| subtree.1 > most - 1e-9).unwrap();
+            let found = tree.best_subtree(leaves, Objective::Impurity, &Control::default())?;
+            let gain: f64 = found.splits().map(|(node, _)| found.split(node).unwrap().gain).sum();
+            prop_assert_eq!(found.n_leaves(), smallest.0);
+            prop_assert!((gain - most).abs() < 1e-9);
         }
     }
 

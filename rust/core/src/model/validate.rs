@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use super::{Feature, Kind, Scalar, Schema};
-use crate::{ClassWeights, Criterion, Error, Node, Result, Rule, Split, Tree, Values, memory};
+use super::{Feature, Kind, Scalar, Schema, Score};
+use crate::tree::MAX_NODES;
+use crate::{ClassWeights, Criterion, Error, Result, Rule, SplitRef, Tree, Values, memory};
 
 /// The most rows, columns or classes.
 const MAX_COUNT: usize = i32::MAX as usize;
@@ -23,33 +24,44 @@ macro_rules! ensure {
 }
 pub(super) use ensure;
 
-pub(super) fn validate(tree: &Tree, schema: Option<&Schema>) -> Result<()> {
-    let (nodes, n_features) = (tree.nodes(), tree.n_features());
+/// A tree that was read from a file, once it has been checked, with its shrinkage and costs.
+pub(super) fn validated(tree: Tree, shrinkage: f64, costs: Option<&[f64]>) -> Result<Tree> {
+    check_tree(&tree)?;
+    let adjusted = tree.with_shrinkage(shrinkage).and_then(|tree| tree.with_costs(costs));
+    adjusted.map_err(|error| match error {
+        Error::Parameter { .. } => damaged(error),
+        _ => error,
+    })
+}
+
+pub(super) fn check_tree(tree: &Tree) -> Result<()> {
+    let (nodes, n_features) = (tree.node_count(), tree.n_features());
     ensure!((1..=MAX_COUNT).contains(&n_features), "it must have 1 to {MAX_COUNT} columns");
-    check_links(nodes)?;
-    for (id, node) in nodes.iter().enumerate() {
-        check_node(id, node, nodes)?;
-        node.split.as_ref().map_or(Ok(()), |split| check_split(id, split, n_features))?;
+    check_links(tree)?;
+    for id in 0..nodes {
+        check_node(id, tree)?;
+        tree.split(id).map_or(Ok(()), |split| check_split(id, split, n_features))?;
     }
     let for_classes = matches!(tree.criterion(), Criterion::Gini | Criterion::Entropy);
     match tree.values() {
-        Values::Classes(weights) if for_classes => check_classes(weights, nodes)?,
+        Values::Classes(weights) if for_classes => check_classes(weights, tree)?,
         Values::Numbers { n_outputs, values } if !for_classes => {
-            let fits = *n_outputs > 0 && nodes.len().checked_mul(*n_outputs) == Some(values.len());
+            let fits = *n_outputs > 0 && nodes.checked_mul(*n_outputs) == Some(values.len());
             ensure!(fits, "it needs a value for each node and output");
             ensure!(values.iter().all(|value| value.is_finite()), "a value is not finite");
         }
         _ => return Err(damaged("its criterion does not suit its values")),
     }
-    schema.map_or(Ok(()), |schema| check_schema(schema, tree))
+    Ok(())
 }
 
-fn check_links(nodes: &[Node]) -> Result<()> {
-    ensure!(!nodes.is_empty(), "it has no nodes");
-    let mut has_parent = memory::filled(nodes.len(), false)?;
-    for (id, node) in nodes.iter().enumerate() {
-        for child in node.branches().into_iter().flatten() {
-            ensure!(child < nodes.len(), "node {id}'s child {child} is out of range");
+fn check_links(tree: &Tree) -> Result<()> {
+    let nodes = tree.node_count();
+    ensure!((1..=MAX_NODES).contains(&nodes), "it must have 1 to {MAX_NODES} nodes");
+    let mut has_parent = memory::filled(nodes, false)?;
+    for id in 0..nodes {
+        for child in tree.children(id).into_iter().flatten() {
+            ensure!(child < nodes, "node {id}'s child {child} is out of range");
             ensure!(child > id, "node {id}'s child {child} is not after it, so it may be cyclic");
             ensure!(!has_parent[child], "node {child} has two parents");
             has_parent[child] = true;
@@ -59,11 +71,12 @@ fn check_links(nodes: &[Node]) -> Result<()> {
     Ok(())
 }
 
-fn check_node(id: usize, node: &Node, nodes: &[Node]) -> Result<()> {
+fn check_node(id: usize, tree: &Tree) -> Result<()> {
+    let node = tree.stats(id);
     ensure!((1..=MAX_COUNT).contains(&(node.n_rows as usize)), "node {id}'s rows are out of range");
     ensure!(node.weight > 0.0 && node.weight.is_finite(), "node {id}'s weight is out of range");
     ensure!(node.impurity >= 0.0, "node {id}'s impurity is negative");
-    if let Some([left, right]) = node.branches().map(|pair| pair.map(|child| &nodes[child])) {
+    if let Some([left, right]) = tree.children(id).map(|pair| pair.map(|child| tree.stats(child))) {
         let rows_add_up = left.n_rows.checked_add(right.n_rows) == Some(node.n_rows);
         ensure!(rows_add_up, "node {id}'s rows are not the sum of its children's");
         ensure!((left.weight + right.weight).is_finite(), "node {id}'s children weigh too much");
@@ -75,12 +88,12 @@ fn rises(codes: &[u32]) -> bool {
     codes.is_sorted_by(|a, b| a < b)
 }
 
-fn check_split(id: usize, split: &Split, n_features: usize) -> Result<()> {
+fn check_split(id: usize, split: SplitRef, n_features: usize) -> Result<()> {
     ensure!((split.feature as usize) < n_features, "node {id}'s feature is out of range");
     // A gain is a share, but rounding may take it just past 1.
     ensure!((0.0..2.0).contains(&split.gain), "node {id}'s gain is out of range");
-    match &split.rule {
-        &Rule::Threshold { threshold, below, above } => {
+    match split.rule {
+        Rule::Threshold { threshold, below, above } => {
             let on_presence = [below, threshold, above] == [f64::INFINITY; 3];
             let in_gap = below <= threshold && threshold < above;
             ensure!(on_presence || in_gap, "node {id}'s threshold is not between its neighbours");
@@ -94,24 +107,23 @@ fn check_split(id: usize, split: &Split, n_features: usize) -> Result<()> {
     Ok(())
 }
 
-fn check_classes(all: &ClassWeights, nodes: &[Node]) -> Result<()> {
-    let ClassWeights { n_classes, starts, classes, weights, constrained } = all;
+fn check_classes(all: &ClassWeights, tree: &Tree) -> Result<()> {
+    let ClassWeights { n_classes, starts, classes, weights, counts, constrained } = all;
+    let nodes = tree.node_count();
     let total: u64 = n_classes.iter().copied().map(u64::from).sum();
     let counted = (1..=MAX_COUNT as u64).contains(&total) && !n_classes.contains(&0);
     ensure!(counted, "it must have 1 to {MAX_COUNT} classes, and some in every output");
     ensure!(
-        starts.len() == nodes.len() + 1
-            && [classes.len(), weights.len()] == [starts[nodes.len()]; 2],
+        starts.len() == nodes + 1 && [classes.len(), weights.len()] == [starts[nodes]; 2],
         "the lists of class weights do not match the nodes"
     );
     ensure!(weights.iter().all(|&weight| weight > 0.0), "a class weight is not positive");
     let mut totals = memory::filled(n_classes.len(), 0.0_f64)?;
-    for (id, node) in nodes.iter().enumerate() {
+    for id in 0..nodes {
         let (mut own, mut own_weights) = all.of_leaf(id);
         ensure!(rises(own), "node {id}'s classes are unsorted or repeated");
         let mut end = 0;
-        for (count, total) in n_classes.iter().zip(&mut totals).take_while(|_| node.split.is_none())
-        {
+        for (count, total) in n_classes.iter().zip(&mut totals).take_while(|_| tree.is_leaf(id)) {
             end += count;
             let in_output = own.partition_point(|&class| class < end);
             ensure!(in_output > 0, "leaf {id} lacks a class, or its class is out of range");
@@ -121,8 +133,16 @@ fn check_classes(all: &ClassWeights, nodes: &[Node]) -> Result<()> {
         ensure!(own.is_empty(), "node {id} has a class that is out of range or out of place");
     }
     ensure!(totals.iter().all(|total| total.is_finite()), "the class weights are too large");
+    if let Some(counts) = counts {
+        ensure!(counts.len() == classes.len(), "the class counts do not match the class weights");
+        for id in (0..nodes).filter(|&id| tree.is_leaf(id)) {
+            let rows: u64 = counts[starts[id]..starts[id + 1]].iter().map(|&n| u64::from(n)).sum();
+            let expected = u64::from(tree.stats(id).n_rows) * n_classes.len() as u64;
+            ensure!(rows == expected, "leaf {id}'s class counts do not add up to its rows");
+        }
+    }
     if let Some(second) = constrained {
-        let sound = second.len() == nodes.len() && second.iter().all(|p| (0.0..=1.0).contains(p));
+        let sound = second.len() == nodes && second.iter().all(|p| (0.0..=1.0).contains(p));
         ensure!(sound, "it needs a constrained probability from 0 to 1 for each node");
     }
     Ok(())
@@ -159,8 +179,12 @@ fn are_distinct(labels: &[Scalar]) -> bool {
     })
 }
 
-fn check_schema(schema: &Schema, tree: &Tree) -> Result<()> {
-    let Schema { columns, targets, reading, .. } = schema;
+pub(super) fn check_schema(schema: &Schema, tree: &Tree) -> Result<()> {
+    let Schema { columns, targets, reading, scores, .. } = schema;
+    for Score { name, value, baseline, error, .. } in scores {
+        let finite = [Some(*value), *baseline, *error].into_iter().flatten().all(f64::is_finite);
+        ensure!(finite, "the score {name:?} is not finite");
+    }
     let decimal = reading.as_ref().and_then(|reading| reading.decimal);
     ensure!(matches!(decimal, None | Some('.' | ',')), "the decimal mark is no point or comma");
     ensure!(columns.len() == tree.n_features(), "its columns do not match the tree's");
@@ -180,11 +204,15 @@ fn check_schema(schema: &Schema, tree: &Tree) -> Result<()> {
         let classes = target.classes.as_deref();
         let sound = classes.map(<[_]>::len) == count && classes.is_none_or(are_distinct);
         ensure!(sound, "the classes of output {output} are repeated or do not match the tree's");
+        let sound = target.class_weights.as_ref().is_none_or(|factors| {
+            Some(factors.len()) == count && factors.iter().all(|it| *it >= 0.0 && it.is_finite())
+        });
+        ensure!(sound, "the class weights of output {output} do not suit its classes");
     }
-    for (id, node) in tree.nodes().iter().enumerate() {
-        let Some(split) = &node.split else { continue };
+    for id in 0..tree.node_count() {
+        let Some(split) = tree.split(id) else { continue };
         let Feature { name, kind, levels, .. } = &columns[split.feature as usize];
-        let suits = match &split.rule {
+        let suits = match split.rule {
             Rule::Threshold { .. } => *kind != Kind::Category,
             Rule::Levels { left, right } => {
                 *kind == Kind::Category

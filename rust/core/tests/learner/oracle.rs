@@ -66,11 +66,11 @@ fn every_split_is_the_best_there_is() {
         let root_loss = loss(&case, &all).unwrap();
         let mut pending = vec![(0, all)];
         while let Some((id, rows)) = pending.pop() {
-            let (node, own) = (&tree.nodes()[id as usize], loss(&case, &rows).unwrap());
+            let (node, own) = (tree.stats(id), loss(&case, &rows).unwrap());
             assert_eq!(node.n_rows as usize, rows.len(), "seed {seed}");
             assert_close(node.impurity * node.weight * case.y.ncols() as f64, own, seed);
             let least = least_children_loss(&case, &rows);
-            let Some(split) = &node.split else {
+            let Some(split) = tree.split(id) else {
                 assert!(own < 1e-12 || least.is_none(), "seed {seed}: node {id} could split");
                 continue;
             };
@@ -79,7 +79,7 @@ fn every_split_is_the_best_there_is() {
             assert_close(achieved, least.unwrap(), seed);
             assert_close(split.gain * root_loss, own - achieved, seed);
             let (left, right) = rows.iter().partition(|&&row| left(row));
-            pending.extend([(node.children[0], left), (node.children[1], right)]);
+            pending.extend(tree.children(id).unwrap().into_iter().zip([left, right]));
         }
     }
 }

@@ -20,7 +20,7 @@ impl Tree {
         while let Some(step) = pending.pop() {
             visit(step)?;
             let Visit::Enter(node) = step else { continue };
-            match self.nodes()[node].branches() {
+            match self.children(node) {
                 None => visit(Visit::Leave(node))?,
                 Some([left, right]) => {
                     memory::reserve(&mut pending, 3)?;
@@ -32,14 +32,28 @@ impl Tree {
     }
 
     /// Each split node with its children. Parents come before their children.
-    pub(super) fn forks(&self) -> impl DoubleEndedIterator<Item = (usize, [usize; 2])> {
-        self.nodes().iter().enumerate().filter_map(|(id, node)| Some((id, node.branches()?)))
+    pub fn splits(&self) -> impl DoubleEndedIterator<Item = (usize, [usize; 2])> {
+        (0..self.node_count()).filter_map(|node| Some((node, self.children(node)?)))
+    }
+
+    /// The gain of the node's split, or 0 in a leaf.
+    #[inline]
+    pub(super) fn gain(&self, node: usize) -> f64 {
+        self.split(node).map_or(0.0, |split| split.gain)
+    }
+
+    /// The nodes that a row passes, from the root to its leaf. `cell` gives a column's value.
+    pub fn path(&self, cell: impl Fn(usize) -> f64) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(0), move |&node| {
+            let (split, [left, right]) = self.split(node).zip(self.children(node))?;
+            Some(if split.goes_left(cell(split.feature as usize)) { left } else { right })
+        })
     }
 
     /// Each node's parent; the root is its own.
     pub fn parents(&self) -> Result<Vec<u32>> {
-        let mut parents = memory::filled(self.nodes().len(), 0)?;
-        for (node, [left, right]) in self.forks() {
+        let mut parents = memory::filled(self.node_count(), 0)?;
+        for (node, [left, right]) in self.splits() {
             (parents[left], parents[right]) = (node as u32, node as u32);
         }
         Ok(parents)
@@ -62,7 +76,7 @@ impl Tree {
     /// Each column's share of the impurity that the splits remove; zeros if they remove none.
     pub fn feature_importances(&self) -> Result<Vec<f64>> {
         let mut gains = memory::filled(self.n_features(), 0.0)?;
-        for split in self.nodes().iter().filter_map(|node| node.split.as_ref()) {
+        for split in (0..self.node_count()).filter_map(|node| self.split(node)) {
             gains[split.feature as usize] += split.gain;
         }
         let total: f64 = gains.iter().sum();

@@ -81,10 +81,9 @@ struct Scratch {
 
 impl<'a> Plan<'a> {
     fn new(tree: &'a Tree) -> Result<Self> {
-        let nodes = tree.nodes();
         let root = Edge { parent: 0, is_left: false, share: 1.0, earlier_share: 1.0, earlier: 0 };
-        let mut edges = memory::filled(nodes.len(), root)?;
-        for (parent, children) in tree.forks() {
+        let mut edges = memory::filled(tree.node_count(), root)?;
+        for (parent, children) in tree.splits() {
             for (side, share) in tree.child_shares(children).into_iter().enumerate() {
                 edges[children[side]] = Edge { parent, is_left: side == 0, share, ..root };
             }
@@ -93,7 +92,7 @@ impl<'a> Plan<'a> {
         let (mut columns, mut most_columns) = (0, 1);
         tree.walk(0, |visit| {
             let (Visit::Enter(node) | Visit::Leave(node)) = visit;
-            let Some(split) = nodes[edges[node].parent].split.as_ref().filter(|_| node != 0) else {
+            let Some(split) = tree.split(edges[node].parent).filter(|_| node != 0) else {
                 return Ok(());
             };
             let latest = &mut latest[split.feature as usize];
@@ -139,14 +138,14 @@ impl<'a> Plan<'a> {
         output: &mut [f64],
     ) -> Result<()> {
         let Scratch { passes, products, sums, factors } = scratch;
-        let (nodes, lanes, width) = (self.tree.nodes(), self.points.len(), self.tree.value_width());
+        let (lanes, width) = (self.points.len(), self.tree.value_width());
         let mut depth = 0;
         products[..lanes].fill(1.0);
         sums.clear();
         self.tree.walk(0, |visit| {
             let (Visit::Enter(node) | Visit::Leave(node)) = visit;
             let edge = self.edges[node];
-            let Some(split) = nodes[edge.parent].split.as_ref().filter(|_| node != 0) else {
+            let Some(split) = self.tree.split(edge.parent).filter(|_| node != 0) else {
                 return Ok(());
             };
             let (column, passed) = (split.feature as usize, passes[edge.earlier]);
@@ -164,7 +163,7 @@ impl<'a> Plan<'a> {
                 }
                 return control.check();
             }
-            if nodes[node].split.is_some() {
+            if !self.tree.is_leaf(node) {
                 sums.add_top_two()?;
             } else {
                 self.open_leaf(node, &products[depth * lanes..][..lanes], sums)?;
@@ -202,17 +201,17 @@ impl<'a> Plan<'a> {
 
 impl Tree {
     fn child_shares(&self, children: [usize; 2]) -> [f64; 2] {
-        let [left, right] = children.map(|child| self.nodes()[child].weight);
+        let [left, right] = children.map(|child| self.stats(child).weight);
         [left / (left + right), right / (left + right)]
     }
 
     /// The mean of the leaves' values by training weight, to which SHAP values are added.
     pub fn expected_value(&self) -> Result<Vec<f64>> {
-        let mut reach = memory::filled(self.nodes().len(), 1.0)?;
+        let mut reach = memory::filled(self.node_count(), 1.0)?;
         let mut mean = zeroed::<f64>(self.value_width(), 1)?;
-        for (id, node) in self.nodes().iter().enumerate() {
+        for id in 0..self.node_count() {
             let own = reach[id];
-            match node.branches() {
+            match self.children(id) {
                 None => self.leaf_value(id, |place, value| mean[place] += own * value),
                 Some(children @ [left, right]) => {
                     [reach[left], reach[right]] = self.child_shares(children).map(|it| own * it);
@@ -228,7 +227,7 @@ impl Tree {
         let (rows, plan) = (self.count_rows(table)?, Plan::new(self)?);
         let row_width = self.n_features().saturating_mul(self.value_width());
         let mut output = zeroed(rows, row_width)?;
-        let task_rows = TASK_NODES.div_ceil(self.nodes().len());
+        let task_rows = TASK_NODES.div_ceil(self.node_count());
         let tasks = output.chunks_mut(task_rows.saturating_mul(row_width)).enumerate();
         parallel::map(memory::collect(tasks)?, |(task, output)| {
             control.check()?;

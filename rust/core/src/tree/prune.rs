@@ -56,8 +56,8 @@ fn meld(branches: &mut [Branch], mut first: u32, mut second: u32) -> u32 {
 impl Tree {
     /// A branch for each node that holds its own split, or nothing.
     fn lone_branches(&self) -> Result<Vec<Branch>> {
-        memory::collect(self.nodes().iter().map(|node| Branch {
-            gain: node.split.as_ref().map_or(0.0, |split| split.gain),
+        memory::collect((0..self.node_count()).map(|node| Branch {
+            gain: self.gain(node),
             splits: 1,
             heap: [NONE; 2],
         }))
@@ -69,9 +69,9 @@ impl Tree {
         let mut branches = self.lone_branches()?;
         let mut shares = memory::filled(branches.len(), 0.0)?;
         // A split takes in the branches under it that would outlast it, so it tops its own heap.
-        for (node, children) in self.forks().rev() {
+        for (node, children) in self.splits().rev() {
             let [left, right] =
-                children.map(|child| self.nodes()[child].branches().map_or(NONE, |_| child as u32));
+                children.map(|child| self.children(child).map_or(NONE, |_| child as u32));
             let (mut own, mut under) = (branches[node], meld(&mut branches, left, right));
             while under != NONE && branches[under as usize].cost() >= own.cost() {
                 let taken = branches[under as usize];
@@ -82,12 +82,12 @@ impl Tree {
             branches[node] = Branch { heap: [under, NONE], ..own };
             shares[node] = own.cost();
         }
-        for (node, children) in self.forks() {
+        for (node, children) in self.splits() {
             children.into_iter().for_each(|child| shares[child] = shares[child].min(shares[node]));
         }
 
         let mut rising = memory::with_capacity(self.n_leaves())?;
-        rising.extend(self.forks().map(|(node, _)| (shares[node], node)));
+        rising.extend(self.splits().map(|(node, _)| (shares[node], node)));
         rising.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let mut level = 0.0;
         for (share, node) in rising {
@@ -101,7 +101,7 @@ impl Tree {
 
     /// A share of the root's impurity, which may be infinite, in the target's units.
     fn in_target_units(&self, share: f64) -> f64 {
-        if share == 0.0 { 0.0 } else { share * self.nodes()[0].impurity }
+        if share == 0.0 { 0.0 } else { share * self.stats(0).impurity }
     }
 
     /// Alpha 0 keeps every split, so a useless one goes at the least positive alpha.
@@ -113,7 +113,7 @@ impl Tree {
     /// split, and never above its parent's.
     pub fn collapse_alphas(&self) -> Result<Vec<f64>> {
         let mut alphas = self.collapse_shares()?;
-        self.forks().for_each(|(node, _)| alphas[node] = self.alpha_of(alphas[node]));
+        self.splits().for_each(|(node, _)| alphas[node] = self.alpha_of(alphas[node]));
         Ok(alphas)
     }
 
@@ -125,7 +125,7 @@ impl Tree {
             return Err(Error::Parameter { name: "ccp_alpha", problem });
         }
         let alphas = self.collapse_alphas()?;
-        self.subtree(|node| alphas[node] <= ccp_alpha * (1.0 + NOISE / 2.0), |node| node)
+        self.subtree(|node| alphas[node] <= ccp_alpha * (1.0 + NOISE / 2.0))
     }
 
     /// The largest subtree on [`Tree::pruning_path`] with at most `n_leaves` leaves.
@@ -138,11 +138,11 @@ impl Tree {
         }
         let shares = self.collapse_shares()?;
         let mut falling = memory::with_capacity(self.n_leaves())?;
-        falling.extend(self.forks().map(|(node, _)| shares[node]));
+        falling.extend(self.splits().map(|(node, _)| shares[node]));
         falling.sort_unstable_by(|a, b| b.total_cmp(a));
         // The first split that there is no room for goes, and so do those that tie with it.
         let too_weak = falling.get(n_leaves - 1);
-        self.subtree(|node| too_weak.is_some_and(|&share| shares[node] <= share), |node| node)
+        self.subtree(|node| too_weak.is_some_and(|&share| shares[node] <= share))
     }
 
     /// The nodes that collapse before their parents, in order, with their share and what they take.
@@ -150,7 +150,7 @@ impl Tree {
         let (shares, parents) = (self.collapse_shares()?, self.parents()?);
         let mut branches = self.lone_branches()?;
         let mut links = memory::with_capacity(self.n_leaves())?;
-        for (node, _) in self.forks().rev() {
+        for (node, _) in self.splits().rev() {
             let (parent, branch) = (parents[node] as usize, branches[node]);
             if node == 0 || shares[node] < shares[parent] {
                 links.push((shares[node], node, branch));
@@ -165,8 +165,9 @@ impl Tree {
 
     /// The whole tree, then what is left after each collapse. Tied collapses repeat their alpha.
     pub fn collapses(&self) -> Result<Vec<PathEntry>> {
-        let leaves = self.nodes().iter().filter(|node| node.split.is_none());
-        let total = self.nodes()[0].weight;
+        let leaves =
+            (0..self.node_count()).filter(|&node| self.is_leaf(node)).map(|it| self.stats(it));
+        let total = self.stats(0).weight;
         // A share that underflows to 0 must not turn an infinite impurity into NaN.
         let impurity = leaves.map(|leaf| (leaf.weight / total * leaf.impurity).max(0.0)).sum();
         let mut entry = PathEntry { alpha: 0.0, impurity, n_leaves: self.n_leaves() };
