@@ -45,7 +45,7 @@ def test_version_1_still_loads():
 
 def test_version_1_with_every_kind_of_column_still_loads():
     model = oxcart.load(SAVED / "version-1-regression.json")
-    assert {column.kind for column in model.schema.columns} == set(get_args(Kind))
+    assert {column.kind for column in model.schema.columns} == set(get_args(Kind)) - {"time"}
     assert model.schema.columns[-1].time_zone == "Europe/Oslo"
     row = dict.fromkeys(model.feature_names)
     assert model.predict_one(row | {"size": "small"}) == [0.1, -1e300]
@@ -150,7 +150,7 @@ CLASSES = "tree.values.classification"
 @pytest.mark.parametrize(
     ("path", "value", "cause"),
     [
-        ("version", 2, "newer"),
+        ("version", 3, "newer"),
         ("tree.nodes.left.0", 0, "cyclic"),
         ("tree.nodes.right.1", 1, "cyclic"),
         ("tree.nodes.right.0", 1, "two parents"),

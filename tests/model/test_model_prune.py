@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -59,18 +61,52 @@ def test_alpha_zero_keeps_a_useless_split_and_any_other_removes_it():
     assert [model.prune(alpha).n_leaves for alpha in model.pruning_path()[0]] == [2, 1]
 
 
-@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
-def test_a_leaf_count_gives_the_largest_subtree_within_it(scale):
+def every_subtree(nodes, node=0):
+    """The leaves of each subtree."""
+    yield (node,)
+    if nodes.children_left[node] >= 0:
+        sides = (
+            every_subtree(nodes, side[node]) for side in (nodes.children_left, nodes.children_right)
+        )
+        yield from (left + right for left, right in itertools.product(*sides))
+
+
+@given(seeds, st.sampled_from(["impurity", "error"]), st.sampled_from([None, {0: 3}]))
+def test_a_leaf_count_gives_the_smallest_best_subtree_of_all(seed, objective, costs):
+    X, y = numeric_table(seed, 80, gaps=0.1)
+    y, weights = banded(y, 3), np.random.default_rng(seed).integers(1, 4, 80)
+    model = classifier(X, y, weights, max_leaf_nodes=10).with_costs(costs)
+
+    def losses(model):
+        if objective == "impurity":
+            return model.nodes.impurity * model.nodes.weighted_n_node_samples
+        wrong = model.nodes.predicted_class != y
+        cost = weights * np.where(y == 0, 3 if costs else 1, 1)
+        return (model.decision_path(X).toarray().T * wrong) @ cost
+
+    loss = losses(model)
+    subtrees = [(round(loss[list(it)].sum(), 8), len(it)) for it in every_subtree(model.nodes)]
+    for most in range(1, model.n_leaves):
+        pruned = model.prune(n_leaves=most, objective=objective)
+        least, size = min(subtree for subtree in subtrees if subtree[1] <= most)
+        assert losses(pruned)[pruned.nodes.children_left < 0].sum() == pytest.approx(least)
+        assert pruned.n_leaves == size
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_leaf_count_gives_the_same_subtree_at_any_scale(scale):
     X, y = numeric_table(1, 50)
     plain, model = regressor(X, y), regressor(X, y * scale)
-    sizes = [plain.prune(alpha).n_leaves for alpha in plain.pruning_path()[0]]
     for most in (*range(1, 52), 10**30):
-        assert model.prune(n_leaves=most).n_leaves == max(size for size in sizes if size <= most)
+        pruned = model.prune(n_leaves=most, objective="error")
+        assert pruned.n_leaves == min(most, 50)
+        assert_array_equal(pruned.apply(X), plain.prune(n_leaves=most).apply(X))
 
 
-def test_a_leaf_count_removes_tied_splits_together():
+def test_a_leaf_count_reaches_sizes_that_the_path_skips():
     model = regressor([[0], [1], [2], [3]], [0, 1, 10, 11])
-    assert [model.prune(n_leaves=most).n_leaves for most in (4, 3, 2, 1)] == [4, 2, 2, 1]
+    assert [model.prune(n_leaves=most).n_leaves for most in (4, 3, 2, 1)] == [4, 3, 2, 1]
+    assert [model.tree.prune_to_leaves(most).n_leaves for most in (4, 3, 2, 1)] == [4, 2, 2, 1]
 
 
 @pytest.mark.parametrize(
@@ -81,6 +117,8 @@ def test_a_leaf_count_removes_tied_splits_together():
         ({"ccp_alpha": -1}, "ccp_alpha"),
         ({"ccp_alpha": np.nan}, "ccp_alpha"),
         ({"ccp_alpha": "0.1"}, "ccp_alpha"),
+        ({"n_leaves": 2, "objective": "gini"}, "objective"),
+        ({"ccp_alpha": 0.1, "objective": "error"}, "needs n_leaves"),
         ({"n_leaves": 0}, "n_leaves"),
         ({"n_leaves": -4}, "n_leaves"),
         ({"n_leaves": 2.5}, "n_leaves"),

@@ -71,7 +71,11 @@ def class_costs(classes: Sequence[NDArray[Any]], costs: object) -> list[float]:
                 raise ValueError(
                     f"costs names {label!r}, which is not among the classes {list(by_label)!r:.200}."
                 )
-            if isinstance(cost, bool) or not isinstance(cost, Real) or not 0 < float(cost) < math.inf:
+            if (
+                isinstance(cost, bool)
+                or not isinstance(cost, Real)
+                or not 0 < float(cost) < math.inf
+            ):
                 raise ValueError(f"The cost of {label!r} must be a positive number, got {cost!r}.")
             by_label[key] = float(cost)
         flat += by_label.values()
