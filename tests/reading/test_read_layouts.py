@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import oxcart
-from oxcart.data.reading import blocks
+from oxcart.data.reading import blocks, records
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -95,10 +95,10 @@ def test_an_unnamed_index_is_a_column(read):
     assert read(",x\n0,a\n1,b\n").to_dict(as_series=False) == {"unnamed_1": [0, 1], "x": ["a", "b"]}
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("utf-16", 1), ("utf-16-le", 3)])
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("utf-16", 1), ("utf-16-le", 1)])
 def test_another_encoding_is_named_by_line(read, encoding, line):
     content = "a,b\nx,1\nné,2\n".encode(encoding)
-    with pytest.raises(ValueError, match=rf"(?s)Line {line} is not utf-8.*encoding='cp1252'"):
+    with pytest.raises(ValueError, match=rf"(?s)Line {line} is not utf-8.*encoding='{encoding}'"):
         read(content)
     assert read(content, encoding=encoding)["a"].to_list() == ["x", "né"]
 
@@ -147,14 +147,10 @@ def test_a_row_of_totals_is_refused(read):
         ("", "is empty"),
         ("\n \n", "is empty"),
         ("a,b,a\n1,2,3\n", "2 columns the name 'a'"),
-        (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
+        (gzip.compress(CLEAN.encode())[:-12], "incomplete archive"),
         (b"PAR1 and then nothing", "not a readable Parquet"),
         ("a,^b$\n1,2\n", "takes it for a pattern"),
         ("a,b\n1,2\n".encode("utf-16-le"), "Line 1 is not utf-8"),
-        (b"PK\3\4", "workbook"),
-        (b"\xfd7zXZ\0", "compressed with bzip2, xz"),
-        ('[{"x": 1}]', "is JSON"),
-        ('"x","y"\n"1",5,"a"\n"2",6,"b"\n', "as R writes them, name that column"),
     ],
 )
 def test_an_unusable_file_says_why(read, content, message):
@@ -185,10 +181,8 @@ def test_columns_are_chosen_before_they_are_interpreted(read):
 
 
 @pytest.mark.parametrize(("header_end", "row_end"), [("", ""), (",", ""), ("", ",")])
-def test_regular_rows_never_need_the_slow_parser(
-    read, small_blocks, monkeypatch, header_end, row_end
-):
-    monkeypatch.delattr(blocks._Parser, "irregular")
+def test_strict_quotes_are_never_rewritten(read, small_blocks, monkeypatch, header_end, row_end):
+    monkeypatch.delattr(records, "_with_strict_quotes")
     rows = "".join(f'{n}.5,{n},"a, b",{"" if n % 3 else "NA"}{row_end}\r\n' for n in range(500))
     assert read(f"x,n,s,gap{header_end}\r\n{rows}")["n"].to_list() == list(range(500))
 

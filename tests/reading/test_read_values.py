@@ -82,16 +82,18 @@ def test_a_first_decimal_after_a_million_whole_numbers(read):
 
 
 @pytest.mark.parametrize("usual", ["1", "1.5", "$2"])
-@pytest.mark.parametrize("stray", ["about 5", "#DIV/0!", "1,2,3"])
+@pytest.mark.parametrize("stray", ["about 5", "1,2,3"])
 def test_a_stray_word_is_named_and_each_remedy_works(column, small_blocks, usual, stray):
     cells = [usual] * 300 + [stray, usual]
     with pytest.raises(ValueError, match="Line 302 has") as caught:
         column(cells)
-    missing, numeric, text = ({option: value} for option, value, _ in caught.value.remedies)
+    missing, numeric, text, line, drop = ({option: value} for option, value, _ in caught.value.remedies)
     assert column(cells, **missing).is_null().arg_true().to_list() == [300]
     with pytest.warns(UserWarning, match="1 such value as missing"):
         assert column(cells, **numeric).equals(column(cells, **missing))
     assert column(cells, **text).to_list() == cells
+    assert len(column(cells, **line)) == 301
+    assert drop == {"drop": ["x"]}
 
 
 def test_numbers_among_one_frequent_word_are_not_categories(column):

@@ -3,16 +3,18 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from oxcart.cli import terminal
 from oxcart.cli.paths import rereadable
-from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
+
+if TYPE_CHECKING:
+    from oxcart.data.reading.files import TableFile
 
 _MOST_DROPPED_LINES = 100_000
 
@@ -35,6 +37,7 @@ def _line_numbers(_: click.Context, __: click.Parameter, values: tuple[str, ...]
 
 
 _OPTIONS = (
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number."),
     click.option(
         "--separator", metavar="CHAR", callback=_separator, help="Between fields; or 'tab'."
     ),
@@ -48,10 +51,11 @@ _OPTIONS = (
         callback=_line_numbers,
         help="Lines to leave out, such as 2,40-42.",
     ),
-    click.option("--pad-rows", is_flag=True, help="Fill short rows with gaps."),
+    click.option("--pad-rows", is_flag=True, help="Fill short rows with missing values."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
-    click.option("--missing", metavar="WORD", multiple=True, help="A value that means a gap."),
+    click.option("--year-first", is_flag=True, help="Read 24-01-31 as a day in 2024."),
+    click.option("--missing", metavar="WORD", multiple=True, help="A value that means missing."),
     click.option(
         "--not-missing", metavar="WORD", multiple=True, help="A marker such as NA that is real."
     ),
@@ -59,7 +63,7 @@ _OPTIONS = (
         "--numeric",
         metavar="COLUMNS",
         multiple=True,
-        help="Read as numbers, without a shared unit and with other words as gaps.",
+        help="Read as numbers, without a shared unit and with other words as missing.",
     ),
 )
 
@@ -78,5 +82,11 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_reading
 
 
-def open_table(data: Path, reading: ReadOptions) -> TableFile:
-    return TableFile(rereadable(data), reading, terminal.note)
+def open_table(data: Path | Sequence[Path], reading: ReadOptions) -> "TableFile":
+    """The table in some files, folders, patterns or pipes."""
+    # The reader imports polars, which --help has no need of.
+    from oxcart.data.reading.files import TableFile
+
+    given = [data] if isinstance(data, Path) else data
+    paths = [path if path.is_dir() else rereadable(path) for path in given]
+    return TableFile(paths, reading, terminal.note)

@@ -15,7 +15,12 @@ from oxcart.model.schema import Column, Reading
 # Exports of fixed width pad with NUL, and web pages leave the spaces of other widths.
 PADDING = " \t\n\r\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 
-TEXT_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
+TEXT_MARKERS = (
+    *("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?"),
+    # What a spreadsheet shows in a cell that it could not compute, in English and in German.
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+    *("#ERROR!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!"),
+)
 """What is missing among words, where ``None`` and ``-`` are often real answers."""
 
 VALUE_MARKERS = (

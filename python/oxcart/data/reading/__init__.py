@@ -1,5 +1,7 @@
-"""Tables from CSV, TSV, gzip and Parquet files, as people save them.
+"""Tables from files, as people save them.
 
-``layout`` finds the header, ``blocks`` cuts the rest into cells, and ``columns`` gives the cells a
-type. ``table`` does that for a whole file, and ``batches`` a piece at a time for a fitted model.
+``paths`` finds the files, and ``formats`` opens each. For text, ``records`` hands the lines to
+polars' tokeniser, ``layout`` finds the header, and ``blocks`` checks the rows against it. ``plain``
+gives ordinary columns their types, and ``columns`` interprets the others. ``table`` does all that
+for a whole table, and ``batches`` a block at a time for a fitted model.
 """

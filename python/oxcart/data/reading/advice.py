@@ -33,7 +33,33 @@ class Advice(Exception):
 
 
 class TableError(Advice, ValueError):
-    """The file is broken, or can be read in more than one way."""
+    """The table is broken, or can be read in more than one way.
+
+    ``kind`` says what is at fault, and ``column`` names the column if one alone is the obstacle.
+    """
+
+    kind = "value"
+    column: str | None = None
+
+
+class OptionError(TableError):
+    kind = "option"
+
+
+class FormatError(TableError):
+    kind = "format"
+
+
+class LayoutError(TableError):
+    kind = "layout"
+
+
+class ColumnError(TableError):
+    kind = "column"
+
+
+class AmbiguityError(TableError):
+    kind = "ambiguous"
 
 
 class TableWarning(Advice, UserWarning):

@@ -1,39 +1,55 @@
 """One column's text, as its distinct values."""
 
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from oxcart.data.reading.advice import quoted
-from oxcart.data.reading.text import tidy, without
+from oxcart.data.reading.text import tidied, without
 
 
 class Place(NamedTuple):
-    """Where rows come from, for messages: ``Line`` and each row's number."""
+    """Where rows come from, for messages: ``Line`` and each row's number.
+
+    The rows of several files are ``parts``, which follow each other.
+    """
 
     unit: str
     numbers: pl.Series | None = None
+    parts: Sequence["Place"] = ()
 
     def of(self, row: int) -> str:
+        for part in self.parts:
+            if row < (rows := len(part.numbers) if part.numbers is not None else 0):
+                return part.of(row)
+            row -= rows
         return self.unit if self.numbers is None else f"{self.unit} {self.numbers[row]}"
 
     def line(self, row: int) -> int | None:
-        return self.numbers[row] if self.numbers is not None and self.unit == "Line" else None
+        """The number by which ``drop_lines`` knows the row, if it is in a text file."""
+        found = re.search(r"Line (\d+)$", self.of(row))
+        return int(found[1]) if found else None
 
 
 class Cells:
     """Each value is interpreted once, however many rows hold it.
 
     ``words`` are the distinct cells, tidied, in the order in which they first appear. ``values``
-    is the same with null for each of ``markers``.
+    is the same with null for each of ``markers``. A column that ``holds_quantities``, as its first
+    rows showed, never becomes text.
     """
 
-    def __init__(self, raw: pl.Series, place: Place, markers: list[str]) -> None:
+    def __init__(
+        self, raw: pl.Series, place: Place, markers: list[str], holds_quantities: bool = False
+    ) -> None:
+        self.holds_quantities = holds_quantities
         self.name = raw.name
         self._raw = raw
         self.place = place
         self.distinct = raw.unique(maintain_order=True)
-        self.words = tidy(self.distinct)
+        self.words = tidied(self.distinct)
         self.values = without(self.words, markers)
 
     def spread(self, interpreted: pl.Series) -> pl.Series:
@@ -65,6 +81,6 @@ class Cells:
     def mostly(self, interpreted: pl.Series) -> bool:
         """Whether an interpretation fits so much of the column that the rest must be strays."""
         fits, fails = interpreted.is_not_null(), self.failed(interpreted)
-        if not fits.any():
-            return False
+        if self.holds_quantities or not fits.any():
+            return fits.any()
         return fits.sum() > 3 * fails.sum() or self.rows(fits) >= self.rows(fails)

@@ -4,14 +4,10 @@ from typing import Generic, TypeVar
 
 import polars as pl
 
-from oxcart.data.reading.advice import Notify, Remedy, TableError, TableWarning
+from oxcart.data.reading.advice import AmbiguityError, Notify, Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells
 
 Choice = TypeVar("Choice")
-
-
-class Ambiguous(TableError):
-    """Both readings fit a column. Another column may yet show which the file uses."""
 
 
 class Convention(Generic[Choice]):
@@ -31,12 +27,15 @@ class Convention(Generic[Choice]):
         self.stated = stated
         self.inherited = inherited
         self._notify = notify
-        self._remedies = {choice: Remedy(option, choice, when) for choice, when in cases.items()}
+        self.remedies = {choice: Remedy(option, choice, when) for choice, when in cases.items()}
         self._shown: dict[str, Choice] = {}
         self._assumed: dict[str, Choice] = {}
 
     def show(self, column: str, choice: Choice) -> None:
         self._shown[column] = choice
+
+    def of(self, column: str) -> Choice | None:
+        return self._shown.get(column) if self.stated is None else self.stated
 
     @property
     def known(self) -> Choice | None:
@@ -54,15 +53,14 @@ class Convention(Generic[Choice]):
         usual: Choice | None = None,
     ) -> pl.Series:
         """The reading that fits most values. ``usual`` settles what nothing else does."""
-        settled = self._shown.get(cells.name) if self.stated is None else self.stated
-        if settled is not None:
+        if (settled := self.of(cells.name)) is not None:
             return readings[settled]
         (best, first), (_, second) = sorted(readings.items(), key=lambda item: item[1].null_count())
         if (assumed := self._assumed.get(cells.name)) is not None:
             # Earlier blocks have been read in that way, and may have been written out.
             if (against := cells.failed(readings[assumed]) & first.is_not_null()).any():
                 finding = f"{cells.cite(against)}, which does not fit how earlier rows were read."
-                raise TableError(finding, self._remedies[best])
+                raise TableError(finding, self.remedies[best])
             return readings[assumed]
         if first.null_count() < second.null_count():
             if cells.mostly(first):
@@ -76,10 +74,10 @@ class Convention(Generic[Choice]):
             choice = usual if self.inherited is None else self.inherited
             if choice != usual:
                 finding = f"{cells.cite(differs)}, which is read as the model's own file was."
-                others = (remedy for case, remedy in self._remedies.items() if case != choice)
+                others = (remedy for case, remedy in self.remedies.items() if case != choice)
                 self._notify(TableWarning(finding, *others))
         if choice is None:
             finding = f"{cells.cite(differs)}, which reads in two ways."
-            raise Ambiguous(finding, *self._remedies.values())
+            raise AmbiguityError(finding, *self.remedies.values())
         self._assumed[cells.name] = choice
         return readings[choice]

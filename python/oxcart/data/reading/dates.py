@@ -1,14 +1,14 @@
-"""Dates and times, in the usual written forms."""
+"""Dates, times of day and durations, in the usual written forms."""
+
+from collections.abc import Callable
 
 import polars as pl
 
 # Digits are pinned down here because strptime would take the 1.2.10 of a version for a date.
-_YEAR_FIRST = {
+_ONE_ORDER = {
     r"\d{4}-\d\d?-\d\d?": "%Y-%m-%d",
     r"\d{4}/\d\d?/\d\d?": "%Y/%m/%d",
     r"\d{4}\.\d\d\.\d\d": "%Y.%m.%d",
-}
-_NAMED_MONTH = {
     r"\d\d? [A-Za-z]{3,9} \d{4}": "%d %B %Y",
     r"\d\d?-[A-Za-z]{3}-\d{4}": "%d-%b-%Y",
     r"\d\d?-[A-Za-z]{3}-\d\d": "%d-%b-%y",
@@ -20,43 +20,95 @@ _EITHER_ORDER = {
     r"\d\d?\.\d\d?\.\d{4}": "{}.{}.%Y",
     r"\d\d?-\d\d?-\d{4}": "{}-{}-%Y",
     r"\d\d?/\d\d?/\d\d": "{}/{}/%y",
+    r"\d\d?-\d\d?-\d\d": "{}-{}-%y",
     r"\d\d\.\d\d\.\d\d": "{}.{}.%y",
 }
-_SHAPES = "|".join([*_YEAR_FIRST, *_NAMED_MONTH, *_EITHER_ORDER])
-_MOMENT = (
-    rf"^(?P<date>{_SHAPES})"
-    r"(?:(?:T|,? +)(?P<clock>\d\d?:\d\d)(?P<seconds>:\d\d(?:\.\d{1,9})?)? ?(?P<half>[AaPp][Mm])?"
-    r" ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?$"
+_SHORT_YEAR_FIRST = {rf"\d\d\{mark}\d\d\{mark}\d\d": f"%y{mark}%m{mark}%d" for mark in "-/."}
+SHORT_DATE = r"^\d\d[-/.]\d\d[-/.]\d\d$"
+_ZONE = r"(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)"
+_CLOCK = (
+    r"^(?:(?P<days>-?[0-9]{1,6}) days?,? \+?)?(?P<minus>-)?(?P<first>[0-9]{1,7}):"
+    r"(?P<second>[0-5][0-9])(?::(?P<third>[0-5][0-9]))?(?:[.,](?P<fraction>[0-9]{1,9}))?"
+    rf" ?(?:(?P<half>[AaPp])\.?[Mm]\.?)? ?(?P<zone>{_ZONE})?$"
 )
+_SECOND = 1_000_000
 
 
-def split_moments(values: pl.Series) -> pl.DataFrame:
-    """Each value's ``date``, ``clock``, ``seconds``, ``half`` of the day and ``zone``, as text."""
-    return values.str.extract_groups(_MOMENT).struct.unnest()
+def split_moments(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each value's date, and its time or null, as text."""
+    cut = values.str.find(r"(?:T|,? +)\d\d?:")
+    return values.str.slice(0, cut), values.str.slice(cut).str.strip_chars_start("T, ")
 
 
-def parse_moments(parts: pl.DataFrame, day_first: bool) -> pl.Series:
-    """Dates; or datetimes if any has a time, in UTC if any has a zone. Other values are null."""
+def parse_dates(written: pl.Series, day_first: bool | None) -> pl.Series:
+    """What is no date is null. With None for the order, a two-digit year comes first."""
     order = ("%d", "%m") if day_first else ("%m", "%d")
     either = {shape: form.format(*order) for shape, form in _EITHER_ORDER.items()}
-    written = pl.col("date")
+    forms = _ONE_ORDER | (_SHORT_YEAR_FIRST if day_first is None else either)
+    text = pl.first()
     date = pl.coalesce(
-        pl.when(written.str.contains(f"^{shape}$")).then(written).str.to_date(form, strict=False)
-        for shape, form in (_YEAR_FIRST | _NAMED_MONTH | either).items()
+        pl.when(text.str.contains(f"^{shape}$")).then(text).str.to_date(form, strict=False)
+        for shape, form in forms.items()
     )
-    if parts["clock"].null_count() == parts.height:
-        return parts.select(date).to_series()
+    return _once_each(written, lambda distinct: distinct.to_frame().select(date).to_series())
 
-    clock = pl.col("clock").fill_null("0:00") + pl.col("seconds").fill_null(":00")
-    time = (
-        pl.when(pl.col("half").is_null())
-        .then(clock.str.to_time("%H:%M:%S%.f", strict=False))
-        .otherwise((clock + pl.col("half")).str.to_time("%I:%M:%S%.f%p", strict=False))
+
+def with_times(dates: pl.Series, clocks: pl.Series) -> pl.Series:
+    """Datetimes if any date has a time, and in UTC if any has a zone."""
+    if not clocks.filter(dates.is_not_null()).count():
+        return dates
+    since_midnight = _once_each(clocks.fill_null("0:00"), _since_midnight)
+    moments = dates.cast(pl.Datetime("us")) + since_midnight.cast(pl.Duration("us"))
+    return moments.dt.replace_time_zone("UTC") if has_zone(clocks).any() else moments
+
+
+def has_zone(clocks: pl.Series) -> pl.Series:
+    return clocks.str.contains(f"{_ZONE}$").fill_null(False)
+
+
+def parse_times(values: pl.Series) -> pl.Series:
+    """Times of day. Without a date, a time with a zone has no place in the day, and is null."""
+    return (_since_midnight(values.set(has_zone(values), None)) * 1000).cast(pl.Time)
+
+
+def parse_durations(values: pl.Series, short_is_minutes: bool) -> pl.Series:
+    """``h:mm:ss``, perhaps after days. Two fields are ``h:mm``, or else ``m:ss``."""
+    is_minutes = pl.col("third").is_null() & (pl.col("fraction").is_not_null() | short_is_minutes)
+    clock = _microseconds(pl.col("first"), pl.when(is_minutes).then(1).otherwise(60))
+    signed = pl.when(pl.col("minus").is_null()).then(clock).otherwise(-clock)
+    total = signed + pl.col("days").fill_null(0) * (86_400 * _SECOND)
+    duration = pl.when(pl.col("half").is_null(), pl.col("zone").is_null()).then(total)
+    return _fields(values).select(duration.cast(pl.Duration("us"))).to_series()
+
+
+def _since_midnight(values: pl.Series) -> pl.Series:
+    """Microseconds since midnight in UTC, or null for what is no time of day."""
+    hours, half = pl.col("first"), pl.col("half").str.to_lowercase()
+    is_time = pl.when(half.is_null()).then(hours < 24).otherwise(hours.is_between(1, 12))
+    is_time &= pl.col("days").is_null() & pl.col("minus").is_null()
+    is_time &= pl.col("third").is_not_null() | pl.col("fraction").is_null()
+    hours = pl.when(half.is_null()).then(hours).otherwise(hours % 12 + 12 * (half == "p"))
+    zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
+    offset = (zone.sign() * (zone.abs() // 100 * 60 + zone.abs() % 100)).fill_null(0)
+    local = pl.when(is_time).then(_microseconds(hours, pl.lit(60)))
+    return _fields(values).select(local - offset * (60 * _SECOND)).to_series()
+
+
+def _fields(values: pl.Series) -> pl.DataFrame:
+    fields = values.str.extract_groups(_CLOCK).struct.unnest()
+    return fields.with_columns(
+        pl.col("days", "first", "second", "third").cast(pl.Int64),
+        pl.col("fraction").str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64),
     )
-    moment = date.dt.combine(time, "us")
-    if parts["zone"].null_count() < parts.height:
-        zone = pl.col("zone").str.replace("^[A-Z]+$", "+00").str.replace(":", "")
-        offset = zone.str.pad_end(5, "0").cast(pl.Int64, strict=False)
-        minutes = offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100)
-        moment = (moment - pl.duration(minutes=minutes)).dt.replace_time_zone("UTC")
-    return parts.select(moment).to_series()
+
+
+def _microseconds(first: pl.Expr, seconds_in_second_field: pl.Expr) -> pl.Expr:
+    seconds = (first * 60 + pl.col("second")) * seconds_in_second_field
+    return (seconds + pl.col("third").fill_null(0)) * _SECOND + pl.col("fraction").fill_null(0)
+
+
+def _once_each(texts: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """A million timestamps hold few distinct dates, and few distinct times."""
+    distinct = texts.unique()
+    parsed = parse(distinct)
+    return texts.replace_strict(distinct, parsed, return_dtype=parsed.dtype)

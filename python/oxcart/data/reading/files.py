@@ -1,93 +1,177 @@
-"""An opened table of either format."""
+"""An opened table, in one file or several, of any format."""
 
-import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from oxcart.data.reading.advice import Notify, TableError, quoted
-from oxcart.data.reading.blocks import Block, Progress, read_blocks
+from oxcart.data.forks import require_polars_threads
+from oxcart.data.reading.advice import (
+    ColumnError,
+    Notify,
+    TableError,
+    TableWarning,
+    counted,
+    quoted,
+)
+from oxcart.data.reading.blocks import Block, text_blocks, typed_blocks
 from oxcart.data.reading.cells import Place
 from oxcart.data.reading.columns import Interpreter
+from oxcart.data.reading.extra_rows import Totals, check_headers, find_totals
+from oxcart.data.reading.formats import Source
 from oxcart.data.reading.layout import find_layout
-from oxcart.data.reading.names import Names
+from oxcart.data.reading.names import Names, listed
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.plain import Marks, plain_columns
-from oxcart.data.reading.source import is_parquet
+from oxcart.data.reading.paths import Paths, find_files
 from oxcart.data.reading.text import without
 from oxcart.model.schema import Reading
 
-_PARQUET_BLOCK_CELLS = 1 << 21
+_EMPTY_BLOCK_CELLS = 1 << 20
+
+Progress = Callable[[float], object]
+
+
+class Rows(NamedTuple):
+    """Some rows of one file. Unless they are ``typed``, their text has yet to be interpreted."""
+
+    cells: pl.DataFrame
+    place: Place
+    typed: bool
 
 
 class TableFile:
-    """A file whose column names have been read. ``layout`` is None for Parquet."""
+    """A table whose column names have been read. Those of the first file count."""
 
-    def __init__(self, path: str | os.PathLike[str], options: ReadOptions, notify: Notify) -> None:
-        self.path = Path(path).expanduser()
+    def __init__(self, paths: Paths, options: ReadOptions, notify: Notify) -> None:
+        require_polars_threads("Reading a file")
+        self.paths = find_files(paths)
         self.options = options
         self.notify = notify
-        self.layout = None if is_parquet(self.path) else find_layout(self.path, options, notify)
-        if self.layout:
-            self.columns = self.layout.names
-        else:
-            with self.parquet() as scan:
-                self.columns = scan.collect_schema().names()
-        for name in self.columns:
-            if name == "*" or (name.startswith("^") and name.endswith("$")):
-                raise TableError(f"Rename column {quoted(name)}: polars takes it for a pattern.")
+        with self._naming(self.paths[0]) as note:
+            self._first = _OneFile(self.paths[0], options, note)
+        self.columns = self._first.columns
+        layout = self._first.layout
+        self.unnamed = layout.unnamed if layout else set()
         self.names = Names(self.columns)
         self.numeric = set(self.names.find_all(options.numeric))
         self.text = set(self.names.find_all(options.text))
-        separator = self.layout.separator if self.layout else ","
+        separator = layout.separator if layout else ","
         if len(self.columns) == 1 and not options.separator:
             separator = options.fitted.separator
-        self.interpreter = Interpreter(options, separator, notify)
-
-    @contextmanager
-    def parquet(self) -> Iterator[pl.LazyFrame]:
-        try:
-            yield pl.scan_parquet(self.path.resolve(), glob=False, hive_partitioning=False)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            reason = str(error).partition("\n")[0]
-            raise TableError(f"The file is not a readable Parquet file: {reason}") from None
-
-    def plain_columns(self, names: Collection[str]) -> Marks:
-        if not self.layout:
-            return {}
-        marks = plain_columns(self.layout, names, self.options)
-        for name, mark in marks.items():
-            if mark:
-                self.interpreter.decimal.show(name, mark)
-        return marks
-
-    def blocks(
-        self, names: Collection[str], marks: Marks, progress: Progress | None
-    ) -> Iterator[Block]:
-        """The rows, with at least the columns ``names``."""
-        if self.layout:
-            floats = [name for name, mark in marks.items() if mark == "."]
-            yield from read_blocks(self.path, self.layout, self.options, floats, progress)
-            return
-        with self.parquet() as scan:
-            total, done = scan.select(pl.len()).collect().item(), 0
-            size = _PARQUET_BLOCK_CELLS // len(names) + 1
-            for cells in scan.select(list(names)).collect_batches(chunk_size=size):
-                cells = self.with_stated_gaps(cells)
-                yield Block(cells, pl.int_range(done + 1, done + cells.height + 1, eager=True))
-                done += cells.height
-                if progress:
-                    progress(done / total)
-
-    def with_stated_gaps(self, typed: pl.DataFrame) -> pl.DataFrame:
-        """Parquet has real nulls, so only the user's own markers are gaps in it."""
-        markers = list(self.options.missing)
-        return pl.DataFrame([without(column, markers) for column in typed]) if markers else typed
+        has_points = self._first.source.format != "text"
+        self.interpreter = Interpreter(options, separator, notify, has_points)
 
     def reading(self) -> Reading:
         return self.interpreter.reading(self.numeric)
 
-    def place(self, lines: pl.Series) -> Place:
-        return Place("Line" if self.layout else "Row", lines)
+    def rows(
+        self,
+        names: Sequence[str],
+        on_totals: Callable[[Totals], TableWarning | None],
+        progress: Progress | None = None,
+        keep_empty: bool = False,
+    ) -> Iterator[Rows]:
+        """The columns ``names`` of each file in turn.
+
+        ``on_totals`` judges a last row that looks like totals: it raises, or may return a note.
+        With ``keep_empty``, the empty rows inside a table stay, so that rows out match rows in.
+        """
+        for done, path in enumerate(self.paths):
+            with self._naming(path) as note:
+                file = _OneFile(path, self.options, note) if done else self._first
+                own = self._own_names(file, names)
+                unit = self._prefix(path) + ("Line" if file.layout else "Row")
+                typed = file.source.format.startswith(("Parquet", "Arrow"))
+                for block in file.blocks(list(filter(None, own)), on_totals, keep_empty):
+                    cells = block.cells
+                    if own != cells.columns:
+                        found, nulls = cells.to_dict(), block.lines.clear(cells.height)
+                        pairs = zip(own, names, strict=True)
+                        cells = pl.DataFrame({new: found.get(old, nulls) for old, new in pairs})
+                    if typed and (markers := list(self.options.missing)):
+                        # These formats have real nulls, so only the user's own markers count.
+                        cells = pl.DataFrame([without(column, markers) for column in cells])
+                    yield Rows(cells, Place(unit, block.lines), typed)
+                    if progress:
+                        progress((done + block.done) / len(self.paths))
+
+    def _own_names(self, file: "_OneFile", names: Sequence[str]) -> list[str]:
+        """What one file calls the columns. It may lack those that had no name."""
+        theirs = Names(file.columns)
+        absent = [name for name in names if not theirs.matches(name)]
+        if lacking := [name for name in absent if name not in self.unnamed]:
+            error = ColumnError(f"This file lacks {listed(lacking)}, which the first file has.")
+            error.column = lacking[0]
+            raise error
+        extra = [name for name in file.columns if not self.names.matches(name)]
+        if extra:
+            file.notify(TableWarning(f"Left out {listed(extra)}, which the first file lacks."))
+        return ["" if name in absent else theirs.find(name) for name in names]
+
+    def _prefix(self, path: Path) -> str:
+        return f"{path}: " if len(self.paths) > 1 else ""
+
+    @contextmanager
+    def _naming(self, path: Path) -> Iterator[Notify]:
+        """Among several files, errors and notes say which one they are about."""
+        prefix = self._prefix(path)
+        try:
+            yield lambda note: self.notify(TableWarning(prefix + note.finding, *note.remedies))
+        except TableError as error:
+            error.finding = prefix + error.finding
+            raise
+
+
+class _OneFile:
+    """``layout`` is None unless the file is read as text."""
+
+    def __init__(self, path: Path, options: ReadOptions, notify: Notify) -> None:
+        self.source = Source(path, options, notify)
+        if self.source.format == "workbook":
+            options = replace(options, separator=",", encoding="utf-8")
+        self.options = options
+        self.notify = notify
+        if self.source.frame is None:
+            self.layout = find_layout(self.source, options, notify)
+            self.columns = self.layout.names
+        else:
+            self.layout, self.columns = None, self.source.frame.collect_schema().names()
+        for name in self.columns:
+            if name == "*" or (name.startswith("^") and name.endswith("$")):
+                raise ColumnError(f"Rename column {quoted(name)}: polars takes it for a pattern.")
+
+    def blocks(
+        self, names: list[str], on_totals: Callable[[Totals], TableWarning | None], keep_empty: bool
+    ) -> Iterator[Block]:
+        if self.layout is None:
+            yield from typed_blocks(self.source, names)
+            return
+        last, waiting, inside, left_out = None, 0, 0, 0
+        for block in text_blocks(self.source, self.layout, self.options):
+            filled = block.filled_rows()
+            kept = filled.cum_max(reverse=True) if keep_empty else filled
+            if filled.any():
+                while waiting:
+                    count = min(waiting, _EMPTY_BLOCK_CELLS // block.cells.width + 1)
+                    yield Block(block.cells.clear(count), block.lines.clear(count), block.done)
+                    waiting, inside, left_out = waiting - count, inside + count, left_out - count
+                block = block if kept.all() else block.filter(kept)
+                if self.options.header is None:
+                    check_headers(block, is_first=last is None)
+                yield (last := block)
+            dropped = len(kept) - int(kept.sum())
+            waiting, left_out = waiting + dropped * keep_empty, left_out + dropped
+            inside += int((kept & ~filled).sum())
+        if inside:
+            rows = counted(inside, "empty row")
+            self.notify(TableWarning(f"Read {rows} inside the table as missing values."))
+        if left_out:
+            where = " below the table" * keep_empty
+            self.notify(TableWarning(f"Left out {counted(left_out, 'empty row')}{where}."))
+        if last is None:
+            yield Block(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), pl.Series(dtype=int))
+        elif (totals := find_totals(last)) and (note := on_totals(totals)):
+            self.notify(note)

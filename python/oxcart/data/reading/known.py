@@ -1,15 +1,17 @@
 """Columns whose kinds a fitted model has already settled."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
 from oxcart.data.reading.advice import Remedy, TableError, TableWarning, counted, quoted
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.columns import Interpreter
-from oxcart.data.reading.text import is_text, text_markers, tidy, without, without_stated_numbers
-from oxcart.model.schema import Column
+from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.text import is_text, without, without_stated_numbers
+from oxcart.model.schema import Column, Reading
+from oxcart.model.spelling import spellings
 
 
 class KnownColumns:
@@ -26,6 +28,12 @@ class KnownColumns:
         for name, column in columns.items():
             if column.name in units:
                 interpreter.units[name] = units[column.name]
+        self._sorts = {name: set(map(type, column.levels)) for name, column in columns.items()}
+        self._spellings: dict[str, tuple[pl.Series, pl.Series]] = {}
+        self._levels = {
+            name: pl.Series(list(map(str, c.levels)), dtype=pl.String)
+            for name, c in columns.items()
+        }
         self._unseen_rows: Counter[str] = Counter()
         self._first_unseen: dict[str, str] = {}
 
@@ -36,7 +44,7 @@ class KnownColumns:
             self._columns, lambda name: self._read(cells[name], place)
         )
         for name in self._columns:
-            found[name] = without_stated_numbers(found[name], self._interpreter.options)
+            found[name] = without_stated_numbers(found[name], self._interpreter.options.missing)
             if units.get(name) == "%" and name not in had_unit:
                 finding = f"Column {quoted(name)} holds percentages: 12% is read as 12, not 0.12."
                 self._interpreter.notify(TableWarning(finding))
@@ -55,19 +63,24 @@ class KnownColumns:
 
     def _read(self, raw: pl.Series, place: Place) -> pl.Series:
         column, interpreter = self._columns[raw.name], self._interpreter
-        sorts = set(map(type, column.levels))
+        sorts = self._sorts[raw.name]
         if is_text(raw) or (sorts == {str} and raw.dtype.is_numeric()):
             raw = raw.cast(pl.String)
-        if raw.dtype != pl.String or column.kind == "duration":
+        if raw.dtype != pl.String:
+            return raw
+        if sorts == {str} and raw.is_in(self._levels[raw.name].implode()).all():
             return raw
         cells = Cells(raw, place, interpreter.markers)
+        if column.kind in ("time", "duration"):
+            parse = interpreter.times if column.kind == "time" else interpreter.durations
+            return cells.spread(parse(cells))
         if column.kind in ("date", "datetime"):
             _check_moments(column, cells, moments := interpreter.moments(cells))
             return cells.spread(moments)
         if column.kind == "boolean" or sorts == {bool}:
             return cells.spread(interpreter.truths(cells))
         if column.kind in ("category", "ordered") and (str in sorts or not sorts):
-            text = cells.spread(self._levels(cells, column))
+            text = cells.spread(self._matched(cells, column))
             if len(sorts) <= 1:
                 return text
             by_text = {str(level): level for level in column.levels}
@@ -79,23 +92,16 @@ class KnownColumns:
             self._count_unseen(cells, ~numbers.cast(pl.Float64).is_in(levels.implode()))
         return cells.spread(numbers)
 
-    def _levels(self, cells: Cells, column: Column) -> pl.Series:
-        """Each cell's level: one spelled just like it, or once tidied, or as a whole number."""
-        levels = pl.Series([str(level) for level in column.levels if level != ""], dtype=pl.String)
-        tidied = tidy(levels)
-        usable = tidied.is_first_distinct() & (tidied != "")
-        exact = cells.distinct.replace_strict(levels, levels, default=None)
-        alike = cells.words.replace_strict(
-            tidied.filter(usable), levels.filter(usable), default=None
-        )
-        # A spreadsheet saves the code 01234 as 1234, and pandas, beside a gap, as 1234.0.
-        digits = tidied.str.extract(r"^0*([0-9]+)(?:\.0)?$")
-        sole = digits.is_not_null() & digits.is_unique()
-        resaved = cells.words.str.strip_suffix(".0").replace_strict(
-            digits.filter(sole), levels.filter(sole), default=None, return_dtype=pl.String
-        )
-        known = exact.fill_null(alike).fill_null(resaved)
-        words = without(cells.words, text_markers(self._interpreter.options))
+    def _matched(self, cells: Cells, column: Column) -> pl.Series:
+        """Each cell's level: one spelled just like it, or else the one that it stands for."""
+        levels = self._levels[cells.name]
+        if cells.name not in self._spellings:
+            codes = spellings(column._replace(levels=tuple(levels)))
+            texts = pl.Series(list(codes), dtype=pl.String)
+            self._spellings[cells.name] = texts, levels.gather(list(codes.values()))
+        alike = cells.words.replace_strict(*self._spellings[cells.name], default=None)
+        known = cells.distinct.replace_strict(levels, levels, default=None).fill_null(alike)
+        words = without(cells.words, self._interpreter.text_markers)
         self._count_unseen(cells, known.is_null() & words.is_not_null())
         return known.fill_null(words)
 
@@ -103,6 +109,21 @@ class KnownColumns:
         if unseen.any():
             self._first_unseen.setdefault(cells.name, cells.cite(unseen))
             self._unseen_rows[cells.name] += cells.rows(unseen)
+
+
+def read_as_fitted(column: Column, reading: Reading, texts: Sequence[str | None]) -> pl.Series:
+    """Text from a frame or a single row, read as it would be in a file."""
+    interpreter = Interpreter(ReadOptions().after(reading), reading.separator, lambda _: None)
+    cells = pl.DataFrame({column.name: texts}, {column.name: pl.String})
+    return KnownColumns({column.name: column}, interpreter).read(cells, Place("A row")).to_series()
+
+
+def has_kind(values: pl.Series, column: Column) -> bool:
+    """Whether plain numbers or dates are what the model expects, with nothing left to check."""
+    if isinstance(values.dtype, pl.Datetime):
+        zones = values.dtype.time_zone, column.time_zone
+        return column.kind == "datetime" and (zones[0] is None) == (zones[1] is None)
+    return column.kind in (("date",) if values.dtype == pl.Date else ("number", "float32"))
 
 
 def _refuse_fractions(raw: pl.Series, numbers: pl.Series, place: Place) -> None:

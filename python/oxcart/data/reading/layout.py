@@ -4,17 +4,18 @@ import csv
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain, zip_longest
-from pathlib import Path
+from typing import NamedTuple
 
-from oxcart.data.reading.advice import Notify, Remedy, TableError, TableWarning, counted, quoted
+from oxcart.data.reading.advice import LayoutError, Notify, Remedy, TableWarning, counted, quoted
+from oxcart.data.reading.formats import Source
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.source import Record, kept_lines, open_text, records, wrong_encoding
-from oxcart.data.reading.text import tidy_name, value_markers
+from oxcart.data.reading.records import read_lines, read_records
+from oxcart.model.spelling import VALUE_MARKERS, tidy
 
-_HEAD_LINES = 100
-_HEAD_CHARACTERS = 1 << 20
+_HEAD_ROWS = 100
+_FEWEST_HEAD_ROWS = 10
+_HEAD_CHARACTERS = 1 << 16
 _MOST_TITLE_LINES = 30
 # Commas come last, because they also stand inside numbers and sentences.
 _SEPARATORS = "\t;|,"
@@ -22,40 +23,41 @@ _SEPARATORS = "\t;|,"
 _VALUE = re.compile(r"[-+$€£]*[.,]?\d[\d.,]*([eE][-+]?\d+)?%?|\d+([-/]\d+){2}([T ]\d+:.*)?")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     separator: str
     names: list[str]
     unnamed: set[str]
     """The names that were made up, for columns that have none in the header."""
     first_line: int
     """The line after the header."""
-    head: list[list[str]]
-    """The first few rows' fields."""
 
 
-def find_layout(path: Path, options: ReadOptions, notify: Notify) -> Layout:
-    separator, rows = _read_head(path, options)
+class Row(NamedTuple):
+    line: int
+    fields: list[str]
+    next_line: int
+
+
+def find_layout(source: Source, options: ReadOptions, notify: Notify) -> Layout:
+    separator, rows = _read_head(source, options)
     if not rows:
-        raise TableError("The file is empty.")
+        raise LayoutError("The file is empty.")
     if options.skip_rows is None and (titles := _count_titles(rows)):
         rows = rows[titles:]
-        skipped = counted(rows[0].first_line - 1, "line")
-        notify(
-            TableWarning(
-                f"Skipped {skipped} above the table, which starts on line {rows[0].first_line}.",
-                Remedy("skip_rows", 0, "(or another count) if it starts elsewhere"),
-            )
+        line = rows[0].line
+        finding = (
+            f"Skipped {counted(line - 1, 'line')} above the table, which starts on line {line}."
         )
-    top = rows[0]
-    if options.header is False:
-        header, first_line = [""] * len(top.fields), top.first_line
-    else:
-        header, first_line, rows = top.fields, top.last_line + 1, rows[1:]
-    head = [row.fields for row in rows]
+        notify(TableWarning(finding, Remedy("skip_rows", 0, "(or another count) if it does not")))
+    top, head = rows[0], [row.fields for row in rows[1:]]
+    header = [""] * len(top.fields) if options.header is False else top.fields
+    if options.header is not False and _has_row_names(header, head):
+        header = ["", *header]
+        finding = f"Line {top.line} is one name short, so each row's first field is read as its"
+        notify(TableWarning(f"{finding} name, 'unnamed_1', as R writes tables."))
     if options.header is None and _looks_like_data(header, head, options):
-        raise TableError(
-            f"Line {top.first_line} looks like a row of data, not like a header.",
+        raise LayoutError(
+            f"Line {top.line} looks like a row of data, not like a header.",
             Remedy("header", False, "to name the columns column_1, column_2 and so on"),
             Remedy("header", True, "if it does hold the names"),
         )
@@ -63,34 +65,48 @@ def find_layout(path: Path, options: ReadOptions, notify: Notify) -> Layout:
     names = [name or f"{prefix}_{place}" for place, name in enumerate(header, 1)]
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
-        raise TableError(
-            f"Line {top.first_line} gives {uses} columns the name {quoted(name)}. Rename them.",
-            Remedy("skip_rows", top.last_line, "if the header is further down"),
+        raise LayoutError(
+            f"Line {top.line} gives {uses} columns the name {quoted(name)}. Rename them.",
+            Remedy("skip_rows", top.next_line - 1, "if the header is further down"),
         )
-    return Layout(separator, names, set(names) - set(header), first_line, head)
+    first_line = top.line if options.header is False else top.next_line
+    return Layout(separator, names, set(names) - set(header), first_line)
 
 
-def _read_head(path: Path, options: ReadOptions) -> tuple[str, list[Record]]:
+def _read_head(source: Source, options: ReadOptions) -> tuple[str, list[Row]]:
     """The separator, and the first rows that hold anything."""
-    with open_text(path, options.encoding) as (text, _):
-        lines = kept_lines(text, 1, options)
-        sample: list[tuple[int, str]] = []
-        size = 0
-        for number, line in lines:
-            if not sample and "\0" in line:
-                raise wrong_encoding(number, options.encoding)
-            sample.append((number, line))
-            size += len(line)
-            if len(sample) >= _HEAD_LINES or (size > _HEAD_CHARACTERS and len(sample) >= 10):
+    pieces = read_lines(source, options, options.skip_rows or 0, _HEAD_CHARACTERS)
+    sample, lines = [], []
+    for piece in pieces:
+        sample.append(piece)
+        lines += filter(str.strip, piece.text.decode().split("\n"))
+        if len(lines) >= _FEWEST_HEAD_ROWS:
+            break
+    separator = options.separator or _sniff("\n".join(lines[:_HEAD_ROWS]))
+    rows: list[Row] = []
+    for records in read_records(chain(sample, pieces), separator):
+        # One long record among many short ones would make a huge frame of nulls.
+        widths = records.widths.clip(max=4 * len(records.text) // len(records.widths) + 1000)
+        cells = records.cells([str(place) for place in range(widths.max())], separator)
+        for line, width, row in zip(records.lines.tolist(), widths, cells.iter_rows(), strict=True):
+            written = [field or "" for field in row[:width]]
+            if any(fields := list(map(tidy, written))):
+                rows.append(Row(line, fields, line + 1 + "".join(written).count("\n")))
+            if len(rows) == _HEAD_ROWS:
                 break
-        separator = options.separator or _sniff("".join(line for _, line in sample))
-        rows = []
-        for first, last, fields in records(chain(sample, lines), separator):
-            if any(fields := [tidy_name(field) for field in fields]):
-                rows.append(Record(first, last, fields))
-            if len(rows) > 1 and last >= sample[-1][0]:
-                break
+        if len(rows) >= _FEWEST_HEAD_ROWS:
+            break
     return separator, rows
+
+
+def _has_row_names(header: list[str], head: list[list[str]]) -> bool:
+    """R writes no name above its row names, which never repeat."""
+    return (
+        {len(row) for row in head} == {len(header) + 1}
+        and len(header) > 1
+        and len({row[0] for row in head}) == len(head)
+        and any(row[-1] for row in head)
+    )
 
 
 def _sniff(sample: str) -> str:
@@ -107,7 +123,7 @@ def _sniff(sample: str) -> str:
     return ","
 
 
-def _count_titles(rows: list[Record]) -> int:
+def _count_titles(rows: list[Row]) -> int:
     """How many of the first rows are too sparse to be the header, where a likely one follows."""
     widths = Counter(len(row.fields) for row in reversed(rows))
     width = widths.most_common(1)[0][0]
@@ -129,7 +145,7 @@ def _spans(fields: list[str], width: int) -> bool:
 
 
 def _looks_like_data(header: list[str], head: list[list[str]], options: ReadOptions) -> bool:
-    markers = set(value_markers(options))
+    markers = set(options.markers(VALUE_MARKERS))
     value_names = repeats = 0
     for name, cells in zip(header, zip_longest(*head, fillvalue=""), strict=False):
         if name in markers:

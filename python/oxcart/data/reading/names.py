@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
-from oxcart.data.reading.advice import Remedy, TableError, quoted
-from oxcart.data.reading.text import tidy_name
+from oxcart.data.reading.advice import ColumnError, Remedy, quoted
+from oxcart.model.spelling import tidy
 
 _MOST_LISTED = 12
 
@@ -38,13 +38,13 @@ class Names:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise TableError(f"{quoted(wanted)} could be {listed(matches, ' or ')}.")
+            raise ColumnError(f"{quoted(wanted)} could be {listed(matches, ' or ')}.")
         absent = f"There is no column {quoted(wanted)}."
         if close := get_close_matches(_loose(wanted), self._by_loose_form, n=3):
             near = [name for form in close for name in self._by_loose_form[form]]
-            raise TableError(f"{absent} Did you mean {listed(near, ' or ')}?")
+            raise ColumnError(f"{absent} Did you mean {listed(near, ' or ')}?")
         these = "The only column is" if len(self._names) == 1 else "The columns are"
-        raise TableError(f"{absent} {these} {listed(list(self._names))}.", *self.if_unsplit())
+        raise ColumnError(f"{absent} {these} {listed(list(self._names))}.", *self.if_unsplit())
 
     def if_unsplit(self) -> list[Remedy]:
         """The remedy for a header that came out as one name, but may be several."""
@@ -68,4 +68,4 @@ def listed(names: Sequence[object], between: str = ", ") -> str:
 
 
 def _loose(name: str) -> str:
-    return re.sub(r"[\s_]+", "", tidy_name(name).casefold())
+    return re.sub(r"[\s_]+", "", tidy(name).casefold())

@@ -10,19 +10,14 @@ _TYPOGRAPHY = {"\u2212": "-", "\u2013": "-", "\u2009": " ", "\u202f": " ", "\u20
     chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%()"
 }
 _GROUP_MARK = {".": ",", ",": "."}
-_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf", re.ASCII)
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_EXPONENTS = {"k": "e3", "K": "e3", "M": "e6", "bn": "e9", "B": "e9", "T": "e12"}
+_MULTIPLE = f"([0-9]) ?({'|'.join(_EXPONENTS)})"
 
 LEADING_ZERO = r"^0[0-9]+$"
-
-
-def is_plain(cell: str, decimal: str = ".") -> bool:
-    return _GROUP_MARK[decimal] not in cell and bool(_PLAIN.fullmatch(cell))
-
-
-def shows_decimals(plain: str, decimal: str) -> bool:
-    """True of ``1.5``, but not of ``1.500``, which may be fifteen hundred."""
-    return decimal in plain and not _GROUPED.fullmatch(plain)
+# Every number, date and time starts like this, and most text does not.
+MAY_BE_A_VALUE = (
+    rf"^\W*(?:{_CURRENCY})?\W*(?:\d|(?i:inf|infinity)$)|\p{{Sc}}|^[A-Za-z]{{3,9}} \d\d?,? \d{{4}}"
+)
 
 
 def undecorated(values: pl.Series) -> pl.Series:
@@ -37,14 +32,23 @@ def undecorated(values: pl.Series) -> pl.Series:
     )
 
 
+def multiplied(bare: pl.Series) -> pl.Series:
+    """With ``1.2e6`` for ``1.2M``, which parses to the nearest float as a product might not."""
+    short = bare.str.contains(f"{_MULTIPLE}$")
+    if not short.any():
+        return bare
+    expanded = bare.str.replace(f"{_MULTIPLE}$", "${1}${2}").str.replace_many(_EXPONENTS)
+    return expanded.zip_with(short, bare)
+
+
 def symbols(values: pl.Series) -> pl.Series:
     """Each value's currency or percent sign."""
     return values.str.extract(f"({_CURRENCY}|%)")
 
 
 def units(values: pl.Series) -> pl.Series:
-    """The ``kg`` of ``1.4kg``."""
-    return values.str.extract(_UNIT)
+    """The ``kg`` of ``1.4kg``. The ``M`` of ``1.2M`` is part of the number."""
+    return values.str.extract(_UNIT).replace(list(_EXPONENTS), None)
 
 
 def parse_numbers(bare: pl.Series, decimal: str) -> pl.Series:

@@ -4,14 +4,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from oxcart.data.reading.advice import TableError
+from oxcart.data.reading.advice import OptionError
 from oxcart.model.schema import Reading
+from oxcart.model.spelling import markers
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """``read_table`` documents these. ``fitted`` is how a model's own file was read."""
 
+    sheet: str | int | None = None
     separator: str | None = None
     encoding: str = "utf-8"
     header: bool | None = None
@@ -20,6 +22,7 @@ class ReadOptions:
     pad_rows: bool = False
     decimal: str | None = None
     day_first: bool | None = None
+    year_first: bool = False
     missing: Collection[str] = ()
     not_missing: Collection[str] = ()
     numeric: Collection[str] = ()
@@ -31,15 +34,19 @@ class ReadOptions:
         if separator is not None and (
             len(separator) != 1 or not separator.isascii() or separator in '"\r\n'
         ):
-            raise TableError(f"The separator must be one ASCII character, not {separator!r}.")
+            raise OptionError(f"The separator must be one ASCII character, not {separator!r}.")
         if self.decimal not in (None, ".", ","):
-            raise TableError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+            raise OptionError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
         if self.skip_rows is not None and self.skip_rows < 0:
-            raise TableError(f"The rows to skip must be 0 or more, not {self.skip_rows}.")
+            raise OptionError(f"The rows to skip must be 0 or more, not {self.skip_rows}.")
         try:
             "".encode(self.encoding)
         except LookupError:
-            raise TableError(f"There is no encoding named {self.encoding!r}.") from None
+            raise OptionError(f"There is no encoding named {self.encoding!r}.") from None
+
+    def markers(self, usual: tuple[str, ...]) -> list[str]:
+        """The texts that are missing values: the ``usual`` ones, as these options amend them."""
+        return sorted(markers(usual, Reading(tuple(self.missing), tuple(self.not_missing))))
 
     def after(self, fitted: Reading | None) -> Self:
         """These options on top of those that a model was fitted with."""

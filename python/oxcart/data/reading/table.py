@@ -1,28 +1,27 @@
 """Reading a whole file into a frame."""
 
-import os
 import warnings
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from oxcart.data.reading.advice import Remedy, TableError, TableWarning, counted
-from oxcart.data.reading.blocks import Progress
-from oxcart.data.reading.cells import Cells
-from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.advice import LayoutError, Remedy, TableError, TableWarning
+from oxcart.data.reading.cells import Cells, Place
+from oxcart.data.reading.extra_rows import Totals
+from oxcart.data.reading.files import Progress, TableFile
+from oxcart.data.reading.numbers import LEADING_ZERO
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.plain import Marks, cast_plain, plain_type
+from oxcart.data.reading.paths import Paths
+from oxcart.data.reading.plain import PlainValues, plain_text
 from oxcart.data.reading.text import as_text, without_stated_numbers
-from oxcart.data.reading.totals import find_totals
-
-_MOST_JOINS_AT_ONCE = 4
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: Paths,
     *,
     columns: Iterable[str] | None = None,
+    drop: Iterable[str] = (),
+    sheet: str | int | None = None,
     separator: str | None = None,
     encoding: str = "utf-8",
     header: bool | None = None,
@@ -31,33 +30,39 @@ def read_table(
     pad_rows: bool = False,
     decimal: str | None = None,
     day_first: bool | None = None,
+    year_first: bool = False,
     missing: Iterable[str] = (),
     not_missing: Iterable[str] = (),
     numeric: Iterable[str] = (),
     text: Iterable[str] = (),
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, gzipped or Parquet file into a polars frame.
+    """Read a CSV, Excel, JSON, Parquet or Arrow file, compressed or not, into a polars frame.
 
     Most files need no option. One that is broken or ambiguous raises a ``ValueError`` that names
     the line, the cause and the option that settles it. Rows that are left out get a warning.
 
     Parameters
     ----------
+    path : a file, a folder, a pattern such as ``"parts/*.csv"``, or a list of these.
     columns : the columns to read, in this order. All of them by default.
+    drop : columns to leave out.
+    sheet : a workbook's sheet, by its name or counted from 1. The first with cells by default.
     separator : the character between fields. Comma, semicolon, tab and ``|`` are found unaided.
     encoding : the text's encoding.
     header : False names the columns ``column_1`` and so on. True accepts names that look like data.
     skip_rows : the number of lines above the table. A title is usually found unaided.
     drop_lines : lines to leave out, counted from 1.
-    pad_rows : fill short rows with gaps, instead of refusing them.
+    pad_rows : fill short rows with missing values, instead of refusing them.
     decimal : the decimal mark, ``"."`` or ``","``.
     day_first : whether 01/02/2024 is in February.
-    missing : more words that mean a gap.
+    year_first : whether 24-01-31 is in 2024.
+    missing : more words that mean a missing value.
     not_missing : usual markers, such as ``"NA"``, that are real values here.
-    numeric : columns to read as numbers. A shared unit is dropped, and other words become gaps.
+    numeric : columns to read as numbers. A shared unit is dropped, and other words are missing.
     text : columns to read as text.
     """
     options = ReadOptions(
+        sheet=sheet,
         separator=separator,
         encoding=encoding,
         header=header,
@@ -66,6 +71,7 @@ def read_table(
         pad_rows=pad_rows,
         decimal=decimal,
         day_first=day_first,
+        year_first=year_first,
         missing=_words(missing),
         not_missing=_words(not_missing),
         numeric=_words(numeric),
@@ -74,9 +80,20 @@ def read_table(
     notes: list[TableWarning] = []
     file = TableFile(path, options, notes.append)
     names = file.columns if columns is None else file.names.find_all(_words(columns))
-    frame = read_columns(file, names)
+    dropped = set(file.names.find_all(_words(drop)))
+    try:
+        frame = read_columns(file, [name for name in names if name not in dropped])
+    except TableError as error:
+        if error.column is not None:
+            error.remedies += (Remedy("drop", [error.column], "to leave the column out"),)
+        raise
     for note in notes:
         warnings.warn(note, stacklevel=2)
+    # The estimators would take text that spells numbers for numbers again.
+    for column in (frame[name] for name in file.text & set(frame.columns)):
+        is_numbers = column.cast(pl.Float64, strict=False).null_count() == column.null_count()
+        if is_numbers and not column.str.contains(LEADING_ZERO).any():
+            frame = frame.with_columns(column.cast(pl.Categorical))
     return frame
 
 
@@ -85,80 +102,70 @@ def _words(given: Iterable[str]) -> list[str]:
 
 
 def read_columns(
-    file: TableFile,
-    names: Sequence[str],
-    progress: Progress | None = None,
+    file: TableFile, names: Sequence[str], progress: Progress | None = None
 ) -> pl.DataFrame:
     """The named columns, but for any that has neither a header nor a value."""
-    names = list(dict.fromkeys(names))
-    if file.layout:
-        found, lines = _read_text(file, names, progress)
-        unread = [name for name in names if found[name].dtype == pl.String]
-    else:
-        with file.parquet() as scan:
-            frame = file.with_stated_gaps(scan.select(names).collect())
-        found, lines = frame.to_dict(), pl.int_range(1, frame.height + 1, eager=True)
-        unread = [name for name in names if name in file.numeric or name in file.text]
+
+    def refuse(totals: Totals) -> None:
+        if totals.column not in file.text:
+            as_level = Remedy("text", [totals.column], "if that is a level like any other")
+            raise LayoutError(totals.finding, totals.remedy, as_level)
+
+    interpreter, stated = file.interpreter, file.text | file.numeric
+    pieces: dict[str, list[pl.Series]] = {name: [] for name in names}
+    plain = PlainValues(pieces.keys() - file.text, interpreter)
+    places, typed = [], True
+    for rows in file.rows(list(pieces), refuse, progress):
+        for name, piece in (rows.cells.to_dict() | plain.cast(rows)).items():
+            pieces[name].append(piece)
+        places.append(rows.place)
+        typed &= rows.typed
+
+    found, quantities = {}, set()
+    for name in list(pieces):
+        # Each column's pieces are freed as soon as it is whole.
+        found[name], was_cast = _joined(pieces.pop(name), interpreter.decimal.of(name))
+        quantities |= {name} if was_cast else set()
+    texts = [] if typed else [name for name in found if found[name].dtype == pl.String]
+    words = plain_text(
+        (found[name] for name in texts if name not in stated), interpreter.text_markers
+    )
+    unread = {*texts, *file.text, *(file.numeric if typed else ())} - words.keys()
 
     def interpret(name: str) -> pl.Series:
-        cells = Cells(as_text(found[name]), file.place(lines), file.interpreter.markers)
+        place = Place("", parts=places)
+        cells = Cells(as_text(found[name]), place, interpreter.markers, name in quantities)
         if name in file.text:
-            return cells.spread(file.interpreter.text(cells))
+            return cells.spread(interpreter.text(cells))
         if name in file.numeric:
-            return cells.spread(file.interpreter.forced_numbers(cells))
-        return cells.spread(file.interpreter.infer(cells))
+            return cells.spread(interpreter.forced_numbers(cells))
+        return cells.spread(interpreter.infer(cells))
 
-    found |= file.interpreter.read_all(unread, interpret)
-    unnamed = file.layout.unnamed if file.layout and len(lines) else ()
-    kept = (found.pop(name) for name in names if name not in unnamed or found[name].count())
-    return pl.DataFrame([without_stated_numbers(column, file.options) for column in kept])
-
-
-def _read_text(
-    file: TableFile, names: list[str], progress: Progress | None
-) -> tuple[dict[str, pl.Series], pl.Series]:
-    """Each column as plain numbers or else as text, and each row's line."""
-    marks = file.plain_columns([name for name in names if name not in file.text])
-    found, lines, empty_rows = _gather(file, names, marks, progress)
-    if surprises := [name for name in names if name not in found]:
-        found |= _gather(file, surprises, {}, progress)[0]
-    if empty_rows:
-        file.notify(TableWarning(f"Left out {counted(empty_rows, 'empty row')}."))
-    return found, lines
+    found |= words
+    found |= interpreter.read_all([name for name in found if name in unread], interpret)
+    kept = (c for name, c in found.items() if name not in file.unnamed or c.count() or not len(c))
+    return pl.DataFrame([without_stated_numbers(column, file.options.missing) for column in kept])
 
 
-def _gather(
-    file: TableFile, names: list[str], marks: Marks, progress: Progress | None
-) -> tuple[dict[str, pl.Series], pl.Series, int]:
-    """One pass over the file. A column that turns out not to have its plain type is left out."""
-    marks = dict(marks)
-    pieces = {
-        name: [pl.Series(name, dtype=plain_type(marks[name]) if name in marks else pl.String)]
-        for name in names
-    }
-    lines, empty_rows, last = [pl.Series(dtype=pl.Int64)], 0, None
-    for block in file.blocks(names, marks, progress):
-        if not (filled := block.filled_rows()).all():
-            empty_rows += len(filled) - int(filled.sum())
-            block = block.filter(filled)
-        plain = cast_plain(block.cells, marks, file.interpreter.markers)
-        for name in marks.keys() - plain.keys():
-            del marks[name], pieces[name]
-        for column in block.cells:
-            if column.name in pieces:
-                pieces[column.name].append(plain.get(column.name, column))
-        lines.append(block.lines)
-        last = block if block.cells.height else last
-    if last and (totals := find_totals(last)) and totals.column not in file.text:
-        as_level = Remedy("text", [totals.column], "if that is a level like any other")
-        raise TableError(totals.finding, totals.remedy, as_level)
-    # Each column's pieces are freed as soon as it is whole.
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_JOINS_AT_ONCE)) as pool:
-        columns = pool.map(lambda name: _joined(pieces.pop(name)), list(pieces))
-        found = {column.name: column for column in columns}
-    return found, pl.concat(lines), empty_rows
+def _joined(pieces: list[pl.Series], decimal: str | None) -> tuple[pl.Series, bool]:
+    """One column, which is text if its pieces disagree, and whether any was a quantity then.
 
-
-def _joined(pieces: list[pl.Series]) -> pl.Series:
-    column = pl.concat(pieces, rechunk=True)
-    return column.fill_nan(None) if column.dtype == pl.Float64 and column.is_nan().any() else column
+    The file is never read again: pieces that were cast are written back as text. That restores
+    whole numbers letter for letter, but fractions and dates only in value.
+    """
+    types = {piece.dtype for piece in pieces if piece.count()} or {pieces[0].dtype}
+    was_cast = False
+    if len(types) == 1:
+        pieces = [piece.cast(*types) if not piece.count() else piece for piece in pieces]
+    elif all(dtype.is_numeric() for dtype in types):
+        frames = [piece.to_frame() for piece in pieces]
+        pieces = [pl.concat(frames, how="vertical_relaxed").to_series()]
+    else:
+        was_cast = any(dtype.is_float() or dtype.is_temporal() for dtype in types)
+        pieces = [
+            as_text(piece).str.replace(".", decimal or ".", literal=True)
+            if piece.dtype.is_float()
+            else as_text(piece)
+            for piece in pieces
+        ]
+    return pl.concat(pieces, rechunk=True), was_cast

@@ -1,65 +1,41 @@
-"""Text without what cannot be seen in it, and the words that stand for a gap."""
+"""The rules of ``oxcart.model.spelling``, applied to whole columns."""
 
-import unicodedata
 from collections.abc import Iterable
+from typing import TypeVar
 
 import polars as pl
 
 from oxcart.data.reading.advice import TableError, quoted
-from oxcart.data.reading.numbers import is_plain
-from oxcart.data.reading.options import ReadOptions
+from oxcart.model.spelling import PADDING
 
-# Exports of fixed width pad with NUL, and web pages leave the spaces of other widths.
-PADDING = " \t\n\r\0\xa0\u2009\u200b\u202f\u3000\ufeff"
-
-_TEXT_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
-_VALUE_MARKERS = (
-    *_TEXT_MARKERS,
-    *("na", "Na", "N.A.", "n.a.", "NAN", "Nan", "NaT", "Null", "None", "none", "NONE", "nil"),
-    *("missing", "Missing", "MISSING", "-", "--", "\u2013", "\u2014", "."),
-)
+Text = TypeVar("Text", pl.Series, pl.Expr)
 
 
-def tidy_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip(PADDING).replace("\xa0", " "))
-
-
-def tidy(cells: pl.Series) -> pl.Series:
-    """``tidy_name`` for a whole column."""
+def tidied(cells: Text) -> Text:
     return cells.str.strip_chars(PADDING).str.replace_all("\xa0", " ").str.normalize("NFC")
 
 
-def value_markers(options: ReadOptions) -> list[str]:
-    """What is a gap among numbers, dates and booleans."""
-    return _markers(_VALUE_MARKERS, options)
+def loosened(levels: Text) -> Text:
+    """What two levels share if they are probably one."""
+    return levels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
 
 
-def text_markers(options: ReadOptions) -> list[str]:
-    """What is a gap among words, where ``None`` and ``-`` are often real answers."""
-    return _markers(_TEXT_MARKERS, options)
-
-
-def _markers(usual: Iterable[str], options: ReadOptions) -> list[str]:
-    kept = (marker for marker in usual if marker not in options.not_missing)
-    return ["", *kept, *map(tidy_name, options.missing)]
-
-
-def without(cells: pl.Series, markers: list[str]) -> pl.Series:
+def without(cells: pl.Series, markers: Iterable[str]) -> pl.Series:
     """``cells`` with null for each marker. A marker such as -999 also matches -999.0."""
-    is_gap = pl.repeat(False, len(cells), eager=True)
+    if not (markers := list(markers)):
+        return cells
+    is_missing = pl.repeat(False, len(cells), eager=True)
     if is_text(cells):
-        is_gap |= cells.cast(pl.String).is_in(markers)
-    if (numbers := [float(marker) for marker in markers if is_plain(marker)]) and (
-        cells.dtype == pl.String or cells.dtype.is_numeric()
-    ):
-        is_gap |= cells.cast(pl.Float64, strict=False).is_in(numbers)
-    return cells.set(is_gap.fill_null(False), None) if is_gap.any() else cells
+        is_missing |= cells.cast(pl.String).is_in(markers)
+    numbers = pl.Series(markers).cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+    if len(numbers) and (cells.dtype == pl.String or cells.dtype.is_numeric()):
+        is_missing |= cells.cast(pl.Float64, strict=False).is_in(numbers.implode())
+    return cells.set(is_missing.fill_null(False), None) if is_missing.any() else cells
 
 
-def without_stated_numbers(column: pl.Series, options: ReadOptions) -> pl.Series:
-    """A marker such as -999 is a gap however it was written, even as -999,00 or $-999."""
-    is_affected = options.missing and column.dtype.is_numeric()
-    return without(column, list(options.missing)) if is_affected else column
+def without_stated_numbers(column: pl.Series, missing: Iterable[str]) -> pl.Series:
+    """A marker such as -999 is missing however it was written, even as -999,00 or $-999."""
+    return without(column, missing) if column.dtype.is_numeric() else column
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -1,0 +1,65 @@
+"""Rows that are no part of the data, but would pass for it: further headers, and totals."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from oxcart.data.reading.advice import LayoutError, Remedy, quoted
+from oxcart.data.reading.blocks import Block
+from oxcart.data.reading.numbers import MAY_BE_A_VALUE
+
+_LABEL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
+_ROWS_PER_LEVEL = 8
+_MOST_COLUMNS_COMPARED = 30
+
+
+def check_headers(block: Block, is_first: bool) -> None:
+    """Refuse a copy of the header, and a row of labels under it such as survey tools write."""
+    cells = block.cells[:, :_MOST_COLUMNS_COMPARED]
+    copies = cells.select(pl.all_horizontal(pl.col(name) == name for name in cells.columns))
+    rows = copies.to_series().arg_true().to_list() if cells.width > 1 else []
+    if rows := [0] if is_first and _starts_with_labels(cells.head(10_000)) else rows:
+        lines = block.lines.gather(rows[:20]).to_list()
+        raise LayoutError(
+            f"Line {lines[0]} looks like a second header, not like a row of data.",
+            Remedy("drop_lines", lines, "to leave it out"),
+            Remedy("header", True, "if it is data"),
+        )
+
+
+def _starts_with_labels(cells: pl.DataFrame) -> bool:
+    """Whether the first row is words that the columns, with their few levels, never repeat."""
+    if (
+        cells.is_empty()
+        or pl.Series(cells.row(0), dtype=pl.String).str.contains(MAY_BE_A_VALUE).any()
+    ):
+        return False
+    few = [
+        column
+        for column in cells
+        if column[0] and column.n_unique() - 1 <= (len(column) - 1) / _ROWS_PER_LEVEL
+    ]
+    lone = [column[0] for column in few if (column == column[0]).sum() == 1]
+    return len(lone) > max(1, len(few) / 2) or len(lone) - len(set(lone)) > 1
+
+
+class Totals(NamedTuple):
+    column: str
+    label: str
+    finding: str
+    remedy: Remedy
+
+
+def find_totals(last: Block) -> Totals | None:
+    """The last row, if its only word is one such as "Total", which no row near it has."""
+    cells = last.cells.row(-1, named=True).items()
+    words = [(name, cell) for name, cell in cells if cell and any(map(str.isalpha, cell))]
+    if len(words) != 1:
+        return None
+    [(name, word)] = words
+    if not _LABEL.fullmatch(word) or (last.cells[name] == word).sum() > 1:
+        return None
+    line, label = last.lines[-1], word.strip()
+    finding = f"Line {line} has {quoted(label)}, and looks like a row of totals."
+    return Totals(name, label, finding, Remedy("drop_lines", [line], "to leave it out"))
