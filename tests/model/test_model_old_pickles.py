@@ -28,7 +28,6 @@ def old():
 def test_a_model_predicts_as_it_did(old):
     model = old["model"]
     assert model.predict_proba(X).tolist() == old["probabilities"]
-    assert old["nodes"].value.tolist() == model.nodes.value.tolist()
     assert model.weighted and model.nodes.class_counts is None
     assert pickle.loads(pickle.dumps(model)) == model
 

@@ -55,7 +55,7 @@ def python_values(labels: NDArray[Any]) -> list[Any]:
 
 
 def class_costs(classes: Sequence[NDArray[Any]], costs: object) -> list[float]:
-    """The cost of every class of every output, from a mapping for each. An unnamed class costs 1."""
+    """The cost of every class, from a mapping for each output. An unnamed class costs 1."""
     if not classes:
         raise ValueError("A regression model has no classes, so it takes no costs.")
     mappings = costs if isinstance(costs, list | tuple) else [costs]
@@ -68,9 +68,8 @@ def class_costs(classes: Sequence[NDArray[Any]], costs: object) -> list[float]:
         for label, cost in mapping.items():
             key = label if label in by_label else _python_value(label, labels)
             if key not in by_label:
-                raise ValueError(
-                    f"costs names {label!r}, which is not among the classes {list(by_label)!r:.200}."
-                )
+                known = f"{list(by_label)!r:.200}"
+                raise ValueError(f"costs names {label!r}, which is not among the classes {known}.")
             if (
                 isinstance(cost, bool)
                 or not isinstance(cost, Real)

@@ -71,7 +71,7 @@ class Nodes(Frozen):
 
     @lazy
     def value(self) -> NDArray[np.float64]:
-        """What each node predicts: nodes by outputs by classes of probabilities, or by 1 of numbers.
+        """Predictions: nodes by outputs by classes of probabilities, or by 1 of numbers.
 
         It includes any shrinkage. Outputs with fewer classes are padded with zeros. With thousands
         of classes, prefer `value_of`, `predicted_class` and `confidence`.
@@ -140,7 +140,7 @@ class Nodes(Frozen):
 
     @property
     def predicted_class(self) -> NDArray[np.int64]:
-        """Nodes by outputs: the position among the classes of the one predicted, under any costs."""
+        """Nodes by outputs: the position of the predicted class, under any costs."""
         return self._predicted[0]
 
     @property
