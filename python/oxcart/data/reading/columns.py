@@ -59,7 +59,7 @@ class Interpreter:
             alike.decimal,
             notify,
         )
-        self._day_first = Convention(
+        self.day_first = Convention(
             "day_first",
             {True: "if the day comes first", False: "if the month comes first"},
             options.day_first,
@@ -76,7 +76,7 @@ class Interpreter:
             units=tuple(sorted(self.units.items())),
             separator=self._separator,
             decimal=self.decimal.known,
-            day_first=self._day_first.known,
+            day_first=self.day_first.known,
         )
 
     def read_all(
@@ -216,7 +216,7 @@ class Interpreter:
         ):
             self.units[cells.name] = _YEAR_FIRST
             readings = dict.fromkeys(readings, dates.parse_dates(days, None))
-        parsed = self._day_first.choose(cells, readings, self._may_assume)
+        parsed = self.day_first.choose(cells, readings, self._may_assume)
         zoned = dates.has_zone(clocks)
         if (parsed.is_not_null() & zoned).any() and (
             zoneless := parsed.is_not_null() & ~zoned
@@ -239,7 +239,7 @@ class Interpreter:
             raise AmbiguityError(
                 f"{cells.cite(short)}, whose year may come first or last.",
                 Remedy("year_first", True, "if the year comes first"),
-                *self._day_first.remedies.values(),
+                *self.day_first.remedies.values(),
             )
         return unfit < others
 

@@ -16,11 +16,15 @@ _MOST_COLUMNS_COMPARED = 30
 
 def check_headers(block: Block, is_first: bool) -> None:
     """Refuse a copy of the header, and a row of labels under it such as survey tools write."""
-    cells = block.cells[:, :_MOST_COLUMNS_COMPARED]
-    copies = cells.select(pl.all_horizontal(pl.col(name) == name for name in cells.columns))
-    rows = copies.to_series().arg_true().to_list() if cells.width > 1 else []
-    if rows := [0] if is_first and _starts_with_labels(cells.head(10_000)) else rows:
-        lines = block.lines.gather(rows[:20]).to_list()
+    copies = block
+    for name in block.cells.columns:
+        copies = copies.filter(copies.cells[name] == name)
+        if copies.cells.is_empty():
+            break
+    lines = copies.lines.head(20).to_list() if block.cells.width > 1 else []
+    if is_first and _starts_with_labels(block.cells[:10_000, :_MOST_COLUMNS_COMPARED]):
+        lines = [block.lines[0]]
+    if lines:
         raise LayoutError(
             f"Line {lines[0]} looks like a second header, not like a row of data.",
             Remedy("drop_lines", lines, "to leave it out"),

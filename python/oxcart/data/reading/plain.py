@@ -3,6 +3,7 @@
 Everything here works on many columns at once, so that a wide table costs no more than a long one.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date
@@ -15,26 +16,21 @@ from oxcart.data.reading.numbers import MAY_BE_A_VALUE
 from oxcart.data.reading.text import loosened, tidied
 from oxcart.model.spelling import PADDING
 
-_SAMPLE_CELLS = 20_000
-_DAY = r"[1-9]\d{3}-\d\d-\d\d"
-_NUMBER = r"[-+]?(\d+{0}?\d*|{0}\d+)([eE][-+]?\d+)?|-?inf"
-_ZONES = {"": "", "Z": "Z", r"[-+]\d\d(:?\d\d)?": "%#z"}
-# Each plain form under its pattern: whole numbers, a decimal mark, or a format of strptime.
-_FORMS = {
-    r"[-+]?\d+": "whole",
-    _NUMBER.format(r"\."): ".",
-    _NUMBER.format(","): ",",
-    _DAY: "%Y-%m-%d",
-} | {
-    rf"{_DAY}{between}\d\d:\d\d{seconds}{zone}": f"%Y-%m-%d{between}%H:%M{form}{zone_form}"
-    for between in " T"
-    for seconds, form in {":\\d\\d": ":%S", r":\d\d(\.\d{1,9})?": ":%S%.f", "": ""}.items()
-    for zone, zone_form in _ZONES.items()
-}
+_SAMPLE_CELLS = 10_000
+_WHOLE = "whole"
+_DECIMAL = r"[-+]?(\d+{0}?\d*|{0}\d+)([eE][-+]?\d+)?|-?inf"
+_GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_MOMENT = re.compile(
+    r"(?:(?P<year>\d{4})-\d\d-\d\d|(?P<one>\d\d?)(?P<mark>[-/.])(?P<two>\d\d?)(?P=mark)\d{4})"
+    r"((?P<between>[ T])\d\d?:\d\d(?P<seconds>:\d\d)?(?P<fraction>\.\d+)?(?P<zone>Z|[-+][\d:]+)?)?"
+)
 
 
 class PlainValues:
-    """Casts columns of numbers and ISO dates, in the forms that the first block shows."""
+    """Casts columns of numbers and dates, in the forms that the first block shows.
+
+    A form is ``"whole"``, a decimal mark, or a format of strptime.
+    """
 
     def __init__(self, names: Collection[str], interpreter: Interpreter) -> None:
         self._names = names
@@ -43,79 +39,91 @@ class PlainValues:
 
     def cast(self, rows: Rows) -> dict[str, pl.Series]:
         """Those columns in which each cell of this block casts, and means what it casts to."""
-        cells = rows.cells
-        if rows.typed:
+        if rows.typed or rows.cells.is_empty():
             return {}
-        if self._forms is None and cells.height:
-            self._forms = self._find_forms(cells)
-        interpreter, done = self._interpreter, {}
-        for form, names in (self._forms or {}).items():
-            texts = cells[names].select(pl.col(pl.String))
+        if self._forms is None:
+            self._forms = self._find_forms(rows.cells)
+        interpreter, cells, done = self._interpreter, rows.cells.to_dict(), {}
+        for form, names in self._forms.items():
+            # Whole numbers may yet turn out to be codes, among which None is a level.
+            markers = interpreter.text_markers if form == _WHOLE else interpreter.markers
+            texts = pl.DataFrame([cells[name] for name in names if cells[name].dtype == pl.String])
             # The user's own markers, such as -999, may cast, so they are taken out first.
-            done |= {} if interpreter.options.missing else _cast(texts, form)
+            done |= {} if interpreter.options.missing else _cast(texts, form, markers)
             if untidy := [name for name in texts.columns if name not in done]:
-                # Whole numbers may yet turn out to be codes, among which None is a level.
-                markers = interpreter.text_markers if form == "whole" else interpreter.markers
-                cell = pl.all().str.strip_chars(PADDING)
-                done |= _cast(texts[untidy].select(pl.when(~cell.is_in(markers)).then(cell)), form)
+                texts = texts[untidy].select(pl.all().str.strip_chars(PADDING))
+                texts = texts.select(pl.when(~pl.all().is_in(markers)).then(pl.all()))
+                done |= _cast(texts, form, markers)
         return done
 
     def _find_forms(self, cells: pl.DataFrame) -> dict[str, list[str]]:
-        columns = [column for column in cells if column.dtype == pl.String]
-        if not columns:
-            return {}
-        sample = pl.DataFrame(columns).gather_every(
-            cells.height * len(columns) // _SAMPLE_CELLS + 1
-        )
-        stacked = pl.concat(sample.get_columns(), rechunk=True).str.strip_chars(PADDING)
-        stacked = stacked.replace(self._interpreter.markers, None)
-
-        def any_cell(holds: pl.Series) -> set[str]:
-            found = holds.fill_null(False).to_numpy().reshape(sample.width, -1).any(axis=1)
-            return {name for name, is_found in zip(sample.columns, found, strict=True) if is_found}
-
-        decimal = self._interpreter.decimal
-        sure = self._interpreter.sure_decimal(stacked.str.contains(",", literal=True).any())
-        left = any_cell(stacked.is_not_null()) - any_cell(~stacked.str.contains(r"^[-+.,\di]"))
-        left &= set(self._names)
-        forms: dict[str, list[str]] = defaultdict(list)
-        for pattern, form in _FORMS.items():
-            if not left:
-                break
-            fitting = left - any_cell(~stacked.str.contains(f"^(?:{pattern})$"))
-            if form in ".," and form != sure:
-                # 1.5 shows a decimal point, but 1.500 may be fifteen hundred.
-                grouped = stacked.str.contains(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
-                shown = any_cell(stacked.str.contains(form, literal=True) & ~grouped)
-                fitting &= set() if decimal.stated else shown
-            for name in fitting:
+        step = max(1, cells.height // (_SAMPLE_CELLS // cells.width + 10))
+        markers, forms = set(self._interpreter.markers), defaultdict(list)
+        samples = {
+            column.name: {cell.strip(PADDING) for cell in column.to_list() if cell} - markers
+            for column in cells[list(range(0, cells.height, step))]
+            if column.dtype == pl.String
+        }
+        sure = self._interpreter.sure_decimal(any("," in "".join(s) for s in samples.values()))
+        for name, sample in samples.items():
+            if name in self._names and (
+                form := self._number_form(name, sample, sure) or self._moment_form(name, sample)
+            ):
                 forms[form].append(name)
-                if form in ".,":
-                    decimal.show(name, form)
-            left -= fitting
         return forms
 
+    def _number_form(self, name: str, sample: set[str], sure: str | None) -> str | None:
+        if all(cell.lstrip("+-").isdecimal() for cell in sample):
+            return _WHOLE
+        for mark in self._interpreter.decimal.stated or ".,":
+            # 1.5 shows a decimal point, but 1.500 may be fifteen hundred.
+            if all(map(re.compile(_DECIMAL.format(f"[{mark}]")).fullmatch, sample)) and (
+                mark == sure or any(mark in c and not re.fullmatch(_GROUPED, c) for c in sample)
+            ):
+                self._interpreter.decimal.show(name, mark)
+                return mark
+        return None
 
-def _cast(texts: pl.DataFrame, form: str) -> dict[str, pl.Series]:
+    def _moment_form(self, name: str, sample: set[str]) -> str | None:
+        found = [parts for cell in sample if (parts := _MOMENT.fullmatch(cell))]
+        if len(found) < len(sample):
+            return None
+        form, parts = "%Y-%m-%d", max(found, key=lambda parts: (parts.end(), parts[0]))
+        if not parts["year"]:
+            shown = {key == "one" for p in found for key in ("one", "two") if int(p[key] or 0) > 12}
+            orders = shown if (stated := self._interpreter.day_first.stated) is None else {stated}
+            if len(orders) != 1:
+                return None
+            self._interpreter.day_first.show(name, day_first := orders.pop())
+            form = parts["mark"].join(["%d", "%m", "%Y"] if day_first else ["%m", "%d", "%Y"])
+        codes = {"between": f"{parts['between']}%H:%M", "seconds": ":%S", "fraction": "%.f"}
+        codes["zone"] = "Z" if parts["zone"] == "Z" else "%#z"
+        return form + "".join(code for key, code in codes.items() if parts[key])
+
+
+def _cast(texts: pl.DataFrame, form: str, markers: list[str]) -> dict[str, pl.Series]:
+    """The columns in which only markers fail to cast."""
     cell = pl.all()
-    if form == "whole":
+    if form == _WHOLE:
         # Only digits that cast back to themselves, so that the column can still become text.
         is_canonical = (cell >= "1") | (cell == "0") | cell.str.starts_with("-")
-        value = pl.when(is_canonical).then(cell.cast(pl.Int64, strict=False))
+        cast = texts.select(pl.when(is_canonical).then(cell.cast(pl.Int64, strict=False)))
     elif form in ".,":
         if form == ",":
             cell = pl.when(~cell.str.contains(".", literal=True)).then(cell.str.replace(",", "."))
-        value = cell.cast(pl.Float64, strict=False).fill_nan(None)
+        cast = texts.select(cell.cast(pl.Float64, strict=False))
     else:
         dtype = pl.Datetime("us") if "%H" in form else pl.Date()
         value = cell.str.strptime(dtype, form, strict=False, cache=False)
-        if form.endswith("Z"):
-            value = value.dt.replace_time_zone("UTC")
+        cast = texts.select(value.dt.replace_time_zone("UTC") if form.endswith("Z") else value)
         # strptime would take 24-01-31 for a day in the year 24.
-        value = pl.when(value.dt.date() >= date(1000, 1, 1)).then(value)
-    cast = texts.select(value)
-    pairs = zip(cast, texts, strict=True)
-    return {new.name: new for new, old in pairs if new.null_count() == old.null_count()}
+        cast = cast.select(pl.when(cell.dt.date() >= date(1000, 1, 1)).then(cell))
+    return {
+        new.name: new.fill_nan(None) if form in ".," and new.is_nan().any() else new
+        for new, old in zip(cast, texts, strict=True)
+        if new.null_count() == old.null_count()
+        or {*old.filter(new.is_null()).unique()} <= {None, *markers}
+    }
 
 
 def plain_text(columns: Iterable[pl.Series], markers: list[str]) -> dict[str, pl.Series]:

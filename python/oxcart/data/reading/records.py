@@ -148,8 +148,10 @@ def read_records(pieces: Iterator[Lines], separator: str) -> Iterator[Records]:
         starts, lines = np.r_[0, ends + 1], line + np.r_[0, passed]
         text, waiting, line = text[: starts[-1]], text[starts[-1] :], int(lines[-1])
         if text:
-            widths = 1 + np.add.reduceat(is_separator[: len(text)], starts[:-1], dtype=np.int32)
-            yield Records(text, ends, lines[:-1], widths, position)
+            # Sums in the narrowest type that can hold them are several times as quick.
+            marks, dtype = is_separator[: len(text)], np.min_scalar_type(np.diff(starts).max())
+            counts = np.add.reduceat(marks.view(np.uint8), starts[:-1], dtype=dtype)
+            yield Records(text, ends, lines[:-1], counts.astype(np.intp) + 1, position)
         if len(waiting) > LONGEST_RECORD:
             break
     if waiting:
