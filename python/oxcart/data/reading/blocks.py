@@ -14,10 +14,10 @@ from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.records import Records, read_lines, read_records
 from oxcart.model.spelling import PADDING
 
-BLOCK_CHARACTERS = 4 << 20
+BLOCK_CHARACTERS = 12 << 20
 _TYPED_BLOCK_CELLS = 1 << 21
 # Each block costs a little per column, so a table with more columns than this takes longer ones.
-_WIDE = 200
+_WIDE = 1000
 
 Item = TypeVar("Item")
 
@@ -57,7 +57,7 @@ def typed_blocks(source: Source, names: Sequence[str]) -> Iterator[Block]:
 
 def text_blocks(source: Source, layout: Layout, options: ReadOptions) -> Iterator[Block]:
     """Every row but the blank lines. Unpacking, tokenising and the caller's work overlap."""
-    size = BLOCK_CHARACTERS * min(1 + len(layout.names) // _WIDE, 16)
+    size = BLOCK_CHARACTERS * min(1 + len(layout.names) // _WIDE, 8)
     pieces = _prefetched(read_lines(source, options, layout.first_line - 1, size))
     records = _prefetched(read_records(pieces, layout.separator))
     total = source.path.stat().st_size

@@ -13,7 +13,7 @@ import polars as pl
 from oxcart.data.reading.columns import MOST_LEVELS_COMPARED, Interpreter
 from oxcart.data.reading.files import Rows
 from oxcart.data.reading.numbers import MAY_BE_A_VALUE
-from oxcart.data.reading.text import loosened, tidied
+from oxcart.data.reading.text import loosened, tidied, without
 from oxcart.model.spelling import PADDING
 
 _SAMPLE_CELLS = 10_000
@@ -119,7 +119,7 @@ def _cast(texts: pl.DataFrame, form: str, markers: list[str]) -> dict[str, pl.Se
         # strptime would take 24-01-31 for a day in the year 24.
         cast = cast.select(pl.when(cell.dt.date() >= date(1000, 1, 1)).then(cell))
     return {
-        new.name: new.fill_nan(None) if form in ".," and new.is_nan().any() else new
+        new.name: new
         for new, old in zip(cast, texts, strict=True)
         if new.null_count() == old.null_count()
         or {*old.filter(new.is_null()).unique()} <= {None, *markers}
@@ -145,6 +145,8 @@ def plain_text(columns: Iterable[pl.Series], markers: list[str]) -> dict[str, pl
     has_markers = values.list.len() < words.list.drop_nulls().list.len()
     is_plain &= values.list.eval(word.str.len_bytes() != 2).list.any() | ~has_markers
     is_plain &= values.list.len() > 0
-    marked = pl.col(frame[:, has_markers.arg_true()].columns)
-    frame = frame.with_columns(pl.when(~marked.is_in(markers)).then(marked))
-    return frame[:, is_plain.arg_true()].to_dict()
+    plain = frame[:, is_plain.arg_true()].to_dict()
+    if marked := frame[:, (is_plain & has_markers).arg_true()].get_columns():
+        stacked, rows = without(pl.concat(marked), markers), frame.height
+        plain |= {c.name: stacked.slice(k * rows, rows).alias(c.name) for k, c in enumerate(marked)}
+    return plain

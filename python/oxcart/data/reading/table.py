@@ -125,6 +125,8 @@ def read_columns(
     for name in list(pieces):
         # Each column's pieces are freed as soon as it is whole.
         found[name], was_cast = _joined(pieces.pop(name), interpreter.decimal.of(name))
+        if not typed and found[name].dtype == pl.Float64 and found[name].is_nan().any():
+            found[name] = found[name].fill_nan(None)
         quantities |= {name} if was_cast else set()
     texts = [] if typed else [name for name in found if found[name].dtype == pl.String]
     words = plain_text(
