@@ -36,12 +36,12 @@ def plain_row(schema: Schema, row: Any) -> dict[str, Any] | list[Any]:
 
 
 def encode_cell(schema: Schema, position: int, value: object, by_name: bool) -> float:
-    """A cell as a data frame (``by_name``) or a list of rows would have it encoded."""
+    """A cell as a table would have it encoded."""
     from oxcart.data.tables.arrays import array_column
-    from oxcart.data.tables.columns import encode_column
+    from oxcart.data.tables.columns import ColumnEncoder
 
     column = schema.columns[position]
     cells = np.empty(1, dtype=object)
     cells[0] = value
-    keep_text = by_name or any(isinstance(level, str) for level in column.levels)
-    return float(encode_column(column, array_column(column.name, cells, keep_text))[0])
+    floats, _ = ColumnEncoder(column, schema.reading).encode(array_column(column.name, cells, True))
+    return float(floats[0])

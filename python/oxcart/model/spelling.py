@@ -3,10 +3,12 @@
 Files, frames, single rows and the exports all take these rules from here.
 """
 
+import datetime
 import re
 import unicodedata
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +38,37 @@ _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0)?")
 def tidy(text: str) -> str:
     """The text without its padding, with ordinary spaces and composed accents."""
     return unicodedata.normalize("NFC", text.strip(PADDING).replace("\xa0", " "))
+
+
+def plain_value(text: str, kind: str, decimal: str | None = None) -> Any:
+    """The value that tidy text spells in a form with one meaning, such as 1.5 or 2024-01-31.
+
+    Any other text gives None.
+    """
+    if kind in ("number", "float32"):
+        if re.fullmatch(r"[-+]?[0-9]{1,20}", text):
+            return int(text)
+        number = r"(?i)[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)"
+        # Beside decimal commas, 1.234 is over a thousand.
+        is_plain = re.fullmatch(number, text) and not (decimal == "," and "." in text)
+        return float(text) if is_plain else None
+    if kind == "boolean":
+        return {"true": True, "false": False}.get(text.lower())
+    try:
+        if kind == "duration":
+            if not (parts := re.fullmatch(r"(-?)(\d+):([0-5]\d):([0-5]\d(?:\.\d{1,6})?)", text)):
+                return None
+            hours, minutes, seconds = map(float, parts.groups()[1:])
+            length = datetime.timedelta(hours=hours, minutes=minutes, seconds=seconds)
+            return -length if parts[1] else length
+        clock = r"\d\d:\d\d(:\d\d(\.\d{1,9})?)?"
+        if kind == "time":
+            padded = "0" + text if text[1:2] == ":" else text
+            return datetime.time.fromisoformat(padded) if re.fullmatch(clock, padded) else None
+        is_iso = re.fullmatch(rf"\d{{4}}-\d\d-\d\d([T ]{clock}(Z|[-+]\d\d(:?\d\d)?)?)?", text)
+        return datetime.datetime.fromisoformat(text) if is_iso else None
+    except (ValueError, OverflowError):
+        return None
 
 
 def spellings(column: Column) -> dict[str, int]:

@@ -1,6 +1,8 @@
 """From an array, a sparse matrix or a data frame to the table of floats that the core reads."""
 
 from oxcart.data.tables.encoding import (
+    TableEncoder,
+    UnknownLevelsWarning,
     column_of,
     encode_for_fit,
     encode_for_prediction,
@@ -10,6 +12,8 @@ from oxcart.data.tables.encoding import (
 )
 
 __all__ = [
+    "TableEncoder",
+    "UnknownLevelsWarning",
     "column_of",
     "encode_for_fit",
     "encode_for_prediction",

@@ -76,15 +76,17 @@ def array_column(name: str, values: NDArray[Any], keep_text: bool) -> Source:
 
 
 def with_spelled_numbers(source: Source) -> Source:
-    """The same column, with numbers in the place of text that spells them."""
+    """The same column as numbers, if all its text spells them as Python would read them."""
     if isinstance(source, Coded):
-        return source._replace(distinct=[_spelled_number(value) for value in source.distinct])
+        with suppress(ValueError):
+            return source._replace(distinct=list(map(_spelled_number, source.distinct)))
     return source
 
 
 def _spelled_number(value: object) -> object:
-    if isinstance(value, str):
-        for parse in (int, float):
-            with suppress(ValueError):
-                return parse(value)
-    return value
+    if not isinstance(value, str):
+        return value
+    try:
+        return int(value)
+    except ValueError:
+        return float(value)

@@ -1,82 +1,191 @@
 """Settling a column's kind at fit, and holding later data to it."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, to_floats
+from oxcart.data.reading.advice import TableError
+from oxcart.data.tables.floats import Floats, as_levels, refuse_merged, survey, to_floats
 from oxcart.data.tables.levels import could_match, level_of, recode, sorted_levels
-from oxcart.data.tables.sources import Coded, Plain, Source, as_coded, as_plain, family_of
-from oxcart.model.schema import Column, Kind
+from oxcart.data.tables.sources import (
+    Coded,
+    Plain,
+    Source,
+    as_coded,
+    as_plain,
+    families_of,
+    family_of,
+)
+from oxcart.data.tables.texts import as_fitted, as_numbers
+from oxcart.model.conditions import NUMBER_KINDS
+from oxcart.model.frozen import Frozen, lazy
+from oxcart.model.schema import Column, Kind, Reading, Scalar
+from oxcart.model.spelling import TEXT_MARKERS, markers, missing_values, spellings, tidy
 
-NUMERIC_KINDS = frozenset({"float32", "number", "boolean"})
+NUMERIC_KINDS = frozenset({*NUMBER_KINDS, "boolean"})
 _MICROSECONDS_A_DAY = 86_400e6
+# A few new levels in a small batch are ordinary.
+_MANY_UNKNOWN_ROWS = 5
 
 
 def learn_column(name: str, source: Source, categorical: bool | None) -> tuple[Column, Floats]:
-    """Describe and encode a training column. With ``categorical=None`` its type decides."""
-    if categorical is None and isinstance(source, Coded):
-        categorical = source.categorical or set(map(family_of, source.distinct)) == {"text"}
+    """Describe and encode a training column. With ``categorical=None`` its contents decide."""
+    if isinstance(source, Coded) and not categorical:
+        families = families_of(source.distinct)
+        if "text" in families and not source.categorical and (numbers := as_numbers(source)):
+            source = numbers
+        elif categorical is None:
+            categorical = source.categorical or families == {"text"}
     plain = None if categorical else as_plain(source)
-    if plain is not None:
-        floats, rounded = to_floats(plain.values)
-        if rounded:
-            refuse_merged(name, plain.values, floats)
-        column = Column(name, kind_of(plain.values.dtype), (), plain.time_zone)
-        return column, _spread(floats, plain)
-
-    coded = as_coded(source)
-    if not (categorical or coded.ordered):
-        raise ValueError(
-            f"Column {name!r} holds {_contents(coded)}. Convert it to numbers, "
-            "or list it in categorical_features."
-        )
-    own = [level_of(value) for value in coded.distinct]
-    if coded.ordered:
-        column = Column(name, "ordered", tuple(dict.fromkeys(own)))
-    else:
-        column = Column(name, "category", sorted_levels(own))
-    return column, recode(coded, own, column.levels)
-
-
-def encode_column(column: Column, source: Source) -> Floats:
-    """Encode new data as ``column`` was encoded at fit."""
-    if column.kind in ("category", "ordered"):
-        coded = as_coded(source)
-        own = [level_of(value) for value in coded.distinct]
-        if (
-            column.levels
-            and (coded.codes >= 0).any()
-            and not could_match(coded, own, column.levels)
-        ):
-            was = f"levels such as {column.levels[0]!r:.40}"
-            raise _changed(column, was, _contents(coded))
-        return recode(coded, own, column.levels)
-
-    was = _describe(column.kind, column.time_zone)
-    plain = as_plain(source)
     if plain is None:
-        coded = as_coded(source)
-        if (coded.codes >= 0).any():
-            raise _changed(column, was, _contents(coded))
-        return np.full(len(coded.codes), np.nan)
-    floats = _spread(to_floats(plain.values)[0], plain)
-    kind = kind_of(plain.values.dtype)
-    now = _describe(kind, plain.time_zone)
-    # Libraries trade these kinds for each other when they convert a frame or meet a gap.
-    match was, now:
-        case "numbers", "booleans":
-            return floats
-        case "booleans", "numbers" if ((floats == 0) | (floats == 1) | np.isnan(floats)).all():
-            return floats
-        case "datetimes", "dates":
-            return floats * _MICROSECONDS_A_DAY
-        case "dates", "datetimes" if not (floats % _MICROSECONDS_A_DAY > 0).any():
-            return floats / _MICROSECONDS_A_DAY
-    if was != now and not np.isnan(floats).all():
-        raise _changed(column, was, now)
-    return floats
+        return _learn_levels(name, as_coded(source), bool(categorical))
+
+    floats, rounded = to_floats(plain.values)
+    if rounded:
+        refuse_merged(name, plain.values, floats)
+    floats = _spread(floats, plain)
+    (whole,), (has_missing,) = survey(floats[:, np.newaxis])
+    is_whole = bool(whole) and plain.kind in NUMBER_KINDS
+    return Column(name, plain.kind, (), plain.time_zone, is_whole, bool(has_missing)), floats
+
+
+def _learn_levels(name: str, source: Coded, categorical: bool) -> tuple[Column, Floats]:
+    if not (categorical or source.ordered):
+        finding = f"Column {name!r} holds {_contents(source)}. Convert it to numbers."
+        raise TableError(finding, as_levels(name))
+    own = list(map(level_of, source.distinct))
+    levels = tuple(dict.fromkeys(own)) if source.ordered else sorted_levels(own)
+    code_of = {level: code for code, level in enumerate(levels)}
+    column = Column(
+        name,
+        "ordered" if source.ordered else "category",
+        levels,
+        has_missing=bool(source.codes.min(initial=0) < 0),
+    )
+    return column, recode(source, [code_of[level] for level in own], len(levels))
+
+
+class ColumnEncoder(Frozen):
+    """Encodes new data as ``column`` was encoded at fit, after a file read as ``reading`` says."""
+
+    column: Column
+    _reading: Reading | None
+    _missing_values: tuple[float, ...]
+
+    def __init__(self, column: Column, reading: Reading | None) -> None:
+        missing = missing_values(column, reading)
+        vars(self).update(column=column, _reading=reading, _missing_values=missing)
+
+    def encode(self, source: Source) -> tuple[Floats, str | None]:
+        """The floats, and a warning if most of the values are levels that the model lacks."""
+        if self.column.kind in ("category", "ordered"):
+            return self._levels(as_coded(source))
+        if isinstance(source, Coded):
+            source = self._without_text(source, self.column)
+        floats = self._values(source)
+        if self._missing_values:
+            floats = np.where(np.isin(floats, self._missing_values), np.nan, floats)
+        return floats, None
+
+    def code(self, level: Scalar) -> float:
+        """A level's code, be it padded or not, or NaN if it is not one of the column's."""
+        code = self._codes.get(level)
+        if code is None and isinstance(level, str):
+            code = self._spellings.get(tidy(level))
+        return math.nan if code is None else code
+
+    @lazy
+    def _codes(self) -> dict[Scalar, int]:
+        return {level: code for code, level in enumerate(self.column.levels)}
+
+    @lazy
+    def _spellings(self) -> dict[str, int]:
+        return spellings(self.column)
+
+    @lazy
+    def has_text(self) -> bool:
+        """Whether any level is text."""
+        return any(isinstance(level, str) for level in self.column.levels)
+
+    def _levels(self, source: Coded) -> tuple[Floats, str | None]:
+        levels = self.column.levels
+        if levels and not self.has_text:
+            kind: Kind = "boolean" if isinstance(levels[0], bool) else "number"
+            source = self._without_text(source, Column(self.column.name, kind))
+        own = list(map(level_of, source.distinct))
+        if levels and (source.codes >= 0).any() and not could_match(source, own, levels):
+            raise self._changed(source)
+        codes = list(map(self.code, own))
+        return recode(source, codes, len(levels)), self._unknown_levels(source, own, codes)
+
+    def _unknown_levels(
+        self, source: Coded, own: Sequence[Scalar], codes: Sequence[float]
+    ) -> str | None:
+        lacking = [at for at, code in enumerate(codes) if code != code]
+        if not (lacking and self.column.levels):
+            return None
+        missing = markers(TEXT_MARKERS, self._reading)
+        unknown = np.array([at for at in lacking if tidy(str(own[at])) not in missing], np.intp)
+        rows = np.bincount(source.codes.astype(np.intp) + 1, minlength=len(own) + 1)[1:]
+        n_unknown, n_known = rows[unknown].sum(), rows.sum() - rows[lacking].sum()
+        if n_unknown <= n_known or n_unknown < _MANY_UNKNOWN_ROWS:
+            return None
+        example = own[unknown[rows[unknown].argmax()]]
+        return (
+            f"In column {self.column.name!r}, {n_unknown:,} of {n_unknown + n_known:,} values are "
+            f"levels that the model never saw, such as {example!r:.40}, and are treated as "
+            f"missing. At fit it held {self._was}."
+        )
+
+    def _without_text(self, source: Coded, like: Column) -> Coded:
+        if "text" not in families_of(source.distinct):
+            return source
+        try:
+            return as_fitted(source, like, self._reading)
+        except TableError as error:
+            raise ValueError(f"{self._changed(source)} {error.finding}") from None
+
+    def _values(self, source: Source) -> Floats:
+        plain = as_plain(source)
+        if plain is None:
+            coded = as_coded(source)
+            if (coded.codes >= 0).any():
+                raise self._changed(coded)
+            return np.full(len(coded.codes), np.nan)
+        floats = _spread(to_floats(plain.values)[0], plain)
+        now = _describe(plain.kind, plain.time_zone)
+        # Libraries trade these kinds for each other when they convert a frame or meet a null.
+        match self._was, now:
+            case ("numbers", "booleans") | ("durations", "times of day"):
+                return floats
+            case "booleans", "numbers" if ((floats == 0) | (floats == 1) | np.isnan(floats)).all():
+                return floats
+            case "times of day", "durations" if not (floats // _MICROSECONDS_A_DAY)[
+                floats == floats
+            ].any():
+                return floats
+            case "datetimes", "dates":
+                return floats * _MICROSECONDS_A_DAY
+            case "dates", "datetimes" if not (floats % _MICROSECONDS_A_DAY > 0).any():
+                return floats / _MICROSECONDS_A_DAY
+        if self._was != now and not np.isnan(floats).all():
+            raise self._changed(now)
+        return floats
+
+    @property
+    def _was(self) -> str:
+        if self.column.levels:
+            return f"levels such as {self.column.levels[0]!r:.40}"
+        return _describe(self.column.kind, self.column.time_zone)
+
+    def _changed(self, now: Coded | str) -> ValueError:
+        contents = now if isinstance(now, str) else _contents(now)
+        return ValueError(
+            f"Column {self.column.name!r} held {self._was} at fit, but now holds {contents}."
+        )
 
 
 def _spread(floats: Floats, source: Plain) -> Floats:
@@ -90,7 +199,7 @@ def _spread(floats: Floats, source: Plain) -> Floats:
 def _describe(kind: Kind, time_zone: str | None) -> str:
     if time_zone is not None:
         return "datetimes with a zone"
-    return "numbers" if kind == "float32" else f"{kind}s"
+    return {"float32": "numbers", "time": "times of day"}.get(kind, f"{kind}s")
 
 
 def _contents(source: Coded) -> str:
@@ -98,7 +207,3 @@ def _contents(source: Coded) -> str:
     return " and ".join(
         f"{family} (such as {level_of(value)!r:.40})" for family, value in sorted(examples.items())
     )
-
-
-def _changed(column: Column, was: str, now: str) -> ValueError:
-    return ValueError(f"Column {column.name!r} held {was} at fit, but now holds {now}.")

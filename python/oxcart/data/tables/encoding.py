@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -10,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables.arrays import array_column, as_matrix, check_layout, is_numeric
-from oxcart.data.tables.columns import NUMERIC_KINDS, encode_column, learn_column
-from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, to_floats
+from oxcart.data.tables.columns import NUMERIC_KINDS, ColumnEncoder, learn_column
+from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, survey, to_floats
 from oxcart.data.tables.selection import categorical_positions
 from oxcart.data.tables.sources import Source
-from oxcart.data.tables.sparse import compress, is_sparse
+from oxcart.data.tables.sparse import compress, is_sparse, survey_sparse
+from oxcart.model.conditions import NUMBER_KINDS
 from oxcart.model.schema import Column, Kind, Schema
+from oxcart.model.spelling import missing_values
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -23,6 +28,13 @@ if TYPE_CHECKING:
 
 _NAMES_IN_A_MESSAGE = 10
 _LONGEST_AXIS = 2**31 - 1
+# Up to this size, converting a pandas frame in vain costs less than asking for its types first.
+_SMALL_FRAME_CELLS = 4_096
+_MANY_COLUMNS = 256
+
+
+class UnknownLevelsWarning(UserWarning):
+    """Most of a column's values are levels that the model never saw."""
 
 
 def encode_for_fit(
@@ -41,54 +53,149 @@ def encode_for_fit(
         if rounded:
             for name, values, floats in zip(names, data.T, table.T, strict=True):
                 refuse_merged(name, values, floats)
-        return table, _alike_columns(own_names, len(names), kind_of(data.dtype)), named
+        return table, _alike_columns(own_names, kind_of(data.dtype), *survey(data)), named
     if is_sparse(data):
         if chosen:
             raise ValueError("categorical_features cannot be used with a sparse X.")
-        columns = _alike_columns(own_names, len(names), kind_of(data.dtype))
-        return compress(data, names), columns, named
+        matrix = compress(data, names)
+        return matrix, _alike_columns(own_names, kind_of(data.dtype), *survey_sparse(matrix)), named
 
     sources = _sources(data, range(len(names)), names, keep_text=chosen or ())
     learnt = [
         learn_column(name, source, None if chosen is None else position in chosen)
         for position, (name, source) in enumerate(zip(names, sources, strict=True))
     ]
-    return [floats for _, floats in learnt], tuple(column for column, _ in learnt), named
+    table = _apart([floats for _, floats in learnt])
+    return table, tuple(column for column, _ in learnt), named
+
+
+class TableEncoder:
+    """Turns new tables into the core's, with a schema's columns in its order.
+
+    ``used`` has an entry for each column, which is false if the model never tests it. Unknown
+    levels in such a column do no harm, and get no warning.
+    """
+
+    def __init__(self, schema: Schema, used: Sequence[Any] | NDArray[Any] | None = None) -> None:
+        self._schema, self._used = schema, used
+        self._names = [column.name for column in schema.columns]
+        self._takes_numbers = takes_numbers(schema)
+        self._has_booleans = any(column.kind == "boolean" for column in schema.columns)
+        self._has_markers = schema.reading is not None and any(
+            missing_values(column, schema.reading) for column in schema.columns
+        )
+        self._columns: dict[int, ColumnEncoder] = {}
+
+    def column(self, position: int) -> ColumnEncoder:
+        """One column's encoder, which is made on first use: there may be millions."""
+        if position not in self._columns:
+            column = self._schema.columns[position]
+            self._columns[position] = ColumnEncoder(column, self._schema.reading)
+        return self._columns[position]
+
+    def encode(self, X: Any, who: str = "the model") -> _Table:
+        """The core's table for ``X``. ``who`` is named in errors."""
+        if (matrix := self.small_frame(X)) is not None:
+            return matrix
+        data, own_names = _open(X, by_name=self._schema.named, widen=self._takes_numbers)
+        n_columns = len(self._names)
+        positions: Sequence[int] = range(n_columns)
+        if own_names is not None and own_names != self._names:
+            positions = _match(own_names, self._names)
+        elif data.shape[1] != n_columns:
+            raise ValueError(
+                f"X has {data.shape[1]} features, but {who} is expecting {n_columns} features "
+                "as input."
+            )
+
+        if is_sparse(data):
+            if not self._takes_numbers or self._has_markers:
+                has = "markers of missing values" if self._has_markers else "categories or times"
+                raise ValueError(f"X is sparse, but {who} has columns with {has}.")
+            return compress(data if isinstance(positions, range) else data.tocsc()[:, positions])
+        if not isinstance(data, np.ndarray):
+            return self._frame(data, positions)
+        if not isinstance(positions, range):
+            data = data[:, positions]
+        # An array has one type for all its columns, but a frame's booleans are held to theirs.
+        checks_booleans = own_names is not None and self._has_booleans
+        if is_numeric(data) and self._takes_numbers and not (checks_booleans or self._has_markers):
+            return to_floats(data)[0]
+        return _apart(
+            [
+                self._encoded(at, array_column(name, data[:, at], keep_text=True))
+                for at, name in enumerate(self._names)
+            ]
+        )
+
+    def small_frame(self, X: Any) -> Floats | None:
+        """A few rows of numbers in a pandas frame with just the model's columns; otherwise None."""
+        pandas = sys.modules.get("pandas")
+        if pandas is None or type(X) is not pandas.DataFrame or not self._takes_numbers:
+            return None
+        if self._has_booleans or self._has_markers or not self._schema.named:
+            return None
+        if not 0 < len(X) * len(self._names) <= _SMALL_FRAME_CELLS:
+            return None
+        if X.columns.tolist() != self._names:
+            return None
+        matrix = X.to_numpy()
+        return to_floats(matrix)[0] if is_numeric(matrix) else None
+
+    def _frame(self, frame: Frame, positions: Sequence[int]) -> _Table:
+        from oxcart.data.tables.frames import frame_columns, numeric_blocks
+
+        # Columns of numbers that need no more than a copy are moved in blocks, if there are any.
+        slot_of = {
+            position: slot
+            for slot, position in enumerate(positions)
+            if self._schema.columns[slot].kind in NUMBER_KINDS and not self._has_markers
+        }
+        blocks = list(numeric_blocks(frame, list(slot_of)))
+        moved = {position for group, _ in blocks for position in group}
+        slots = [slot for slot, position in enumerate(positions) if position not in moved]
+        sources = frame_columns(
+            frame, [positions[s] for s in slots], [self._names[s] for s in slots]
+        )
+        encoded = [self._encoded(*pair) for pair in zip(slots, sources, strict=True)]
+        if not blocks:
+            return _apart(encoded)
+        matrix = np.empty((len(frame), len(positions)), order="F")
+        for group, block in blocks:
+            matrix[:, [slot_of[position] for position in group]] = block
+        for slot, floats in zip(slots, encoded, strict=True):
+            matrix[:, slot] = floats
+        return matrix
+
+    def _encoded(self, position: int, source: Source) -> Floats:
+        floats, warning = self.column(position).encode(source)
+        if warning and (self._used is None or self._used[position]):
+            warnings.warn(warning, UnknownLevelsWarning, stacklevel=callers_level())
+        return floats
 
 
 def encode_for_prediction(X: Any, schema: Schema, who: str = "the model") -> _Table:
-    """The core's table, with the schema's columns in its order. ``who`` is named in errors."""
-    numeric = takes_numbers(schema)
-    data, own_names = _open(X, by_name=schema.named, widen=numeric)
-    columns = schema.columns
-    positions: Sequence[int] = range(len(columns))
-    if schema.named and own_names is not None:
-        positions = _match(own_names, columns)
-    elif data.shape[1] != len(columns):
-        raise ValueError(
-            f"X has {data.shape[1]} features, but {who} is expecting {len(columns)} features "
-            "as input."
-        )
+    """`TableEncoder.encode`, for one table."""
+    return TableEncoder(schema).encode(X, who)
 
-    if isinstance(data, np.ndarray):
-        if own_names is not None:
-            data, positions = data[:, positions], range(len(columns))
-        # An array has one type for all its columns, but a frame's booleans are held to theirs.
-        was_boolean = own_names is not None and any(c.kind == "boolean" for c in columns)
-        if is_numeric(data) and numeric and not was_boolean:
-            return to_floats(data)[0]
-    if is_sparse(data):
-        if not numeric:
-            raise ValueError(f"X is sparse, but {who} has columns of categories or times.")
-        return compress(data if isinstance(positions, range) else data.tocsc()[:, positions])
 
-    has_text = {
-        position
-        for position, column in enumerate(columns)
-        if any(isinstance(level, str) for level in column.levels)
-    }
-    sources = _sources(data, positions, [column.name for column in columns], has_text)
-    return [encode_column(*pair) for pair in zip(columns, sources, strict=True)]
+def callers_level() -> int:
+    """The ``stacklevel`` of the first caller outside this package."""
+    level, frame = 0, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("oxcart."):
+        level, frame = level + 1, frame.f_back
+    return level
+
+
+def _apart(columns: list[Floats]) -> list[Floats]:
+    """The same memory, as arrays that no longer count as views of one block.
+
+    The extension checks each view that it borrows against all others of its block, which would
+    take quadratic time.
+    """
+    if len(columns) < _MANY_COLUMNS:
+        return columns
+    return [np.asarray(column.data) for column in columns]
 
 
 def takes_numbers(schema: Schema) -> bool:
@@ -156,16 +263,16 @@ def _sources(
     return frame_columns(data, positions, names)
 
 
-def _match(names: list[str], columns: Sequence[Column]) -> list[int]:
+def _match(names: list[str], wanted: list[str]) -> list[int]:
     position_of = {name: position for position, name in enumerate(names)}
-    if absent := [column.name for column in columns if column.name not in position_of]:
+    if absent := [name for name in wanted if name not in position_of]:
         listed = ", ".join(map(repr, absent[:_NAMES_IN_A_MESSAGE]))
         more = len(absent) - _NAMES_IN_A_MESSAGE
         raise ValueError(
             f"X is missing columns that were seen at fit: {listed}"
             + (f" and {more} more." if more > 0 else ".")
         )
-    return [position_of[column.name] for column in columns]
+    return [position_of[name] for name in wanted]
 
 
 def _check_size(shape: tuple[int, int]) -> None:
@@ -176,10 +283,18 @@ def _check_size(shape: tuple[int, int]) -> None:
         raise ValueError(f"X has shape {shape}; the limit is {_LONGEST_AXIS} rows or columns.")
 
 
-def _alike_columns(names: list[str] | None, count: int, kind: Kind) -> tuple[Column, ...]:
-    if names is None:
-        return _default_columns(count, kind)
-    return tuple(Column(name, kind) for name in names)
+def _alike_columns(
+    names: list[str] | None, kind: Kind, whole: NDArray[np.bool_], has_missing: NDArray[np.bool_]
+) -> tuple[Column, ...]:
+    facts = (whole & (kind in NUMBER_KINDS)).tobytes(), has_missing.tobytes()
+    return _default_columns(kind, *facts) if names is None else _columns(names, kind, *facts)
+
+
+def _columns(names: list[str], kind: Kind, whole: bytes, has_missing: bytes) -> tuple[Column, ...]:
+    return tuple(
+        Column(name, kind, (), None, bool(is_whole), bool(lacks))
+        for name, is_whole, lacks in zip(names, whole, has_missing, strict=True)
+    )
 
 
 @lru_cache(maxsize=2)
@@ -188,5 +303,6 @@ def _default_names(count: int) -> list[str]:
 
 
 @lru_cache(maxsize=2)
-def _default_columns(count: int, kind: Kind) -> tuple[Column, ...]:
-    return tuple(Column(name, kind) for name in _default_names(count))
+def _default_columns(kind: Kind, whole: bytes, has_missing: bytes) -> tuple[Column, ...]:
+    """Cached, as an ensemble fits many trees on the same wide matrix."""
+    return _columns(_default_names(len(whole)), kind, whole, has_missing)

@@ -7,6 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from oxcart.data.forks import require_polars_threads
 from oxcart.data.tables.sources import Coded, Plain, Source, code_objects, from_objects
 
 Frame = nw.DataFrame[Any]
@@ -22,12 +23,16 @@ def as_frame(X: Any) -> Frame | None:
     pyarrow = nw.dependencies.get_pyarrow()
     if pyarrow is not None and isinstance(X, pyarrow.RecordBatch):
         X = pyarrow.table(X)
+    if nw.dependencies.is_polars_dataframe(X):
+        require_polars_threads("Reading a polars frame")
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
 def as_series(y: Any) -> Series | None:
     """``y`` as a narwhals series, if it is one library's series."""
+    if nw.dependencies.is_polars_series(y):
+        require_polars_threads("Reading a polars series")
     series = nw.from_native(y, series_only=True, pass_through=True)
     return series if isinstance(series, nw.Series) else None
 
@@ -85,30 +90,33 @@ def _native_dtypes(frame: Frame) -> list[Any]:
 
 def frame_columns(frame: Frame, positions: Sequence[int], names: Sequence[str]) -> Iterator[Source]:
     """The columns at ``positions``, one at a time."""
-    fetched = _numeric_blocks(frame, positions)
+    fetched = {
+        position: Plain(values)
+        for group, block in numeric_blocks(frame, positions)
+        for position, values in zip(group, block.T, strict=True)
+    }
     labels = frame.columns
     for position, name in zip(positions, names, strict=True):
         yield fetched.get(position) or series_source(name, frame.get_column(labels[position]))
 
 
-def _numeric_blocks(frame: Frame, positions: Sequence[int]) -> dict[int, Plain]:
-    """In a wide, short frame, the numeric columns of each type, fetched together."""
+def numeric_blocks(frame: Frame, positions: Sequence[int]) -> Iterator[tuple[list[int], Any]]:
+    """In a wide, short frame, the positions of the numeric columns of each type, and their matrix."""
     if len(positions) < _BLOCK_MIN_COLUMNS or len(frame) > _BLOCK_MAX_ROWS:
-        return {}
+        return
     dtypes = _native_dtypes(frame)
     groups = defaultdict(list)
     for position in positions:
         groups[dtypes[position]].append(position)
-    fetched: dict[int, Plain] = {}
+    labels = frame.columns
     for group in groups.values():
-        dtype = frame.get_column(frame.columns[group[0]]).dtype
+        dtype = frame.get_column(labels[group[0]]).dtype
         if len(group) < _BLOCK_MIN_COLUMNS or not _fits_numpy(dtype):
             continue
         block = frame[:, group].to_numpy()
-        # Gaps turn integers into floats or objects, which may have lost digits.
+        # Nulls turn integers into floats or objects, which may have lost digits.
         if block.dtype.kind in ("f" if dtype.is_float() else "iub"):
-            fetched.update(zip(group, map(Plain, block.T), strict=True))
-    return fetched
+            yield group, block
 
 
 def _fits_numpy(dtype: nw.dtypes.DType) -> bool:
@@ -138,6 +146,8 @@ def series_source(name: str, series: Series) -> Source:
         raise TypeError(f"Column {name!r} has the nested type {dtype}, which a tree cannot split.")
     if dtype.is_decimal() and (floats := _decimal_floats(series)) is not None:
         return floats
+    if dtype == nw.Time:
+        return _times_of_day(series)
     if not (_fits_numpy(dtype) or dtype in (nw.Date, nw.Datetime, nw.Duration)):
         return from_objects(name, np.fromiter(series.to_list(), object, len(series)))
 
@@ -147,6 +157,16 @@ def series_source(name: str, series: Series) -> Source:
     if not series.null_count():
         return Plain(series.to_numpy(), None, zone)
     return Plain(series.drop_nulls().to_numpy(), ~series.is_null().to_numpy(), zone)
+
+
+def _times_of_day(series: Series) -> Plain:
+    times = series.drop_nulls().to_native()
+    if series.implementation.is_polars():
+        nanoseconds = times.to_physical().to_numpy()
+    else:
+        nanoseconds = times.cast("time64[ns]").cast("int64").to_numpy()
+    present = ~series.is_null().to_numpy() if series.null_count() else None
+    return Plain(nanoseconds.view("m8[ns]"), present, since_midnight=True)
 
 
 def _numpy_source(name: str, values: Any) -> Source:
@@ -171,29 +191,52 @@ def _coded(series: Series) -> Coded:
             (native.cat.codes, native.cat.categories) if ordered else native.factorize()
         )
         values = _in_own_precision(distinct.tolist(), np.asarray(distinct[:0]).dtype)
-        return Coded(np.asarray(codes), values, True, ordered)
+        return Coded(np.asarray(codes), values, series.dtype != nw.String, ordered)
     if series.implementation.is_polars():
-        polars = nw.get_native_namespace(series)
-        if not ordered:
-            native = native.cast(polars.Enum(native.unique().drop_nulls().cast(polars.String)))
-        codes = native.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
-        return Coded(codes, native.dtype.categories.to_list(), True, ordered)
+        return _polars_coded(native, nw.get_native_namespace(series), ordered)
     return _arrow_coded(native, ordered)
 
 
+def _polars_coded(native: Any, polars: Any, ordered: bool) -> Coded:
+    is_text = native.dtype == polars.String
+    if is_text:
+        # The default set of categories is shared by the whole process, and would keep these.
+        native = native.cast(polars.Categorical(polars.Categories.random()))
+    physical = native.to_physical()
+    codes = (
+        physical.cast(polars.Int64).fill_null(-1) if native.has_nulls() else physical
+    ).to_numpy()
+    if ordered:
+        return Coded(codes, native.dtype.categories.to_list(), True, True)
+    # A shared set also holds other columns' levels, so those in use are numbered afresh.
+    firsts = native.gather(physical.arg_unique()).drop_nulls()
+    used = firsts.to_physical().to_numpy()
+    renumbered = np.full(int(used.max(initial=0)) + 2, -1, np.int32)
+    renumbered[used] = np.arange(len(used))
+    return Coded(renumbered.take(codes), firsts.to_list(), not is_text)
+
+
 def _arrow_coded(chunks: Any, ordered: bool) -> Coded:
-    array = chunks.dictionary_encode().combine_chunks()
+    array = _with_wide_indices(chunks).dictionary_encode().combine_chunks()
     indices, entries = array.indices, array.dictionary.to_pylist()
     codes = (indices.cast("int64").fill_null(-1) if indices.null_count else indices).to_numpy()
-    if array.type != chunks.type:
-        return Coded(codes, entries, True)
-    # A dictionary that came with the data may hold gaps, repeats and entries that no row uses.
+    if not hasattr(chunks.type, "index_type"):
+        return Coded(codes, entries)
+    # A dictionary that came with the data may hold nulls, repeats and entries that no row uses.
     used = np.full(len(entries) + 1, ordered)
     used[codes] = True
     kept = [entry if is_used else None for entry, is_used in zip(entries, used, strict=False)]
     lookup = code_objects([*kept, None])
     dtype = array.dictionary[:0].to_numpy(zero_copy_only=False).dtype
     return Coded(lookup.codes.take(codes), _in_own_precision(lookup.distinct, dtype), True, ordered)
+
+
+def _with_wide_indices(chunks: Any) -> Any:
+    """Each chunk may have its own dictionary, and together they can outgrow a narrow index."""
+    if chunks.num_chunks < 2 or not hasattr(chunks.type, "index_type"):
+        return chunks
+    pyarrow = nw.dependencies.get_pyarrow()
+    return chunks.cast(pyarrow.dictionary("int32", chunks.type.value_type, chunks.type.ordered))
 
 
 def _in_own_precision(distinct: Sequence[Any], dtype: np.dtype[Any]) -> Sequence[Any]:

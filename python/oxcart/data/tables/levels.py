@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from oxcart.data.tables.floats import FLOAT32_WHOLE, Floats
-from oxcart.data.tables.sources import Coded, as_numpy_time, family_of
+from oxcart.data.tables.sources import Coded, as_numpy_time, families_of, family_of
 from oxcart.model.schema import Scalar
 
-_TIME_FAMILIES = ("dates", "datetimes", "datetimes with a zone", "durations")
+_TIME_FAMILIES = ("dates", "datetimes", "datetimes with a zone", "times of day", "durations")
 TIME_LEVEL = re.compile(r"\d+-\d\d-\d\d(T[\d:.]+)?|(-?\d+ days?, )?\d+:\d\d:[\d.]+")
 
 
@@ -41,22 +41,22 @@ def level_of(value: Any) -> Scalar:
 
 def sorted_levels(levels: Iterable[Scalar]) -> tuple[Scalar, ...]:
     """The distinct levels: numbers rising, then text by code point."""
-    return tuple(sorted(set(levels), key=lambda level: (isinstance(level, str), level)))
+    distinct = set(levels)
+    texts = {level for level in distinct if isinstance(level, str)}
+    return (*sorted(distinct - texts), *sorted(texts))
 
 
 def could_match(source: Coded, own_levels: Sequence[Scalar], levels: Sequence[Scalar]) -> bool:
     """Whether the column's values are of the levels' sort: text, numbers or times."""
-    if all(family_of(value) in _TIME_FAMILIES for value in source.distinct):
+    if families_of(source.distinct).issubset(_TIME_FAMILIES):
         return any(TIME_LEVEL.fullmatch(str(level)) for level in levels)
     given = {isinstance(level, str) for level in own_levels}
     return any(isinstance(level, str) in given for level in levels)
 
 
-def recode(source: Coded, own_levels: Sequence[Scalar], levels: Sequence[Scalar]) -> Floats:
-    """Each row's index in ``levels``, or NaN. ``own_levels`` stand for ``source.distinct``."""
-    index = {level: code for code, level in enumerate(levels)}
+def recode(source: Coded, codes: Sequence[float], n_levels: int) -> Floats:
+    """Each row's code, given that of each of ``source.distinct``. A missing value is NaN."""
+    dtype: Any = np.float32 if n_levels <= FLOAT32_WHOLE else np.float64
     # The last entry serves the code -1.
-    lookup = [*(index.get(level, np.nan) for level in own_levels), np.nan]
-    dtype: Any = np.float32 if len(levels) <= FLOAT32_WHOLE else np.float64
-    codes: Floats = np.array(lookup, dtype=dtype).take(source.codes)
-    return codes
+    recoded: Floats = np.array([*codes, np.nan], dtype=dtype).take(source.codes)
+    return recoded

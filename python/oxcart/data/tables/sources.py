@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.data.tables.floats import FLOAT64_WHOLE
+from oxcart.data.tables.floats import FLOAT64_WHOLE, kind_of
+from oxcart.model.schema import Kind
 
 _PLAIN_NUMBERS = {int, float, np.int64, np.int32, np.float64, np.float32}
 
@@ -23,10 +24,19 @@ class Plain(NamedTuple):
     values: NDArray[Any]
     present: NDArray[np.bool_] | None = None
     time_zone: str | None = None
+    since_midnight: bool = False
+    """Whether the values, which are durations to numpy, stand for times of day."""
+
+    @property
+    def kind(self) -> Kind:
+        return "time" if self.since_midnight else kind_of(self.values.dtype)
 
 
 class Coded(NamedTuple):
-    """Each row's index in ``distinct``, or -1 where it is missing."""
+    """Each row's index in ``distinct``, or -1 where it is missing.
+
+    ``categorical`` says that the column's type was a categorical one, and not plain text.
+    """
 
     codes: NDArray[np.integer[Any]]
     distinct: Sequence[Any]
@@ -54,7 +64,17 @@ def family_of(value: object) -> str:
         return "numbers"
     if isinstance(value, datetime.datetime | np.datetime64):
         return "datetimes with a zone" if getattr(value, "tzinfo", None) else "datetimes"
+    if isinstance(value, datetime.time):
+        return "times of day with a zone" if value.tzinfo else "times of day"
     return "dates" if isinstance(value, datetime.date) else f"{type(value).__name__} objects"
+
+
+def families_of(values: Sequence[Any]) -> set[str]:
+    """The sorts of value that a column holds."""
+    types = set(map(type, values))
+    if types == {str}:
+        return {"text"}
+    return {"numbers"} if types and types <= _PLAIN_NUMBERS else set(map(family_of, values))
 
 
 def from_objects(name: str, values: NDArray[Any]) -> Source:
@@ -97,7 +117,19 @@ def as_coded(source: Source) -> Coded:
         rows = np.flatnonzero(source.present)[rows]
     codes = np.full(len(known if source.present is None else source.present), -1)
     codes[rows] = inverse
+    if source.since_midnight:
+        distinct = [
+            moment.time()
+            for moment in (np.datetime64(0, "us") + distinct.astype("m8[us]")).tolist()
+        ]
     return Coded(codes, list(distinct))
+
+
+def with_values(source: Coded, values: Sequence[Any]) -> Coded:
+    """The same rows with another value for each distinct one. None makes them missing."""
+    present = np.array([*(value is not None for value in values), False])
+    codes = np.where(present, np.cumsum(present) - 1, -1).take(source.codes)
+    return Coded(codes, list(compress(values, present)))
 
 
 def as_plain(source: Source) -> Plain | None:
@@ -105,7 +137,7 @@ def as_plain(source: Source) -> Plain | None:
     if isinstance(source, Plain):
         return source
     distinct, zone = source.distinct, None
-    families = set(map(family_of, distinct))
+    families = families_of(distinct)
     if families == {"booleans"}:
         values = np.array(distinct, dtype=np.bool_)
     elif families <= {"booleans", "numbers"}:
@@ -118,10 +150,16 @@ def as_plain(source: Source) -> Plain | None:
         values = _times([value.astimezone(datetime.UTC).replace(tzinfo=None) for value in distinct])
     elif families <= {"dates", "datetimes"} or families == {"durations"}:
         values = _times(distinct)
+    elif families == {"times of day"}:
+        values = np.array(list(map(_microseconds, distinct)), dtype="m8[us]")
     else:
         return None
     present = source.codes >= 0
-    return Plain(values[source.codes[present]], present, zone)
+    return Plain(values[source.codes[present]], present, zone, families == {"times of day"})
+
+
+def _microseconds(time: datetime.time) -> int:
+    return ((time.hour * 60 + time.minute) * 60 + time.second) * 10**6 + time.microsecond
 
 
 def _times(values: Sequence[Any]) -> NDArray[Any]:
