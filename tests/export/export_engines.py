@@ -17,6 +17,7 @@ SQL_TYPES = {
     pl.Int64: "bigint",
     pl.Boolean: "boolean",
     pl.Date: "date",
+    pl.Time: "time",
     pl.Duration: "interval",
     pl.String: "text",
     pl.Enum: "text",
@@ -73,6 +74,13 @@ class Database:
         return results
 
 
+def as_sqlite_keeps(value):
+    if isinstance(value, datetime.timedelta):
+        hours, rest = divmod(abs(value), datetime.timedelta(hours=1))
+        return f"{'-' if value.days < 0 else ''}{hours}{str(rest)[1:]}"
+    return str(value) if isinstance(value, datetime.date | datetime.time) else value
+
+
 class SQLite(Database):
     name = "sqlite"
 
@@ -80,8 +88,7 @@ class SQLite(Database):
         self.connection = sqlite3.connect(":memory:")
 
     def insert(self, frame):
-        times = (datetime.date, datetime.timedelta)
-        rows = [[str(v) if isinstance(v, times) else v for v in row] for row in frame.rows()]
+        rows = [list(map(as_sqlite_keeps, row)) for row in frame.rows()]
         self.connection.executemany(f"INSERT INTO t VALUES ({','.join('?' * frame.width)})", rows)
 
 
@@ -152,6 +159,8 @@ class Onnx:
     def vector(self, series, onnx_type):
         if onnx_type == "tensor(string)":
             return series.cast(pl.String).fill_null("not a level").to_numpy()
+        if series.dtype == pl.Time:
+            series = series.to_physical() // 1000
         dtype = pl.Int64 if onnx_type == "tensor(int64)" else pl.Float64
         return series.to_physical().cast(dtype).to_numpy()
 

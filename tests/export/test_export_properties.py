@@ -13,9 +13,9 @@ from oxcart.model.conditions import splits
 AWKWARD = [
     *("select", "END", "null", "true", "row", "leaf", "prediction", "X", "lambda", "a b", " a"),
     *("it's", 'say "x"', "`", "\\", "a\\'", "'); DROP TABLE t; --", "/*", "%s", "?", "$1", "$$"),
-    *("{x}", '"""', "a\nb", "a\r\nb", "\x1b[2J", "é", "e\u0301", "\u00a0", "\u2028", "木", "🐂"),
+    *("{x}", '"""', "a\nb", "a\r\nb", "\x1b[2J", "é", "e\u0301", "a\u00a0b", "\u2028", "木", "🐂"),
 ]
-LEVELS = [*AWKWARD, "", "a", "A", "a ", "1", "01", "1.0", "None", "nan"]
+LEVELS = [*AWKWARD, "", "a", "A", "a ", "  ", " it's ", "1", "01", "1.0", "None", "nan"]
 MICROSECONDS = st.integers(-(2**52), 2**52) | st.integers(-3, 3)
 
 # Each sort of column: its type, and its values as polars stores them.
@@ -35,6 +35,7 @@ SORTS = {
     "date": (pl.Date, st.integers(-700_000, 2_900_000)),
     "datetime": (pl.Datetime("us"), MICROSECONDS),
     "zoned": (pl.Datetime("us", "Asia/Tokyo"), st.integers(0, 2**52) | st.integers(0, 3)),
+    "time": (pl.Time, st.times()),
     "duration": (pl.Duration("us"), MICROSECONDS),
 }
 CLASSES = [[0, 1], [-7, 3, 2**40], [False, True], [1.0, 2.0], ["it's", "a\\b\n", "", "木"]]
@@ -50,6 +51,11 @@ def beside_thresholds(model, feature, dtype):
             on = (np.float32 if dtype == pl.Float32 else np.float64)(split.cut.threshold)
             with np.errstate(over="ignore"):
                 values += map(float, [np.nextafter(on, -np.inf), on, np.nextafter(on, np.inf)])
+        elif dtype == pl.Time:
+            wholes = (
+                [] if split.present_against_missing else [split.cut.last_whole + n for n in (0, 1)]
+            )
+            values += (pl.Series(wholes, dtype=pl.Int64) * 1000).cast(pl.Time).to_list()
         elif not split.present_against_missing:
             values += [split.cut.last_whole, split.cut.last_whole + 1, int(split.cut.threshold)]
     return values
@@ -97,5 +103,4 @@ def models_and_rows(draw, sort_names):
 @settings(suppress_health_check=[HealthCheck.too_slow])
 @given(data=st.data())
 def test_an_export_predicts_what_the_model_does(engine, data):
-    sorts = [sort for sort in SORTS if (engine.name, sort) != ("sqlite", "duration")]
-    assert_agrees(engine, *data.draw(models_and_rows(sorts)))
+    assert_agrees(engine, *data.draw(models_and_rows(list(SORTS))))

@@ -51,6 +51,11 @@ def test_other_types_as_levels(python, values):
         ([0.0, 0.2, None], np.float32(0.1), 0.2),
         ([0.0, 0.2, None], Decimal("0.1"), 0.0),
         ([0.0, 0.2, None], pd.NA, None),
+        ([0.0, 0.2, None], " 0.15", 0.2),
+        ([0.0, 0.2, None], "n/a", None),
+        ([DAY, DAY.replace(day=1), None], "2024-02-01", DAY.replace(day=1)),
+        ([datetime.time(8), datetime.time(9), None], "8:45", datetime.time(9)),
+        ([datetime.timedelta(1), datetime.timedelta(2), None], "36:00:01", datetime.timedelta(2)),
         ([False, True, None], 1.0, True),
         ([DAY, DAY.replace(day=1), None], datetime.datetime(2024, 2, 1), DAY.replace(day=1)),
         ([NOON, NOON.replace(day=1), None], DAY, NOON),
@@ -67,7 +72,7 @@ def test_a_cell_of_a_kindred_type(values, cell, same_as):
 @pytest.mark.parametrize(
     ("values", "cell"),
     [
-        ([1.0, 2.0], "1.5"),
+        ([1.0, 2.0], "$1.5"),
         ([False, True], "yes"),
         (["1", "2"], 1),
         ([DAY, DAY.replace(day=1)], NOON),

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from export_engines import assert_agrees, classifier, memoriser, regressor
 
-from oxcart.render.export.dialects import DIALECTS
+from oxcart.render.export.sql import DIALECTS
 
 
 @pytest.fixture(params=["duckdb", "postgres"])
@@ -35,10 +35,78 @@ def test_every_double_is_read_back_exactly(database):
         assert {type(value) for value in row} == {float}
 
 
-def test_a_real_column_is_compared_as_a_double(typed):
-    model = memoriser(column([0.0, 0.2]))
-    assert model.nodes.threshold[0] == 0.1
-    assert_agrees(typed, model, column([0.1, np.nextafter(np.float32(0.1), 0)], pl.Float32))
+def fetched(database):
+    """The table's column, as the engine's own driver hands it over."""
+    return column(database.select("x"))
+
+
+@pytest.mark.parametrize(
+    ("declared", "cells"),
+    [
+        ("real", [f"{hundredths / 100}" for hundredths in range(0, 200, 5)]),
+        ("char(9)", ["Adelie", "Chinstrap", "Gentoo", "a b", "", "Emperor"]),
+        ("interval", ["1 year", "361 days", "364 days", "366 days", "1 month", "30 days 1 hour"]),
+        ("interval", ["-2 years", "-725 days", "14 months", "423 days", "1 year -1 day", "1 day"]),
+        ("time", ["00:00", "00:00:00.000001", "08:30", "12:00", "23:59:59.999999"]),
+    ],
+)
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_model_of_fetched_rows_runs_on_their_table(typed, declared, cells, step):
+    typed.load(column([*cells, None]), [declared])
+    rows = fetched(typed)
+    model = memoriser(rows.gather_every(step))
+    assert typed.select(model.to_sql(typed.name, "leaf")) == model.apply(rows).tolist()
+
+
+def test_a_model_of_float32_widens_a_real_column(typed):
+    frame = column(np.arange(0, 200, 5) / 100, pl.Float32)
+    assert_agrees(typed, memoriser(frame.gather_every(2)), frame)
+
+
+def test_a_name_that_was_created_unquoted_is_an_error_in_postgres(postgres):
+    postgres.load(pl.DataFrame({"age": [1.0]}))
+    with pytest.raises(Exception, match='column "Age" does not exist'):
+        postgres.select(memoriser(pl.DataFrame({"Age": [1, 2]})).to_sql("postgres"))
+
+
+def test_codes_in_the_place_of_text_levels_are_an_error(database):
+    database.load(column([1, 2]))
+    with pytest.raises(Exception, match=r"needs text, not 1|substr|invalid input syntax"):
+        database.select(memoriser(column(["Adelie", "Gentoo"])).to_sql(database.name))
+
+
+def test_a_level_of_many_line_breaks(database):
+    frame = column(["a" + "\n" * 1200 + "b", "a\nb", "c"])
+    assert_agrees(database, classifier(frame, frame["x"]), frame)
+
+
+def test_the_expression_can_define_a_generated_column(postgres):
+    frame = pl.DataFrame({"x": [0.0, 0.2, 0.0], "kind": ["a", "a", "b"]})
+    model = memoriser(frame)
+    postgres.load(frame)
+    expression = model.to_sql("postgres")
+    postgres.connection.execute(
+        f"ALTER TABLE t ADD y float8 GENERATED ALWAYS AS ({expression}) STORED"
+    )
+    assert postgres.select("y") == model.predict(frame).tolist()
+
+
+@pytest.mark.parametrize(
+    ("values", "cell"),
+    [
+        ([1.0, 2000.0], "$1,200"),
+        ([1.0, 2000.0], "698.6K"),
+        ([1.0, 2000.0], "-inf"),
+        ([datetime.date(2024, 1, 1), datetime.date(2024, 3, 1)], "31/01/2024"),
+        ([datetime.time(8), datetime.time(15)], "2:30 PM"),
+        ([datetime.timedelta(1), datetime.timedelta(2)], "1 day, 0:00:00"),
+    ],
+)
+def test_text_that_sqlite_would_misread_is_an_error(sqlite, values, cell):
+    sqlite.load(column(["NA", cell]))
+    with pytest.raises(sqlite3.OperationalError, match="Column x needs") as raised:
+        sqlite.select(memoriser(column(values)).to_sql("sqlite"))
+    assert cell in str(raised.value)
 
 
 def test_a_real_column_matches_fractional_levels(typed):
@@ -134,7 +202,7 @@ def test_a_csv_imported_into_sqlite_as_text(sqlite):
 def test_numeric_levels_kept_as_text_in_sqlite(sqlite):
     # As pandas stores a categorical column of whole numbers that has gaps.
     model = memoriser(column([0.0, 1, 2, 2.5, None], pl.Float64), categorical_features=[0])
-    sqlite.load(column(["0.0", "1.0", "2", "2.50", None, "", "NA", "1x"]))
+    sqlite.load(column(["0.0", "1.0", "2", "2.50", None, "", "NA", "x"]))
     expected = model.predict(column([0.0, 1, 2, 2.5, None, None, None, None], pl.Float64))
     assert sqlite.select(model.to_sql("sqlite")) == expected.tolist()
 
@@ -186,7 +254,6 @@ def test_nul_in_levels(engine):
         ("duckdb", {"a": [1, 2], "A": [0, 0]}, "cannot tell the columns 'a' and 'A' apart"),
         ("postgres", {"n" * 63 + "a": [1, 2], "n" * 63 + "b": [0, 0]}, "cannot tell the columns"),
         ("postgres", {"": [1, 2]}, "cannot have a column named ''"),
-        ("sqlite", {"x": pl.Series([1, 2], dtype=pl.Duration)}, "'x' holds durations"),
         ("duckdb", {"x": pl.Series([4e6, 5e6]).cast(pl.Date)}, "years 1 to 9999"),
     ],
 )

@@ -101,7 +101,7 @@ def frame_columns(frame: Frame, positions: Sequence[int], names: Sequence[str]) 
 
 
 def numeric_blocks(frame: Frame, positions: Sequence[int]) -> Iterator[tuple[list[int], Any]]:
-    """In a wide, short frame, the positions of the numeric columns of each type, and their matrix."""
+    """In a wide, short frame, the numeric columns of each type: their positions and values."""
     if len(positions) < _BLOCK_MIN_COLUMNS or len(frame) > _BLOCK_MAX_ROWS:
         return
     dtypes = _native_dtypes(frame)

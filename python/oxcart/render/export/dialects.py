@@ -1,21 +1,22 @@
 """How each SQL engine spells names, literals and comparisons so that they are exact."""
 
-import math
+import datetime
 import re
 import string
 from abc import ABC, abstractmethod
-from decimal import Decimal
-from fractions import Fraction
 from itertools import groupby
 
-from oxcart.data.tables.floats import FLOAT64_WHOLE
+import numpy as np
+
 from oxcart.data.tables.levels import TIME_LEVEL
 from oxcart.model.conditions import Split, as_time, levels_of
-from oxcart.model.schema import Column, Scalar
+from oxcart.model.schema import Column, Reading, Scalar
+from oxcart.render.export.leaves import Result
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _DATE_LEVEL = re.compile(r"\d{4}-\d\d-\d\d")
 _BOOLEAN_OR_NUMBER = re.compile(r"(?i)t(rue)?|f(alse)?|y(es)?|no?|on|off|[-+]?[\d.]+(e[-+]?\d+)?")
+_LONGEST_CHAIN = 16
 
 
 class Dialect(ABC):
@@ -28,6 +29,7 @@ class Dialect(ABC):
     infinity = "'Infinity'::float8"
     quote = '"'
     character_function = "chr"
+    white_space = r"E' \t\n\r'"
 
     def identifier(self, name: str) -> str:
         if not name or "\0" in name:
@@ -38,11 +40,13 @@ class Dialect(ABC):
         """What the engine makes of a column's name, and cannot tell from another's."""
         return name.translate(_ASCII_LOWER)
 
-    def literal(self, value: Scalar) -> str:
+    def literal(self, value: Result) -> str:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, float):
             return self.double(value)
+        if isinstance(value, datetime.timedelta):
+            return self.duration(value // datetime.timedelta(microseconds=1))
         return str(value).upper()
 
     def text(self, value: str) -> str:
@@ -53,115 +57,82 @@ class Dialect(ABC):
                 pieces.append("'" + "".join(run).replace("'", "''") + "'")
             else:
                 pieces.extend(f"{self.character_function}({ord(letter)})" for letter in run)
+        # Each link of a chain counts towards the engine's limit on an expression's depth.
+        while len(pieces) > _LONGEST_CHAIN:
+            starts = range(0, len(pieces), _LONGEST_CHAIN)
+            pieces = [f"({' || '.join(pieces[at : at + _LONGEST_CHAIN])})" for at in starts]
         return " || ".join(pieces) or "''"
+
+    def listing(self, values: tuple[Scalar, ...]) -> str:
+        return f"IN ({', '.join(map(self.literal, values))})"
 
     @abstractmethod
     def double(self, value: float) -> str:
         """A literal that the engine reads as exactly this float64."""
 
+    @abstractmethod
+    def duration(self, microseconds: int) -> str:
+        """A duration, as a result."""
+
+    def number(self, value: float) -> str:
+        """A number to compare a column with."""
+        return self.double(value)
+
     def threshold(self, split: Split) -> str:
-        return self.double(split.cut.threshold)
+        return self.number(split.cut.threshold)
+
+    def number_value(self, split: Split) -> str:
+        """A column of numbers, as it is compared with this split's threshold."""
+        return self.identifier(split.column.name)
 
     def time_value(self, column: Column) -> str:
+        """A column of times, as it is compared with `time`."""
         return self.identifier(column.name)
 
     @abstractmethod
-    def first_time(self, split: Split) -> str:
-        """The first day or microsecond that goes right."""
+    def time(self, column: Column, whole: int) -> str:
+        """A count of days or microseconds, to compare a column of times with."""
 
     @abstractmethod
     def among(self, column: Column, levels: tuple[Scalar, ...]) -> str:
         """A test that is true when the column holds exactly one of these levels."""
 
-    def listing(self, levels: tuple[Scalar, ...]) -> str:
-        return f"IN ({', '.join(map(self.literal, levels))})"
+    def is_text(self, column: Column) -> bool:
+        """Whether the column's levels are matched as text, which may be padded."""
+        return any(isinstance(level, str) for level in column.levels)
 
-    def calendar_text(self, split: Split) -> str:
-        text = str(as_time(split.column, split.cut.last_whole + 1)).replace("T", " ")
+    @abstractmethod
+    def as_text(self, column: Column) -> str:
+        """A column of levels, as text that is compared letter by letter."""
+
+    def trimmed(self, text: str) -> str:
+        """The expression for what `trim` makes of the expression ``text``."""
+        return f"trim(replace({text}, {self.character_function}(160), ' '), {self.white_space})"
+
+    def guard(self, column: Column, reading: Reading | None, result: str) -> str | None:
+        """A WHEN clause that never gives ``result``, but fails if the column would be misread."""
+        return None
+
+    def calendar_text(self, column: Column, whole: int) -> str:
+        text = str(as_time(column, whole)).replace("T", " ")
         if not _DATE_LEVEL.match(text) or text.startswith("0000"):
             raise ValueError(
-                f"Column {split.column.name!r} is cut at {text}, but the export to {self.title} "
+                f"Column {column.name!r} is cut at {text}, but the export to {self.title} "
                 "takes the years 1 to 9999."
             )
         return text
 
 
-class SQLite(Dialect):
-    title = "SQLite"
-    max_leaves = 200_000
-    # Before 3.46 the parser's stack holds 18 levels of CASE, and the query needs some of them.
-    max_nesting = 8
-    infinity = "CAST(9e999 AS REAL)"
-    # In double quotes, the name of a column that is absent would silently become a string.
-    quote = "`"
-    character_function = "char"
+def trim(text: str) -> str:
+    """The text as `Dialect.trimmed` leaves it."""
+    return text.replace("\xa0", " ").strip(" \t\n\r")
 
-    def literal(self, value: Scalar) -> str:
-        if isinstance(value, int) and not -(2**63) <= value < 2**63:
-            raise ValueError(f"SQLite's integers have 64 bits and a sign, so cannot hold {value}.")
-        if isinstance(value, float) and " " in (computed := self.double(value)):
-            return self._unpooled(computed)
-        # TRUE would be read as a column of that name, if there is one.
-        return super().literal(int(value) if isinstance(value, bool) else value)
 
-    def _unpooled(self, constant: str) -> str:
-        """SQLite compares each constant with all before it, unless it is in a function's call."""
-        return f"ifnull({constant}, 0)"
-
-    def double(self, value: float) -> str:
-        # SQLite misreads some decimals by one step, but divides exact operands correctly.
-        if math.isinf(value):
-            return "9e999" if value > 0 else "-9e999"
-        decimal = Decimal(repr(value))
-        places = -int(decimal.as_tuple().exponent)
-        digits = int(Fraction(decimal) * Fraction(10) ** places)
-        if abs(digits) < FLOAT64_WHOLE and 0 <= places <= 18:
-            return repr(value) if decimal == Decimal(value) else f"{digits} / 1e{places}"
-        numerator, denominator = value.as_integer_ratio()
-        if denominator > 1:
-            operator, shift = "/", denominator.bit_length() - 1
-        else:
-            operator, shift = "*", max(numerator.bit_length() - 53, 0)
-            numerator >>= shift
-        powers = [2**62] * (shift // 62) + [2 ** (shift % 62)]
-        return f" {operator} ".join([f"CAST({numerator} AS REAL)", *map(str, powers)])
-
-    def threshold(self, split: Split) -> str:
-        # The cast makes a TEXT column, as a CSV import leaves it, compare as numbers.
-        if FLOAT64_WHOLE <= abs(split.cut.threshold) < 2**63:
-            # SQLite compares an integer exactly, where the model rounds it first.
-            return f"CAST({self._unpooled(str(split.cut.last_whole))} AS INTEGER)"
-        return f"CAST({self._unpooled(self.double(split.cut.threshold))} AS REAL)"
-
-    def time_value(self, column: Column) -> str:
-        """ISO 8601 text in one form, which sorts as the times do."""
-        name = self.identifier(column.name)
-        if column.kind == "duration":
-            raise ValueError(
-                f"Column {column.name!r} holds durations, for which SQLite has no type. "
-                "Fit on a number of seconds instead."
-            )
-        if column.kind == "date":
-            return f"date({name})"
-        # SQLite's functions round to milliseconds, so the fraction is carried around them.
-        seconds = f"datetime(substr({name}, 1, 19) || ltrim(substr({name}, 20), '.0123456789'))"
-        return f"{seconds} || substr(printf('%.6f', '0' || substr({name}, 20, 7)), 2)"
-
-    def first_time(self, split: Split) -> str:
-        return self._unpooled(f"'{self.calendar_text(split)}'")
-
-    def among(self, column: Column, levels: tuple[Scalar, ...]) -> str:
-        name = self.identifier(column.name)
-        if all(isinstance(level, bool) for level in levels_of(column)):
-            spellings = [
-                ("1", "1.0", "true") if level else ("0", "0.0", "false") for level in levels
-            ]
-            return f"lower({name}) {self.listing(sum(spellings, ()))}"
-        if not any(isinstance(level, str) for level in levels_of(column)):
-            # A TEXT column may spell 1 as 1.0. Other text casts to 0, but does not equal it.
-            number = f"CAST({name} AS NUMERIC)"
-            return f"{number} {self.listing(levels)} AND {name} = {number}"
-        return f"{name} COLLATE BINARY {self.listing(levels)}"
+def clock_text(microseconds: int) -> str:
+    """A duration as h:mm:ss, with any fraction of a second."""
+    seconds, fraction = divmod(abs(microseconds), 10**6)
+    text = f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return "-" * (microseconds < 0) + text + (f".{fraction:06}" if fraction else "")
 
 
 class TypedDialect(Dialect):
@@ -171,38 +142,35 @@ class TypedDialect(Dialect):
         # A bare decimal would be compared with a REAL column as a REAL, or as a DECIMAL.
         return f"'{value!r}'::float8".replace("inf", "Infinity")
 
-    def first_time(self, split: Split) -> str:
-        if split.column.kind == "duration":
-            return f"INTERVAL '{split.cut.last_whole + 1} microseconds'"
-        text = self.calendar_text(split)
-        if split.column.kind == "date":
+    def duration(self, microseconds: int) -> str:
+        return f"INTERVAL '{microseconds} microseconds'"
+
+    def time(self, column: Column, whole: int) -> str:
+        if column.kind == "duration":
+            return self.duration(whole)
+        if column.kind == "time":
+            return f"TIME '{clock_text(whole)}'"
+        text = self.calendar_text(column, whole)
+        if column.kind == "date":
             return f"DATE '{text}'"
-        return f"TIMESTAMPTZ '{text}+00'" if split.column.time_zone else f"TIMESTAMP '{text}'"
+        return f"TIMESTAMPTZ '{text}+00'" if column.time_zone else f"TIMESTAMP '{text}'"
+
+    def is_text(self, column: Column) -> bool:
+        texts = [level for level in column.levels if isinstance(level, str)]
+        if 0 < len(texts) < len(column.levels):
+            raise ValueError(
+                f"Column {column.name!r} mixes text and numbers, as no column in {self.title} can."
+            )
+        # Dates are left as bare literals, which take the column's type: text, DATE or TIMESTAMP.
+        return not all(map(_DATE_LEVEL.fullmatch, texts))
 
     def among(self, column: Column, levels: tuple[Scalar, ...]) -> str:
         name, known = self.identifier(column.name), levels_of(column)
         if all(isinstance(level, bool) for level in known):
             return f"{name}::int {self.listing(tuple(map(int, levels)))}"
-        if not any(isinstance(level, str) for level in known):
-            # By way of its shortest digits, a REAL 0.1 is the level 0.1, as in the model.
-            fractional = any(isinstance(level, float) for level in known)
-            return f"{name}{'::text::float8' if fractional else ''} {self.listing(levels)}"
-        if not all(isinstance(level, str) for level in known):
-            raise ValueError(
-                f"Column {column.name!r} mixes text and numbers, as no column in {self.title} can."
-            )
-        if all(_DATE_LEVEL.fullmatch(str(level)) for level in known):
-            # These literals take the column's type, be it text, DATE or TIMESTAMP.
-            return f"{name} {self.listing(levels)}"
-        return f'{self.as_text(column)} COLLATE "C" {self.listing(levels)}'
-
-    @abstractmethod
-    def as_text(self, column: Column) -> str:
-        """A column of text or of an enum, as text.
-
-        A column that was loaded as another type must fail: cast back, "yes" would be "true" and
-        "007" would be "7", and pass for unseen levels.
-        """
+        # By way of its shortest digits, a REAL 0.1 is the level 0.1, as in the model.
+        fractional = any(isinstance(level, float) for level in known)
+        return f"{name}{'::text::float8' if fractional else ''} {self.listing(levels)}"
 
 
 class DuckDB(TypedDialect):
@@ -210,18 +178,14 @@ class DuckDB(TypedDialect):
     max_leaves = 50_000
 
     def as_text(self, column: Column) -> str:
-        return f"substr({self.identifier(column.name)}, 1)"
+        # Unlike a cast, this takes only text and enums. Cast back from the type that it was loaded
+        # as, "yes" would be "true", and pass for an unseen level.
+        return f'substr({self.identifier(column.name)}, 1) COLLATE "C"'
 
 
 class PostgreSQL(TypedDialect):
     title = "PostgreSQL"
     max_leaves = 200_000
-
-    def as_text(self, column: Column) -> str:
-        # An enum needs a cast, which takes every type. It is left out where another type could
-        # have read the levels.
-        retypable = all(map(_spells_another_type, map(str, column.levels)))
-        return self.identifier(column.name) + ("" if retypable else "::text")
 
     def resolved(self, name: str) -> str:
         return name.encode()[:63].decode(errors="ignore")
@@ -231,9 +195,42 @@ class PostgreSQL(TypedDialect):
             raise ValueError(f"PostgreSQL's text cannot hold the NUL character in {value!r}.")
         return super().text(value)
 
+    def number_value(self, split: Split) -> str:
+        # A driver hands over a REAL by its digits, as 0.1, but a comparison widens it to
+        # 0.10000000149. The slower way, through its digits, is taken where the two can differ.
+        threshold = split.cut.threshold
+        with np.errstate(over="ignore"):
+            nearest = np.float32(threshold)
+        differs = (float(nearest) <= threshold) != (float(str(nearest)) <= threshold)
+        by_digits = differs and split.column.kind == "number"
+        return self.identifier(split.column.name) + ("::text::float8" if by_digits else "")
 
-def _spells_another_type(level: str) -> bool:
-    return bool(_BOOLEAN_OR_NUMBER.fullmatch(level.strip()) or TIME_LEVEL.fullmatch(level))
+    def time_value(self, column: Column) -> str:
+        name = self.identifier(column.name)
+        if column.kind != "duration":
+            return name
+        # A year has 360 days in a comparison, but 365 in the timedelta that a driver hands over.
+        return f"{name} + date_part('year', {name}) * INTERVAL '5 days'"
+
+    def as_text(self, column: Column) -> str:
+        # An enum needs a cast, which takes every type. So `guard` checks the type if it can, and
+        # otherwise the cast is left out.
+        cast = "" if _only_text(column) is None else "::text"
+        return f'{self.identifier(column.name)}{cast} COLLATE "C"'
+
+    def guard(self, column: Column, reading: Reading | None, result: str) -> str | None:
+        if not self.is_text(column) or (level := _only_text(column)) is None:
+            return None
+        # The literal is read as the column's type, so a column of numbers fails at once.
+        test = f"1 = 0 AND {self.identifier(column.name)} = {self.text(level)}"
+        return f"WHEN {test} THEN {result} /* checks the column's type */"
 
 
-DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": PostgreSQL()}
+def _only_text(column: Column) -> str | None:
+    """A level that could not have been loaded as a boolean, a number or a time, if there is one."""
+    levels = (
+        level
+        for level in map(str, column.levels)
+        if not (_BOOLEAN_OR_NUMBER.fullmatch(level.strip()) or TIME_LEVEL.fullmatch(level))
+    )
+    return next(levels, None)

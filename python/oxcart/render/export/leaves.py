@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.schema import Scalar, Target
+from oxcart.model.schema import DURATION, Scalar, Target
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor
+
+Result = Scalar | datetime.timedelta
 
 
 def labels_of(target: Target) -> list[Scalar]:
@@ -26,11 +29,14 @@ def leaves_of(model: TreePredictor) -> list[int]:
     return list(np.flatnonzero(model.nodes.children_left < 0).tolist())
 
 
-def predictions(model: TreePredictor, target: int) -> dict[int, Scalar]:
+def predictions(model: TreePredictor, target: int) -> dict[int, Result]:
     """Each leaf's class or value."""
     leaves, labels = leaves_of(model), labels_of(model.schema.targets[target])
     if not labels:
-        return dict(zip(leaves, model.nodes.value[leaves, target, 0].tolist(), strict=True))
+        values = model.nodes.value[leaves, target, 0]
+        if model.schema.targets[target].is_duration:
+            values = np.rint(values).astype(DURATION)
+        return dict(zip(leaves, values.tolist(), strict=True))
     codes = model.nodes.predicted_class[leaves, target].tolist()
     return {leaf: labels[code] for leaf, code in zip(leaves, codes, strict=True)}
 

@@ -1,18 +1,20 @@
-"""A tree as an ONNX model: a TreeEnsemble in doubles finds the leaf, and tables give the rest."""
+"""Trees as an ONNX model: a TreeEnsemble in doubles finds the leaves, and tables give the rest."""
 
 from __future__ import annotations
 
+import datetime
 import json
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from oxcart.data.tables.encoding import takes_numbers
-from oxcart.model.conditions import splits
-from oxcart.model.schema import Column, Schema
+from oxcart.model.schema import Schema
 from oxcart.render.export.leaves import labels_of, leaves_of, possible_classes, predictions
 from oxcart.render.export.onnx_graph import Graph, as_tensor
+from oxcart.render.export.onnx_inputs import DOUBLE, with_inputs
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -24,7 +26,7 @@ MAX_DEPTH = 1_000
 # A protocol buffer holds 2 GiB, and the tree needs its share.
 MAX_PROBABILITIES = 2**27
 
-_DOUBLE = np.dtype(np.float64)
+_MICROSECOND = datetime.timedelta(microseconds=1)
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
 
 
@@ -33,100 +35,101 @@ def to_onnx(model: TreePredictor) -> ModelProto:
 
     It takes one matrix of doubles, ``X``, or a vector per column if any holds levels or times.
     """
-    if model.depth > MAX_DEPTH:
+    schema = model.schema
+    graph, matrix = with_inputs(schema)
+    place = graph.apply("Squeeze", leaf_places(graph, [model], matrix), graph.axis(1))
+    for position, target in enumerate(schema.targets):
+        results = [
+            float(result // _MICROSECOND) if isinstance(result, datetime.timedelta) else result
+            for result in predictions(model, position).values()
+        ]
+        table = as_tensor(results, "the classes")
+        graph.look_up(output_name("prediction", schema, position), table, place)
+        if target.classes is not None:
+            name = output_name("probabilities", schema, position)
+            _probabilities(graph, name, model, position, place)
+    graph.look_up("leaf", np.array(leaves_of(model), dtype=np.int64), place)
+    return graph.finish(metadata(schema))
+
+
+def output_name(what: str, schema: Schema, position: int) -> str:
+    """The name of an output, which is numbered if the model has several targets."""
+    return f"{what}_{position}" if len(schema.targets) > 1 else what
+
+
+def metadata(schema: Schema) -> dict[str, str]:
+    """The columns' names and the classes, as JSON."""
+    return {
+        "columns": json.dumps([column.name for column in schema.columns]),
+        "classes": json.dumps([labels_of(target) for target in schema.targets]),
+    }
+
+
+def leaf_places(graph: Graph, trees: Sequence[TreePredictor], matrix: str) -> str:
+    """Rows by trees: each row's leaf, as its position among the leaves of all the trees."""
+    if (depth := max(tree.depth for tree in trees)) > MAX_DEPTH:
         raise ValueError(
-            f"The tree is {model.depth:,} deep, and the limit for ONNX is {MAX_DEPTH:,}. "
+            f"The tree is {depth:,} deep, and the limit for ONNX is {MAX_DEPTH:,}. "
             "Prune it, or export it as SQL or Python."
         )
-    schema = model.schema
-    graph, matrix = _inputs(schema)
-    place = _leaf_place(graph, model, matrix)
-    for position, target in enumerate(schema.targets):
-        suffix = f"_{position}" if len(schema.targets) > 1 else ""
-        results = as_tensor(list(predictions(model, position).values()), "the classes")
-        graph.look_up(f"prediction{suffix}", results, place)
-        if target.classes is not None:
-            _probabilities(graph, f"probabilities{suffix}", model, position, place)
-    graph.look_up("leaf", np.array(leaves_of(model), dtype=np.int64), place)
-    return graph.finish(
-        {
-            "columns": json.dumps([column.name for column in schema.columns]),
-            "classes": json.dumps([labels_of(target) for target in schema.targets]),
-        }
-    )
-
-
-def _inputs(schema: Schema) -> tuple[Graph, str]:
-    """A graph that has the inputs, and the name of the matrix that they are encoded into."""
-    if takes_numbers(schema):
-        graph = Graph(["X"])
-        return graph, graph.input("X", _DOUBLE, [len(schema.columns)])
-    graph = Graph(column.name for column in schema.columns)
-    axis = graph.constant(np.array([1], dtype=np.int64))
-    columns = [graph.apply("Unsqueeze", _encoded(graph, column), axis) for column in schema.columns]
-    return graph, graph.apply("Concat", *columns, axis=1)
-
-
-def _encoded(graph: Graph, column: Column) -> str:
-    if not column.name:
-        raise ValueError("ONNX cannot have an input named ''. Rename that column.")
-    if column.kind not in ("category", "ordered"):
-        return graph.input(column.name, _DOUBLE)
-    # A column that was all gaps has no levels, but the operator needs one.
-    levels = as_tensor(column.levels or ("",), f"the levels of column {column.name!r}")
-    if levels.dtype != object and levels.astype(_DOUBLE).tolist() == levels.tolist():
-        # Unlike integers, doubles can be missing.
-        levels = levels.astype(_DOUBLE)
-    return graph.apply(
-        "LabelEncoder",
-        graph.input(column.name, levels.dtype),
-        keys_tensor=levels,
-        values_tensor=np.arange(len(levels), dtype=_DOUBLE),
-        default_tensor=np.array([math.nan]),
-    )
-
-
-def _leaf_place(graph: Graph, model: TreePredictor, matrix: str) -> str:
-    """Each row's leaf, as its position among the leaves."""
-    nodes = model.nodes
-    is_leaf = nodes.children_left < 0
-    # The operator numbers the leaves and the other nodes apart.
-    place = np.where(is_leaf, np.cumsum(is_leaf), np.cumsum(~is_leaf)) - 1
-
-    branches, members = [], list[float]()
-    for node, split in enumerate(splits(model)):
-        if split is None:
-            continue
-        yes, no = nodes.children_left[node], nodes.children_right[node]
-        if split.column.kind != "category":
-            branch = (_BRANCH_LEQ, split.cut.threshold, split.missing_left, yes, no)
-        else:
-            # No level has the code -1, and a set may not be empty.
-            members += [*(sorted(split.listed_codes) or [-1]), math.nan]
-            branch = (_BRANCH_MEMBER, 0.0, False, *((no, yes) if split.missing_left else (yes, no)))
-        branches.append((split.feature, *branch))
-    lone_leaf = (0, _BRANCH_LEQ, 0.0, False, 0, 0)
-    features, modes, thresholds, missing, on_yes, on_no = zip(*branches or [lone_leaf], strict=True)
-
+    parts: list[dict[str, NDArray[Any]]] = []
+    roots, n_branches, n_leaves = [], 0, 0
+    for tree in trees:
+        parts.append(_branches(tree, n_branches, n_leaves))
+        roots.append(n_branches)
+        n_branches, n_leaves = n_branches + len(parts[-1]["nodes_modes"]), n_leaves + tree.n_leaves
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    # The operator takes modes and floats as tensors, and indices as lists.
+    attributes: dict[str, Any] = {
+        name: values.tolist() if values.dtype == np.int64 else values
+        for name, values in joined.items()
+        if len(values)
+    }
     found = graph.apply(
         "TreeEnsemble",
         matrix,
-        n_targets=1,
-        tree_roots=[0],
-        nodes_featureids=features,
-        nodes_modes=np.array(modes, dtype=np.uint8),
-        nodes_splits=np.array(thresholds),
-        nodes_missing_value_tracks_true=list(map(int, missing)),
-        nodes_truenodeids=place.take(on_yes).tolist(),
-        nodes_trueleafs=is_leaf.take(on_yes).astype(int).tolist(),
-        nodes_falsenodeids=place.take(on_no).tolist(),
-        nodes_falseleafs=is_leaf.take(on_no).astype(int).tolist(),
-        membership_values=np.array(members) if members else None,
-        leaf_targetids=[0] * model.n_leaves,
-        leaf_weights=np.arange(model.n_leaves, dtype=_DOUBLE),
+        n_targets=len(trees),
+        tree_roots=roots,
+        leaf_targetids=np.repeat(range(len(trees)), [tree.n_leaves for tree in trees]).tolist(),
+        leaf_weights=np.arange(n_leaves, dtype=DOUBLE),
+        **attributes,
     )
-    vector = graph.apply("Squeeze", found, graph.constant(np.array([1], dtype=np.int64)))
-    return graph.apply("CastLike", vector, graph.constant(np.zeros(1, dtype=np.int64)))
+    return graph.apply("CastLike", found, graph.axis(0))
+
+
+def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[str, NDArray[Any]]:
+    """One tree's part of the operator's attributes, in which leaves are numbered apart."""
+    nodes = tree.nodes
+    is_leaf = nodes.children_left < 0
+    place = (
+        np.where(is_leaf, np.cumsum(is_leaf) + first_leaf, np.cumsum(~is_leaf) + first_branch) - 1
+    )
+    # A lone leaf needs a branch, which leads to it on both sides.
+    yes, no = (np.maximum(side, 0) for side in (nodes.children_left, nodes.children_right))
+    branches = np.flatnonzero(~is_leaf) if len(nodes) > 1 else np.zeros(1, np.int64)
+    modes = np.full(len(nodes), _BRANCH_LEQ, dtype=np.uint8)
+    thresholds, missing = nodes.threshold.copy(), nodes.missing_go_to_left.astype(np.int64)
+
+    members: list[float] = []
+    for node in sorted(nodes.left_codes):
+        # The set holds the levels that do not go with the missing values.
+        listed = (nodes.right_codes if missing[node] else nodes.left_codes)[node]
+        if missing[node]:
+            yes[node], no[node] = no[node], yes[node]
+        modes[node], thresholds[node], missing[node] = _BRANCH_MEMBER, 0.0, 0
+        # No level has the code -1, and a set may not be empty.
+        members += [*(listed or [-1]), math.nan]
+    return {
+        "nodes_featureids": np.maximum(nodes.feature[branches], 0),
+        "nodes_modes": modes[branches],
+        "nodes_splits": thresholds[branches],
+        "nodes_missing_value_tracks_true": missing[branches],
+        "nodes_truenodeids": place[yes[branches]],
+        "nodes_trueleafs": is_leaf[yes[branches]].astype(np.int64),
+        "nodes_falsenodeids": place[no[branches]],
+        "nodes_falseleafs": is_leaf[no[branches]].astype(np.int64),
+        "membership_values": np.array(members, dtype=DOUBLE),
+    }
 
 
 def _probabilities(graph: Graph, name: str, model: TreePredictor, target: int, place: str) -> None:

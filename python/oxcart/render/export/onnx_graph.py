@@ -12,7 +12,7 @@ from oxcart.model.schema import Scalar
 try:
     from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 except ModuleNotFoundError as error:
-    raise ImportError("The export to ONNX needs oxcart's `onnx` extra.") from error
+    raise ImportError("The export to ONNX needs onnx: pip install onnx") from error
 
 _ML_DOMAIN = "ai.onnx.ml"
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
@@ -44,16 +44,23 @@ class Graph:
             for key, value in attributes.items()
         }
         domain = _ML_DOMAIN if operator in _ML_OPERATORS else None
+        outputs = [name, self._fresh(f"{name}_counts")] if operator == "StringSplit" else [name]
         self._nodes.append(
-            helper.make_node(operator, operands, [name], None, None, domain, **attributes)
+            helper.make_node(operator, operands, outputs, name, None, domain, **attributes)
         )
         return name
 
+    def axis(self, axis: int) -> str:
+        return self.constant(np.array([axis], dtype=np.int64))
+
+    def output(self, value: str, dtype: np.dtype[Any], row_shape: Sequence[int] = ()) -> str:
+        self._outputs.append(_batch(value, dtype, row_shape))
+        return value
+
     def look_up(self, name: str, table: NDArray[Any], indices: str) -> str:
         """An output that holds one row of ``table`` for each index."""
-        name = self.apply("Gather", self.constant(table), indices, name=name)
-        self._outputs.append(_batch(name, table.dtype, table.shape[1:]))
-        return name
+        rows = self.apply("Gather", self.constant(table), indices, name=name)
+        return self.output(rows, table.dtype, table.shape[1:])
 
     def finish(self, metadata: dict[str, str]) -> ModelProto:
         model = helper.make_model(

@@ -8,10 +8,19 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from oxcart.model.conditions import TIME_KINDS, Split
-from oxcart.model.schema import Column, Scalar
+from oxcart.model.schema import Column, Reading
+from oxcart.model.spelling import (
+    PADDING,
+    VALUE_MARKERS,
+    markers,
+    missing_values,
+    plain_value,
+    spellings,
+    tidy,
+)
 from oxcart.render.export import standalone
 from oxcart.render.export.cases import Cases, as_cases, tested_features
-from oxcart.render.export.leaves import labels_of, leaves_of, possible_classes, predictions
+from oxcart.render.export.leaves import Result, labels_of, leaves_of, possible_classes, predictions
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor
@@ -21,6 +30,8 @@ _HEADER = '''\
 
 import datetime
 import math
+import re
+import unicodedata
 from typing import Any'''
 
 _PREDICT = '''\
@@ -44,30 +55,53 @@ _READERS: dict[str, tuple[Callable[..., object], ...]] = {
     "boolean": (standalone._boolean,),
     "date": (standalone._date, standalone._datetime, standalone._duration),
     "datetime": (standalone._datetime, standalone._duration),
+    "time": (standalone._time, standalone._duration),
     "duration": (standalone._duration,),
     "category": (standalone._level,),
     "ordered": (standalone._level,),
 }
+_COMMON = (standalone._is_missing, standalone._read, standalone._unless, tidy, plain_value)
 
 
 def to_python(model: TreePredictor) -> str:
     """Source that defines ``predict(row)``, ``apply(row)`` and, for classes, ``predict_proba``."""
     cases = as_cases(model, str)
     columns = [model.schema.columns[feature] for feature in tested_features(cases)]
-    readers = [standalone._is_missing, *(each for c in columns for each in _READERS[c.kind])]
+    readers = [*(each for column in columns for each in _READERS[column.kind]), *_COMMON]
     classifies = model.schema.targets[0].classes is not None
     sections = [
         _HEADER,
         _PREDICT,
         *(_probability_sections(model) if classifies else ()),
-        _apply(cases, columns),
+        _apply(cases, columns, model.schema.reading),
         _prediction_table(model),
+        _text_rules(columns, model.schema.reading),
         *(inspect.getsource(reader).rstrip() for reader in dict.fromkeys(readers)),
     ]
     return "\n\n\n".join(sections) + "\n"
 
 
-def _literal(value: Scalar) -> str:
+def _text_rules(columns: list[Column], reading: Reading | None) -> str:
+    """The constants by which the readers take text."""
+    others = {}
+    for column in columns:
+        levels = [level for level in column.levels if isinstance(level, str)]
+        found = {text: column.levels[code] for text, code in spellings(column).items()}
+        found = {text: level for text, level in found.items() if text != level}
+        if found := found | {level: level for level in levels if level != tidy(level)}:
+            others[column.name] = found
+    return "\n".join(
+        [
+            f"PADDING = {PADDING!a}",
+            f"_MARKERS = frozenset({sorted(markers(VALUE_MARKERS, reading))!a})",
+            f"_DECIMAL = {reading.decimal if reading else None!a}",
+            "# The level that a text stands for, where that is not simply the tidy text.",
+            f"_SPELLINGS = {others!a}",
+        ]
+    )
+
+
+def _literal(value: Result) -> str:
     if isinstance(value, float) and math.isinf(value):
         return repr(value).replace("inf", "math.inf")
     # In ASCII, the source survives whichever encoding it is saved in.
@@ -102,27 +136,30 @@ def _probability_sections(model: TreePredictor) -> list[str]:
     ]
 
 
-def _apply(cases: Cases, columns: list[Column]) -> str:
+def _apply(cases: Cases, columns: list[Column], reading: Reading | None) -> str:
     lines = [
         "def apply(row):",
         '    """The number of the leaf that the row reaches."""',
         "    row = {",
-        *(f"        {_literal(column.name)}: {_reading(column)}," for column in columns),
+        *(f"        {_literal(column.name)}: {_cell(column, reading)}," for column in columns),
         "    }",
         *_statements(cases, "    "),
     ]
     return "\n".join(lines)
 
 
-def _reading(column: Column) -> str:
+def _cell(column: Column, reading: Reading | None) -> str:
     name = _literal(column.name)
     arguments = [name, f"row[{name}]"]
     if column.kind in ("category", "ordered"):
-        sorts = {"text" if isinstance(level, str) else "numbers" for level in column.levels}
+        sorts = {{str: "text", bool: "booleans"}.get(type(one), "numbers") for one in column.levels}
         arguments.append(repr(tuple(sorted(sorts))))
     elif column.time_zone is not None:
         arguments.append("zoned=True")
-    return f"{_READERS[column.kind][0].__name__}({', '.join(arguments)})"
+    cell = f"{_READERS[column.kind][0].__name__}({', '.join(arguments)})"
+    if missing := missing_values(column, reading):
+        return f"_unless({cell}, ({', '.join(map(_literal, missing))},))"
+    return cell
 
 
 def _statements(cases: Cases, indent: str) -> Iterator[str]:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from oxcart.model.conditions import TIME_KINDS, Split
 from oxcart.model.schema import Scalar, Schema
 from oxcart.render.export.cases import Cases, as_cases, tested_features
-from oxcart.render.export.dialects import DIALECTS, Dialect
-from oxcart.render.export.leaves import labels_of, predictions, probabilities
+from oxcart.render.export.dialects import Dialect, DuckDB, PostgreSQL
+from oxcart.render.export.leaves import Result, labels_of, predictions, probabilities
+from oxcart.render.export.sql_conditions import ColumnConditions
+from oxcart.render.export.sqlite import SQLite
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor
+
+DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": PostgreSQL()}
 
 
 def to_sql(
@@ -38,14 +41,19 @@ def to_sql(
         )
     result_of = _results(model, output, label, target)
     cases = as_cases(model, lambda leaf: engine.literal(result_of(leaf)))
-    _refuse_ambiguous_names(engine, model.schema, tested_features(cases))
-    # Like CASE ... END, a lone result must stay whole beside an operator.
-    return _expression(engine, cases, 0) if cases.backwards else f"({cases.otherwise})"
+    if not cases.backwards:
+        # Like CASE ... END, a lone result must stay whole beside an operator.
+        return f"({cases.otherwise})"
+    schema, tested = model.schema, tested_features(cases)
+    _refuse_ambiguous_names(engine, schema, tested)
+    columns = {at: ColumnConditions(engine, schema.columns[at], schema.reading) for at in tested}
+    guards = [engine.guard(schema.columns[at], schema.reading, cases.otherwise) for at in tested]
+    return _expression(engine, columns, cases, 0, [f"  {guard}" for guard in guards if guard])
 
 
 def _results(
     model: TreePredictor, output: str, label: object, target: int | str | None
-) -> Callable[[int], Scalar]:
+) -> Callable[[int], Result]:
     if output not in ("prediction", "probability", "leaf"):
         raise ValueError(f"output must be 'prediction', 'probability' or 'leaf', not {output!r}.")
     if label is not None and output != "probability":
@@ -94,43 +102,27 @@ def _refuse_ambiguous_names(engine: Dialect, schema: Schema, tested: list[int]) 
             )
 
 
-def _expression(engine: Dialect, cases: Cases, level: int) -> str:
+def _expression(
+    engine: Dialect,
+    columns: dict[int, ColumnConditions],
+    cases: Cases,
+    level: int,
+    guards: Sequence[str] = (),
+) -> str:
     if not cases.backwards:
         return cases.otherwise
-    lines = ["CASE", *_whens(engine, cases, level, ""), f"  ELSE {cases.otherwise}", "END"]
-    return ("\n" + "  " * level).join(lines)
+    whens = _whens(engine, columns, cases, level, "")
+    return ("\n" + "  " * level).join(["CASE", *guards, *whens, f"  ELSE {cases.otherwise}", "END"])
 
 
-def _whens(engine: Dialect, cases: Cases, level: int, guard: str) -> Iterator[str]:
-    """A list that would nest too deep is spliced into this one, each case behind its ``guard``."""
+def _whens(
+    engine: Dialect, columns: dict[int, ColumnConditions], cases: Cases, level: int, outer: str
+) -> Iterator[str]:
+    """A list that would nest too deep is spliced into this one, behind the ``outer`` tests."""
     for split, left, then in cases.in_order():
-        test = guard + _test(engine, split, left)
+        test = outer + columns[split.feature].test(split, left)
         if then.nesting < engine.max_nesting:
-            yield f"  WHEN {test} THEN {_expression(engine, then, level + 1)}"
+            yield f"  WHEN {test} THEN {_expression(engine, columns, then, level + 1)}"
         else:
-            yield from _whens(engine, then, level, f"{test} AND ")
+            yield from _whens(engine, columns, then, level, f"{test} AND ")
             yield f"  WHEN {test} THEN {then.otherwise}"
-
-
-def _test(engine: Dialect, split: Split, left: bool) -> str:
-    """A test that is true for the rows that go to one side, and false or NULL for the rest."""
-    test = _away_from_missing(engine, split)
-    # Unlike IS NOT TRUE, this means the same in a SQLite table with a column named "true".
-    return f"NOT coalesce({test}, 1 = 0)" if left == split.missing_left else test
-
-
-def _away_from_missing(engine: Dialect, split: Split) -> str:
-    column = split.column
-    if split.by_levels:
-        return engine.among(column, split.listed_levels) if split.listed_levels else "1 = 0"
-    if column.kind in TIME_KINDS:
-        value = engine.time_value(column)
-        if split.present_against_missing:
-            return "1 = 0" if split.missing_left else f"{value} IS NOT NULL"
-        # Against the first time on the right, nanoseconds count as their whole microsecond.
-        return f"{value} {'>=' if split.missing_left else '<'} {engine.first_time(split)}"
-    name, threshold = engine.identifier(column.name), engine.threshold(split)
-    if not split.missing_left:
-        return f"{name} <= {threshold}"
-    # NaN sorts above infinity, and so does an empty text in SQLite.
-    return f"{name} > {threshold} AND {name} <= {engine.infinity}"

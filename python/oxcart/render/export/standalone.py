@@ -1,26 +1,51 @@
-"""The readers that `to_python` copies into its output. They may use the standard library alone.
+"""The readers that `to_python` copies into its output.
 
-Each gives one cell as the tree compares it: a float that is NaN when missing, or a level.
+They may use only the standard library and what is copied with them. Each gives one cell as the
+tree compares it: a float that is NaN when missing, or a level.
 """
 
 import datetime
 import math
 from typing import Any
 
+from oxcart.model.spelling import plain_value, tidy
+
+# The output has its model's own values for these.
+_MARKERS: set[str] = set()
+_DECIMAL: str | None = None
+_SPELLINGS: dict[str, dict[str, str]] = {}
+
 
 def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
+def _read(name: str, value: Any, kind: str) -> Any:
+    """The value that a text spells. Any other value stays as it is."""
+    if not isinstance(value, str):
+        return value
+    if (text := tidy(value)) in _MARKERS:
+        return None
+    if (spelled := plain_value(text, kind, _DECIMAL)) is None:
+        raise ValueError(f"Column {name!r} needs a {kind}, not {value!r}.")
+    return spelled
+
+
+def _unless(number: float, markers: tuple[float, ...]) -> float:
+    return math.nan if number in markers else number
+
+
 def _number(name: str, value: Any) -> float:
+    value = _read(name, value, "number")
     if _is_missing(value):
         return math.nan
-    if not hasattr(value, "__float__") or isinstance(value, str | bytes):
+    if not hasattr(value, "__float__") or isinstance(value, bytes):
         raise ValueError(f"Column {name!r} needs a number, not {value!r}.")
     return float(value)
 
 
 def _boolean(name: str, value: Any) -> bool | None:
+    value = _read(name, value, "boolean")
     if _is_missing(value):
         return None
     if value not in (False, True):
@@ -29,16 +54,28 @@ def _boolean(name: str, value: Any) -> bool | None:
 
 
 def _duration(name: str, value: Any) -> float:
-    """Whole microseconds."""
+    """Whole microseconds. A time of day counts from midnight."""
+    value = _read(name, value, "duration")
     if _is_missing(value):
         return math.nan
+    if isinstance(value, datetime.time) and value.tzinfo is None:
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if not isinstance(value, datetime.timedelta):
         raise ValueError(f"Column {name!r} needs a timedelta, not {value!r}.")
     return float((value.days * 86_400 + value.seconds) * 10**6 + value.microseconds)
 
 
+def _time(name: str, value: Any) -> float:
+    """Whole microseconds since midnight."""
+    microseconds = _duration(name, _read(name, value, "time"))
+    if microseconds < 0 or microseconds >= 86_400e6:
+        raise ValueError(f"Column {name!r} needs a time of day, not {value!r}.")
+    return microseconds
+
+
 def _datetime(name: str, value: Any, zoned: bool = False) -> float:
     """Whole microseconds since 1970."""
+    value = _read(name, value, "datetime")
     if _is_missing(value):
         return math.nan
     if type(value) is datetime.date:
@@ -59,7 +96,12 @@ def _date(name: str, value: Any) -> float:
 
 
 def _level(name: str, value: Any, sorts: tuple[str, ...]) -> Any:
-    """The plain value by which a level is matched. ``sorts`` has "text", "numbers" or both."""
+    """The plain value by which a level is matched. ``sorts`` are those of the column's levels."""
+    if "text" not in sorts:
+        value = _read(name, value, "boolean" if sorts == ("booleans",) else "number")
+    elif isinstance(value, str):
+        spellings = _SPELLINGS.get(name, {})
+        return spellings[value] if value in spellings else spellings.get(text := tidy(value), text)
     if _is_missing(value):
         return None
     if isinstance(value, datetime.datetime):
@@ -69,13 +111,14 @@ def _level(name: str, value: Any, sorts: tuple[str, ...]) -> Any:
             if text.endswith(zeros):
                 return text.removesuffix(zeros)
         return text
-    if isinstance(value, str) or not hasattr(value, "__float__"):
-        level: Any = value if isinstance(value, str) else str(value)
+    if not hasattr(value, "__float__"):
+        level: Any = str(value)
     elif not math.isfinite(value) or value != int(value):
         # By its shortest digits, so that 0.1 is one level in either precision.
         level = float(str(value) if hasattr(value, "dtype") else value)
     else:
         level = int(value) if -(2**63) <= int(value) < 2**63 else str(int(value))
-    if ("text" if isinstance(level, str) else "numbers") not in sorts:
+    could_match = "text" in sorts if isinstance(level, str) else sorts != ("text",)
+    if not could_match:
         raise ValueError(f"Column {name!r} needs {sorts[0]}, not {value!r}.")
     return level

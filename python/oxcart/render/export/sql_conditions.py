@@ -1,0 +1,80 @@
+"""The splits of one column, as tests in SQL."""
+
+from collections import defaultdict
+
+from oxcart.model.conditions import TIME_KINDS, Split
+from oxcart.model.schema import Column, Reading
+from oxcart.model.spelling import missing_values
+from oxcart.render.export.dialects import Dialect, trim
+from oxcart.render.export.levels import trimmed_spellings
+
+_NEVER = "1 = 0"
+
+
+class ColumnConditions:
+    """Each test reads the column as the model does: with its missing markers and its padding."""
+
+    def __init__(self, engine: Dialect, column: Column, reading: Reading | None) -> None:
+        self._engine, self._column = engine, column
+        self._missing_values = missing_values(column, reading)
+        self._is_text = engine.is_text(column)
+        self._code_of = trimmed_spellings(column)
+        self._texts_of: dict[int, list[str]] = defaultdict(list)
+        for text, code in self._code_of.items():
+            self._texts_of[code].append(text)
+        # The levels that trimming would lose, such as "a " where "a" is another level.
+        self._untrimmed = {
+            code: found
+            for code, level in enumerate(column.levels if self._is_text else ())
+            if (found := self._code_of.get(trim(level)) if isinstance(level, str) else None) != code
+        }
+
+    def test(self, split: Split, left: bool) -> str:
+        """A test that is true for the rows that go to one side, and false or NULL for the rest."""
+        test = self._away_from_missing(split)
+        # Unlike IS NOT TRUE, this means the same in a SQLite table with a column named "true".
+        return f"NOT coalesce({test}, {_NEVER})" if left == split.missing_left else test
+
+    def _away_from_missing(self, split: Split) -> str:
+        engine, column = self._engine, self._column
+        if split.by_levels:
+            if not split.listed_codes:
+                return _NEVER
+            return (
+                self._texts(split) if self._is_text else engine.among(column, split.listed_levels)
+            )
+
+        threshold = split.cut.threshold
+        astray = [m for m in self._missing_values if (m <= threshold) != split.missing_left]
+        if column.kind not in TIME_KINDS:
+            name, value = engine.identifier(column.name), engine.number_value(split)
+            tests = [f"{value} {'>' if split.missing_left else '<='} {engine.threshold(split)}"]
+            if split.missing_left:
+                # NaN sorts above infinity, and so does an empty text in SQLite.
+                tests.append(f"{name} <= {engine.infinity}")
+            return " AND ".join(tests + [f"{name} <> {engine.number(marker)}" for marker in astray])
+
+        value = engine.time_value(column)
+        if not split.present_against_missing:
+            # Against the first time on the right, nanoseconds count as their whole microsecond.
+            first = engine.time(column, split.cut.last_whole + 1)
+            tests = [f"{value} {'>=' if split.missing_left else '<'} {first}"]
+        else:
+            tests = [_NEVER if split.missing_left else f"{value} IS NOT NULL"]
+        return " AND ".join(tests + [f"{value} <> {engine.time(column, int(m))}" for m in astray])
+
+    def _texts(self, split: Split) -> str:
+        engine, levels, listed = self._engine, self._column.levels, split.listed_codes
+        text = engine.as_text(self._column)
+        trimmed = tuple(spelling for code in sorted(listed) for spelling in self._texts_of[code])
+        test = f"{engine.trimmed(text)} {engine.listing(trimmed)}" if trimmed else _NEVER
+        untrimmed = self._untrimmed.items()
+        if wrong := tuple(
+            levels[c] for c, found in untrimmed if found in listed and c not in listed
+        ):
+            test += f" AND {text} NOT {engine.listing(wrong)}"
+        if lost := tuple(
+            levels[c] for c, found in untrimmed if c in listed and found not in listed
+        ):
+            test = f"({test} OR {text} {engine.listing(lost)})"
+        return test
