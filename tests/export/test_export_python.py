@@ -74,7 +74,7 @@ def test_a_cell_of_a_kindred_type(values, cell, same_as):
     [
         ([1.0, 2.0], "$1.5"),
         ([False, True], "yes"),
-        (["1", "2"], 1),
+        (["01", "2"], 1),
         ([DAY, DAY.replace(day=1)], NOON),
         ([NOON, NOON.replace(day=1)], NOON.replace(tzinfo=datetime.UTC)),
         ([datetime.timedelta(1), datetime.timedelta(2)], 5),

@@ -155,7 +155,7 @@ def test_dates_as_levels(typed, dtype):
 )
 def test_levels_loaded_as_another_type_fail_rather_than_go_unseen(typed, levels, loaded_as):
     frame = column(levels)
-    model = memoriser(frame)
+    model = memoriser(frame, categorical_features=[0])
     assert_agrees(typed, model, frame)
     typed.load(frame, [loaded_as])
     with pytest.raises(Exception, match=r"collations are|substr"):

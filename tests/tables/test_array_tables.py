@@ -5,6 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from oxcart.data.tables import encode_for_fit, encode_for_prediction
 from oxcart.model.schema import Column, Schema, Target
@@ -27,7 +28,7 @@ def test_floats_are_not_copied(dtype, view):
     table, columns, named = encode_for_fit(X)
     assert table is X
     assert not named
-    assert columns[1] == Column("x1", "float32" if dtype == np.float32 else "number")
+    assert columns[1][:2] == ("x1", "float32" if dtype == np.float32 else "number")
     assert encode_for_prediction(X, Schema(columns, (Target(),), False)) is X
 
 
@@ -75,6 +76,20 @@ def test_masked_cells_are_missing(dtype):
     assert_array_equal(encode_for_fit(X)[0], [[1, 3], [nan, 4]])
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (7, 5), (70_000, 3), (40, 3_000)])
+@pytest.mark.parametrize("form", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array])
+def test_whole_and_missing_values_are_recorded(shape, form):
+    rng = np.random.default_rng(0)
+    X = rng.integers(-3, 3, shape).astype(float)
+    for value in (0.5, nan, -1e-9, np.inf):
+        columns = rng.permutation(shape[1])[: shape[1] // 3]
+        X[rng.integers(0, shape[0], len(columns)), columns] = value
+    _, columns, _ = encode_for_fit(form(X))
+    assert [column.has_missing for column in columns] == np.isnan(X).any(axis=0).tolist()
+    whole = ((np.round(X) == X) | np.isnan(X)).all(axis=0)
+    assert [column.whole for column in columns] == whole.tolist()
+
+
 def test_rows_of_mixed_values():
     table, columns, _ = encode_for_fit(
         [["b", 1.5, True, "7"], [None, None, False, "8"], ["a"] + [1] * 3]
@@ -85,7 +100,7 @@ def test_rows_of_mixed_values():
 
 def test_chosen_numeric_column_is_matched_by_value():
     table, columns, _ = encode_for_fit(np.array([[30.0, 1], [-5, 2], [nan, 3]]), [0])
-    assert columns[0] == Column("x0", "category", (-5, 30))
+    assert columns[0] == Column("x0", "category", (-5, 30), has_missing=True)
     assert_array_equal(table[0], [1, 0, nan])
     schema = Schema(columns, (Target(),), False)
     assert_array_equal(encode_for_prediction([[30, 0], [0, 0]], schema)[0], [1, nan])
@@ -101,8 +116,7 @@ def test_chosen_numeric_column_is_matched_by_value():
         ([1, 2], ValueError, "Reshape"),
         (np.ones((2, 2, 2)), ValueError, "3 dimensions"),
         (None, ValueError, "NoneType"),
-        ([[1.5], ["n/a"]], ValueError, "'x0' holds numbers.*and text.*n/a"),
-        ([["1.5"], ["n/a"]], ValueError, "'x0' holds numbers.*and text"),
+        ([[1.5], ["high"]], ValueError, "'x0' holds numbers.*and text.*high"),
         ([[1], [{}]], TypeError, "'x0'"),
         (np.zeros(2, "f8,i8"), TypeError, "structured"),
     ],

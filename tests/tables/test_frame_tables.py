@@ -1,4 +1,7 @@
 import datetime as dt
+import os
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -48,6 +51,8 @@ CASES = {
         ("datetime", (), "Asia/Tokyo"),
         [5000, nan, 7000],
     ),
+    "time": (pa.array([dt.time(0, 0, 1, 5), None, dt.time(1)]), ("time",), [1e6 + 5, nan, 3600e6]),
+    "spelled": (pa.array([" 1.5", "", "-2e1"]), ("number",), [1.5, nan, -20]),
     "duration": (pa.array([3, None, -2], pa.duration("s")), ("duration",), [3e6, nan, -2e6]),
     "nothing": (pa.nulls(3), ("number",), [nan] * 3),
 }
@@ -68,13 +73,14 @@ def test_every_library_gives_the_same_column(case, library):
     values, description, floats = CASES[case]
     frame = LIBRARIES[library](pa.table({"c": values}))
     table, columns, named = encode_for_fit(frame)
-    assert columns == (Column("c", *description),)
+    whole = case in ("integer", "nothing")
+    assert columns == (Column("c", *description, whole=whole, has_missing=True),)
     assert_array_equal(columns_of(table), [floats])
     again = encode_for_prediction(frame, Schema(columns, (Target(),), named))
     assert_array_equal(columns_of(again), [floats])
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", sorted(CASES.keys() - {"spelled"}))
 def test_any_column_can_be_a_category_in_any_library(case):
     source = pa.table({"c": CASES[case][0]})
     table, columns, _ = encode_for_fit(source, ["c"])
@@ -115,7 +121,7 @@ def test_gaps_alone_and_no_rows_suit_every_kind(case, library):
 )
 def test_ordered_levels_keep_their_order(frame):
     table, columns, _ = encode_for_fit(frame)
-    assert columns == (Column("c", "ordered", ("lo", "mid", "hi")),)
+    assert columns == (Column("c", "ordered", ("lo", "mid", "hi"), has_missing=True),)
     assert_array_equal(table, [[2, nan, 0]])
     later = pd.DataFrame({"c": ["mid", "new"]})
     assert_array_equal(encode_for_prediction(later, schema_of(frame)), [[1, nan]])
@@ -147,6 +153,7 @@ KINDS = ["text", "integer", "date", "zoned", "duration"]
 @pytest.mark.parametrize(
     ("before", "after"),
     [(a, b) for a in KINDS for b in KINDS if a != b]
+    + [("time", "duration"), ("time", "integer"), ("integer", "time")]
     + [("boolean", "float"), ("date", "datetime"), ("datetime", "zoned"), ("zoned", "datetime")],
 )
 def test_a_changed_kind_is_named(before, after):
@@ -191,6 +198,8 @@ def test_wide_frame_equals_its_columns(library):
     table, _, _ = encode_for_fit(LIBRARIES[library](pa.table(parts)))
     expected = [case[2] for case in CASES.values()] * 20 + [[i, 1, 2] for i in range(20)]
     assert_array_equal(table, expected)
+    frame = LIBRARIES[library](pa.table(parts))
+    assert_array_equal(columns_of(encode_for_prediction(frame, schema_of(frame))), expected)
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -222,20 +231,21 @@ def test_forms_of_categorical_features(selection):
 
 def test_positions_are_not_names():
     _, columns, named = encode_for_fit(pd.DataFrame([[1, "a"]], columns=[1, 0]))
-    assert (columns, named) == ((Column("x0", "number"), Column("x1", "category", ("a",))), False)
+    assert [column[:2] for column in columns] == [("x0", "number"), ("x1", "category")]
+    assert not named
 
 
 @pytest.mark.parametrize(
     ("frame", "selection", "error", "message"),
     [
         (pd.DataFrame({"c": ["a"]}), None, ValueError, "'c' holds text"),
-        (pd.DataFrame({"c": [1, "?"]}), "from_dtype", ValueError, "'c' holds numbers.*and text"),
+        (pd.DataFrame({"c": [1, "a"]}), "from_dtype", ValueError, "'c' holds numbers.*and text"),
         (pd.DataFrame({"c": [1j]}), None, ValueError, "Complex.*'c'"),
         (pd.DataFrame({"c": [1]}), ["d"], ValueError, "'d'"),
         (pd.DataFrame([[1, 2]], columns=["c", "c"]), None, ValueError, "'c'"),
         (pd.DataFrame([[1, 2]], columns=["c", 0]), None, TypeError, "strings"),
         (pl.DataFrame({"c": [[1]]}), None, TypeError, "'c'"),
-        (pl.DataFrame({"c": [dt.time(1)]}), None, ValueError, "'c' holds time"),
+        (pd.DataFrame({"c": [dt.time(1, tzinfo=dt.UTC)]}), None, ValueError, "'c' holds times"),
         (pl.LazyFrame({"c": [1]}), None, ValueError, "LazyFrame"),
         (pl.DataFrame({"c": []}), None, ValueError, "0 sample"),
     ],
@@ -253,3 +263,57 @@ def test_a_frame_of_mixed_numbers_is_encoded_as_at_fit():
     assert_array_equal(columns_of(encode_for_prediction(shuffled, schema_of(frame))), table)
     with pytest.raises(ValueError, match="'b' held booleans"):
         encode_for_prediction(frame.assign(b=[0, 2]), schema_of(frame))
+
+
+def test_chunks_whose_dictionaries_together_outgrow_their_indices():
+    chunks = [
+        pa.DictionaryArray.from_arrays(
+            np.arange(100, dtype=np.int8), [f"{p}{n}" for n in range(100)]
+        )
+        for p in "ab"
+    ]
+    table, columns, _ = encode_for_fit(pa.table({"c": pa.chunked_array(chunks)}))
+    assert [columns[0].levels[int(code)] for code in table[0]] == pa.chunked_array(
+        chunks
+    ).to_pylist()
+
+
+def test_the_columns_of_a_wide_frame_are_not_views_of_one_array():
+    """The extension would compare each such view with every other."""
+    frame = pd.DataFrame(np.ones((3, 300))).add_prefix("c").assign(kind="a")
+    table, _, _ = encode_for_fit(frame)
+    assert not any(isinstance(column.base, np.ndarray) for column in table)
+
+
+@pytest.mark.parametrize("values", [[1.5, 2], [1, 2], pd.array([1, None]), pd.Categorical([3, 4])])
+def test_a_small_frame_is_encoded_as_a_large_one(values):
+    frame = pd.DataFrame({"a": np.float32([0.1, nan]), "b": values})
+    schema = schema_of(pd.DataFrame({"a": [1.0], "b": [1.0]}))
+    large = columns_of(encode_for_prediction(pd.concat([frame] * 11_000), schema))
+    assert_array_equal(columns_of(encode_for_prediction(frame, schema)), np.array(large)[:, :2])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_polars_frame_is_refused_in_a_forked_child_only_if_it_would_hang():
+    program = """if True:
+        import os, signal, oxcart, polars as pl
+        from oxcart.data.tables import encode_for_fit
+
+        def use():
+            encode_for_fit(pl.DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]}))
+
+        for _ in range(2):
+            if not (child := os.fork()):
+                signal.alarm(20)
+                try:
+                    use()
+                    print("works", flush=True)
+                except RuntimeError as error:
+                    print(error, flush=True)
+                os._exit(0)
+            os.waitpid(child, 0)
+            use()
+    """
+    before, after = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
+    assert before == "works" or sys.platform != "linux"
+    assert "spawn" in after

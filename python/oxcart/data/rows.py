@@ -1,12 +1,18 @@
 """The rows and cells that the extension's one-row encoder does not handle itself."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Set
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oxcart.model.schema import Schema
+from oxcart.model.spelling import missing_values
+
+if TYPE_CHECKING:
+    from oxcart.data.tables.columns import ColumnEncoder
 
 # The exact types whose float() is their encoding, commonest first.
 NUMBER_TYPES = (
@@ -35,13 +41,27 @@ def plain_row(schema: Schema, row: Any) -> dict[str, Any] | list[Any]:
     )
 
 
-def encode_cell(schema: Schema, position: int, value: object, by_name: bool) -> float:
-    """A cell as a table would have it encoded."""
-    from oxcart.data.tables.arrays import array_column
-    from oxcart.data.tables.columns import ColumnEncoder
+def markers_of(schema: Schema) -> list[tuple[int, float]]:
+    """Each encoded value that stands for a missing one, after the position of its column."""
+    return [
+        (position, marker)
+        for position, column in enumerate(schema.columns if schema.reading else ())
+        for marker in missing_values(column, schema.reading)
+    ]
 
-    column = schema.columns[position]
-    cells = np.empty(1, dtype=object)
-    cells[0] = value
-    floats, _ = ColumnEncoder(column, schema.reading).encode(array_column(column.name, cells, True))
-    return float(floats[0])
+
+class CellEncoder:
+    """Encodes a cell as a table would have it encoded."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._columns: dict[int, ColumnEncoder] = {}
+
+    def __call__(self, position: int, value: object) -> float:
+        if position not in self._columns:
+            # A service whose rows are all plain starts sooner without this.
+            from oxcart.data.tables.columns import ColumnEncoder
+
+            column = self._schema.columns[position]
+            self._columns[position] = ColumnEncoder(column, self._schema.reading)
+        return self._columns[position].encode_one(value)

@@ -9,7 +9,7 @@ use oxcart::model::Kind;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{
-    PyBool, PyDate, PyDateTime, PyDelta, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple,
+    PyBool, PyDate, PyDateTime, PyDelta, PyDict, PyFloat, PyInt, PyList, PyString, PyTime, PyTuple,
     PyTzInfo,
 };
 use pyo3::{IntoPyObjectExt, intern};
@@ -31,6 +31,7 @@ enum Encoding {
         origin: Py<PyAny>,
         unit: Py<PyDelta>,
     },
+    TimeOfDay,
     Levels {
         codes: Py<PyDict>,
         has_text: bool,
@@ -50,7 +51,7 @@ impl Encoding {
             Kind::Boolean => Ok(Self::Boolean),
             Kind::Date => time(PyDate::new(py, 1970, 1, 1)?.into_any(), 1, 0),
             Kind::Duration => time(PyDelta::new(py, 0, 0, 0, false)?.into_any(), 0, 1),
-            Kind::Time => time(py.None().into_bound(py), 0, 1),
+            Kind::Time => Ok(Self::TimeOfDay),
             Kind::Datetime => {
                 let utc = PyTzInfo::utc(py)?;
                 let zone = (!column.getattr("time_zone")?.is_none()).then_some(&*utc);
@@ -80,6 +81,10 @@ pub struct RowPredictor {
     labels: Vec<Vec<Py<PyAny>>>,
     number_types: Vec<Py<PyAny>>,
     fallback: Py<PyAny>,
+    /// Called with a column's position and a cell that is unusual for it.
+    encode_cell: Py<PyAny>,
+    /// Each column's position with a value, such as -999, that stands for a missing one there.
+    markers: Vec<(usize, f64)>,
 }
 
 impl RowPredictor {
@@ -103,8 +108,17 @@ impl RowPredictor {
                     Some(origin.bind(py)).filter(|it| it.get_type().is(value.get_type()))?;
                 value.sub(origin).and_then(|since| since.floor_div(unit)?.extract()).ok()
             }
+            Encoding::TimeOfDay => {
+                let time = value.cast_exact::<PyTime>().ok()?;
+                time.getattr(intern!(py, "tzinfo")).ok()?.is_none().then_some(())?;
+                let part = |name| time.getattr(name).ok()?.extract::<f64>().ok();
+                let minutes = part(intern!(py, "hour"))? * 60.0 + part(intern!(py, "minute"))?;
+                let seconds = minutes * 60.0 + part(intern!(py, "second"))?;
+                Some(seconds * 1e6 + part(intern!(py, "microsecond"))?)
+            }
             Encoding::Levels { codes, has_text, has_numbers } => {
-                let could_match = if value.is_exact_instance_of::<PyString>() {
+                let is_text = value.is_exact_instance_of::<PyString>();
+                let could_match = if is_text {
                     *has_text
                 } else {
                     let is_builtin = value.is_exact_instance_of::<PyInt>()
@@ -113,21 +127,20 @@ impl RowPredictor {
                     *has_numbers && is_builtin && self.number(value)?.abs() < LARGEST_LEVEL
                 };
                 let code = could_match.then(|| codes.bind(py).get_item(value))?.ok()?;
-                code.map_or(Some(f64::NAN), |code| code.extract().ok())
+                // Text that is no level as it stands may be one without its padding.
+                code.map_or((!is_text).then_some(f64::NAN), |code| code.extract().ok())
             }
         }
     }
 
     #[inline]
-    fn cell(&self, position: usize, value: &Bound<'_, PyAny>, by_name: bool) -> PyResult<f64> {
+    fn cell(&self, position: usize, value: &Bound<'_, PyAny>) -> PyResult<f64> {
         let encoding = &self.columns[position].1;
         if let (Encoding::Number, Ok(number)) = (encoding, value.cast_exact::<PyFloat>()) {
             return Ok(number.value());
         }
         self.plain_cell(encoding, value).map(Ok).unwrap_or_else(|| {
-            let arguments = (&self.schema, position, value, by_name);
-            let py = value.py();
-            self.fallback.call_method1(py, intern!(py, "encode_cell"), arguments)?.extract(py)
+            self.encode_cell.bind(value.py()).call1((position, value))?.extract()
         })
     }
 
@@ -144,7 +157,7 @@ impl RowPredictor {
     fn read_tuple(&self, row: &Bound<'_, PyTuple>, cells: &mut [f64]) -> PyResult<()> {
         self.check_length(row.len())?;
         for (position, (value, cell)) in row.iter_borrowed().zip(cells).enumerate() {
-            *cell = self.cell(position, &value, false)?;
+            *cell = self.cell(position, &value)?;
         }
         Ok(())
     }
@@ -157,7 +170,7 @@ impl RowPredictor {
                     name.bind(row.py()).repr()?
                 )));
             };
-            *cell = self.cell(position, &value, true)?;
+            *cell = self.cell(position, &value)?;
         }
         Ok(())
     }
@@ -175,6 +188,16 @@ impl RowPredictor {
     }
 
     fn read(&self, row: &Bound<'_, PyAny>, cells: &mut [f64]) -> PyResult<()> {
+        self.read_any(row, cells)?;
+        for &(position, marker) in &self.markers {
+            if let Some(cell) = cells.get_mut(position).filter(|cell| **cell == marker) {
+                *cell = f64::NAN;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_any(&self, row: &Bound<'_, PyAny>, cells: &mut [f64]) -> PyResult<()> {
         if let Ok(row) = row.cast_exact::<PyDict>() {
             self.read_dict(row, cells)
         } else if let Ok(row) = row.cast_exact::<PyList>() {
@@ -191,7 +214,7 @@ impl RowPredictor {
             let py = row.py();
             let plain =
                 self.fallback.call_method1(py, intern!(py, "plain_row"), (&self.schema, row));
-            self.read(plain?.bind(py), cells)
+            self.read_any(plain?.bind(py), cells)
         }
     }
 
@@ -238,6 +261,8 @@ impl RowPredictor {
         Ok(Self {
             all_numbers: columns.iter().all(|(_, encoding)| matches!(encoding, Encoding::Number)),
             number_types: fallback.getattr("NUMBER_TYPES")?.extract()?,
+            encode_cell: fallback.call_method1("CellEncoder", (&schema,))?.unbind(),
+            markers: fallback.call_method1("markers_of", (&schema,))?.extract()?,
             schema: schema.unbind(),
             fallback: fallback.unbind(),
             tree,

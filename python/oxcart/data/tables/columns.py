@@ -18,6 +18,7 @@ from oxcart.data.tables.sources import (
     as_plain,
     families_of,
     family_of,
+    from_objects,
 )
 from oxcart.data.tables.texts import as_fitted, as_numbers
 from oxcart.model.conditions import NUMBER_KINDS
@@ -90,7 +91,15 @@ class ColumnEncoder(Frozen):
             floats = np.where(np.isin(floats, self._missing_values), np.nan, floats)
         return floats, None
 
-    def code(self, level: Scalar) -> float:
+    def encode_one(self, value: object) -> float:
+        """One cell's float."""
+        if type(value) is str and self._has_text:
+            return self._code(value)
+        cells = np.empty(1, dtype=object)
+        cells[0] = value
+        return float(self.encode(from_objects(self.column.name, cells))[0][0])
+
+    def _code(self, level: Scalar) -> float:
         """A level's code, be it padded or not, or NaN if it is not one of the column's."""
         code = self._codes.get(level)
         if code is None and isinstance(level, str):
@@ -106,19 +115,19 @@ class ColumnEncoder(Frozen):
         return spellings(self.column)
 
     @lazy
-    def has_text(self) -> bool:
+    def _has_text(self) -> bool:
         """Whether any level is text."""
         return any(isinstance(level, str) for level in self.column.levels)
 
     def _levels(self, source: Coded) -> tuple[Floats, str | None]:
         levels = self.column.levels
-        if levels and not self.has_text:
+        if levels and not self._has_text:
             kind: Kind = "boolean" if isinstance(levels[0], bool) else "number"
             source = self._without_text(source, Column(self.column.name, kind))
         own = list(map(level_of, source.distinct))
         if levels and (source.codes >= 0).any() and not could_match(source, own, levels):
             raise self._changed(source)
-        codes = list(map(self.code, own))
+        codes = list(map(self._code, own))
         return recode(source, codes, len(levels)), self._unknown_levels(source, own, codes)
 
     def _unknown_levels(

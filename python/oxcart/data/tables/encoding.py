@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.data.rows import markers_of
 from oxcart.data.tables.arrays import array_column, as_matrix, check_layout, is_numeric
 from oxcart.data.tables.columns import NUMERIC_KINDS, ColumnEncoder, learn_column
 from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, survey, to_floats
@@ -20,7 +21,6 @@ from oxcart.data.tables.sources import Source
 from oxcart.data.tables.sparse import compress, is_sparse, survey_sparse
 from oxcart.model.conditions import NUMBER_KINDS
 from oxcart.model.schema import Column, Kind, Schema
-from oxcart.model.spelling import missing_values
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -81,12 +81,10 @@ class TableEncoder:
         self._names = [column.name for column in schema.columns]
         self._takes_numbers = takes_numbers(schema)
         self._has_booleans = any(column.kind == "boolean" for column in schema.columns)
-        self._has_markers = schema.reading is not None and any(
-            missing_values(column, schema.reading) for column in schema.columns
-        )
+        self._has_markers = bool(markers_of(schema))
         self._columns: dict[int, ColumnEncoder] = {}
 
-    def column(self, position: int) -> ColumnEncoder:
+    def _column(self, position: int) -> ColumnEncoder:
         """One column's encoder, which is made on first use: there may be millions."""
         if position not in self._columns:
             column = self._schema.columns[position]
@@ -168,7 +166,7 @@ class TableEncoder:
         return matrix
 
     def _encoded(self, position: int, source: Source) -> Floats:
-        floats, warning = self.column(position).encode(source)
+        floats, warning = self._column(position).encode(source)
         if warning and (self._used is None or self._used[position]):
             warnings.warn(warning, UnknownLevelsWarning, stacklevel=callers_level())
         return floats

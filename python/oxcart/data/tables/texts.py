@@ -57,7 +57,7 @@ def _by_the_reader(
     """Currencies, units, decimal commas and the many ways to write a date take the file reader."""
     try:
         from oxcart.data.reading.known import read_as_fitted
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise TableError(f"Reading text such as {example!r:.40} needs {error.name}.") from None
     require_polars_threads(f"Reading text such as {example!r:.40}")
     # Text with half of a surrogate pair cannot be given to polars.

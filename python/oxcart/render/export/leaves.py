@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.schema import DURATION, Scalar, Target
+from oxcart.model.labels import as_durations
+from oxcart.model.schema import Scalar, Target
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor
@@ -35,7 +36,7 @@ def predictions(model: TreePredictor, target: int) -> dict[int, Result]:
     if not labels:
         values = model.nodes.value[leaves, target, 0]
         if model.schema.targets[target].is_duration:
-            values = np.rint(values).astype(DURATION)
+            values = as_durations(values)
         return dict(zip(leaves, values.tolist(), strict=True))
     codes = model.nodes.predicted_class[leaves, target].tolist()
     return {leaf: labels[code] for leaf, code in zip(leaves, codes, strict=True)}

@@ -73,7 +73,8 @@ class SQLite(Dialect):
             # Text with no colon, such as NA, makes this NULL.
             colon = f"nullif(instr({name}, ':'), 0)"
             minutes = f"abs(CAST({name} AS INTEGER)) * 60 + substr({name}, {colon} + 1, 2)"
-            micro = f"({minutes}) * 60000000 + CAST(round(substr({name}, {colon} + 4) * 1e6) AS INTEGER)"
+            rest = f"CAST(round(substr({name}, {colon} + 4) * 1e6) AS INTEGER)"
+            micro = f"({minutes}) * 60000000 + {rest}"
             return (
                 f"({micro}) * (1 - 2 * (instr({name}, '-') > 0))"
                 if column.kind == "duration"
