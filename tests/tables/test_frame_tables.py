@@ -266,16 +266,11 @@ def test_a_frame_of_mixed_numbers_is_encoded_as_at_fit():
 
 
 def test_chunks_whose_dictionaries_together_outgrow_their_indices():
-    chunks = [
-        pa.DictionaryArray.from_arrays(
-            np.arange(100, dtype=np.int8), [f"{p}{n}" for n in range(100)]
-        )
-        for p in "ab"
-    ]
-    table, columns, _ = encode_for_fit(pa.table({"c": pa.chunked_array(chunks)}))
-    assert [columns[0].levels[int(code)] for code in table[0]] == pa.chunked_array(
-        chunks
-    ).to_pylist()
+    indices = np.arange(100, dtype=np.int8)
+    chunks = [pa.DictionaryArray.from_arrays(indices, [f"{p}{n}" for n in indices]) for p in "ab"]
+    towns = pa.chunked_array(chunks)
+    table, columns, _ = encode_for_fit(pa.table({"c": towns}))
+    assert [columns[0].levels[int(code)] for code in table[0]] == towns.to_pylist()
 
 
 def test_the_columns_of_a_wide_frame_are_not_views_of_one_array():
