@@ -11,11 +11,13 @@ __all__ = [
     "RowPredictor",
     "Tree",
     "__version__",
-    "cross_validate",
     "decode_model",
     "encode_model",
     "fit",
     "fit_shard",
+    "grow_folds",
+    "row_keys",
+    "score_subtrees",
     "split_gains",
     "thread_count",
 ]
@@ -65,6 +67,7 @@ class _Params(TypedDict):
     ccp_alpha: NotRequired[float]
     monotonic: NotRequired[list[int]]
     categorical: NotRequired[list[int]]
+    category_penalty: NotRequired[float]
     seed: NotRequired[int]
     strategy: NotRequired[_Strategy]
 
@@ -77,20 +80,39 @@ def fit(
     n_jobs: int | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> Tree: ...
-def cross_validate(
+def row_keys(
+    table: _Table,
+    features: list[int],
+    weights: NDArray[np.float64] | None,
+    n_jobs: int | None = None,
+) -> NDArray[np.uint64]: ...
+def grow_folds(
     table: _Table,
     targets: _Targets,
     weights: NDArray[np.float64] | None,
     params: _Params,
+    leaf_sizes: list[int],
     folds: Sequence[tuple[NDArray[np.uint32] | None, NDArray[np.uint32]]],
     n_jobs: int | None = None,
     progress: Callable[[float], object] | None = None,
-) -> tuple[Tree, dict[str, NDArray[np.float64]]]:
-    """The unpruned tree, and a table with a row per subtree of its pruning path.
+) -> list[Tree]:
+    """An unpruned tree for each least leaf size and, within that, for each fold.
 
     A fold is its training rows (None for all but the held-out ones) and its held-out rows.
-    The table has ``ccp_alpha`` (rising), ``n_leaves``, ``train_loss``, ``cv_loss``, ``cv_loss_se``.
     """
+
+_HeldOut: TypeAlias = tuple[_Table, _Targets, NDArray[np.float64] | None, NDArray[np.uint32]]
+
+def score_subtrees(
+    whole: Tree,
+    training: _HeldOut | None,
+    trees: Sequence[Tree],
+    held_out: Sequence[_HeldOut],
+    scoring: str,
+    shrinkages: Sequence[float],
+    n_jobs: int | None = None,
+) -> dict[str, NDArray[Any]]:
+    """The table of ``cv_results_``, from each fold's tree and held-out rows."""
 
 def split_gains(
     table: _Table,

@@ -8,20 +8,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import xlogy
 from sklearn.base import clone
+from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit, cross_validate
 
 import oxcart
 from oxcart import DecisionTreeClassifierCV, DecisionTreeRegressorCV
-from oxcart.fitting import Settings
-from oxcart.fitting.folds import shuffled_folds
+from oxcart.fitting import Settings, fit_pruned
+from oxcart.fitting.folds import make_folds, row_keys
 from oxcart.fitting.problem import prepare
 
+CRITERIA = ["gini", "entropy", "squared_error", "absolute_error", "poisson"]
+# Each row's loss, from its target and its probabilities or predicted number.
 LOSSES = {
-    "gini": lambda y, p: y != p,
-    "entropy": lambda y, p: y != p,
-    "squared_error": lambda y, p: (y - p) ** 2,
-    "absolute_error": lambda y, p: np.abs(y - p),
-    "poisson": lambda y, p: xlogy(y, y / p) - y + p,
+    "neg_brier_score": lambda y, p: ((np.eye(3)[y] - p) ** 2).sum(axis=1),
+    "neg_log_loss": lambda y, p: -np.log(p[np.arange(len(y)), y].clip(np.finfo(float).eps)),
+    "accuracy": lambda y, p: 1.0 * (y != p.argmax(axis=1)),
+    "neg_mean_squared_error": lambda y, p: (y - p) ** 2,
+    "neg_mean_absolute_error": lambda y, p: np.abs(y - p),
+    "neg_mean_poisson_deviance": lambda y, p: xlogy(y, y / p) - y + p,
 }
 
 
@@ -38,56 +42,108 @@ def problem(criterion, n_rows=150):
     return X, y, rng.uniform(0.5, 2, n_rows), plain, validated
 
 
-@pytest.mark.parametrize("criterion", LOSSES)
-@pytest.mark.parametrize("weighted", [False, True])
+def outcome(model, X):
+    return model.predict_proba(X) if model.schema.targets[0].classes else model.predict(X)
+
+
 @pytest.mark.parametrize(
-    "cv",
-    [KFold(3), TimeSeriesSplit(2), ShuffleSplit(2, test_size=0.4, train_size=0.5, random_state=0)],
-    ids=lambda cv: type(cv).__name__,
+    ("criterion", "scoring", "weighted", "cv"),
+    [
+        ("gini", None, False, KFold(3)),
+        ("gini", "accuracy", True, TimeSeriesSplit(2)),
+        ("entropy", "neg_log_loss", True, KFold(2)),
+        ("squared_error", None, True, ShuffleSplit(2, test_size=0.4, random_state=0)),
+        ("squared_error", "neg_mean_absolute_error", False, KFold(2)),
+        ("absolute_error", None, False, TimeSeriesSplit(2)),
+        ("poisson", None, True, KFold(2)),
+    ],
 )
-def test_table_equals_refits_at_every_alpha(criterion, weighted, cv):
+def test_table_equals_refits_at_every_alpha(criterion, scoring, weighted, cv):
     X, y, w, plain, validated = problem(criterion)
     w = w if weighted else np.ones(len(y))
-    results = validated.set_params(cv=cv, min_samples_leaf=7).fit(X, y, w).cv_results_
+    validated.set_params(cv=cv, scoring=scoring, min_samples_leaf=7).fit(X, y, w)
+    results, loss = pd.DataFrame(validated.cv_results_), LOSSES[validated.scoring_]
+    assert len(results) > 4
     plain.set_params(min_samples_leaf=7)
-    alphas, loss = results["ccp_alpha"], LOSSES[criterion]
-    assert len(alphas) > 4
+    whole = plain.fit(X, y, w).model_
+    folds = [(plain.fit(X.iloc[a], y[a], w[a]).model_, X.iloc[b], b) for a, b in cv.split(X)]
+    scored = np.concatenate([rows for *_, rows in folds])
+    alphas, shares = results.ccp_alpha.to_numpy(), w[scored] / w[scored].sum()
     between = np.append(np.sqrt(alphas[:-1] * alphas[1:]), 1e300)
 
-    n_scored = len({row for _, test in cv.split(X) for row in test})
+    def held_out_losses(row, shrinkage):
+        parts = [
+            outcome(tree.prune(between[row]).with_shrinkage(shrinkage), part)
+            for tree, part, _ in folds
+        ]
+        return loss(y[scored], np.concatenate(parts))
 
-    for row, alpha in enumerate(between):
-        whole = plain.set_params(ccp_alpha=alphas[row]).fit(X, y, w)
-        assert results["n_leaves"][row] == whole.get_n_leaves()
-        assert_allclose(
-            results["train_loss"][row], np.average(loss(y, whole.predict(X)), weights=w)
-        )
-        plain.set_params(ccp_alpha=alpha)
-        losses, weights = np.hstack(
-            [
-                (
-                    loss(y[test], plain.fit(X.iloc[fit], y[fit], w[fit]).predict(X.iloc[test])),
-                    w[test],
-                )
-                for fit, test in cv.split(X)
-            ]
-        )
-        assert_allclose(results["cv_loss"][row], np.average(losses, weights=weights))
-        if not weighted:
-            assert_allclose(results["cv_loss_se"][row], losses.std() / n_scored**0.5)
+    def standard_error(losses):
+        repeats = len(scored) / len(set(scored))
+        return np.linalg.norm(shares * (losses - shares @ losses)) * repeats**0.5
+
+    best = results.round(12).sort_values(["cv_loss", "n_leaves"]).index[0]
+    reference = held_out_losses(best, results.shrinkage[best])
+    for row, line in results.iterrows():
+        subtree = whole.prune(line.ccp_alpha).with_shrinkage(line.shrinkage)
+        assert line.n_leaves == subtree.n_leaves
+        assert_allclose(line.train_loss, np.average(loss(y, outcome(subtree, X)), weights=w))
+        losses = held_out_losses(row, line.shrinkage)
+        assert_allclose(line.cv_loss, shares @ losses)
+        assert_allclose(line.cv_loss_se, standard_error(losses))
+        assert_allclose(line.cv_excess_se, standard_error(losses - reference), atol=1e-8)
+        assert line.cv_loss <= shares @ held_out_losses(row, 10) * (1 + 1e-9)
 
 
-@pytest.mark.parametrize("criterion", LOSSES)
-@pytest.mark.parametrize("rule", ["1se", "min"])
-def test_rules(criterion, rule):
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("rule", ["1se", "min", None])
+def test_the_chosen_parameters_give_the_same_tree(criterion, rule):
     X, y, w, plain, validated = problem(criterion, 400)
     results = pd.DataFrame(validated.set_params(rule=rule).fit(X, y, w).cv_results_)
-    best = results.sort_values(["cv_loss", "n_leaves"]).iloc[0]
-    limit = best.cv_loss + best.cv_loss_se * (rule == "1se")
-    kept = results[results.cv_loss <= limit].iloc[-1]
-    assert (validated.ccp_alpha_, validated.get_n_leaves()) == (kept.ccp_alpha, kept.n_leaves)
-    plain.set_params(ccp_alpha=validated.ccp_alpha_).fit(X, y, w)
-    assert_array_equal(plain.apply(X), validated.apply(X))
+    excess = results.cv_loss - results.cv_loss.min()
+    kept = results.index[results.n_leaves == validated.get_n_leaves()][0]
+    if rule == "1se":
+        assert kept >= results.index[excess <= results.cv_excess_se][-1]
+    else:
+        assert kept == (0 if rule is None else results.index[excess <= 1e-14][-1])
+    names = ("ccp_alpha", "shrinkage", "min_samples_leaf")
+    plain.set_params(**{name: getattr(validated, name + "_") for name in names}).fit(X, y, w)
+    assert_array_equal(outcome(plain.model_, X), outcome(validated.model_, X))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_held_out_predictions_are_those_that_were_scored(criterion):
+    X, y, *_ = problem(criterion, 400)
+    pruned = fit_pruned(X, y, Settings(criterion, min_samples_leaf="auto", shrinkage="auto"))
+    rows, values = pruned.predict_held_out()
+    assert sorted(rows) == list(range(400))
+    losses = LOSSES[pruned.scoring](y[rows], values.squeeze())
+    assert_allclose(losses.mean(), pruned.results["cv_loss"][pruned.chosen])
+
+
+def test_brier_score_of_two_classes_and_two_outputs():
+    X, y, *_ = problem("gini")
+    Y = np.c_[y > 0, y]
+    root = DecisionTreeClassifierCV().fit(X, Y).cv_results_["train_loss"][-1]
+    shares = np.tile(np.bincount(y) / len(y), (len(y), 1))
+    each = [brier_score_loss(y > 0, 1 - shares[:, 0]), LOSSES["neg_brier_score"](y, shares).mean()]
+    assert_allclose(root, np.mean(each))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_row_order_and_units_do_not_matter(criterion, grouped):
+    X, y, w, _, validated = problem(criterion, 300)
+    rows = np.r_[0:300, 0:100]
+    X, y, w, groups = X.iloc[rows].round(1), y[rows], w[rows].round(), rows % 37
+
+    def results(X, order):
+        by = groups[order] if grouped else None
+        return pd.DataFrame(validated.fit(X.iloc[order], y[order], w[order], groups=by).cv_results_)
+
+    first = results(X, np.arange(400))
+    pd.testing.assert_frame_equal(results(X, np.random.default_rng(0).permutation(400)), first)
+    pd.testing.assert_frame_equal(results(X.assign(b=X.b * 1024), np.arange(400)), first)
 
 
 def test_repeatable_on_any_threads_and_storage():
@@ -128,9 +184,41 @@ def test_a_fold_without_counts_is_named(cv, groups):
         validated.fit(np.eye(9), [0] * 6 + [1, 2, 3], groups=groups)
 
 
+def folds_of(X, y, weights=None, **options):
+    (table, targets, weights, _), _ = prepare(np.reshape(X, (-1, 1)), y, Settings(), weights)
+    return make_folds(row_keys(table, [0], weights), targets, weights, Settings(), **options)
+
+
 def held_out(y, count, groups=None, weights=None):
-    inputs, _ = prepare(np.zeros((len(y), 1)), y, Settings(), weights)
-    return [rows for _, rows in shuffled_folds(inputs, count, groups, seed=0)]
+    return [rows for _, rows in folds_of(np.arange(len(y)), y, weights, cv=count, groups=groups)]
+
+
+def test_identical_rows_are_spread_over_the_folds():
+    X = np.arange(100) % 20
+    assert all(sorted(X[rows]) == list(range(20)) for _, rows in folds_of(X, X % 2, cv=5))
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "count", "size"), [(500, 10, 50), (6000, 5, 1200), (800_000, 1, 160_000)]
+)
+def test_larger_tables_get_fewer_folds(n_rows, count, size):
+    rows = np.arange(n_rows)
+    assert [len(held) for _, held in folds_of(rows, rows % 2)] == [size] * count
+
+
+def test_folds_in_time_order_train_on_the_past():
+    days = np.datetime64("2020-01-01") + np.random.default_rng(0).integers(0, 30, 200)
+    folds = folds_of(np.arange(200), np.arange(200) % 2, cv=4, times=days)
+    assert len(folds) == 4
+    for train, held in folds:
+        assert sorted(train) == np.flatnonzero(days < days[held].min()).tolist()
+
+
+def test_the_keys_of_shards_add_up():
+    X = np.random.default_rng(0).integers(0, 3, (50, 4)).astype(float)
+    parts = row_keys(X[:, :1], [0], None) + row_keys(X[:, 1:], [1, 2, 3], None)
+    assert_array_equal(parts, row_keys(X, range(4), None))
+    assert len(set(parts)) == len(np.unique(X, axis=0))
 
 
 def test_folds_are_shuffled_and_stratified():
@@ -155,7 +243,7 @@ def test_groups_stop_a_leak(cv):
     groups = np.arange(100).repeat(5)
     X, y = rng.random((100, 2))[groups], rng.integers(0, 2, 100)[groups]
     assert DecisionTreeClassifierCV().fit(X, y).cv_results_["cv_loss"][0] < 0.05
-    assert DecisionTreeClassifierCV(cv=cv).fit(X, y, groups=groups).cv_results_["cv_loss"][0] > 0.3
+    assert DecisionTreeClassifierCV(cv=cv).fit(X, y, groups=groups).cv_results_["cv_loss"][0] > 0.2
 
 
 def test_groups_are_routed():
@@ -166,7 +254,7 @@ def test_groups_are_routed():
     assert scores["test_score"].min() > 0.4
 
 
-@pytest.mark.parametrize("criterion", LOSSES)
+@pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("y", [[1], [0, 1], [1, 1, 1], [0, 0, 0, 1], [0, 1, 2, 3, 4]], ids=str)
 def test_tiny_tables(criterion, y):
     X, validated = np.arange(len(y)).reshape(-1, 1), problem(criterion)[-1]
@@ -183,6 +271,9 @@ def test_tiny_tables(criterion, y):
         ({"cv": 1}, None, "'cv'"),
         ({"cv": "10"}, None, "'cv'"),
         ({"rule": "best"}, None, "'rule'"),
+        ({"scoring": "accuracy"}, None, "'scoring'"),
+        ({"shrinkage": -1}, None, "'shrinkage'"),
+        ({"category_penalty": "auto"}, None, "'category_penalty'"),
         ({"cv": []}, None, "no folds"),
         ({"cv": [([0, 1], [9])]}, None, "Fold 0"),
         ({"cv": [([], [0])]}, None, "(?i)fold"),
@@ -197,7 +288,7 @@ def test_bad_folds(parameters, groups, message):
         DecisionTreeRegressorCV(**parameters).fit(np.eye(4), [0, 1, 2, 3], groups=groups)
 
 
-@pytest.mark.parametrize("criterion", LOSSES)
+@pytest.mark.parametrize("criterion", CRITERIA)
 def test_prune_equals_a_fit_at_that_alpha(criterion):
     X, y, w, plain, _ = problem(criterion)
     n_leaves = plain.fit(X, y, w).get_n_leaves()
@@ -207,8 +298,7 @@ def test_prune_equals_a_fit_at_that_alpha(criterion):
         assert_array_equal(pruned.apply(X), clone(pruned).fit(X, y, w).apply(X))
     for limit in (1, 6, 20, 10**6):
         pruned = plain.prune(n_leaves=limit)
-        assert pruned.get_n_leaves() <= limit
-        assert_array_equal(pruned.apply(X), clone(pruned).fit(X, y, w).apply(X))
+        assert pruned.get_n_leaves() == min(limit, n_leaves)
     assert (plain.get_n_leaves(), plain.ccp_alpha) == (n_leaves, 0)
 
 

@@ -86,7 +86,7 @@ def test_sparse_input(criterion):
 def test_categories(criterion, options):
     for seed in SEEDS:
         table = {"gaps": 0.15 * (seed % 3), "weighted": seed % 2, "most_values": 5}
-        check(seed, criterion, categorical_features=[0, 2], **table, **options)
+        check(seed, criterion, categorical_features=[0, 2], category_penalty=0, **table, **options)
 
 
 def test_the_most_levels_that_are_enumerated(criterion):

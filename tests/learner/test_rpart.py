@@ -21,6 +21,8 @@ def load(shared, name):
         "max_depth": reference["control"]["maxdepth"],
         "min_samples_split": reference["control"]["minsplit"],
         "min_samples_leaf": reference["control"]["minbucket"],
+        "category_penalty": 0,
+        "shrinkage": 0,
     }
     logged = reference.get("target_transform", "none") != "none"
     return reference, frame, np.log(y) if logged else y, limits

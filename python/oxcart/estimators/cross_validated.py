@@ -1,19 +1,15 @@
 """Estimators that choose their own size."""
 
-from numbers import Integral
 from typing import Any, Self
 
 from numpy.random import RandomState
 
 from oxcart.estimators.base import TreeEstimator
-from oxcart.estimators.parameters import (
-    CLASSIFIER_CONSTRAINTS,
-    REGRESSOR_CONSTRAINTS,
-    checked_settings,
-    with_cross_validation,
-)
+from oxcart.estimators.parameters import checked_settings, sklearn_errors
 from oxcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from oxcart.fitting import fit_pruned
+from oxcart.fitting import Pruned, fit_pruned
+from oxcart.fitting.pruning import checked_scoring
+from oxcart.fitting.validation import check
 from oxcart.progress import progress_bar
 
 
@@ -21,7 +17,8 @@ class CrossValidated(TreeEstimator):
     """Replaces ``fit`` with one that prunes by cross-validation."""
 
     cv: Any
-    rule: str
+    rule: str | None
+    scoring: str | None
 
     def fit(
         self,
@@ -37,16 +34,36 @@ class CrossValidated(TreeEstimator):
         Rows with the same value in ``groups`` are held out together.
         """
         settings = checked_settings(self)
+        with sklearn_errors(self):
+            check("cv", self.cv)
+            check("rule", self.rule)
+            scoring = checked_scoring(self.scoring, settings)
         cv = self.cv
-        if hasattr(cv, "split"):
-            cv = cv.split(X, y) if groups is None else cv.split(X, y, groups)
-        elif groups is not None and not isinstance(cv, Integral):
-            raise ValueError("groups cannot change the folds that cv lists. Give one or the other.")
+        if hasattr(cv, "get_n_splits"):
+            cv, groups = cv.split(X, y) if groups is None else cv.split(X, y, groups), None
         with progress_bar("Cross-validating", bool(self.verbose)) as progress:
             pruned = fit_pruned(
-                X, y, settings, sample_weight, progress, cv=cv, rule=self.rule, groups=groups
+                X,
+                y,
+                settings,
+                sample_weight,
+                progress,
+                cv=cv,
+                rule=self.rule,
+                scoring=scoring,
+                groups=groups,
             )
-        return self._adopt(pruned.model, ccp_alpha_=pruned.ccp_alpha, cv_results_=pruned.results)
+        return self._adopt_pruned(pruned)
+
+    def _adopt_pruned(self, pruned: Pruned) -> Self:
+        return self._adopt(
+            pruned.model,
+            ccp_alpha_=pruned.ccp_alpha,
+            shrinkage_=pruned.shrinkage,
+            min_samples_leaf_=pruned.min_samples_leaf,
+            scoring_=pruned.scoring,
+            cv_results_=pruned.results,
+        )
 
 
 class DecisionTreeClassifierCV(CrossValidated, DecisionTreeClassifier):
@@ -70,18 +87,17 @@ class DecisionTreeClassifierCV(CrossValidated, DecisionTreeClassifier):
         Each subtree's ``ccp_alpha``, ``n_leaves``, ``train_loss``, ``cv_loss`` and ``cv_loss_se``.
     """
 
-    _parameter_constraints = with_cross_validation(CLASSIFIER_CONSTRAINTS)
-
     def __init__(
         self,
         *,
-        cv: Any = 10,
-        rule: str = "1se",
+        cv: Any = "auto",
+        rule: str | None = "1se",
+        scoring: str | None = None,
         criterion: str = "gini",
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = "auto",
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
         random_state: int | RandomState | None = None,
@@ -90,6 +106,8 @@ class DecisionTreeClassifierCV(CrossValidated, DecisionTreeClassifier):
         class_weight: Any = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.5,
+        shrinkage: float | str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -103,18 +121,17 @@ class DecisionTreeRegressorCV(CrossValidated, DecisionTreeRegressor):
     The loss is the criterion's own.
     """
 
-    _parameter_constraints = with_cross_validation(REGRESSOR_CONSTRAINTS)
-
     def __init__(
         self,
         *,
-        cv: Any = 10,
-        rule: str = "1se",
+        cv: Any = "auto",
+        rule: str | None = "1se",
+        scoring: str | None = None,
         criterion: str = "squared_error",
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = "auto",
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
         random_state: int | RandomState | None = None,
@@ -122,6 +139,8 @@ class DecisionTreeRegressorCV(CrossValidated, DecisionTreeRegressor):
         min_impurity_decrease: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.5,
+        shrinkage: float | str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 from numpy.random import RandomState
 from sklearn.tree import _classes
 
-from oxcart.estimators.parameters import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS
 from oxcart.estimators.tasks import Classifier, Regressor
 
 
@@ -29,8 +28,6 @@ class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):  # ty
         The fitted tree. scikit-learn's fitted attributes are there too.
     """
 
-    _parameter_constraints = CLASSIFIER_CONSTRAINTS
-
     def __init__(
         self,
         *,
@@ -48,6 +45,8 @@ class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):  # ty
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.5,
+        shrinkage: float = 0.0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -60,8 +59,6 @@ class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):  # type:
     It takes the parameters of scikit-learn's class of the same name, and the three that
     `DecisionTreeClassifier` adds. The fitted tree is ``model_``.
     """
-
-    _parameter_constraints = REGRESSOR_CONSTRAINTS
 
     def __init__(
         self,
@@ -79,6 +76,8 @@ class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):  # type:
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.5,
+        shrinkage: float = 0.0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -105,6 +104,8 @@ class ExtraTreeClassifier(DecisionTreeClassifier, _classes.ExtraTreeClassifier):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.5,
+        shrinkage: float = 0.0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -130,6 +131,8 @@ class ExtraTreeRegressor(DecisionTreeRegressor, _classes.ExtraTreeRegressor):  #
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.5,
+        shrinkage: float = 0.0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:

@@ -1,6 +1,5 @@
 """Sorted classes and each row's code, without sorting the rows where that can be avoided."""
 
-import inspect
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.data.tables.encoding import callers_level
 from oxcart.data.tables.sources import Coded, Plain, Source, family_of
 
 Encoded = tuple[NDArray[Any], NDArray[np.uint32]]
@@ -24,7 +24,7 @@ def encode_classes(source: Source) -> Encoded:
         warnings.warn(
             "The number of unique classes is greater than 50% of the number of samples. "
             "If y is a quantity, use a regressor.",
-            stacklevel=_callers_level(),
+            stacklevel=callers_level(),
         )
     return _portable(classes), codes
 
@@ -50,14 +50,6 @@ def _portable(classes: NDArray[Any]) -> NDArray[Any]:
     if (narrow != classes).any():
         raise ValueError("y holds classes that float64 cannot hold. Convert them to text.")
     return narrow
-
-
-def _callers_level() -> int:
-    """The ``stacklevel`` of the first caller outside this package."""
-    level, frame = 0, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("oxcart."):
-        level, frame = level + 1, frame.f_back
-    return level
 
 
 def _of_coded(source: Coded) -> Encoded:

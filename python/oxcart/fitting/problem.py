@@ -55,7 +55,9 @@ def prepare_targets(
         )
     weights = sample_weights(sample_weight, n_rows)
     if isinstance(targets, tuple) and settings.class_weight is not None:
-        weights = with_class_weights(weights, settings.class_weight, targets[0], described)
+        weights, described = with_class_weights(
+            weights, settings.class_weight, targets[0], described
+        )
     if settings.criterion == "poisson" and weights is not None:
         _check_counts(values[weights > 0])
     return targets, weights, described
@@ -66,7 +68,12 @@ def fit_model(
 ) -> Model:
     """Grow a tree. ``progress`` is called now and then with the share of the work done."""
     problem, schema = prepare(X, y, settings, sample_weight)
-    return Model(_core.fit(*problem, settings.n_jobs, progress), schema)
+    return Model(shrunken(_core.fit(*problem, settings.n_jobs, progress), settings), schema)
+
+
+def shrunken(tree: _core.Tree, settings: Settings) -> _core.Tree:
+    """The grown tree, with the shrinkage that the settings ask for."""
+    return tree if settings.shrinkage in (0, "auto") else tree.with_shrinkage(settings.shrinkage)
 
 
 def _check_counts(y: NDArray[Any]) -> None:

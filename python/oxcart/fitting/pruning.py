@@ -1,28 +1,103 @@
-"""Choosing a tree's size by cross-validation."""
+"""Choosing a tree's size, shrinkage and least leaf size by cross-validation."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data.tables import shape_of
-from oxcart.fitting.folds import check_counts, given_folds, shuffled_folds
-from oxcart.fitting.problem import Progress, prepare
-from oxcart.fitting.settings import Settings, draw_seed
+from oxcart.fitting.folds import Fold, Rows, check_counts, given_folds, make_folds, row_keys
+from oxcart.fitting.problem import Problem, Progress, prepare
+from oxcart.fitting.settings import Settings, count_rows
+from oxcart.fitting.validation import (
+    CLASS_SCORINGS,
+    NONE,
+    NUMBER_CRITERIA,
+    NUMBER_SCORINGS,
+    require,
+    words,
+)
+from oxcart.fitting.weights import Weights
 from oxcart.fronts.model import Model
+from oxcart.model.schema import Schema
+
+if TYPE_CHECKING:
+    from oxcart._core import _Table, _Targets
 
 Results = dict[str, NDArray[Any]]
 
+_SHRINKAGES = (0.0, 1.0, 3.0, 10.0, 20.0, 50.0, 100.0, 300.0, 1000.0)
+# With more rows than this, tiny leaves cost much time to grow and add next to nothing.
+_LARGE_TABLE = 100_000
+# Equal losses may differ in their last digits, being sums in different orders.
+_ROUNDING = 1e-12
+
+
+class HeldOut(NamedTuple):
+    """Some ``rows`` of an encoded table, to score a tree on."""
+
+    table: _Table
+    targets: _Targets
+    weights: Weights | None
+    rows: Rows
+
+
+class Candidate(NamedTuple):
+    """The unpruned trees of one least leaf size: that of all rows, and that of each fold."""
+
+    min_samples_leaf: int
+    whole: _core.Tree
+    folds: Sequence[_core.Tree]
+
 
 class Pruned(NamedTuple):
-    """The chosen subtree, its alpha, the table of all subtrees, and its row in that table."""
+    """The tree that was kept. ``results`` has a row for each subtree, and it is row ``chosen``."""
 
     model: Model
-    ccp_alpha: float
     results: Results
     chosen: int
+    scoring: str
+    candidate: Candidate
+    held_out: Sequence[HeldOut]
+
+    @property
+    def ccp_alpha(self) -> float:
+        """The cost per leaf that prunes the tree of all rows to this one."""
+        return float(self.results["ccp_alpha"][self.chosen])
+
+    @property
+    def shrinkage(self) -> float:
+        """How far the leaves are drawn toward their ancestors."""
+        return float(self.results["shrinkage"][self.chosen])
+
+    @property
+    def min_samples_leaf(self) -> int:
+        """The least leaf size that the tree was grown with."""
+        return self.candidate.min_samples_leaf
+
+    @property
+    def n_folds(self) -> int:
+        """How many folds were scored; 0 if the table was too small for any."""
+        return len(self.held_out)
+
+    def predict_held_out(self) -> tuple[Rows, NDArray[np.float64]]:
+        """The rows behind the chosen ``cv_loss``, and their probabilities or values there."""
+        alphas = self.results["ccp_alpha"][self.chosen : self.chosen + 2]
+        alpha = np.sqrt(alphas).prod() if len(alphas) == 2 else np.finfo(np.float64).max
+        width = len(self.model.tree.node_values(0))
+        rows, values = [np.empty(0, np.uint32)], [np.empty((0, width))]
+        for tree, part in zip(self.candidate.folds, self.held_out, strict=True):
+            pruned = tree.prune(alpha).with_shrinkage(self.shrinkage)
+            rows.append(part.rows)
+            values.append(
+                pruned.node_values().reshape(-1, width)[pruned.apply(part.table)[part.rows]]
+            )
+        return np.concatenate(rows), np.concatenate(values)
 
 
 def fit_pruned(
@@ -32,50 +107,147 @@ def fit_pruned(
     sample_weight: Any = None,
     progress: Progress = None,
     *,
-    cv: int | Iterable[tuple[Any, Any]] = 10,
-    rule: str = "1se",
+    cv: int | str | Iterable[tuple[Any, Any]] = "auto",
+    rule: str | None = "1se",
+    scoring: str | None = None,
     groups: Any = None,
+    times: Any = None,
 ) -> Pruned:
-    """Grow a tree and prune it. ``cv`` counts folds, or gives training and held-out rows."""
+    """Grow a tree for each fold and each of the `leaf_sizes`, and `choose` among their subtrees.
+
+    ``cv`` is passed to `make_folds` with ``groups`` and ``times``, unless it lists the training
+    and held-out rows itself. Here alone, ``min_samples_leaf`` and ``shrinkage`` may be "auto".
+    """
+    scoring = checked_scoring(scoring, settings)
     problem, schema = prepare(X, y, settings._replace(ccp_alpha=0.0), sample_weight)
-    if isinstance(cv, int | np.integer):
-        seed = draw_seed(0 if settings.random_state is None else settings.random_state)
-        folds = shuffled_folds(problem, int(cv), groups, seed)
+    table, targets, weights, _ = problem
+    n_rows, n_columns = shape_of(table)
+    if isinstance(cv, int | np.integer | str):
+        keys = row_keys(table, range(n_columns), weights, settings.n_jobs)
+        folds = make_folds(keys, targets, weights, settings, cv=cv, groups=groups, times=times)
+    elif groups is not None or times is not None:
+        raise ValueError("groups cannot change the folds that cv lists. Give one or the other.")
     else:
-        folds = given_folds(cv, shape_of(problem.table)[0])
-    if not folds:
-        leaf = Model(_core.fit(*problem), schema)
-        return Pruned(leaf, 0.0, _results_of_leaf(leaf), 0)
-    if settings.criterion == "poisson":
-        check_counts(folds, problem)
+        folds = given_folds(cv, n_rows)
+        check_counts(folds, targets, weights, settings)
 
-    tree, table = _core.cross_validate(*problem, folds, settings.n_jobs, progress)
-    results: Results = {**table, "n_leaves": table["n_leaves"].astype(np.int64)}
+    counted = n_rows if weights is None else int(np.count_nonzero(weights))
+    sizes = leaf_sizes(settings, counted if settings.min_samples_leaf == "auto" else n_rows)
+    return choose(
+        _grow(problem, sizes, folds, settings.n_jobs, progress),
+        [HeldOut(table, targets, weights, rows) for _, rows in folds],
+        schema,
+        settings,
+        rule=rule,
+        scoring=scoring,
+        training=HeldOut(table, targets, weights, np.arange(n_rows, dtype=np.uint32)),
+    )
+
+
+def checked_scoring(scoring: str | None, settings: Settings) -> str:
+    """The name of the score: by default Brier's for classes, and else the criterion's own."""
+    names = CLASS_SCORINGS if settings.classifies else NUMBER_SCORINGS
+    require("scoring", scoring, *words(*names), NONE)
+    return scoring or names[0 if settings.classifies else NUMBER_CRITERIA.index(settings.criterion)]
+
+
+def leaf_sizes(settings: Settings, n_rows: int) -> list[int]:
+    """The values of ``min_samples_leaf`` to try."""
+    if settings.min_samples_leaf != "auto":
+        return [count_rows(settings.min_samples_leaf, n_rows)]
+    return [1, 5, 20] if n_rows <= _LARGE_TABLE else [5, math.isqrt(n_rows) // 10]
+
+
+def choose(
+    candidates: Sequence[Candidate],
+    held_out: Sequence[HeldOut],
+    schema: Schema,
+    settings: Settings,
+    *,
+    rule: str | None = "1se",
+    scoring: str | None = None,
+    training: HeldOut | None = None,
+) -> Pruned:
+    """Keep the candidate that has the best subtree, and prune it by the ``rule``.
+
+    ``held_out`` has the rows of each fold. Without ``training``, the ``train_loss`` is NaN.
+    """
+    scoring = checked_scoring(scoring, settings)
+    shrinkages = _SHRINKAGES if settings.shrinkage == "auto" else (float(settings.shrinkage),)
+    if not held_out:
+        leaf = candidates[0].whole.prune_to_leaves(1).with_shrinkage(shrinkages[0])
+        results = _results_of_leaf(shrinkages[0])
+        return Pruned(Model(leaf, schema), results, 0, scoring, candidates[0], held_out)
+
+    tables = [
+        _core.score_subtrees(whole, training, folds, held_out, scoring, shrinkages, settings.n_jobs)
+        for _, whole, folds in candidates
+    ]
+    price = _price_of_doubling(tables) if rule == "1se" else 0.0
+    costs = np.array([_costs(table, price)[: None if rule else 1].min() for table in tables])
+    best = _last_within(costs, costs.min())
+    results = tables[best]
+    for name in ("cv_loss_se", "cv_excess_se"):
+        results[name] *= math.sqrt(_repeats(held_out))
     chosen = choose_subtree(results, rule)
-    model = Model(tree, schema).prune(n_leaves=int(results["n_leaves"][chosen]))
-    return Pruned(model, float(results["ccp_alpha"][chosen]), results, chosen)
+    tree = candidates[best].whole.prune_to_leaves(int(results["n_leaves"][chosen]))
+    model = Model(tree.with_shrinkage(results["shrinkage"][chosen]), schema)
+    return Pruned(model, results, chosen, scoring, candidates[best], held_out)
 
 
-def choose_subtree(results: Results, rule: str) -> int:
-    """The row of the smallest tree with the least loss, or within a standard error of it."""
+def choose_subtree(results: Results, rule: str | None) -> int:
+    """The row of the subtree to keep.
+
+    "min" takes the smallest with the least loss. "1se" takes the smallest within one paired
+    standard error of that, or a still smaller one where more leaves do not pay their price.
+    No rule takes the whole tree.
+    """
+    if rule is None:
+        return 0
     loss = results["cv_loss"]
-    best = _last_within(loss, np.nanmin(loss))
     if rule == "min":
-        return best
-    return _last_within(loss, loss[best] + np.nan_to_num(results["cv_loss_se"][best]))
+        return _last_within(loss, loss.min())
+    costs = _costs(results, _price_of_doubling([results]))
+    within_error = _last_within(loss, loss.min() + np.nan_to_num(results["cv_excess_se"]))
+    return max(within_error, _last_within(costs, costs.min()))
 
 
-def _last_within(loss: NDArray[np.float64], limit: float) -> int:
-    # Equal losses may differ in their last digits, being sums in different orders.
-    return int(np.flatnonzero(loss <= limit + abs(limit) * 1e-12)[-1])
+def _price_of_doubling(tables: Sequence[Results]) -> float:
+    """The drop in loss that makes a tree worth twice as many leaves.
+
+    On a large table, hundreds of leaves can each bring a gain that is real but too small to matter.
+    The price is 1% of the least loss, so a table without noise gets every leaf that it needs. It is
+    at most 10% of what the best tree gains on the root, so a weak signal is not priced out.
+    """
+    least = min(float(table["cv_loss"].min()) for table in tables)
+    return min(0.01 * least, 0.1 * (float(tables[0]["cv_loss"][-1]) - least))
 
 
-def _results_of_leaf(leaf: Model) -> Results:
-    row = {
-        "ccp_alpha": 0.0,
-        "n_leaves": 1,
-        "train_loss": leaf.nodes.impurity[0],
-        "cv_loss": np.nan,
-        "cv_loss_se": np.nan,
-    }
-    return {name: np.array([value]) for name, value in row.items()}
+def _costs(results: Results, price: float) -> NDArray[np.float64]:
+    return np.asarray(results["cv_loss"] + price * np.log2(results["n_leaves"]))
+
+
+def _grow(
+    problem: Problem, sizes: list[int], folds: list[Fold], n_jobs: int | None, progress: Progress
+) -> list[Candidate]:
+    all_rows: Fold = (None, np.empty(0, np.uint32))
+    trees = iter(_core.grow_folds(*problem, sizes, [all_rows, *folds], n_jobs, progress))
+    return [Candidate(size, next(trees), [next(trees) for _ in folds]) for size in sizes]
+
+
+def _repeats(held_out: Sequence[HeldOut]) -> float:
+    """How often the average row is scored. Scoring a row again is no new evidence."""
+    if any(part.table is not held_out[0].table for part in held_out):
+        return 1.0
+    rows = np.concatenate([part.rows for part in held_out])
+    return len(rows) / int(np.count_nonzero(np.bincount(rows)))
+
+
+def _last_within(loss: NDArray[np.float64], limit: Any) -> int:
+    return int(np.flatnonzero(loss <= limit * (1 + _ROUNDING))[-1])
+
+
+def _results_of_leaf(shrinkage: float) -> Results:
+    known = {"ccp_alpha": 0.0, "n_leaves": 1, "shrinkage": shrinkage}
+    losses = dict.fromkeys(("train_loss", "cv_loss", "cv_loss_se", "cv_excess_se"), np.nan)
+    return {name: np.array([value]) for name, value in (known | losses).items()}

@@ -8,25 +8,34 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from oxcart.fitting.validation import CLASS_CRITERIA, NUMBER_CRITERIA, check
 from oxcart.model.schema import Column, Schema
 
 if TYPE_CHECKING:
     from oxcart._core import _Params
 
-CLASS_CRITERIA = ("gini", "entropy", "log_loss")
-NUMBER_CRITERIA = ("squared_error", "absolute_error", "poisson")
+__all__ = [
+    "CLASS_CRITERIA",
+    "NUMBER_CRITERIA",
+    "Settings",
+    "core_params",
+    "count_features",
+    "count_rows",
+    "draw_seed",
+]
+
 _LARGEST_COUNT = 2**62
 _WHOLE = (int, np.integer)
 
 
 class Settings(NamedTuple):
-    """The estimators' parameters. Their types and ranges are for the caller to check."""
+    """The estimators' parameters. Call `checked` once, before fitting with them."""
 
     criterion: Any = "gini"
     splitter: Any = "best"
     max_depth: int | None = None
     min_samples_split: float = 2
-    min_samples_leaf: float = 1
+    min_samples_leaf: Any = 1
     min_weight_fraction_leaf: float = 0.0
     max_features: float | str | None = None
     random_state: int | np.random.RandomState | None = None
@@ -37,6 +46,18 @@ class Settings(NamedTuple):
     monotonic_cst: Any = None
     categorical_features: Any = "from_dtype"
     n_jobs: int | None = None
+    category_penalty: float = 1.5
+    shrinkage: Any = 0.0
+    search: Any = "greedy"
+    effort: float = 1
+    objective: Any = "impurity"
+
+    def checked(self, *, auto: bool = False) -> Settings:
+        """These settings, or a ``ParameterError``. ``auto`` says that they are cross-validated."""
+        for (name, default), value in zip(self._field_defaults.items(), self, strict=True):
+            if value is not default:
+                check(name, value, auto=auto)
+        return self
 
     @property
     def classifies(self) -> bool:
@@ -53,12 +74,14 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
     # draws stay as they were.
     shared = not isinstance(settings.random_state, _WHOLE)
     seed = draw_seed(settings.random_state) if draws or shared else 0
+    # Cross-validation puts each size that it tries in the place of this one.
+    leaf_size = 1 if settings.min_samples_leaf == "auto" else settings.min_samples_leaf
     return {
         "criterion": "entropy" if settings.criterion == "log_loss" else settings.criterion,
         "splitter": settings.splitter,
         "max_depth": _capped(settings.max_depth),
-        "min_samples_split": max(2, _count_rows(settings.min_samples_split, n_rows)),
-        "min_samples_leaf": _count_rows(settings.min_samples_leaf, n_rows),
+        "min_samples_split": max(2, count_rows(settings.min_samples_split, n_rows)),
+        "min_samples_leaf": count_rows(leaf_size, n_rows),
         "min_weight_fraction_leaf": float(settings.min_weight_fraction_leaf),
         "max_features": max_features if max_features < len(columns) else None,
         "max_leaf_nodes": _capped(settings.max_leaf_nodes),
@@ -66,6 +89,7 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
         "ccp_alpha": float(settings.ccp_alpha),
         "monotonic": _monotonic(settings.monotonic_cst, schema),
         "categorical": [at for at, column in enumerate(columns) if column.kind == "category"],
+        "category_penalty": float(settings.category_penalty),
         "seed": seed if draws else 0,
     }
 
@@ -97,7 +121,8 @@ def _capped(count: int | None) -> int | None:
     return None if count is None else min(int(count), _LARGEST_COUNT)
 
 
-def _count_rows(count_or_share: float, n_rows: int) -> int:
+def count_rows(count_or_share: float, n_rows: int) -> int:
+    """A number of rows, given as such or as a share of all ``n_rows``."""
     if isinstance(count_or_share, _WHOLE):
         return min(int(count_or_share), _LARGEST_COUNT)
     return math.ceil(count_or_share * n_rows)

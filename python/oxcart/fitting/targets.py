@@ -12,7 +12,7 @@ from oxcart.data.tables.arrays import array_column, may_be_rounded, with_spelled
 from oxcart.data.tables.sources import Coded, Plain, Source, as_plain
 from oxcart.data.tables.sparse import is_sparse
 from oxcart.fitting.classes import encode_classes, in_one_dtype
-from oxcart.model.schema import Target
+from oxcart.model.schema import DURATION, Target
 
 if TYPE_CHECKING:
     from oxcart._core import _Targets
@@ -26,8 +26,11 @@ def encode_targets(y: Any, classifies: bool) -> tuple[_Targets, tuple[Target, ..
     for _, source in outputs:
         _refuse_gaps(source)
     if not classifies:
-        numbers = _side_by_side([_numbers(source) for _, source in outputs])
-        return numbers, tuple(Target(name) for name, _ in outputs)
+        numbers, dtypes = zip(*(_numbers(source) for _, source in outputs), strict=True)
+        described = zip(outputs, dtypes, strict=True)
+        return _side_by_side(numbers), tuple(
+            Target(name, None, kind) for (name, _), kind in described
+        )
 
     found, codes = zip(*(encode_classes(source) for _, source in outputs), strict=True)
     targets = []
@@ -101,15 +104,22 @@ def _refuse_gaps(source: Source) -> None:
         )
 
 
-def _numbers(source: Source) -> NDArray[np.float64]:
+def _numbers(source: Source) -> tuple[NDArray[np.float64], str]:
+    """One output of a regression, and its `Target.dtype`. Durations become microseconds."""
     plain = as_plain(with_spelled_numbers(source))
-    if plain is None or plain.values.dtype.kind in "Mm":
-        raise ValueError("Regression needs numbers in y, not text, times or other objects.")
+    if plain is None or plain.values.dtype.kind == "M":
+        raise ValueError(
+            "Regression needs numbers or durations in y, not text, dates or other objects."
+        )
+    if plain.values.dtype.kind == "m":
+        if np.datetime_data(plain.values.dtype)[0] in ("Y", "M"):
+            raise ValueError("y counts months or years, which have no fixed length. Use days.")
+        return plain.values / np.timedelta64(1, "us"), DURATION
     numbers = np.require(plain.values, np.float64, ["C", "A"])
     finite = np.isfinite(numbers)
     if not finite.all():
         raise ValueError(f"Input y contains infinity or NaN, first in row {finite.argmin()}.")
-    return numbers
+    return numbers, "float64"
 
 
 def _side_by_side(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -25,8 +25,8 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Weights | None:
 
 def with_class_weights(
     weights: Weights | None, class_weight: Any, codes: NDArray[np.uint32], targets: Sequence[Target]
-) -> Weights:
-    """``weights`` times the weight of each row's class in every output."""
+) -> tuple[Weights, tuple[Target, ...]]:
+    """``weights`` times the weight of each row's class in every output, and targets that say so."""
     if isinstance(class_weight, dict) and len(targets) > 1:
         raise ValueError("For several outputs, class_weight is 'balanced' or a list of dicts.")
     per_output = class_weight if isinstance(class_weight, list) else [class_weight] * len(targets)
@@ -36,6 +36,7 @@ def with_class_weights(
             f"Got {len(per_output)} for {len(targets)}."
         )
     product = np.ones(len(codes)) if weights is None else weights.copy()
+    described = []
     for choice, output_codes, target in zip(per_output, codes.T, targets, strict=True):
         classes = target.classes or ()
         if isinstance(choice, dict):
@@ -43,12 +44,14 @@ def with_class_weights(
         elif choice == "balanced":
             by_class = len(codes) / (len(classes) * np.bincount(output_codes))
         elif choice is None:
+            described.append(target)
             continue
         else:
             raise ValueError(f"Each element of class_weight must be a dict, but got {choice!r}.")
         with np.errstate(over="ignore"):
             product *= by_class.take(output_codes)
-    return _checked(product, "class_weight times sample_weight")
+        described.append(target._replace(class_weights=tuple(by_class.tolist())))
+    return _checked(product, "class_weight times sample_weight"), tuple(described)
 
 
 def _listed(choice: dict[Any, Any], classes: Sequence[Scalar]) -> Weights:

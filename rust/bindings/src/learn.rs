@@ -2,10 +2,12 @@
 
 #![expect(clippy::too_many_arguments, reason = "these are Python signatures")]
 
+mod cross_validation;
+
 use std::sync::OnceLock;
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
-use oxcart::{Dataset, Error, Fold, Rule, Subtree, Targets};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use oxcart::{Dataset, Error, Rule, Targets};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
@@ -21,14 +23,13 @@ pub enum TargetsInput<'py> {
     Numbers(PyReadonlyArray2<'py, f64>),
 }
 
-type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
-type Rows<'py> = PyReadonlyArray1<'py, u32>;
+pub type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
 
 /// A chain takes time in the square of its rows, of which about this many make one step.
 const CHAIN_ROWS_PER_STEP: usize = 64;
 
 /// The data, and the steps that a fit of it may take. A small table can still make a long chain.
-fn dataset<'a>(
+pub fn dataset<'a>(
     table: &'a TableInput,
     targets: &'a TargetsInput,
     weights: &'a Weights,
@@ -62,40 +63,6 @@ pub fn fit(
         oxcart::fit(&data, &params, control)
     })
     .map(PyTree)
-}
-
-#[pyfunction]
-#[pyo3(signature = (table, targets, weights, params, folds, n_jobs=None, progress=None))]
-pub fn cross_validate<'py>(
-    py: Python<'py>,
-    table: TableInput<'_>,
-    targets: TargetsInput<'_>,
-    weights: Weights<'_>,
-    params: &Bound<'_, PyDict>,
-    folds: Vec<(Option<Rows<'_>>, Rows<'_>)>,
-    n_jobs: Option<isize>,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<(PyTree, Bound<'py, PyDict>)> {
-    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
-    let folds = folds.iter().map(|(train, held_out)| {
-        let train = train.as_ref().map(|rows| rows.as_slice()).transpose()?;
-        Ok(Fold { train, held_out: held_out.as_slice()? })
-    });
-    let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    let steps = steps.saturating_mul(folds.len() + 1);
-    let (tree, subtrees) = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
-        oxcart::cross_validate(&data, &params, &folds, control)
-    })?;
-    let results = PyDict::new(py);
-    let add = |name: &str, field: fn(&Subtree) -> f64| {
-        results.set_item(name, PyArray1::from_iter(py, subtrees.iter().map(field)))
-    };
-    add("ccp_alpha", |subtree| subtree.alpha)?;
-    add("n_leaves", |subtree| subtree.n_leaves as f64)?;
-    add("train_loss", |subtree| subtree.train_loss)?;
-    add("cv_loss", |subtree| subtree.cv_loss)?;
-    add("cv_loss_se", |subtree| subtree.cv_loss_se)?;
-    Ok((PyTree(tree), results))
 }
 
 type CutRow = (f64, f64, f64, Option<Vec<u32>>, bool, usize, f64);
@@ -160,8 +127,7 @@ pub fn fit_shard(
 /// Adds the learners to the module.
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
-    module.add_function(wrap_pyfunction!(cross_validate, module)?)?;
     module.add_function(wrap_pyfunction!(split_gains, module)?)?;
     module.add_function(wrap_pyfunction!(fit_shard, module)?)?;
-    Ok(())
+    cross_validation::register(module)
 }

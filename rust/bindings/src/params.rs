@@ -1,6 +1,6 @@
 //! Reading the parameters of a fit from a dict.
 
-use oxcart::{Criterion, Monotonic, Params, Splitter, Strategy};
+use oxcart::{Criterion, Monotonic, Params, Scoring, Splitter, Strategy};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -45,6 +45,19 @@ fn criterion(name: &str) -> PyResult<Criterion> {
         "absolute_error" => Criterion::AbsoluteError,
         "poisson" => Criterion::Poisson,
         other => return Err(unknown("criterion", other)),
+    })
+}
+
+/// The loss behind one of scikit-learn's names for a score.
+pub fn scoring(name: &str) -> PyResult<Scoring> {
+    Ok(match name {
+        "neg_brier_score" => Scoring::Brier,
+        "neg_log_loss" => Scoring::LogLoss,
+        "accuracy" => Scoring::Misclassification,
+        "neg_mean_squared_error" => Scoring::SquaredError,
+        "neg_mean_absolute_error" => Scoring::AbsoluteError,
+        "neg_mean_poisson_deviance" => Scoring::Poisson,
+        other => return Err(unknown("scoring", other)),
     })
 }
 

@@ -6,6 +6,6 @@ mod gains;
 #[cfg(feature = "kernels")]
 pub mod kernels;
 
-pub use cross_validation::{Fold, Subtree, cross_validate};
+pub use cross_validation::*;
 pub use fit::{fit, fit_shard};
 pub use gains::{Cut, split_gains};

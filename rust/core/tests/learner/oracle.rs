@@ -1,6 +1,6 @@
 //! Every node of small random trees, against a search that tries every split from scratch.
 
-use oxcart::{Control, Criterion, Fold};
+use oxcart::{Control, Criterion, Fold, HeldOut, Scoring};
 
 use crate::cases::Case;
 
@@ -121,9 +121,18 @@ fn cross_validation_equals_refitting_at_each_alpha() {
             parts.clone().map(|rows| rows.iter().map(|&row| row as u32).collect::<Vec<_>>());
         let folds = held_out.each_ref().map(|held_out| Fold { train: None, held_out });
         let data = case.dataset(case.x.view().into());
-        let (tree, path) =
-            oxcart::cross_validate(&data, &case.params, &folds, &Control::default()).unwrap();
-        assert_eq!(tree, case.fit());
+        let (control, size) = (&Control::default(), case.params.min_samples_leaf);
+        let trees = oxcart::grow_folds(&data, &case.params, &[size], &folds, control).unwrap();
+        let scored = held_out.each_ref().map(|rows| HeldOut { data: data.clone(), rows });
+        let pairs: Vec<_> = trees.iter().zip(&scored).collect();
+        let scoring = match case.params.criterion {
+            Criterion::SquaredError => Scoring::SquaredError,
+            Criterion::AbsoluteError => Scoring::AbsoluteError,
+            Criterion::Poisson => Scoring::Poisson,
+            _ => Scoring::Misclassification,
+        };
+        let path =
+            oxcart::score_subtrees(&case.fit(), None, &pairs, scoring, &[0.0], control).unwrap();
         for (index, subtree) in path.iter().enumerate() {
             let alpha =
                 path.get(index + 1).map_or(1e300, |next| next.alpha.sqrt() * subtree.alpha.sqrt());

@@ -1,0 +1,125 @@
+"""The values that each parameter may take, for the estimators, the command line and a cluster."""
+
+import math
+from collections.abc import Callable, Iterator
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+CLASS_CRITERIA = ("gini", "entropy", "log_loss")
+NUMBER_CRITERIA = ("squared_error", "absolute_error", "poisson")
+CLASS_SCORINGS = ("neg_brier_score", "neg_log_loss", "accuracy")
+# In the order of the criteria whose loss they measure.
+NUMBER_SCORINGS = ("neg_mean_squared_error", "neg_mean_absolute_error", "neg_mean_poisson_deviance")
+
+
+class ParameterError(ValueError):
+    """The parameter ``name`` has a bad value. ``problem`` continues a sentence that names it."""
+
+    def __init__(self, name: str, wanted: str, value: object) -> None:
+        super().__init__(name, wanted, value)
+        self.name, self.wanted, self.value = name, wanted, value
+        self.problem = f"must be {wanted}, not {value!r}"
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.problem}."
+
+
+class Allowed(NamedTuple):
+    """One kind of value: its description, and a test for it."""
+
+    text: str
+    holds: Callable[[Any], bool]
+
+
+def whole(least: int) -> Allowed:
+    """An integer of at least ``least``."""
+    return Allowed(
+        f"a whole number of at least {least}", lambda x: isinstance(x, Integral) and int(x) >= least
+    )
+
+
+def number(text: str, holds: Callable[[Any], bool]) -> Allowed:
+    """A real number that passes a test."""
+    return Allowed(text, lambda x: isinstance(x, Real) and holds(x))
+
+
+def words(*names: str) -> tuple[Allowed, ...]:
+    """Any of these strings."""
+
+    def word(name: str) -> Allowed:
+        return Allowed(repr(name), lambda x: isinstance(x, str) and x == name)
+
+    return tuple(map(word, names))
+
+
+def _is_array(value: object) -> bool:
+    return not np.isscalar(value) and (hasattr(value, "__len__") or hasattr(value, "__array__"))
+
+
+NONE = Allowed("None", lambda x: x is None)
+SHARE = number(
+    "a share above 0 and up to 1.0", lambda x: 0 < x <= 1 and not isinstance(x, Integral)
+)
+_AMOUNT = number("a finite number of at least 0", lambda x: 0 <= x < math.inf)
+_ARRAY = Allowed("an array-like", _is_array)
+
+_ALLOWED: dict[str, tuple[Allowed, ...]] = {
+    "criterion": words(*CLASS_CRITERIA, *NUMBER_CRITERIA),
+    "splitter": words("best", "random"),
+    "max_depth": (whole(1), NONE),
+    "min_samples_split": (whole(2), SHARE),
+    "min_samples_leaf": (whole(1), number("a share between 0 and 1", lambda x: 0 < x < 1)),
+    "min_weight_fraction_leaf": (number("a number from 0 to 0.5", lambda x: 0 <= x <= 0.5),),
+    "max_features": (whole(1), SHARE, *words("sqrt", "log2"), NONE),
+    "random_state": (
+        Allowed(
+            f"a whole number from 0 to {2**32 - 1}",
+            lambda x: isinstance(x, Integral) and 0 <= int(x) < 2**32,
+        ),
+        Allowed("a numpy RandomState", lambda x: isinstance(x, np.random.RandomState)),
+        NONE,
+    ),
+    "max_leaf_nodes": (whole(2), NONE),
+    "min_impurity_decrease": (_AMOUNT,),
+    "class_weight": (
+        Allowed("a dict, a list of dicts", lambda x: isinstance(x, dict | list)),
+        *words("balanced"),
+        NONE,
+    ),
+    "ccp_alpha": (_AMOUNT,),
+    "monotonic_cst": (Allowed("an array-like, a dict", _is_array), NONE),
+    "categorical_features": (_ARRAY, *words("from_dtype"), NONE),
+    "category_penalty": (_AMOUNT,),
+    "shrinkage": (_AMOUNT,),
+    "search": words("greedy", "lookahead"),
+    "effort": (number("a finite number above 0", lambda x: 0 < x < math.inf),),
+    "objective": words("impurity", "error"),
+    "n_jobs": (
+        Allowed("a whole number other than 0", lambda x: isinstance(x, Integral) and x != 0),
+        NONE,
+    ),
+    "verbose": (whole(0), Allowed("a boolean", lambda x: isinstance(x, np.bool_))),
+    "cv": (
+        *words("auto"),
+        whole(2),
+        Allowed("a splitter", lambda x: hasattr(x, "split") and hasattr(x, "get_n_splits")),
+        Allowed("a list of folds", lambda x: isinstance(x, list | tuple | Iterator)),
+    ),
+    "rule": (*words("1se", "min"), NONE),
+}
+# What cross-validation can choose.
+_AUTOMATIC = {name: (*words("auto"), *_ALLOWED[name]) for name in ("min_samples_leaf", "shrinkage")}
+
+
+def check(name: str, value: object, *, auto: bool = False) -> None:
+    """Raise `ParameterError` for a bad value. ``auto`` allows "auto" where it has a meaning."""
+    require(name, value, *(_AUTOMATIC if auto and name in _AUTOMATIC else _ALLOWED)[name])
+
+
+def require(name: str, value: object, *allowed: Allowed) -> None:
+    """Raise `ParameterError` unless the value is of one of the ``allowed`` kinds."""
+    if not any(kind.holds(value) for kind in allowed):
+        *others, last = (kind.text for kind in allowed)
+        raise ParameterError(name, f"{', '.join(others)} or {last}" if others else last, value)

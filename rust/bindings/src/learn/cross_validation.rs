@@ -1,0 +1,107 @@
+//! The three steps of a cross-validation.
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use oxcart::{Fold, HeldOut, Subtree};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::{TargetsInput, Weights, dataset};
+use crate::errors::to_python;
+use crate::input::{TableInput, view};
+use crate::tree::PyTree;
+use crate::{params, runtime};
+
+type Rows<'py> = PyReadonlyArray1<'py, u32>;
+
+#[derive(FromPyObject)]
+struct HeldOutInput<'py>(TableInput<'py>, TargetsInput<'py>, Weights<'py>, Rows<'py>);
+
+impl HeldOutInput<'_> {
+    fn read(&self) -> PyResult<HeldOut<'_>> {
+        Ok(HeldOut { data: dataset(&self.0, &self.1, &self.2)?.0, rows: self.3.as_slice()? })
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (table, features, weights, n_jobs=None))]
+fn row_keys<'py>(
+    py: Python<'py>,
+    table: TableInput<'_>,
+    features: Vec<usize>,
+    weights: Weights<'_>,
+    n_jobs: Option<isize>,
+) -> PyResult<Bound<'py, PyArray1<u64>>> {
+    let (table, weights) = (table.table()?, weights.as_ref().map(view).transpose()?);
+    let (rows, columns) = table.shape().map_err(to_python)?;
+    let keys = runtime::run(py, n_jobs, rows.saturating_mul(columns), None, |control| {
+        oxcart::row_keys(table, &features, weights, control)
+    })?;
+    Ok(PyArray1::from_vec(py, keys))
+}
+
+#[pyfunction]
+#[pyo3(signature = (table, targets, weights, params, leaf_sizes, folds, n_jobs=None, progress=None))]
+fn grow_folds(
+    py: Python<'_>,
+    table: TableInput<'_>,
+    targets: TargetsInput<'_>,
+    weights: Weights<'_>,
+    params: &Bound<'_, PyDict>,
+    leaf_sizes: Vec<usize>,
+    folds: Vec<(Option<Rows<'_>>, Rows<'_>)>,
+    n_jobs: Option<isize>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Vec<PyTree>> {
+    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    let folds = folds.iter().map(|(train, held_out)| {
+        let train = train.as_ref().map(|rows| rows.as_slice()).transpose()?;
+        Ok(Fold { train, held_out: held_out.as_slice()? })
+    });
+    let folds = folds.collect::<PyResult<Vec<_>>>()?;
+    let steps = steps.saturating_mul(folds.len() * leaf_sizes.len());
+    let trees = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
+        oxcart::grow_folds(&data, &params, &leaf_sizes, &folds, control)
+    })?;
+    Ok(trees.into_iter().map(PyTree).collect())
+}
+
+#[pyfunction]
+#[pyo3(signature = (whole, training, trees, held_out, scoring, shrinkages, n_jobs=None))]
+fn score_subtrees<'py>(
+    py: Python<'py>,
+    whole: PyRef<'_, PyTree>,
+    training: Option<HeldOutInput<'_>>,
+    trees: Vec<PyRef<'_, PyTree>>,
+    held_out: Vec<HeldOutInput<'_>>,
+    scoring: &str,
+    shrinkages: Vec<f64>,
+    n_jobs: Option<isize>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (whole, scoring) = (&whole.0, params::scoring(scoring)?);
+    let training = training.as_ref().map(HeldOutInput::read).transpose()?;
+    let held_out = held_out.iter().map(HeldOutInput::read).collect::<PyResult<Vec<_>>>()?;
+    let folds: Vec<_> = trees.iter().map(|tree| &tree.0).zip(&held_out).collect();
+    let rows: usize = held_out.iter().chain(&training).map(|part| part.rows.len()).sum();
+    let subtrees = runtime::run(py, n_jobs, rows * shrinkages.len(), None, |control| {
+        oxcart::score_subtrees(whole, training.as_ref(), &folds, scoring, &shrinkages, control)
+    })?;
+    let results = PyDict::new(py);
+    let add = |name: &str, field: fn(&Subtree) -> f64| {
+        results.set_item(name, PyArray1::from_iter(py, subtrees.iter().map(field)))
+    };
+    add("ccp_alpha", |subtree| subtree.alpha)?;
+    let n_leaves = subtrees.iter().map(|subtree| subtree.n_leaves as i64);
+    results.set_item("n_leaves", PyArray1::from_iter(py, n_leaves))?;
+    add("shrinkage", |subtree| subtree.shrinkage)?;
+    add("train_loss", |subtree| subtree.train_loss)?;
+    add("cv_loss", |subtree| subtree.cv_loss)?;
+    add("cv_loss_se", |subtree| subtree.cv_loss_se)?;
+    add("cv_excess_se", |subtree| subtree.cv_excess_se)?;
+    Ok(results)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(row_keys, module)?)?;
+    module.add_function(wrap_pyfunction!(grow_folds, module)?)?;
+    module.add_function(wrap_pyfunction!(score_subtrees, module)?)
+}

@@ -1,0 +1,78 @@
+//! Growing the trees of a cross-validation from one sort of the table.
+
+use super::bad_folds;
+use crate::data::sample::Sample;
+use crate::grow::Job;
+use crate::index::ABSENT;
+use crate::learn::fit::prepare_all;
+use crate::{Control, Dataset, Params, Result, Tree, memory, parallel};
+
+/// Trees grow side by side while their tables hold no more cells than this in all.
+const CONCURRENT_CELLS: usize = 32 << 20;
+
+/// One division of the table's rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Fold<'a> {
+    /// The rows to fit; `None` for all that are not held out.
+    pub train: Option<&'a [u32]>,
+    /// The rows to score.
+    pub held_out: &'a [u32],
+}
+
+impl Fold<'_> {
+    /// Whether each of the table's `rows` is fitted.
+    fn training_mask(&self, rows: usize) -> Result<Vec<bool>> {
+        let mut trains = memory::filled(rows, self.train.is_none())?;
+        for &row in self.train.unwrap_or(self.held_out) {
+            let Some(mark) = trains.get_mut(row as usize) else {
+                return Err(bad_folds(format!("names a row beyond the {rows} of X")));
+            };
+            if *mark && self.train.is_some() {
+                return Err(bad_folds(format!("trains on row {row} twice in one fold")));
+            }
+            *mark = self.train.is_some();
+        }
+        Ok(trains)
+    }
+}
+
+/// Grows an unpruned tree for each of the `leaf_sizes` and, within that, for each fold.
+/// A leaf size takes the place of [`Params::min_samples_leaf`].
+pub fn grow_folds(
+    data: &Dataset,
+    params: &Params,
+    leaf_sizes: &[usize],
+    folds: &[Fold],
+    control: &Control,
+) -> Result<Vec<Tree>> {
+    let (rows, columns) = data.table.shape()?;
+    let (sample, index) = prepare_all(data, params, leaf_sizes.len() * folds.len(), control)?;
+    let grow = |(leaf_size, fold): (usize, Fold)| {
+        let params = Params { min_samples_leaf: leaf_size.max(1), ..params.clone() };
+        let trains = fold.training_mask(rows)?;
+        let mut source = memory::with_capacity(sample.len())?;
+        let new_ids = memory::collect(sample.source.iter().map(|&row| {
+            if !trains[row as usize] {
+                return ABSENT;
+            }
+            source.push(row);
+            source.len() as u32 - 1
+        }))?;
+        if source.is_empty() {
+            return Err(bad_folds("leaves a fold no row of positive weight to fit".into()));
+        }
+        let sample = Sample::of_sorted(source, data, params.criterion)?;
+        let index = index.subset(&new_ids, sample.len(), control)?;
+        Job::new(data, &sample, &params, control)?.grow(index)
+    };
+    let tasks: Vec<_> =
+        leaf_sizes.iter().flat_map(|&size| folds.iter().map(move |&fold| (size, fold))).collect();
+    let at_once = CONCURRENT_CELLS / rows.saturating_mul(columns);
+    let mut trees = Vec::new();
+    for group in
+        tasks.chunks(if at_once < parallel::threads() { at_once.max(1) } else { usize::MAX })
+    {
+        trees.extend(parallel::map(group.to_vec(), grow)?);
+    }
+    Ok(trees)
+}
