@@ -1,6 +1,7 @@
 //! The extension module `oxcart._core`: arrays in and out, the GIL, threads, signals and errors.
 
 mod errors;
+mod forest;
 mod input;
 mod learn;
 mod model_file;
@@ -16,10 +17,12 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<tree::PyTree>()?;
+    module.add_class::<forest::PyForest>()?;
     module.add_class::<row::RowPredictor>()?;
     module.add_function(wrap_pyfunction!(model_file::encode_model, module)?)?;
     module.add_function(wrap_pyfunction!(model_file::decode_model, module)?)?;
     module.add("MAX_FILE_BYTES", oxcart::model::MAX_FILE_BYTES)?;
+    module.add("BINARY_SIGNATURE", oxcart::model::BINARY_SIGNATURE)?;
     learn::register(module)?;
     module.add_function(wrap_pyfunction!(runtime::thread_count, module)?)?;
     Ok(())

@@ -1,12 +1,15 @@
 //! The model file, and between `oxcart.model.schema`'s tuples and the core's schema.
 
-use oxcart::model::{self, Feature, Kind, Reading, Scalar, Schema, Score, Target};
+use oxcart::model::{
+    self, Encoding, Feature, Fitted, Kind, Reading, Scalar, Schema, Score, Target,
+};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple};
 
 use crate::errors::to_python;
+use crate::forest::PyForest;
 use crate::tree::PyTree;
 
 const KINDS: [(&str, Kind); 9] = [
@@ -146,14 +149,26 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
     types.call_method1("Schema", (columns, targets, schema.named, reading.transpose()?, scores))
 }
 
+/// The core's side of a `Tree` or a `Forest`.
+pub fn fitted(object: &Bound<'_, PyAny>) -> PyResult<Fitted> {
+    match object.cast::<PyForest>() {
+        Ok(forest) => Ok(Fitted::Forest(forest.get().0.clone())),
+        Err(_) => Ok(Fitted::Tree(object.cast::<PyTree>()?.get().0.clone())),
+    }
+}
+
 #[pyfunction]
+#[pyo3(signature = (model, schema, binary=false))]
 pub fn encode_model<'py>(
-    py: Python<'py>,
-    tree: &PyTree,
+    model: &Bound<'py, PyAny>,
     schema: Option<&Bound<'py, PyAny>>,
+    binary: bool,
 ) -> PyResult<Bound<'py, PyBytes>> {
     let schema = schema.map(read_schema).transpose()?;
-    let data = py.detach(|| model::encode(&tree.0, schema.as_ref())).map_err(to_python)?;
+    let (py, fitted) = (model.py(), fitted(model)?);
+    let encoding = if binary { Encoding::Binary } else { Encoding::Readable };
+    let data =
+        py.detach(|| model::encode(&fitted, schema.as_ref(), encoding)).map_err(to_python)?;
     // Unlike `PyBytes::new`, this raises MemoryError.
     PyBytes::new_with(py, data.len(), |bytes| {
         bytes.copy_from_slice(&data);
@@ -165,7 +180,11 @@ pub fn encode_model<'py>(
 pub fn decode_model<'py>(
     py: Python<'py>,
     data: &[u8],
-) -> PyResult<(PyTree, Option<Bound<'py, PyAny>>)> {
-    let (tree, schema) = py.detach(|| model::decode(data)).map_err(to_python)?;
-    Ok((PyTree(tree), schema.map(|schema| write_schema(py, &schema)).transpose()?))
+) -> PyResult<(Bound<'py, PyAny>, Option<Bound<'py, PyAny>>)> {
+    let (fitted, schema) = py.detach(|| model::decode(data)).map_err(to_python)?;
+    let model = match fitted {
+        Fitted::Tree(tree) => PyTree(tree).into_bound_py_any(py)?,
+        Fitted::Forest(forest) => PyForest(forest).into_bound_py_any(py)?,
+    };
+    Ok((model, schema.map(|schema| write_schema(py, &schema)).transpose()?))
 }

@@ -4,8 +4,7 @@
 //! goes to `oxcart.data.rows`, which hands it to the batch path, so both answer and refuse alike.
 
 use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArrayMethods};
-use oxcart::Tree;
-use oxcart::model::Kind;
+use oxcart::model::{Fitted, Kind};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{
@@ -15,8 +14,7 @@ use pyo3::types::{
 use pyo3::{IntoPyObjectExt, intern};
 
 use crate::errors::to_python;
-use crate::model_file::{each, kind_of};
-use crate::tree::PyTree;
+use crate::model_file::{each, fitted, kind_of};
 
 /// Rows up to this wide are encoded on the stack.
 const NARROW: usize = 64;
@@ -73,7 +71,7 @@ impl Encoding {
 
 #[pyclass(frozen, module = "oxcart._core")]
 pub struct RowPredictor {
-    tree: Py<PyTree>,
+    fitted: Fitted,
     schema: Py<PyAny>,
     columns: Vec<(Py<PyString>, Encoding)>,
     all_numbers: bool,
@@ -218,16 +216,31 @@ impl RowPredictor {
         }
     }
 
-    fn leaf(&self, row: &Bound<'_, PyAny>) -> PyResult<(&Tree, usize)> {
+    /// Calls `job` with the row's floats.
+    #[inline]
+    fn with_cells(
+        &self,
+        row: &Bound<'_, PyAny>,
+        job: impl FnOnce(&[f64]) -> oxcart::Result<()>,
+    ) -> PyResult<()> {
         let (mut narrow, mut wide) = ([0.0; NARROW], Vec::new());
-        let cells = narrow.get_mut(..self.columns.len()).unwrap_or_else(|| {
-            wide.resize(self.columns.len(), 0.0);
-            &mut wide
-        });
+        let cells = zeros(&mut narrow, &mut wide, self.columns.len());
         self.read(row, cells)?;
-        let tree = &self.tree.get().0;
-        Ok((tree, tree.leaf(cells).map_err(to_python)?))
+        job(cells).map_err(to_python)
     }
+}
+
+/// `len` zeros: those on the stack if they are enough, and otherwise on the heap.
+#[inline]
+fn zeros<'a, T: Copy + Default>(
+    stack: &'a mut [T],
+    heap: &'a mut Vec<T>,
+    len: usize,
+) -> &'a mut [T] {
+    stack.get_mut(..len).unwrap_or_else(|| {
+        heap.resize(len, T::default());
+        heap
+    })
 }
 
 /// One output's answer as it is, or several in a list.
@@ -246,7 +259,7 @@ fn per_output<'py>(
 impl RowPredictor {
     #[new]
     fn new(
-        tree: Py<PyTree>,
+        model: Bound<'_, PyAny>,
         schema: Bound<'_, PyAny>,
         labels: Vec<Vec<Py<PyAny>>>,
         fallback: Bound<'_, PyAny>,
@@ -254,7 +267,8 @@ impl RowPredictor {
         let columns = each(&schema, "columns", |column| {
             Ok((column.getattr("name")?.extract()?, Encoding::new(column)?))
         })?;
-        let counts = tree.get().n_classes().unwrap_or_default();
+        let fitted = fitted(&model)?;
+        let counts = fitted.first().n_classes().unwrap_or_default();
         if !labels.iter().map(Vec::len).eq(counts.iter().map(|&count| count as usize)) {
             return Err(PyValueError::new_err("the schema's classes do not match the tree's"));
         }
@@ -265,7 +279,7 @@ impl RowPredictor {
             markers: fallback.call_method1("markers_of", (&schema,))?.extract()?,
             schema: schema.unbind(),
             fallback: fallback.unbind(),
-            tree,
+            fitted,
             columns,
             labels,
         })
@@ -279,24 +293,23 @@ impl RowPredictor {
 
     #[pyo3(signature = (row, /))]
     fn predict<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, (tree, leaf)) = (row.py(), self.leaf(row)?);
-        let outputs = tree.n_outputs();
-        per_output(py, outputs, |output| match tree.dense_values() {
-            Some(values) if self.labels.is_empty() => {
-                values[leaf * outputs + output].into_bound_py_any(py)
-            }
-            _ => {
-                let class = tree.leaf_classes().map_err(to_python)?[leaf * outputs + output];
-                Ok(self.labels[output][class as usize].bind(py).clone())
-            }
-        })
+        let (py, outputs) = (row.py(), self.fitted.first().n_outputs());
+        if self.labels.is_empty() {
+            let (mut one, mut many) = ([0.0], Vec::new());
+            let values = zeros(&mut one, &mut many, outputs);
+            self.with_cells(row, |cells| self.fitted.row_values(cells, values))?;
+            return per_output(py, outputs, |output| values[output].into_bound_py_any(py));
+        }
+        let (mut one, mut many) = ([0], Vec::new());
+        let classes = zeros(&mut one, &mut many, outputs);
+        self.with_cells(row, |cells| self.fitted.row_classes(cells, classes))?;
+        per_output(py, outputs, |at| Ok(self.labels[at][classes[at] as usize].bind(py).clone()))
     }
 
     #[pyo3(signature = (row, /))]
     fn predict_proba<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, (tree, leaf)) = (row.py(), self.leaf(row)?);
-        let mut probabilities = vec![0.0; tree.value_width()];
-        tree.leaf_value(leaf, |class, probability| probabilities[class] = probability);
+        let (py, mut probabilities) = (row.py(), vec![0.0; self.fitted.first().value_width()]);
+        self.with_cells(row, |cells| self.fitted.row_values(cells, &mut probabilities))?;
         let mut probabilities = probabilities.into_iter();
         per_output(py, self.labels.len(), |output| {
             let own = probabilities.by_ref().take(self.labels[output].len());

@@ -1,7 +1,9 @@
 //! The fitted tree, as Python sees it. Arrays come back flat, and `oxcart.Model` shapes them.
 
 use numpy::{IntoPyArray, PyArray1};
+use oxcart::model::{Fitted, decode};
 use oxcart::{Control, Criterion, Objective, PathEntry, Table, Tree, memory};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
@@ -14,14 +16,30 @@ pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// Fewer steps than this take less time than handing the GIL to another thread and back.
 const KEEP_THE_GIL: usize = 64;
 /// About how many levels a row descends in one of [`runtime::run`]'s steps.
-const LEVELS_A_STEP: usize = 32;
+pub const LEVELS_A_STEP: usize = 32;
 
 #[pyclass(frozen, eq, name = "Tree", module = "oxcart._core")]
 #[derive(PartialEq)]
 pub struct PyTree(pub Tree);
 
+/// Runs `job` on a table, each of whose rows visits about `levels` nodes.
+pub fn on_table<T: Send>(
+    table: &Bound<'_, PyAny>,
+    n_jobs: Option<isize>,
+    levels: usize,
+    job: impl FnOnce(&Table, &Control) -> oxcart::Result<T> + Send,
+) -> PyResult<T> {
+    let input: TableInput = table.extract()?;
+    let (py, table) = (table.py(), input.table()?);
+    let rows = table.shape().map_err(to_python)?.0;
+    let steps = rows.saturating_mul((levels / LEVELS_A_STEP).max(1));
+    if steps < KEEP_THE_GIL {
+        return job(&table, &Control::default()).map_err(to_python);
+    }
+    runtime::run(py, n_jobs, steps, None, |control| job(&table, control))
+}
+
 impl PyTree {
-    /// Runs `job` on a table, each of whose rows visits about `levels` nodes.
     fn on_table<T: Send>(
         &self,
         table: &Bound<'_, PyAny>,
@@ -29,14 +47,7 @@ impl PyTree {
         levels: usize,
         job: impl FnOnce(&Tree, &Table, &Control) -> oxcart::Result<T> + Send,
     ) -> PyResult<T> {
-        let input: TableInput = table.extract()?;
-        let (py, table) = (table.py(), input.table()?);
-        let rows = table.shape().map_err(to_python)?.0;
-        let steps = rows.saturating_mul((levels / LEVELS_A_STEP).max(1));
-        if steps < KEEP_THE_GIL {
-            return job(&self.0, &table, &Control::default()).map_err(to_python);
-        }
-        runtime::run(py, n_jobs, steps, None, |control| job(&self.0, &table, control))
+        on_table(table, n_jobs, levels, |table, control| job(&self.0, table, control))
     }
 
     /// Runs a job whose cost follows the size of the tree.
@@ -53,15 +64,18 @@ impl PyTree {
 impl PyTree {
     #[new]
     fn new(py: Python<'_>, data: &[u8]) -> PyResult<Self> {
-        py.detach(|| oxcart::model::decode(data)).map(|(tree, _)| Self(tree)).map_err(to_python)
+        match py.detach(|| decode(data)).map_err(to_python)?.0 {
+            Fitted::Tree(tree) => Ok(Self(tree)),
+            Fitted::Forest(_) => Err(PyValueError::new_err("the data is a forest, not one tree")),
+        }
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        Ok((model_file::encode_model(py, self, None)?,))
+    fn __getnewargs__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        Ok((model_file::encode_model(this, None, true)?,))
     }
 
     #[getter]
-    fn criterion(&self) -> &'static str {
+    pub fn criterion(&self) -> &'static str {
         match self.0.criterion() {
             Criterion::Gini => "gini",
             Criterion::Entropy => "entropy",
@@ -82,7 +96,7 @@ impl PyTree {
     }
 
     #[getter]
-    pub fn n_classes(&self) -> Option<&[u32]> {
+    fn n_classes(&self) -> Option<&[u32]> {
         self.0.n_classes()
     }
 
@@ -166,7 +180,7 @@ impl PyTree {
         py: Python<'py>,
         table: &Bound<'py, PyAny>,
         n_jobs: Option<isize>,
-    ) -> PyResult<(Array<'py, i64>, Array<'py, i64>)> {
+    ) -> PyResult<(Array<'py, i64>, Array<'py, i32>)> {
         let (starts, nodes) = self.on_table(table, n_jobs, self.depth()?, Tree::decision_path)?;
         Ok((starts.into_pyarray(py), nodes.into_pyarray(py)))
     }

@@ -1,11 +1,70 @@
 //! What users hold: one tree or many, with a schema. Predicting, saving and loading.
 
 mod file;
+mod forest;
+mod out_of_bag;
+mod paths;
 mod predict;
 mod schema;
 #[cfg(test)]
 mod tests;
 mod validate;
 
-pub use file::{FORMAT_VERSION, MAX_FILE_BYTES, decode, encode};
+pub use file::{BINARY_SIGNATURE, Encoding, FORMAT_VERSION, MAX_FILE_BYTES, decode, encode};
+pub use forest::Forest;
+pub use out_of_bag::{Importance, Training};
+pub use paths::Paths;
 pub use schema::{Feature, Kind, Reading, Scalar, Schema, Score, Target};
+
+use crate::{Result, Tree};
+
+/// One tree or a forest.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Fitted {
+    /// One tree.
+    Tree(Tree),
+    /// Trees whose predictions are averaged.
+    Forest(Forest),
+}
+
+impl Fitted {
+    /// Its one tree, or its many.
+    pub fn trees(&self) -> &[Tree] {
+        match self {
+            Self::Tree(tree) => std::slice::from_ref(tree),
+            Self::Forest(forest) => forest.trees(),
+        }
+    }
+
+    /// The first tree, which has the columns, outputs, shrinkage and costs of them all.
+    pub fn first(&self) -> &Tree {
+        &self.trees()[0]
+    }
+
+    /// Writes one row's numbers or probabilities into [`Tree::value_width`] zeros.
+    #[inline]
+    pub fn row_values(&self, row: &[f64], output: &mut [f64]) -> Result<()> {
+        match self {
+            Self::Tree(tree) => tree.leaf_value(tree.leaf(row)?, |at, value| output[at] = value),
+            Self::Forest(forest) => forest.row_values(row, output)?,
+        }
+        Ok(())
+    }
+
+    /// Writes one row's class code for each output.
+    #[inline]
+    pub fn row_classes(&self, row: &[f64], classes: &mut [u32]) -> Result<()> {
+        match self {
+            Self::Tree(tree) => {
+                let own = &tree.leaf_classes()?[tree.leaf(row)? * tree.n_outputs()..];
+                classes.iter_mut().zip(own).for_each(|(class, own)| *class = *own);
+                Ok(())
+            }
+            Self::Forest(forest) => {
+                let mut probabilities = crate::tree::zeroed(forest.first().value_width(), 1)?;
+                forest.row_values(row, &mut probabilities)?;
+                forest.choose_classes(&probabilities, classes)
+            }
+        }
+    }
+}

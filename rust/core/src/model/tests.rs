@@ -4,7 +4,7 @@ use ndarray::{Array2, ShapeBuilder};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{decode, encode};
+use super::{Encoding, Fitted, Forest, decode, encode};
 use crate::{
     Column, Compressed, Control, Criterion, Major, NodeStats, Objective, Outputs, Rule, Split,
     Table, Tree, TreeBuilder, TreeInfo, parallel,
@@ -168,7 +168,23 @@ proptest! {
 
     #[test]
     fn a_file_gives_back_its_tree(tree in any_tree()) {
-        prop_assert_eq!(decode(&encode(&tree, None)?)?, (tree, None));
+        let forest = Forest::new(vec![tree.clone(), tree.prune(0.02)?])?.with_shrinkage(2.0)?;
+        for fitted in [Fitted::Tree(tree), Fitted::Forest(forest)] {
+            for encoding in [Encoding::Readable, Encoding::Binary] {
+                prop_assert_eq!(&decode(&encode(&fitted, None, encoding)?)?.0, &fitted);
+            }
+        }
+    }
+
+    #[test]
+    fn a_forest_averages_its_trees(trees in prop::collection::vec(any_tree(), 1..4), rows in any_rows(300)) {
+        let expected = rows.iter().map(|row| {
+            let values = trees.iter().map(|tree| (descend(tree, 0, row) as f64).sin());
+            values.sum::<f64>() / trees.len() as f64
+        });
+        let table = Array2::from_shape_fn((rows.len(), COLUMNS), |(row, column)| rows[row][column]);
+        let found = Forest::new(trees.clone())?.predict_values(&table.view().into(), &Control::default())?;
+        prop_assert_eq!(found, expected.collect::<Vec<_>>());
     }
 
     #[test]

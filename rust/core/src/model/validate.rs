@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use super::{Feature, Kind, Scalar, Schema, Score};
+use super::{Feature, Fitted, Kind, Scalar, Schema, Score};
 use crate::tree::MAX_NODES;
 use crate::{ClassWeights, Criterion, Error, Result, Rule, SplitRef, Tree, Values, memory};
 
@@ -24,14 +24,12 @@ macro_rules! ensure {
 }
 pub(super) use ensure;
 
-/// A tree that was read from a file, once it has been checked, with its shrinkage and costs.
-pub(super) fn validated(tree: Tree, shrinkage: f64, costs: Option<&[f64]>) -> Result<Tree> {
-    check_tree(&tree)?;
-    let adjusted = tree.with_shrinkage(shrinkage).and_then(|tree| tree.with_costs(costs));
-    adjusted.map_err(|error| match error {
-        Error::Parameter { .. } => damaged(error),
-        _ => error,
-    })
+/// What would be a caller's mistake is damage when it comes from a file.
+pub(super) fn refused_as_damaged(error: Error) -> Error {
+    match error {
+        Error::OutOfMemory { .. } => error,
+        _ => damaged(error),
+    }
 }
 
 pub(super) fn check_tree(tree: &Tree) -> Result<()> {
@@ -179,7 +177,8 @@ fn are_distinct(labels: &[Scalar]) -> bool {
     })
 }
 
-pub(super) fn check_schema(schema: &Schema, tree: &Tree) -> Result<()> {
+pub(super) fn check_schema(schema: &Schema, fitted: &Fitted) -> Result<()> {
+    let tree = fitted.first();
     let Schema { columns, targets, reading, scores, .. } = schema;
     for Score { name, value, baseline, error, .. } in scores {
         let finite = [Some(*value), *baseline, *error].into_iter().flatten().all(f64::is_finite);
@@ -209,6 +208,10 @@ pub(super) fn check_schema(schema: &Schema, tree: &Tree) -> Result<()> {
         });
         ensure!(sound, "the class weights of output {output} do not suit its classes");
     }
+    fitted.trees().iter().try_for_each(|tree| check_split_kinds(tree, columns))
+}
+
+fn check_split_kinds(tree: &Tree, columns: &[Feature]) -> Result<()> {
     for id in 0..tree.node_count() {
         let Some(split) = tree.split(id) else { continue };
         let Feature { name, kind, levels, .. } = &columns[split.feature as usize];

@@ -4,6 +4,7 @@ mod builder;
 mod cells;
 mod floats;
 mod knapsack;
+mod leaf_values;
 mod nodes;
 mod prune;
 mod router;
@@ -20,13 +21,17 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 pub use builder::{Outputs, TreeBuilder, TreeInfo};
+pub(crate) use cells::RoundedRows;
+pub(crate) use floats::fits_single;
 pub use knapsack::{Knapsack, Objective, best_subtrees};
 pub use nodes::NodeStats;
 pub(crate) use nodes::{MAX_NODES, Nodes};
 pub use prune::PathEntry;
 pub(crate) use router::Router;
+pub(crate) use shrinkage::check_shrunken_size;
 pub use shrinkage::shrinkage_factor;
 pub use split::{Rule, Split, SplitRef};
+pub(crate) use values::ClassChooser;
 pub use values::{ClassWeights, PredictedClass, Values};
 
 use crate::{Criterion, Error, Result, Table};
@@ -52,6 +57,7 @@ pub struct Tree {
 struct Cache {
     router: OnceBox<Router>,
     leaf_classes: OnceBox<Vec<u32>>,
+    leaf_shares: OnceBox<leaf_values::LeafShares>,
 }
 
 impl PartialEq for Tree {

@@ -78,7 +78,7 @@ pub(crate) struct Nodes {
 
 /// The usual threshold between two training values.
 #[inline]
-pub(crate) fn halfway(below: f64, above: f64) -> f64 {
+fn halfway(below: f64, above: f64) -> f64 {
     below / 2.0 + above / 2.0
 }
 
@@ -151,11 +151,14 @@ impl Nodes {
         Rule::Levels { left: &self.codes[start..middle], right: &self.codes[middle..end] }
     }
 
-    /// Makes room for a tree of so many splits.
-    pub fn reserve(&mut self, splits: usize) -> Result<()> {
-        memory::reserve(&mut self.nodes, 2 * splits + 1)?;
-        memory::reserve(&mut self.branches, splits)?;
-        memory::reserve(&mut self.flags, splits)
+    /// No nodes yet, with room for a tree of so many splits.
+    pub fn with_capacity(splits: usize) -> Result<Self> {
+        Ok(Self {
+            nodes: memory::with_capacity(2 * splits + 1)?,
+            branches: memory::with_capacity(splits)?,
+            flags: memory::with_capacity(splits)?,
+            ..Self::default()
+        })
     }
 
     #[inline]

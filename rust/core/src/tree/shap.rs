@@ -1,4 +1,4 @@
-//! Exact Shapley values, where an unknown column follows both children by their training weight.
+//! Exact Shapley values (path-dependent TreeSHAP), where an unknown column follows both children by their training weight.
 //!
 //! On the path to a leaf, let `z` be the share of weight that passes a column's splits, and `o` be
 //! 1 if the row passes them all and 0 if not. The leaf gives column `i` its value times
@@ -50,6 +50,8 @@ impl Point {
 #[derive(Debug, Clone, Copy)]
 struct Edge {
     parent: usize,
+    /// The column that the parent tests.
+    column: u32,
     is_left: bool,
     /// The share of the parent's weight that takes it.
     share: f64,
@@ -81,21 +83,29 @@ struct Scratch {
 
 impl<'a> Plan<'a> {
     fn new(tree: &'a Tree) -> Result<Self> {
-        let root = Edge { parent: 0, is_left: false, share: 1.0, earlier_share: 1.0, earlier: 0 };
+        let root = Edge {
+            parent: 0,
+            column: 0,
+            is_left: false,
+            share: 1.0,
+            earlier_share: 1.0,
+            earlier: 0,
+        };
         let mut edges = memory::filled(tree.node_count(), root)?;
         for (parent, children) in tree.splits() {
+            let column = tree.split(parent).map_or(0, |split| split.feature);
             for (side, share) in tree.child_shares(children).into_iter().enumerate() {
-                edges[children[side]] = Edge { parent, is_left: side == 0, share, ..root };
+                edges[children[side]] = Edge { parent, column, is_left: side == 0, share, ..root };
             }
         }
         let mut latest: Vec<usize> = zeroed(tree.n_features(), 1)?;
         let (mut columns, mut most_columns) = (0, 1);
         tree.walk(0, |visit| {
             let (Visit::Enter(node) | Visit::Leave(node)) = visit;
-            let Some(split) = tree.split(edges[node].parent).filter(|_| node != 0) else {
+            if node == 0 {
                 return Ok(());
-            };
-            let latest = &mut latest[split.feature as usize];
+            }
+            let latest = &mut latest[edges[node].column as usize];
             if let Visit::Enter(_) = visit {
                 edges[node].earlier_share = edges[*latest].earlier_share * edges[*latest].share;
                 edges[node].earlier = std::mem::replace(latest, node);
@@ -145,13 +155,16 @@ impl<'a> Plan<'a> {
         self.tree.walk(0, |visit| {
             let (Visit::Enter(node) | Visit::Leave(node)) = visit;
             let edge = self.edges[node];
-            let Some(split) = self.tree.split(edge.parent).filter(|_| node != 0) else {
+            if node == 0 {
                 return Ok(());
-            };
-            let (column, passed) = (split.feature as usize, passes[edge.earlier]);
+            }
+            let (column, passed) = (edge.column as usize, passes[edge.earlier]);
             let (before, after) = (edge.earlier_share, edge.earlier_share * edge.share);
             if let Visit::Enter(_) = visit {
-                passes[node] = passed && split.goes_left(cell(column)) == edge.is_left;
+                passes[node] = passed && {
+                    let split = self.tree.split(edge.parent);
+                    split.is_some_and(|split| split.goes_left(cell(column)) == edge.is_left)
+                };
                 let (above, own) = products[depth * lanes..][..2 * lanes].split_at_mut(lanes);
                 depth += 1;
                 let known = f64::from(u8::from(passes[node]));
@@ -224,9 +237,25 @@ impl Tree {
     /// Rows × columns × [`Tree::value_width`]. Summed over the columns and added to
     /// [`Tree::expected_value`], they give [`Tree::predict_values`].
     pub fn shap_values(&self, table: &Table, control: &Control) -> Result<Vec<f64>> {
-        let (rows, plan) = (self.count_rows(table)?, Plan::new(self)?);
+        let mut output = self.zeroed_shap_values(table)?;
+        self.add_shap_values(table, 1.0, &mut output, control).map(|()| output)
+    }
+
+    pub(crate) fn zeroed_shap_values(&self, table: &Table) -> Result<Vec<f64>> {
+        zeroed(self.count_rows(table)?, self.n_features().saturating_mul(self.value_width()))
+    }
+
+    /// Adds the SHAP values, times `share`, to `output`.
+    pub(crate) fn add_shap_values(
+        &self,
+        table: &Table,
+        share: f64,
+        output: &mut [f64],
+        control: &Control,
+    ) -> Result<()> {
+        let mut plan = Plan::new(self)?;
+        plan.points.iter_mut().for_each(|point| point.weight *= share);
         let row_width = self.n_features().saturating_mul(self.value_width());
-        let mut output = zeroed(rows, row_width)?;
         let task_rows = TASK_NODES.div_ceil(self.node_count());
         let tasks = output.chunks_mut(task_rows.saturating_mul(row_width)).enumerate();
         parallel::map(memory::collect(tasks)?, |(task, output)| {
@@ -236,7 +265,7 @@ impl Tree {
                 plan.explain(|column| table.get(row, column), &mut scratch, control, output)?;
             }
             Ok(())
-        })?;
-        Ok(output)
+        })
+        .map(drop)
     }
 }

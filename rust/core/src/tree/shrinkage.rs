@@ -23,6 +23,19 @@ fn advance(start: f64, from: f64, to: f64, factor: f64) -> f64 {
     start + half + half
 }
 
+/// Refuses to shrink too many nodes that have the classes of `tree`.
+pub(crate) fn check_shrunken_size(shrinkage: f64, nodes: usize, tree: &Tree) -> Result<()> {
+    let classes = tree.n_classes().map_or(0, |_| tree.value_width());
+    if shrinkage > 0.0 && nodes.saturating_mul(classes) > MAX_SHRUNKEN_VALUES {
+        let problem = format!(
+            "is limited to {MAX_SHRUNKEN_VALUES} nodes × classes, but the model has {nodes} nodes \
+             and {classes} classes; use fewer leaves"
+        );
+        return Err(Error::Parameter { name: "shrinkage", problem });
+    }
+    Ok(())
+}
+
 impl Tree {
     /// How far the nodes are drawn toward their ancestors; 0 is not at all.
     pub fn shrinkage(&self) -> f64 {
@@ -35,18 +48,11 @@ impl Tree {
     /// That is a weighted mean of the observed values along the path, so probabilities stay
     /// probabilities and monotonic constraints still hold.
     pub fn with_shrinkage(&self, shrinkage: f64) -> Result<Self> {
-        let refuse = |problem| Err(Error::Parameter { name: "shrinkage", problem });
         if shrinkage.is_nan() || shrinkage < 0.0 {
-            return refuse(format!("must be at least 0, got {shrinkage}"));
+            let problem = format!("must be at least 0, got {shrinkage}");
+            return Err(Error::Parameter { name: "shrinkage", problem });
         }
-        let (nodes, width) = (self.node_count(), self.value_width());
-        let has_classes = matches!(self.values(), Values::Classes(_));
-        if shrinkage > 0.0 && has_classes && nodes.saturating_mul(width) > MAX_SHRUNKEN_VALUES {
-            return refuse(format!(
-                "is limited to {MAX_SHRUNKEN_VALUES} nodes × classes, but the tree has {nodes} \
-                 nodes and {width} classes; prune it first"
-            ));
-        }
+        check_shrunken_size(shrinkage, self.node_count(), self)?;
         let shrunken = (shrinkage > 0.0).then(|| self.shrunken_values(shrinkage)).transpose()?;
         let (shrunken, cache) = (shrunken.map(Arc::new), Arc::default());
         Ok(Self { shrinkage: shrinkage.abs(), shrunken, cache, ..self.clone() })

@@ -98,8 +98,10 @@ pub(crate) struct ClassChooser<'a> {
 }
 
 impl<'a> ClassChooser<'a> {
-    pub fn new(n_classes: &'a [u32], costs: Option<&'a [f64]>) -> Self {
-        Self { n_classes, costs, output: 0, first: 0, best: -1.0 }
+    #[inline]
+    pub fn new(tree: &'a Tree) -> Result<Self> {
+        let n_classes = &tree.class_weights()?.n_classes;
+        Ok(Self { n_classes, costs: tree.costs(), output: 0, first: 0, best: -1.0 })
     }
 
     /// Calls `lead` with an output and this class, if it is the output's best so far.
@@ -195,7 +197,7 @@ impl Tree {
             let mut classes = zeroed(self.node_count(), n_classes.len())?;
             let nodes = classes.chunks_exact_mut(n_classes.len()).enumerate();
             for (leaf, own) in nodes.filter(|(node, _)| self.is_leaf(*node)) {
-                let mut chooser = ClassChooser::new(n_classes, self.costs());
+                let mut chooser = ClassChooser::new(self)?;
                 self.leaf_value(leaf, |place, probability| {
                     chooser.offer(place, probability, |output, class| own[output] = class);
                 });
@@ -248,7 +250,7 @@ impl Tree {
         let count = self.node_count().saturating_mul(outputs);
         let mut all = memory::filled(count, PredictedClass::default())?;
         self.sum_class_weights(0, |node, sums| {
-            let mut chooser = ClassChooser::new(&weights.n_classes, self.costs());
+            let mut chooser = ClassChooser::new(self)?;
             let offer = |place, probability| {
                 chooser.offer(place, probability, |output, class| {
                     all[node * outputs + output] = PredictedClass { class, probability };

@@ -1,47 +1,54 @@
-//! The model file: versioned, columnar JSON with a checksum. `docs/model-file.md` describes it.
+//! The model file, as JSON or in binary. `docs/model-file.md` describes both.
 
+mod binary;
+mod json;
 mod lists;
+mod packed;
 mod stored;
 mod version_1;
 
-use serde::{Deserialize, Serialize};
+pub use binary::BINARY_SIGNATURE;
 
-use super::Schema;
-use super::validate::{check_schema, check_tree, damaged, ensure};
-use crate::{Error, Result, Tree, memory};
-use lists::{List, OUT_OF_MEMORY};
-use stored::StoredTree;
+use super::validate::{check_schema, check_tree, ensure};
+use super::{Fitted, Schema};
+use crate::{Error, Result};
 
-const FORMAT: &str = "oxcart-model";
 /// The version that [`encode`] writes, and the newest that [`decode`] reads.
 pub const FORMAT_VERSION: u64 = 2;
 /// The size of the largest model file.
 pub const MAX_FILE_BYTES: u64 = 1 << 33;
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File<S> {
-    format: String,
-    version: u64,
-    checksum: u32,
-    schema: Option<S>,
-    tree: StoredTree,
+/// How a model is written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    /// JSON for a single tree. A forest is always binary.
+    Readable,
+    /// Binary, which is several times smaller and quicker.
+    Binary,
 }
 
-/// What every version of the file has.
-#[derive(Deserialize)]
-struct Header {
-    format: String,
-    version: u64,
+/// The bytes of a model file. What [`decode`] would refuse is refused here.
+pub fn encode(fitted: &Fitted, schema: Option<&Schema>, encoding: Encoding) -> Result<Vec<u8>> {
+    fitted.trees().iter().try_for_each(check_tree)?;
+    schema.map_or(Ok(()), |schema| check_schema(schema, fitted))?;
+    let bytes = match (fitted, encoding) {
+        (Fitted::Tree(tree), Encoding::Readable) => json::encode(tree, schema)?,
+        _ => binary::encode(fitted, schema)?,
+    };
+    check_size(&bytes).map(|()| bytes)
 }
 
-/// A CRC of the values rather than of their text, so that laying the JSON out anew is no edit.
-fn checksum(contents: impl Serialize) -> Result<u32> {
-    let mut bytes = List(Vec::new());
-    match postcard::to_io(&contents, &mut bytes) {
-        Ok(_) => Ok(crc32fast::hash(&bytes.0)),
-        Err(_) => Err(Error::OutOfMemory { bytes: 2 * bytes.0.len() }),
+/// Reads a model file of either encoding, and checks its whole structure and its checksum.
+pub fn decode(bytes: &[u8]) -> Result<(Fitted, Option<Schema>)> {
+    check_size(bytes)?;
+    if !bytes.is_empty()
+        && bytes.iter().zip(BINARY_SIGNATURE).all(|(&byte, expected)| byte == expected)
+    {
+        let (fitted, schema) = binary::decode(bytes)?;
+        schema.as_ref().map_or(Ok(()), |schema| check_schema(schema, &fitted))?;
+        return Ok((fitted, schema));
     }
+    json::decode(bytes)
 }
 
 fn check_size(bytes: &[u8]) -> Result<()> {
@@ -51,29 +58,7 @@ fn check_size(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// The bytes of a model file. What [`decode`] would refuse is refused here.
-pub fn encode(tree: &Tree, schema: Option<&Schema>) -> Result<Vec<u8>> {
-    check_tree(tree)?;
-    schema.map_or(Ok(()), |schema| check_schema(schema, tree))?;
-    let tree = StoredTree::new(tree)?;
-    let checksum = checksum((schema, &tree))?;
-    let file = File { format: FORMAT.into(), version: FORMAT_VERSION, checksum, schema, tree };
-    let mut bytes = List(Vec::new());
-    serde_json::to_writer(&mut bytes, &file)
-        .map_err(|_| Error::OutOfMemory { bytes: 2 * bytes.0.len() })?;
-    memory::push(&mut bytes.0, b'\n')?;
-    check_size(&bytes.0)?;
-    Ok(bytes.0)
-}
-
-fn foreign() -> Error {
-    Error::Model("not an oxcart model file, which is uncompressed JSON in UTF-8".into())
-}
-
-fn check_header(format: &str, version: u64) -> Result<()> {
-    if format != FORMAT {
-        return Err(foreign());
-    }
+fn check_version(version: u64) -> Result<()> {
     if version > FORMAT_VERSION {
         return Err(Error::Model(format!(
             "the model file has format version {version}, which is newer than the version \
@@ -84,41 +69,6 @@ fn check_header(format: &str, version: u64) -> Result<()> {
     Ok(())
 }
 
-/// Why `bytes` did not parse.
-fn diagnose(bytes: &[u8], error: &serde_json::Error) -> Error {
-    if error.to_string().starts_with(OUT_OF_MEMORY) {
-        return Error::OutOfMemory { bytes: bytes.len() };
-    }
-    let named = || bytes.windows(FORMAT.len()).take(256).any(|word| word == FORMAT.as_bytes());
-    match serde_json::from_slice::<Header>(bytes) {
-        Ok(header) => {
-            check_header(&header.format, header.version).err().unwrap_or_else(|| damaged(error))
-        }
-        // Skipping a number that is cut short is a syntax error, where reading it is not.
-        Err(cause) if cause.is_eof() || error.is_eof() => Error::Model(format!(
-            "the model file is truncated: it ends after {} bytes",
-            bytes.len()
-        )),
-        Err(_) if named() => damaged(error),
-        Err(_) => foreign(),
-    }
-}
-
-/// Reads a model file, and checks its whole structure and its checksum.
-pub fn decode(bytes: &[u8]) -> Result<(Tree, Option<Schema>)> {
-    check_size(bytes)?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let file: File<Schema> =
-        serde_json::from_slice(bytes).map_err(|error| diagnose(bytes, &error))?;
-    check_header(&file.format, file.version)?;
-    let expected = match file.version {
-        1 => checksum(version_1::contents(file.schema.as_ref(), &file.tree)?),
-        _ => checksum((&file.schema, &file.tree)),
-    };
-    let intact = expected? == file.checksum;
-    let tree = file.tree.into_tree()?;
-    file.schema.as_ref().map_or(Ok(()), |schema| check_schema(schema, &tree))?;
-    // Whoever crafts a file can set its checksum too, so the fuzzer is let past it.
-    ensure!(intact || cfg!(fuzzing), "its checksum does not match its contents");
-    Ok((tree, file.schema))
+fn truncated(bytes: &[u8]) -> Error {
+    Error::Model(format!("the model file is truncated: it ends after {} bytes", bytes.len()))
 }

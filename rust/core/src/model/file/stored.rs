@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::lists::{Float, List};
-use crate::model::validate::{damaged, ensure, validated};
+use crate::model::validate::{check_tree, damaged, ensure, refused_as_damaged};
 use crate::tree::Nodes;
 use crate::{ClassWeights, Criterion, NodeStats, Result, Rule, Split, Tree, Values, memory};
 
@@ -241,6 +241,8 @@ impl StoredTree {
         });
         let tree = Tree::new(self.criterion, self.n_features as usize, weighted, nodes, values);
         let costs = self.costs.as_ref().map(List::floats).transpose()?;
-        validated(tree, self.shrinkage.map_or(0.0, |it| it.0), costs.as_deref())
+        check_tree(&tree)?;
+        let shrunken = tree.with_shrinkage(self.shrinkage.map_or(0.0, |it| it.0));
+        shrunken.and_then(|tree| tree.with_costs(costs.as_deref())).map_err(refused_as_damaged)
     }
 }
