@@ -8,7 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from oxcart._core import __version__
-from oxcart.fronts.model import Model, load
+from oxcart.fronts.forest import Forest
+from oxcart.fronts.loading import load
+from oxcart.fronts.model import Model
 
 __all__ = [
     "BaseDecisionTree",
@@ -18,6 +20,7 @@ __all__ = [
     "DecisionTreeRegressorCV",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "Forest",
     "Model",
     "__version__",
     "export_graphviz",
@@ -44,7 +47,6 @@ _LAZY = {
     "ExtraTreeRegressor": "oxcart.estimators",
     "ExtraTreesClassifier": "oxcart.ensemble",
     "ExtraTreesRegressor": "oxcart.ensemble",
-    "Forest": "oxcart.fronts.forest",
     "RandomForestClassifier": "oxcart.ensemble",
     "RandomForestRegressor": "oxcart.ensemble",
     "draw_tree": "oxcart.render.plots.draw",

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 from oxcart.model.schema import Schema
 
 __all__ = [
+    "BINARY_SIGNATURE",
     "MAX_FILE_BYTES",
+    "Forest",
     "RowPredictor",
     "Tree",
     "__version__",
@@ -186,7 +188,7 @@ class Tree:
 
     def decision_path(
         self, table: _Table, n_jobs: int | None = None
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
         """CSR's ``indptr`` and ``indices``."""
 
     def shap_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]:
@@ -212,17 +214,69 @@ class Tree:
     def simplify(self) -> Tree: ...
 
 @final
+class Forest:
+    """Trees of the same columns, outputs, shrinkage and costs. Its calls are those of `Tree`."""
+
+    def __new__(cls, trees: Sequence[Tree]) -> Forest: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    @property
+    def trees(self) -> list[Tree]: ...
+    @property
+    def n_trees(self) -> int: ...
+    @property
+    def node_count(self) -> int: ...
+    @property
+    def criterion(self) -> str: ...
+    @property
+    def weighted(self) -> bool: ...
+    @property
+    def shrinkage(self) -> float: ...
+    @property
+    def costs(self) -> list[float] | None: ...
+    def with_shrinkage(self, shrinkage: float) -> Forest: ...
+    def with_costs(self, costs: Sequence[float] | None) -> Forest: ...
+    def apply(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.int64]:
+        """Rows by trees, flat."""
+
+    def predict_classes(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.int64]: ...
+    def predict_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]: ...
+    def decision_path(
+        self, table: _Table, n_jobs: int | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
+    def shap_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]: ...
+    def expected_value(self) -> NDArray[np.float64]: ...
+    def feature_importances(self) -> NDArray[np.float64]: ...
+    def out_of_bag_values(
+        self, table: _Table, in_bag: NDArray[np.uint8], n_jobs: int | None = None
+    ) -> NDArray[np.float64]:
+        """``in_bag`` is trees by rows, flat. A row that every tree drew gets NaN."""
+
+    def permutation_importances(
+        self,
+        table: _Table,
+        targets: NDArray[np.float64],
+        weights: NDArray[np.float64] | None,
+        in_bag: NDArray[np.uint8],
+        seed: int,
+        n_jobs: int | None = None,
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each column's mean and standard error. ``targets`` holds numbers or class codes."""
+
+@final
 class RowPredictor:
     """One row at a time. ``fallback`` is the module that handles unusual rows and cells."""
 
     def __new__(
-        cls, tree: Tree, schema: Schema, labels: list[list[Any]], fallback: object
+        cls, model: Tree | Forest, schema: Schema, labels: list[list[Any]], fallback: object
     ) -> RowPredictor: ...
     def encode(self, row: object, /) -> list[float]: ...
     def predict(self, row: object, /) -> Any: ...
     def predict_proba(self, row: object, /) -> Any: ...
 
+BINARY_SIGNATURE: bytes
 MAX_FILE_BYTES: int
 
-def encode_model(tree: Tree, schema: Schema | None) -> bytes: ...
-def decode_model(data: bytes) -> tuple[Tree, Schema | None]: ...
+def encode_model(model: Tree | Forest, schema: Schema | None, binary: bool = False) -> bytes:
+    """The bytes of a model file. A forest's are always binary."""
+
+def decode_model(data: bytes) -> tuple[Tree | Forest, Schema | None]: ...

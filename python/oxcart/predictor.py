@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data import rows
+from oxcart.model import _from_bytes
 from oxcart.model.frozen import Frozen, lazy, read_only
 from oxcart.model.labels import as_durations, class_arrays, class_costs, python_values
 from oxcart.model.nodes import Nodes
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Row: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
 Costs: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]]
 
-_Fitted = TypeVar("_Fitted", bound=_core.Tree)
+_Fitted = TypeVar("_Fitted", _core.Tree, _core.Forest)
 
 
 class Predictor(Frozen, Generic[_Fitted]):
@@ -51,8 +52,14 @@ class Predictor(Frozen, Generic[_Fitted]):
     def __hash__(self) -> int:
         return hash((self._fitted.node_count, self.schema))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_bytes, (_core.encode_model(self._fitted, self.schema, binary=True),)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file. If that fails, a file that was at ``path`` stays as it was."""
+        """Write the model file: JSON for one tree, and binary for a forest.
+
+        If that fails, a file that was at ``path`` stays as it was.
+        """
         from oxcart.files import replacing
 
         data = _core.encode_model(self._fitted, self.schema)
@@ -187,7 +194,7 @@ class Predictor(Frozen, Generic[_Fitted]):
 
         starts, passed = self._fitted.decision_path(table, n_jobs)
         shape = len(starts) - 1, self._fitted.node_count
-        return csr_matrix((np.ones_like(passed), passed, starts), shape=shape)
+        return csr_matrix((np.ones(len(passed), np.int64), passed, starts), shape=shape)
 
     def _require_classes(self) -> None:
         if not self._classes:

@@ -60,6 +60,13 @@ def regressor(X, y, sample_weight=None, **parameters):
     return oxcart.DecisionTreeRegressor(**parameters).fit(X, y, sample_weight).model_
 
 
+def bagged(fit, X, y, n_trees=7, **parameters):
+    """A forest of trees that were fitted one by one, and how often each drew each row."""
+    in_bag = np.random.default_rng(0).poisson(size=(n_trees, len(y)))
+    trees = [fit(X, y, counts, **parameters) for counts in in_bag]
+    return oxcart.Forest(_core.Forest([tree.tree for tree in trees]), trees[0].schema), in_bag
+
+
 def chain_over_columns(count):
     """Each split sends one row off, by a column of its own."""
     X = sparse.eye_array(count + 1, count, format="csr")

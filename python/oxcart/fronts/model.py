@@ -1,11 +1,9 @@
-"""The fitted tree that users hold, and loading it from a file."""
+"""The fitted tree that users hold."""
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING, Any
 
-from oxcart import _core
 from oxcart.predictor import Row, TreePredictor
 
 if TYPE_CHECKING:
@@ -21,9 +19,6 @@ class Model(TreePredictor):
     matrix or a data frame, whose columns are matched by name. With several outputs, whatever is
     given per class comes as a list with an item per output.
     """
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (_core.encode_model(self.tree, self.schema),)
 
     def rules(self) -> list[Rule]:
         """A rule for each leaf, which prints as a sentence."""
@@ -75,27 +70,3 @@ class Model(TreePredictor):
         from oxcart.render.export.onnx import to_onnx
 
         return to_onnx(self)
-
-
-def _from_bytes(data: bytes) -> Model:
-    tree, schema = _core.decode_model(data)
-    if schema is None:
-        raise ValueError("the model is damaged or has been edited: it has no schema")
-    return Model(tree, schema)
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model file. Loading runs no code, and checks the whole file.
-
-    Raises ValueError for a file that is truncated, edited, malformed or from a newer oxcart.
-    """
-    with open(os.fspath(path), "rb") as file:
-        try:
-            if os.fstat(file.fileno()).st_size > _core.MAX_FILE_BYTES:
-                raise ValueError(f"a model file is limited to {_core.MAX_FILE_BYTES} bytes")
-            # Some other large file is refused by its first bytes.
-            start = file.peek()
-            is_json = start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"")
-            return _from_bytes(file.read() if is_json else start)
-        except ValueError as error:
-            raise ValueError(f"Cannot load {os.fspath(path)}: {error}") from None

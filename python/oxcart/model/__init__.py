@@ -4,5 +4,5 @@ from importlib import import_module
 
 
 def _from_bytes(data: bytes) -> object:
-    """Pickles of version 0.1 call this by name."""
-    return import_module("oxcart.fronts.model")._from_bytes(data)
+    """Every pickle of a model calls this by name, so it must stay here."""
+    return import_module("oxcart.fronts.loading").from_bytes(data)

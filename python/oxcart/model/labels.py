@@ -89,5 +89,5 @@ def _python_value(label: object, labels: NDArray[Any]) -> object:
 
 
 def as_durations(microseconds: NDArray[np.float64]) -> NDArray[np.timedelta64]:
-    """A duration target's predictions, to the nearest microsecond."""
-    return np.rint(microseconds).astype(np.int64).astype(DURATION)
+    """A duration target's predictions, to the nearest microsecond. NaN becomes NaT."""
+    return np.rint(microseconds).astype(DURATION)

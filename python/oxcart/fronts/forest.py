@@ -1,0 +1,203 @@
+"""The fitted forest that users hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from oxcart import _core
+from oxcart.fronts.model import Model
+from oxcart.model.frozen import lazy, read_only
+from oxcart.model.labels import as_durations, python_values
+from oxcart.model.schema import Column, Schema
+from oxcart.predictor import Predictor
+
+if TYPE_CHECKING:
+    from oxcart._core import _Table
+
+
+class Importances(NamedTuple):
+    """For each column, the mean over the trees and the standard error of that mean."""
+
+    mean: NDArray[np.float64]
+    error: NDArray[np.float64]
+
+
+class Forest(Predictor[_core.Forest]):
+    """Fitted trees whose predictions are averaged, with their columns and classes.
+
+    A forest comes from a forest estimator's ``model_`` or from `oxcart.load`. Like a `Model`, it
+    never changes, needs only numpy, and takes ``X`` as an array, a sparse matrix or a data frame.
+    Its probabilities or values are the means of its trees', on any number of threads.
+
+    Calls that describe one tree, such as ``rules`` or ``prune``, are on each of `trees`.
+    """
+
+    def __init__(self, forest: _core.Forest, schema: Schema) -> None:
+        super().__init__(forest, schema)
+
+    def __repr__(self) -> str:
+        return (
+            f"<oxcart.Forest: {self.criterion}, {len(self.schema.columns)} columns, "
+            f"{self.n_trees} trees, {self.n_leaves} leaves>"
+        )
+
+    if not TYPE_CHECKING:
+        # Hidden from type checkers, which would otherwise accept any misspelt name.
+        def __getattr__(self, name: str) -> Any:
+            if not name.startswith("_") and hasattr(Model, name) and not hasattr(Forest, name):
+                raise AttributeError(
+                    f"{name} suits only one tree, and this is a forest of {self.n_trees}. "
+                    f"Each of its trees has it, as in forest.trees[0].{name}."
+                )
+            return object.__getattribute__(self, name)
+
+    @property
+    def forest(self) -> _core.Forest:
+        """The core's forest, which takes encoded tables."""
+        return self._fitted
+
+    @lazy
+    def trees(self) -> tuple[Model, ...]:
+        """Each tree as a `Model`. They share the forest's memory."""
+        schema = self.schema._replace(scores=())
+        return tuple(Model(tree, schema) for tree in self.forest.trees)
+
+    @property
+    def n_trees(self) -> int:
+        """The number of trees."""
+        return self.forest.n_trees
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves in all the trees."""
+        return (self.forest.node_count + self.n_trees) // 2
+
+    @lazy
+    def node_starts(self) -> NDArray[np.int64]:
+        """Tree ``i`` has the columns from entry ``i`` up to entry ``i + 1`` of `decision_path`."""
+        return read_only(np.cumsum([0, *(tree.node_count for tree in self.forest.trees)]))
+
+    def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
+        """Rows by trees: the leaf that each row reaches in each tree."""
+        return self.forest.apply(self._encode(X), n_jobs).reshape(-1, self.n_trees)
+
+    def with_trees(self, trees: Iterable[Model]) -> Self:
+        """A forest with these trees after its own, which take on its shrinkage and costs.
+
+        They must have the forest's columns, levels and classes.
+        """
+        cores, schema = self.forest.trees, self.schema._replace(scores=())
+        for model in trees:
+            schema = _common_schema(schema, model.schema)
+            cores.append(model.tree.with_shrinkage(self.shrinkage).with_costs(self.forest.costs))
+        return type(self)(_core.Forest(cores), schema)
+
+    def oob_predict(self, X: Any, in_bag: ArrayLike, n_jobs: int | None = None) -> Any:
+        """Each training row's probabilities or values, from only the trees that did not draw it.
+
+        Parameters
+        ----------
+        X
+            The table that the forest was fitted on.
+        in_bag
+            Trees by rows: how often each tree drew each row. Only whether it is 0 matters.
+        n_jobs
+            The number of threads; all cores by default.
+
+        Returns
+        -------
+        What `predict_proba` gives, or `predict` in regression. A row that every tree drew has NaN.
+        """
+        values = self.oob_predict_encoded(self._encode(X), in_bag, n_jobs)
+        return as_durations(values) if self._durations else values
+
+    def oob_predict_encoded(
+        self, table: _Table, in_bag: ArrayLike, n_jobs: int | None = None
+    ) -> Any:
+        """`oob_predict` for a table that `oxcart.data.tables` has encoded."""
+        return self._shaped(self.forest.out_of_bag_values(table, self._bags(in_bag), n_jobs), -1)
+
+    def oob_importances(
+        self,
+        X: Any,
+        y: Any,
+        in_bag: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> Importances:
+        """Breiman's permutation importance of each column, on the out-of-bag rows.
+
+        For each tree, a column is shuffled among the rows that the tree did not draw. Its
+        importance is how much that raises the tree's share of wrong classes, or its mean squared
+        error. Unlike `feature_importances`, it is near 0 for a column of noise.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            What the forest was fitted on. The order of the rows makes no difference.
+        in_bag
+            Trees by rows: how often each tree drew each row. Only whether it is 0 matters.
+        seed
+            Chooses the shuffles.
+        n_jobs
+            The number of threads; all cores by default.
+        """
+        from oxcart.evaluation import outcomes
+
+        columns = []
+        for index, target in enumerate(self.schema.targets):
+            column = outcomes.outcome_column(y, index, len(self.schema.targets))
+            if not self._classes:
+                columns.append(outcomes.numbers(column, target))
+                continue
+            classes = self._classes[index]
+            labels = classes if classes.dtype.kind in "Mm" else python_values(classes)
+            codes = {label: code for code, label in enumerate(labels)}
+            columns.append(outcomes.class_codes(column, codes).astype(np.float64))
+        targets = np.stack(columns, axis=1)
+        weights = outcomes.row_weights(sample_weight, len(targets))
+        arguments = self._encode(X), targets, weights, self._bags(in_bag), seed, n_jobs
+        return Importances(*self.forest.permutation_importances(*arguments))
+
+    def _bags(self, in_bag: ArrayLike) -> NDArray[np.uint8]:
+        counts = np.asarray(in_bag)
+        if counts.ndim != 2 or len(counts) != self.n_trees or counts.dtype.kind not in "biuf":
+            raise ValueError(
+                f"in_bag must hold numbers, with a row for each of the {self.n_trees} trees, "
+                f"but it has shape {counts.shape} and dtype {counts.dtype}."
+            )
+        return (counts if counts.dtype == np.uint8 else (counts != 0).view(np.uint8)).ravel()
+
+    def to_onnx(self) -> Any:
+        """An ONNX model with double thresholds. It needs the ``onnx`` extra."""
+        from oxcart.render.export.onnx import forest_to_onnx
+
+        return forest_to_onnx(self)
+
+
+def _common_schema(forest: Schema, tree: Schema) -> Schema:
+    """The schema of trees that were fitted on two tables, if those are encoded alike."""
+    outputs = ([(it.classes, it.is_duration) for it in each.targets] for each in (forest, tree))
+    if next(outputs) != next(outputs) or len(forest.columns) != len(tree.columns):
+        raise ValueError("The new trees must have the forest's columns, outputs and classes.")
+    return forest._replace(columns=tuple(map(_common_column, forest.columns, tree.columns)))
+
+
+def _common_column(old: Column, new: Column) -> Column:
+    if old == new:
+        return old
+    if {old.kind, new.kind} == {"float32", "number"}:
+        old, new = old._replace(kind="number"), new._replace(kind="number")
+    if any(getattr(old, it) != getattr(new, it) for it in ("name", "kind", "levels", "time_zone")):
+        raise ValueError(
+            f"The new trees' column {new.name!r} differs in its name, kind or levels from the "
+            f"forest's {old.name!r}."
+        )
+    has_missing = max(old.has_missing, new.has_missing, key=[False, None, True].index)
+    return old._replace(whole=old.whole and new.whole, has_missing=has_missing)
