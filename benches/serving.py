@@ -1,21 +1,25 @@
 """How fast a fitted tree answers, beside the same tree in scikit-learn and ONNX Runtime."""
 
 import argparse
+import pickle
 import subprocess
 import sys
 import tempfile
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import skl2onnx
-from workloads import dense
+from workloads import dense, numbers
 
 import oxcart
 
 # A new row for each call, as in a service, so that no one path stays in the branch predictor.
 SINGLE_ROWS = 1_000
+SINGLE_FRAMES = 100
 SMALL_MODEL_LEAVES = 501
 
 
@@ -36,7 +40,7 @@ def print_line(what, ours, peer, theirs, target, unit):
     scale = {"µs": 1e6, "ms": 1e3}[unit]
     print(
         f"| {what} | {ours * scale:.2f} {unit} | {peer} | {theirs * scale:.2f} {unit} "
-        f"| {theirs / ours:.1f}x | {f'{target}x' if target else ''} |",
+        f"| {theirs / ours:.3g}x | {f'{target}x' if target else ''} |",
         flush=True,
     )
 
@@ -73,10 +77,41 @@ def time_batch(estimator, peers, X, repeats):
     jobs = {name: lambda call=call: call(X) for name, call in calls.items()}
     np.testing.assert_array_equal(jobs["oxcart"](), jobs["scikit-learn"]())
     seconds = best_seconds(jobs, repeats)
-    for peer, target in zip(peers, (5, 2), strict=True):
+    for peer, target in zip(peers, (8, 2), strict=True):
         print_line(
             f"predict, {len(X):,} rows", seconds["oxcart"], peer, seconds[peer], target, "ms"
         )
+
+
+def time_calls(calls, repeats):
+    """Prints a line for each (name, target, oxcart's job, scikit-learn's job, number of calls)."""
+    for name, target, ours, theirs, count in calls:
+        ours, theirs = best_seconds({"ours": ours, "theirs": theirs}, repeats).values()
+        unit = "µs" if count > 1 else "ms"
+        print_line(name, ours / count, "scikit-learn", theirs / count, target, unit)
+
+
+def array_calls(pair, X):
+    for name, target in (("predict_proba", 6), ("decision_path", 2)):
+        jobs = (partial(getattr(estimator, name), X) for estimator in pair)
+        yield f"{name}, {len(X):,} rows", target, *jobs, 1
+
+
+def frame_calls(X, y, new):
+    names = [f"column {index}" for index in range(X.shape[1])]
+    estimator = oxcart.DecisionTreeClassifier().fit(pd.DataFrame(X, columns=names), y)
+    pair, frame = (estimator, estimator.to_sklearn()), pd.DataFrame(new, columns=names)
+    jobs = (partial(each.predict, frame) for each in pair)
+    yield f"predict, a pandas frame of {len(new):,} rows", 6, *jobs, 1
+    rows = [frame[row : row + 1] for row in range(SINGLE_FRAMES)]
+    jobs = (lambda each=each: list(map(each.predict, rows)) for each in pair)
+    yield "predict, a one-row pandas frame", 5, *jobs, len(rows)
+
+
+def pickle_call(kind, estimator):
+    pair = estimator, estimator.to_sklearn()
+    jobs = (lambda each=each: pickle.loads(pickle.dumps(each)) for each in pair)
+    return f"pickle and unpickle, {kind}", 0.25, *jobs, 1
 
 
 def time_start(model, repeats):
@@ -99,7 +134,7 @@ def time_start(model, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="to fit, and again to predict")
+    parser.add_argument("--rows", type=int, default=200_000, help="to fit, and again to predict")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
 
@@ -114,6 +149,11 @@ def main():
     print("| call | oxcart | peer | its time | ratio | target |\n|---|--:|---|--:|--:|--:|")
     time_single_rows(estimator, peers, new[:SINGLE_ROWS], options.repeats)
     time_batch(estimator, peers, new, options.repeats)
+    time_calls(array_calls((estimator, peer), new), options.repeats)
+    time_calls(frame_calls(X, y, new), options.repeats)
+    regressor = oxcart.DecisionTreeRegressor().fit(*numbers(options.rows))
+    pickles = pickle_call("that tree", estimator), pickle_call("a regression tree", regressor)
+    time_calls(pickles, options.repeats)
     small = oxcart.DecisionTreeClassifier(max_leaf_nodes=SMALL_MODEL_LEAVES).fit(X, y)
     time_start(small.model_, options.repeats)
 

@@ -21,6 +21,7 @@ __all__ = [
     "row_keys",
     "score_subtrees",
     "split_gains",
+    "tested_columns",
     "thread_count",
 ]
 
@@ -275,6 +276,9 @@ class RowPredictor:
 
 BINARY_SIGNATURE: bytes
 MAX_FILE_BYTES: int
+
+def tested_columns(model: Tree | Forest) -> NDArray[np.bool_]:
+    """For each column, whether any split tests it."""
 
 def encode_model(model: Tree | Forest, schema: Schema | None, binary: bool = False) -> bytes:
     """The bytes of a model file. A forest's are always binary."""

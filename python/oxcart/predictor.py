@@ -21,6 +21,7 @@ from oxcart.model.schema import Schema, Score
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
+    from oxcart.data.tables import TableEncoder
 
 Row: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
 Costs: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]]
@@ -159,11 +160,16 @@ class Predictor(Frozen, Generic[_Fitted]):
         """Rows by `classes` of probabilities."""
         return self.predict_proba_encoded(self._encode(X), n_jobs)
 
-    def _encode(self, X: Any) -> _Table:
+    @lazy
+    def encoder(self) -> TableEncoder:
+        """What turns a table into the floats that a tree sees."""
         # A service that predicts single rows starts sooner without this.
-        from oxcart.data.tables import encode_for_prediction
+        from oxcart.data.tables import TableEncoder
 
-        return encode_for_prediction(X, self.schema)
+        return TableEncoder(self.schema, used=_core.tested_columns(self._fitted))
+
+    def _encode(self, X: Any) -> _Table:
+        return self.encoder.encode(X)
 
     def predict_encoded(self, table: _Table, n_jobs: int | None = None) -> NDArray[Any]:
         """`predict` for a table that `oxcart.data.tables` has encoded; durations stay floats."""

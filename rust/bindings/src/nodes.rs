@@ -6,6 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::to_python;
+use crate::model_file::fitted;
+use crate::tree::Array;
 
 const NO_CHILD: i64 = -1;
 const NO_FEATURE: i64 = -2;
@@ -61,4 +63,9 @@ pub fn levels(tree: &Tree) -> Vec<(usize, &[u32], &[u32])> {
             Rule::Threshold { .. } => None,
         })
         .collect()
+}
+
+#[pyfunction]
+pub fn tested_columns<'py>(model: &Bound<'py, PyAny>) -> PyResult<Array<'py, bool>> {
+    Ok(fitted(model)?.tested_columns().map_err(to_python)?.into_pyarray(model.py()))
 }

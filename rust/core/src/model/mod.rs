@@ -16,6 +16,7 @@ pub use out_of_bag::{Importance, Training};
 pub use paths::Paths;
 pub use schema::{Feature, Kind, Reading, Scalar, Schema, Score, Target};
 
+use crate::tree::zeroed;
 use crate::{Result, Tree};
 
 /// One tree or a forest.
@@ -41,6 +42,15 @@ impl Fitted {
         &self.trees()[0]
     }
 
+    /// For each column, whether any split tests it.
+    pub fn tested_columns(&self) -> Result<Vec<bool>> {
+        let mut tested = zeroed(self.first().n_features(), 1)?;
+        for tree in self.trees() {
+            tree.nodes().features().for_each(|feature| tested[feature] = true);
+        }
+        Ok(tested)
+    }
+
     /// Writes one row's numbers or probabilities into [`Tree::value_width`] zeros.
     #[inline]
     pub fn row_values(&self, row: &[f64], output: &mut [f64]) -> Result<()> {
@@ -61,7 +71,7 @@ impl Fitted {
                 Ok(())
             }
             Self::Forest(forest) => {
-                let mut probabilities = crate::tree::zeroed(forest.first().value_width(), 1)?;
+                let mut probabilities = zeroed(forest.first().value_width(), 1)?;
                 forest.row_values(row, &mut probabilities)?;
                 forest.choose_classes(&probabilities, classes)
             }

@@ -144,6 +144,11 @@ impl Nodes {
         self.flags[index] & MISSING_LEFT != 0
     }
 
+    /// The column of each split.
+    pub fn features(&self) -> impl Iterator<Item = usize> {
+        self.branches.iter().map(|branch| branch.feature as usize)
+    }
+
     /// The rule at a position among the category splits.
     #[inline]
     pub fn level_rule(&self, set: usize) -> Rule<&[u32]> {
