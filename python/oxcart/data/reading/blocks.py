@@ -14,7 +14,7 @@ from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.records import Records, read_lines, read_records
 from oxcart.model.spelling import PADDING
 
-BLOCK_CHARACTERS = 12 << 20
+BLOCK_CHARACTERS = 8 << 20
 _TYPED_BLOCK_CELLS = 1 << 21
 # Each block costs a little per column, so a table with more columns than this takes longer ones.
 _WIDE = 1000

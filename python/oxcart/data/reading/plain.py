@@ -135,7 +135,9 @@ def plain_text(columns: Iterable[pl.Series], markers: list[str]) -> dict[str, pl
     for rows in sorted({min(frame.height, 100), frame.height}):
         if frame.is_empty():
             return {}
-        words = pl.concat(frame.head(rows).select(pl.all().unique().implode()).get_columns())
+        query = frame.head(rows).lazy().select(pl.all().unique().implode())
+        # The streaming engine costs more per column, and less per row.
+        words = pl.concat(query.collect(engine="streaming" if rows > 50_000 else "in-memory"))
         is_plain = ~words.list.eval(is_odd).list.any()
         frame, words = frame[:, is_plain.arg_true()], words.filter(is_plain)
     values = words.list.eval(value)
