@@ -159,6 +159,58 @@ def test_an_unusable_file_says_why(read, content, message):
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
+@pytest.mark.parametrize("encoding", ["cp850", "utf-16", "utf-16-le", "shift-jis"])
+@pytest.mark.parametrize("tried", ["utf-8", "cp1252", "ascii"])
+def test_the_encoding_that_is_advised_decodes_the_file(read, encoding, tried):
+    content = f"a,b\nx,1\n{'、' if encoding == 'shift-jis' else 'ü'},2\n".encode(encoding)
+    with pytest.raises(ValueError, match=f"is not {tried} text") as caught:
+        read(content, encoding=tried)
+    [(option, value, _)] = caught.value.remedies
+    assert read(content, **{option: value})["b"].to_list() == [1, 2]
+
+
+def test_a_header_that_is_one_short_stands_over_row_names(read):
+    with pytest.warns(UserWarning, match="as R writes"):
+        frame = read('"x" "y"\n"1" 5 "a b"\n"2" 6 "c"\n', separator=" ")
+    assert frame.to_dict(as_series=False) == {"unnamed_1": [1, 2], "x": [5, 6], "y": ["a b", "c"]}
+    for decimal_commas in ("x\n1,5\n2,5\n", "x,y\n1,5,a\n1,25,b\n"):
+        with pytest.raises(ValueError, match=r"Line 2 has \d fields"):
+            read(decimal_commas)
+
+
+def test_spaces_and_tabs_align_columns(read):
+    text = '  x   name\ty \n 1.5\t"a  b"\t \t15"\n10    c       d\n'
+    assert read(text, separator=" ").rows() == [(1.5, "a  b", '15"'), (10.0, "c", "d")]
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "line"),
+    [("Response,Response,Response\n", "", 2), ("Habit,,Paid up\n", "", 2), ("", "a,b,c\n", 82)],
+)
+def test_a_second_header_is_named_and_each_remedy_works(read, above, below, line):
+    text = f"a,b,c\n{above}" + "yes,Ayr,no\nno,Bude,yes\n" * 40 + below
+    with pytest.raises(ValueError, match=f"Line {line} looks like a second header") as caught:
+        read(text)
+    heights = [read(text, **{option: value}).height for option, value, _ in caught.value.remedies]
+    assert heights == [80, 81]
+
+
+def test_one_rare_level_in_the_first_row_is_no_header(read):
+    assert read("a,b,c\nmaybe,Ayr,no\n" + "yes,Ayr,no\nno,Bude,yes\n" * 40).height == 81
+
+
+@pytest.mark.parametrize(
+    ("endless", "message"), [("7", "is longer than 5,000"), ("7\n", "has a quote that is not")]
+)
+def test_an_endless_record_is_refused_before_its_end(
+    read, small_blocks, monkeypatch, endless, message
+):
+    monkeypatch.setattr(records, "LONGEST_RECORD", 5000)
+    text = "a,b\n" + "1,2\n" * 100 + '3,"' + endless * 1_000_000
+    with pytest.raises(ValueError, match=f"Line 102 {message}"):
+        read(text.encode() + b"\xff")
+
+
 def test_a_header_alone_gives_no_rows(read):
     assert read("a,b\n").shape == (0, 2)
 
@@ -205,3 +257,20 @@ def test_what_csv_writes_comes_back(tmp_path_factory, rows, separator, line_end,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "BLOCK_CHARACTERS", size)
         assert oxcart.read_table(path, decimal=".").rows() == rows
+
+
+@given(
+    rows=st.lists(st.lists(st.text('a ",', max_size=4), min_size=2, max_size=3), min_size=1),
+    size=st.integers(1, 50),
+)
+def test_loose_quotes_are_read_as_the_csv_module_reads_them(tmp_path_factory, rows, size):
+    lines = [f"k,{','.join(row)}\n" for row in rows]
+    parsed = [next(csv.reader([line], skipinitialspace=True)) for line in lines]
+    closed = {line: row for line, row in zip(lines, parsed, strict=True) if "\n" not in row[-1]}
+    path = tmp_path_factory.mktemp("csv") / "table.csv"
+    path.write_text(",".join(names := [f"c{n}" for n in range(20)]) + "\n" + "".join(closed))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "BLOCK_CHARACTERS", size)
+        found = oxcart.read_table(path, separator=",", skip_rows=0, header=True, pad_rows=True)
+    expected = [[cell.strip() or None for cell in row] for row in closed.values()]
+    assert found.rows() == [(*row, *[None] * (len(names) - len(row))) for row in expected]

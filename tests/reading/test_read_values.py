@@ -1,9 +1,15 @@
-"""Numbers, dates, text and gaps."""
+"""Numbers, dates, times, text and missing values."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import oxcart
+from oxcart.data.reading import plain, table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -36,6 +42,19 @@ pytestmark = pytest.mark.filterwarnings("error")
         (["US", "NA", "DE"], ["US", "NA", "DE"]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (["1-2", "3-4", "10:30"], ["1-2", "3-4", "10:30"]),
+        (["1.5", "#DIV/0!", "#VALUE!", "#REF!"], [1.5, None, None, None]),
+        (["Ayr", "#NAME?"], ["Ayr", None]),
+        (["698.6K", "1.1M", "12k", "2B", "500"], [698_600.0, 1_100_000.0, 12_000.0, 2e9, 500.0]),
+        (["€110.5M", "€0", "-€565K"], [110_500_000.0, 0.0, -565_000.0]),
+        (["1B", "2B", "SS"], ["1B", "2B", "SS"]),
+        (["8:05", "23:59:07.5", ""], [time(8, 5), time(23, 59, 7, 500_000), None]),
+        (["12:05 AM", "1:05:09 p.m."], [time(0, 5), time(13, 5, 9)]),
+        (["2:00:01", "26:00:00"], [timedelta(hours=2, seconds=1), timedelta(hours=26)]),
+        (["4:13", "1:02:03"], [timedelta(seconds=253), timedelta(seconds=3723)]),
+        (["1:23.5", "-0:00:05"], [timedelta(seconds=83.5), timedelta(seconds=-5)]),
+        (["2 days 01:00:00", "-1 day, 23:00:00"], [timedelta(hours=49), timedelta(hours=-1)]),
+        (["2024-01", "Feb-2024", "March 2024"], [date(2024, month, 1) for month in (1, 2, 3)]),
+        (["2010-11", "2011-12", "2012-13"], ["2010-11", "2011-12", "2012-13"]),
         (["a", "b", "c", "1"], ["a", "b", "c", "1"]),
     ],
 )
@@ -87,7 +106,9 @@ def test_a_stray_word_is_named_and_each_remedy_works(column, small_blocks, usual
     cells = [usual] * 300 + [stray, usual]
     with pytest.raises(ValueError, match="Line 302 has") as caught:
         column(cells)
-    missing, numeric, text, line, drop = ({option: value} for option, value, _ in caught.value.remedies)
+    missing, numeric, text, line, drop = (
+        {option: value} for option, value, _ in caught.value.remedies
+    )
     assert column(cells, **missing).is_null().arg_true().to_list() == [300]
     with pytest.warns(UserWarning, match="1 such value as missing"):
         assert column(cells, **numeric).equals(column(cells, **missing))
@@ -138,6 +159,7 @@ def test_markers_can_be_added_and_removed(column):
     [
         *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31-01-2024"),
         *("1/31/24", "31 Jan 2024", "31 January 2024", "Jan 31, 2024", "31-Jan-24"),
+        *("31-01-24", "1-31-24", "31JAN2024", "Jan-31-2024", "Wednesday, Jan. 31st, 2024"),
     ],
 )
 def test_dates(column, cell):
@@ -182,3 +204,80 @@ def test_day_or_month_needs_an_option_or_a_telling_date(read, column):
 def test_a_date_that_does_not_fit_is_named(column, cells):
     with pytest.raises(ValueError, match=r"Line \d has .* in column 'x'"):
         column(cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"PC {n}" if n % 4 == 0 else str(30_000 + n) for n in range(200)],
+        ["0", "1", "2", "0", "0", "1", "0", "2", "0", "3+"] * 20,
+    ],
+)
+def test_a_real_share_of_codes_among_digits_makes_text(column, small_blocks, cells):
+    cells = ["1", "NA"] * 100 + cells
+    with pytest.warns(UserWarning, match="read as codes"):
+        assert column(cells).fill_null("NA").to_list() == cells
+
+
+@pytest.mark.parametrize("stray", ["<5", "unknown"])
+def test_a_quantity_with_frequent_words_is_still_refused(column, stray):
+    with pytest.raises(ValueError, match=f"Line 2 has '{stray}'"):
+        column([stray] * 20 + list(range(5, 100)))
+
+
+def test_fractions_that_were_cast_never_become_text(column, small_blocks):
+    cells = ["1.10"] * 200 + [f"word {n}" for n in range(400)]
+    with pytest.raises(ValueError, match="Line 202 has 'word 0'"):
+        column(cells)
+    assert column(cells, text=["x"]).to_list() == cells
+
+
+def test_text_that_spells_numbers_stays_levels_in_a_fit(column):
+    X = column(["1", "2", "3"], text=["x"]).to_frame()
+    model = oxcart.DecisionTreeClassifier().fit(X, [0, 1, 0]).model_
+    assert model.schema.columns[0].levels == ("1", "2", "3")
+
+
+def test_a_short_year_comes_last_unless_the_values_say_otherwise(column):
+    days = [date(2004, 3, 1) + timedelta(n) for n in range(25)]
+    assert column([f"{day:%d-%m-%y}" for day in days]).to_list() == days
+    cells = [f"{day:%y-%m-%d}" for day in days]
+    with pytest.raises(ValueError, match=r"(?s)first or last.*year_first=True"):
+        column(cells)
+    assert column(cells, year_first=True).to_list() == days
+    assert column(cells, day_first=True)[0] == date(2001, 3, 4)
+    assert column(["98-12-31", "99-01-02"])[1] == date(1999, 1, 2)
+
+
+def test_dropping_the_column_gets_past_its_error(read):
+    text = "x,y\n01/02/2024,a\n"
+    with pytest.raises(ValueError, match=r"drop=\['x'\]") as caught:
+        read(text)
+    assert (caught.value.kind, caught.value.column) == ("ambiguous", "x")
+    assert read(text, drop=["X"]).columns == ["y"]
+
+
+MOMENT_FORMS = ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%m/%d/%Y %H:%M"]
+MOMENTS = st.datetimes(datetime(1900, 1, 1), datetime(2100, 1, 1))
+KINDS = [
+    st.integers(-(10**6), 10**6).map(str),
+    st.integers(0, 99).map("{:02}".format),
+    st.floats().map(repr),
+    st.sampled_from(["red", "Red", " blue", "US", "DE", "e\u0301", "true"]),
+    *(MOMENTS.map(f"{{:{form}}}".format) for form in [*MOMENT_FORMS, "%Y-%m-%d %H:%M+05:30"]),
+]
+MARKERS = st.sampled_from(["", "NA", " ? ", "-", "#N/A"])
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=80)
+@given(st.sampled_from(KINDS).flatmap(lambda kind: st.lists(kind | kind | MARKERS, min_size=1)))
+def test_the_quick_way_agrees_with_the_general_one(tmp_path_factory, cells):
+    path = tmp_path_factory.mktemp("csv") / "table.csv"
+    path.write_text("x,y\n" + "".join(f"{cell},k\n" for cell in cells), encoding="utf-8")
+    quick = oxcart.read_table(path, day_first=False, header=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plain.PlainValues, "cast", lambda *_: {})
+        patch.setattr(table, "plain_text", lambda *_: {})
+        general = oxcart.read_table(path, day_first=False, header=True)
+    assert_frame_equal(quick, general, check_exact=True)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oxcart.data.reading.advice import quoted
+from oxcart.data.reading.advice import Remedy, TableError, TableWarning, counted, quoted
 from oxcart.data.reading.text import tidied, without
+
+_MOST_MARKERS_OFFERED = 3
 
 
 class Place(NamedTuple):
@@ -84,3 +86,23 @@ class Cells:
         if self.holds_quantities or not fits.any():
             return fits.any()
         return fits.sum() > 3 * fails.sum() or self.rows(fits) >= self.rows(fails)
+
+    def read_as_missing(self, failed: pl.Series) -> TableWarning:
+        count = counted(self.rows(failed), "such value")
+        return TableWarning(f"{self.cite(failed)}: read {count} as missing.")
+
+    def complete(self, parsed: pl.Series, kind: str, *more: Remedy) -> pl.Series:
+        """``parsed``, if it has a result for each value. Otherwise the error names the first."""
+        if not (failed := self.failed(parsed)).any():
+            return parsed
+        strays = self.values.filter(failed).unique(maintain_order=True)
+        remedies, others = [], self.rows(failed) - 1
+        if len(strays) <= _MOST_MARKERS_OFFERED:
+            remedies.append(Remedy("missing", strays.to_list(), "if that means a missing value"))
+        if kind == "number":
+            remedies.append(Remedy("numeric", [self.name], "to read every word in it as missing"))
+        if not others and (line := self.place.line(self.first_row(failed))):
+            more = (*more, Remedy("drop_lines", [line], "if the line is not a row of data"))
+        also = f", and so {'does' if others == 1 else 'do'} {counted(others, 'later row')}"
+        finding = f"{self.cite(failed)}, where a {kind} belongs{also if others else ''}."
+        raise TableError(finding, *remedies, *more)

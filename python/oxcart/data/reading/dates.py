@@ -10,10 +10,9 @@ _ONE_ORDER = {
     r"\d{4}/\d\d?/\d\d?": "%Y/%m/%d",
     r"\d{4}\.\d\d\.\d\d": "%Y.%m.%d",
     r"\d\d? [A-Za-z]{3,9} \d{4}": "%d %B %Y",
-    r"\d\d?-[A-Za-z]{3}-\d{4}": "%d-%b-%Y",
-    r"\d\d?-[A-Za-z]{3}-\d\d": "%d-%b-%y",
-    r"[A-Za-z]{3,9} \d\d?, \d{4}": "%B %d, %Y",
+    r"\d\d? [A-Za-z]{3,9} \d\d": "%d %B %y",
     r"[A-Za-z]{3,9} \d\d? \d{4}": "%B %d %Y",
+    r"[A-Za-z]{3,9} \d{4}": "%B %Y",
 }
 _EITHER_ORDER = {
     r"\d\d?/\d\d?/\d{4}": "{}/{}/%Y",
@@ -45,12 +44,26 @@ def parse_dates(written: pl.Series, day_first: bool | None) -> pl.Series:
     order = ("%d", "%m") if day_first else ("%m", "%d")
     either = {shape: form.format(*order) for shape, form in _EITHER_ORDER.items()}
     forms = _ONE_ORDER | (_SHORT_YEAR_FIRST if day_first is None else either)
+    # A month stands for its first day, but a column that holds 2012-13 is one of seasons.
+    if not written.str.contains(r"^\d{4}-(00|1[3-9]|[2-9]\d)$").any():
+        forms[r"\d{4}-\d\d"] = "%Y-%m"
     text = pl.first()
     date = pl.coalesce(
         pl.when(text.str.contains(f"^{shape}$")).then(text).str.to_date(form, strict=False)
         for shape, form in forms.items()
     )
-    return _once_each(written, lambda distinct: distinct.to_frame().select(date).to_series())
+    return _once_each(written, lambda texts: _spaced(texts).to_frame().select(date).to_series())
+
+
+def _spaced(dates: pl.Series) -> pl.Series:
+    """``Jan 31 2024`` for ``Wednesday, Jan. 31st, 2024``, and ``31 Jan 24`` for ``31-Jan-24``."""
+    return (
+        dates.str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
+        .str.replace(r"(\d)(?:st|nd|rd|th)?,? (\w)", "$1 $2")
+        .str.replace(r"[-/ ]?([A-Za-z]{3,9})[-/ .,]*(\d+)-?", " $1 $2 ")
+        .str.replace_all(" +", " ")
+        .str.strip_chars()
+    )
 
 
 def with_times(dates: pl.Series, clocks: pl.Series) -> pl.Series:

@@ -42,7 +42,7 @@ def _starts_with_labels(cells: pl.DataFrame) -> bool:
     few = [
         column
         for column in cells
-        if column[0] and column.n_unique() - 1 <= (len(column) - 1) / _ROWS_PER_LEVEL
+        if column[0] and max(column.n_unique() - 1, 1) * _ROWS_PER_LEVEL < len(column)
     ]
     lone = [column[0] for column in few if (column == column[0]).sum() == 1]
     return len(lone) > max(1, len(few) / 2) or len(lone) - len(set(lone)) > 1

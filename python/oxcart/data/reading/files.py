@@ -9,14 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from oxcart.data.forks import require_polars_threads
-from oxcart.data.reading.advice import (
-    ColumnError,
-    Notify,
-    TableError,
-    TableWarning,
-    counted,
-    quoted,
-)
+from oxcart.data.reading.advice import ColumnError, Notify, TableError, TableWarning, counted
 from oxcart.data.reading.blocks import Block, text_blocks, typed_blocks
 from oxcart.data.reading.cells import Place
 from oxcart.data.reading.columns import Interpreter
@@ -52,6 +45,8 @@ class TableFile:
         self.notify = notify
         with self._naming(self.paths[0]) as note:
             self._first = _OneFile(self.paths[0], options, note)
+        if options.drop_lines and len(self.paths) > 1:
+            notify(TableWarning("The dropped lines are left out of each of the files."))
         self.columns = self._first.columns
         layout = self._first.layout
         self.unnamed = layout.unnamed if layout else set()
@@ -61,8 +56,7 @@ class TableFile:
         separator = layout.separator if layout else ","
         if len(self.columns) == 1 and not options.separator:
             separator = options.fitted.separator
-        has_points = self._first.source.format != "text"
-        self.interpreter = Interpreter(options, separator, notify, has_points)
+        self.interpreter = Interpreter(options, separator, notify)
 
     def reading(self) -> Reading:
         return self.interpreter.reading(self.numeric)
@@ -87,11 +81,11 @@ class TableFile:
                 typed = file.source.format.startswith(("Parquet", "Arrow"))
                 for block in file.blocks(list(filter(None, own)), on_totals, keep_empty):
                     cells = block.cells
-                    if own != cells.columns:
+                    if not own == cells.columns == list(names):
                         found, nulls = cells.to_dict(), block.lines.clear(cells.height)
                         pairs = zip(own, names, strict=True)
                         cells = pl.DataFrame({new: found.get(old, nulls) for old, new in pairs})
-                    if typed and (markers := list(self.options.missing)):
+                    if typed and (markers := self.options.missing):
                         # These formats have real nulls, so only the user's own markers count.
                         cells = pl.DataFrame([without(column, markers) for column in cells])
                     yield Rows(cells, Place(unit, block.lines), typed)
@@ -106,8 +100,7 @@ class TableFile:
             error = ColumnError(f"This file lacks {listed(lacking)}, which the first file has.")
             error.column = lacking[0]
             raise error
-        extra = [name for name in file.columns if not self.names.matches(name)]
-        if extra:
+        if extra := [name for name in file.columns if not self.names.matches(name)]:
             file.notify(TableWarning(f"Left out {listed(extra)}, which the first file lacks."))
         return ["" if name in absent else theirs.find(name) for name in names]
 
@@ -141,7 +134,7 @@ class _OneFile:
             self.layout, self.columns = None, self.source.frame.collect_schema().names()
         for name in self.columns:
             if name == "*" or (name.startswith("^") and name.endswith("$")):
-                raise ColumnError(f"Rename column {quoted(name)}: polars takes it for a pattern.")
+                raise ColumnError(f"Rename column {listed([name])}: polars takes it for a pattern.")
 
     def blocks(
         self, names: list[str], on_totals: Callable[[Totals], TableWarning | None], keep_empty: bool

@@ -43,6 +43,7 @@ _FORMATS = {
     "JSON lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
 }
+_SUFFIXES = {".json": "JSON", ".jsonl": "JSON lines", ".ndjson": "JSON lines"}
 _FOREIGN_FORMATS = {
     "a Stata file": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0",
     "an SPSS file": rb"\$FL[23]",
@@ -70,7 +71,7 @@ class Source:
             start = stream.read(1 << 16)
             if foreign := _match(_FOREIGN_FORMATS, start):
                 raise FormatError(f"The file is {foreign}. Save the table as CSV or Parquet.")
-            self.format = _match(_FORMATS, start) or "text"
+            self.format = _match(_FORMATS, start) or _SUFFIXES.get(path.suffix, "text")
             if self.format == "workbook":
                 self._sheet = _sheet_as_csv(start + stream.read(), options, notify)
             elif self.format != "text":
@@ -102,6 +103,8 @@ class Source:
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             reason = str(error).partition("\n")[0]
+            if self.format.startswith("JSON"):
+                reason += ". JSON has no NaN, Infinity, comments or trailing commas."
             raise FormatError(f"The file is not a readable {self.format} file: {reason}") from None
 
     def _scan(self, data: Path | bytes) -> pl.LazyFrame:
@@ -156,23 +159,27 @@ def _sheet_as_csv(content: bytes, options: ReadOptions, notify: Notify) -> bytes
         names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
         by_number = {str(number): name for number, name in enumerate(names, 1)}
         if options.sheet is None:
-            sheet = next((sheet for sheet in map(load, names) if sheet.height), None)
+            # A sheet of notes often comes before the table.
+            tables = (sheet for sheet in map(load, names) if min(sheet.height, sheet.width) > 1)
+            sheet = next(tables, None) or max(map(load, names), key=lambda sheet: sheet.height)
         elif name := options.sheet if options.sheet in names else by_number.get(str(options.sheet)):
             sheet = load(str(name))
         else:
             raise FormatError(f"There is no sheet {quoted(options.sheet)} among {listed(names)}.")
-        rows = sheet.to_python(skip_empty_area=False) if sheet else []
+        rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise FormatError(f"The file is not a readable workbook: {error}.") from None
-    if sheet and options.sheet is None and len(names) > 1:
+    if options.sheet is None and len(names) > 1:
         other = next(name for name in names if name != sheet.name)
         finding = f"Read the sheet {quoted(sheet.name)}. The workbook has {listed(names)}."
         notify(TableWarning(finding, Remedy("sheet", other, "(or another name) to read another")))
 
     def written(cell: object) -> object:
-        if isinstance(cell, float):
-            return repr(cell).removesuffix(".0").replace(".", options.decimal or ".")
-        return cell
+        if not isinstance(cell, float):
+            return cell
+        # As text, 1.234 might be taken for a thousand and more, which 1.2340 cannot.
+        digits = re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell).removesuffix(".0"))
+        return digits.replace(".", options.decimal or ".")
 
     text = io.StringIO()
     csv.writer(text).writerows(map(written, row) for row in rows)

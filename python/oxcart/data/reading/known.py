@@ -7,7 +7,8 @@ import polars as pl
 
 from oxcart.data.reading.advice import Remedy, TableError, TableWarning, counted, quoted
 from oxcart.data.reading.cells import Cells, Place
-from oxcart.data.reading.columns import Interpreter
+from oxcart.data.reading.columns import Interpreter, parse_truths
+from oxcart.data.reading.dates import parse_times
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import is_text, without, without_stated_numbers
 from oxcart.model.schema import Column, Reading
@@ -31,8 +32,8 @@ class KnownColumns:
         self._sorts = {name: set(map(type, column.levels)) for name, column in columns.items()}
         self._spellings: dict[str, tuple[pl.Series, pl.Series]] = {}
         self._levels = {
-            name: pl.Series(list(map(str, c.levels)), dtype=pl.String)
-            for name, c in columns.items()
+            name: pl.Series(list(map(str, column.levels)), dtype=pl.String)
+            for name, column in columns.items()
         }
         self._unseen_rows: Counter[str] = Counter()
         self._first_unseen: dict[str, str] = {}
@@ -54,12 +55,9 @@ class KnownColumns:
 
     def report_unseen(self) -> None:
         for name, rows in self._unseen_rows.items():
-            self._interpreter.notify(
-                TableWarning(
-                    f"{self._first_unseen[name]}, a level that the model never saw "
-                    f"({counted(rows, 'row')} with such a level)."
-                )
-            )
+            finding = f"{self._first_unseen[name]}, a level that the model never saw"
+            count = counted(rows, "row")
+            self._interpreter.notify(TableWarning(f"{finding} ({count} with such a level)."))
 
     def _read(self, raw: pl.Series, place: Place) -> pl.Series:
         column, interpreter = self._columns[raw.name], self._interpreter
@@ -71,22 +69,29 @@ class KnownColumns:
         if sorts == {str} and raw.is_in(self._levels[raw.name].implode()).all():
             return raw
         cells = Cells(raw, place, interpreter.markers)
-        if column.kind in ("time", "duration"):
-            parse = interpreter.times if column.kind == "time" else interpreter.durations
-            return cells.spread(parse(cells))
+        if column.kind == "time":
+            return cells.spread(cells.complete(parse_times(cells.values), "time of day"))
+        if column.kind == "duration":
+            return cells.spread(cells.complete(interpreter.durations(cells), "duration"))
         if column.kind in ("date", "datetime"):
-            _check_moments(column, cells, moments := interpreter.moments(cells))
+            moments = cells.complete(interpreter.moments(cells), "date")
+            _check_moments(column, cells, moments)
             return cells.spread(moments)
         if column.kind == "boolean" or sorts == {bool}:
-            return cells.spread(interpreter.truths(cells))
+            return cells.spread(cells.complete(parse_truths(cells.values, True), "boolean"))
         if column.kind in ("category", "ordered") and (str in sorts or not sorts):
             text = cells.spread(self._matched(cells, column))
             if len(sorts) <= 1:
                 return text
             by_text = {str(level): level for level in column.levels}
             return pl.Series([by_text.get(cell, cell) for cell in text], dtype=pl.Object)
-        is_forced = raw.name in self._numeric or column.name in self._fitted.numeric
-        numbers = interpreter.forced_numbers(cells) if is_forced else interpreter.numbers(cells)
+        if raw.name in self._numeric or column.name in self._fitted.numeric:
+            numbers = interpreter.forced_numbers(cells)
+        else:
+            numbers = interpreter.numbers(cells, cells.values)
+            if not numbers.count():
+                numbers = parse_truths(cells.values).cast(pl.Int64)
+            cells.complete(numbers, "number")
         if column.levels:
             levels = pl.Series(column.levels, dtype=pl.Float64, strict=False)
             self._count_unseen(cells, ~numbers.cast(pl.Float64).is_in(levels.implode()))

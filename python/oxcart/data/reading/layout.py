@@ -147,6 +147,7 @@ def _spans(fields: list[str], width: int) -> bool:
 def _looks_like_data(header: list[str], head: list[list[str]], options: ReadOptions) -> bool:
     markers = set(options.markers(VALUE_MARKERS))
     value_names = repeats = 0
+    head = [row for row in head if row != header]
     for name, cells in zip(header, zip_longest(*head, fillvalue=""), strict=False):
         if name in markers:
             continue

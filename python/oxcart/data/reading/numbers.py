@@ -16,7 +16,8 @@ _MULTIPLE = f"([0-9]) ?({'|'.join(_EXPONENTS)})"
 LEADING_ZERO = r"^0[0-9]+$"
 # Every number, date and time starts like this, and most text does not.
 MAY_BE_A_VALUE = (
-    rf"^\W*(?:{_CURRENCY})?\W*(?:\d|(?i:inf|infinity)$)|\p{{Sc}}|^[A-Za-z]{{3,9}} \d\d?,? \d{{4}}"
+    rf"^\W*(?:{_CURRENCY})?\W*(?:\d|(?i:inf|infinity)$)|\p{{Sc}}"
+    r"|(?i)^(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun).*\d{4}"
 )
 
 

@@ -10,8 +10,9 @@ from datetime import date
 
 import polars as pl
 
-from oxcart.data.reading.columns import MOST_LEVELS_COMPARED, Interpreter
+from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.files import Rows
+from oxcart.data.reading.inference import MOST_LEVELS_COMPARED
 from oxcart.data.reading.numbers import MAY_BE_A_VALUE
 from oxcart.data.reading.text import loosened, tidied, without
 from oxcart.model.spelling import PADDING

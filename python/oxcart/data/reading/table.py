@@ -9,6 +9,7 @@ from oxcart.data.reading.advice import LayoutError, Remedy, TableError, TableWar
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.extra_rows import Totals
 from oxcart.data.reading.files import Progress, TableFile
+from oxcart.data.reading.inference import infer
 from oxcart.data.reading.numbers import LEADING_ZERO
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import Paths
@@ -46,7 +47,7 @@ def read_table(
     path : a file, a folder, a pattern such as ``"parts/*.csv"``, or a list of these.
     columns : the columns to read, in this order. All of them by default.
     drop : columns to leave out.
-    sheet : a workbook's sheet, by its name or counted from 1. The first with cells by default.
+    sheet : a workbook's sheet, by its name or counted from 1. The first table by default.
     separator : the character between fields. Comma, semicolon, tab and ``|`` are found unaided.
     encoding : the text's encoding.
     header : False names the columns ``column_1`` and so on. True accepts names that look like data.
@@ -121,18 +122,19 @@ def read_columns(
         places.append(rows.place)
         typed &= rows.typed
 
-    found, quantities = {}, set()
+    found, quantities, unread = {}, set(), set(stated if typed else file.text)
     for name in list(pieces):
+        types = {piece.dtype for piece in pieces[name] if piece.count()}
         # Each column's pieces are freed as soon as it is whole.
-        found[name], was_cast = _joined(pieces.pop(name), interpreter.decimal.of(name))
-        if not typed and found[name].dtype == pl.Float64 and found[name].is_nan().any():
-            found[name] = found[name].fill_nan(None)
-        quantities |= {name} if was_cast else set()
-    texts = [] if typed else [name for name in found if found[name].dtype == pl.String]
-    words = plain_text(
-        (found[name] for name in texts if name not in stated), interpreter.text_markers
-    )
-    unread = {*texts, *file.text, *(file.numeric if typed else ())} - words.keys()
+        found[name] = column = _joined(pieces.pop(name), types, interpreter.decimal.of(name))
+        if column.dtype == pl.String and (not typed or len(types) > 1):
+            unread.add(name)
+            if any(dtype.is_float() or dtype.is_temporal() for dtype in types):
+                quantities.add(name)
+        elif not typed and (not types or (pl.Float64 in types and column.is_nan().any())):
+            found[name] = column.cast(pl.Float64).fill_nan(None)
+    words = plain_text((found[name] for name in unread - stated), interpreter.text_markers)
+    found, unread = found | words, unread - words.keys()
 
     def interpret(name: str) -> pl.Series:
         place = Place("", parts=places)
@@ -141,33 +143,26 @@ def read_columns(
             return cells.spread(interpreter.text(cells))
         if name in file.numeric:
             return cells.spread(interpreter.forced_numbers(cells))
-        return cells.spread(interpreter.infer(cells))
+        return cells.spread(infer(cells, interpreter))
 
-    found |= words
     found |= interpreter.read_all([name for name in found if name in unread], interpret)
     kept = (c for name, c in found.items() if name not in file.unnamed or c.count() or not len(c))
     return pl.DataFrame([without_stated_numbers(column, file.options.missing) for column in kept])
 
 
-def _joined(pieces: list[pl.Series], decimal: str | None) -> tuple[pl.Series, bool]:
-    """One column, which is text if its pieces disagree, and whether any was a quantity then.
+def _joined(pieces: list[pl.Series], types: set[pl.DataType], decimal: str | None) -> pl.Series:
+    """One column, which is text if the ``types`` of its pieces with values disagree.
 
     The file is never read again: pieces that were cast are written back as text. That restores
     whole numbers letter for letter, but fractions and dates only in value.
     """
-    types = {piece.dtype for piece in pieces if piece.count()} or {pieces[0].dtype}
-    was_cast = False
-    if len(types) == 1:
-        pieces = [piece.cast(*types) if not piece.count() else piece for piece in pieces]
-    elif all(dtype.is_numeric() for dtype in types):
-        frames = [piece.to_frame() for piece in pieces]
-        pieces = [pl.concat(frames, how="vertical_relaxed").to_series()]
-    else:
-        was_cast = any(dtype.is_float() or dtype.is_temporal() for dtype in types)
-        pieces = [
-            as_text(piece).str.replace(".", decimal or ".", literal=True)
-            if piece.dtype.is_float()
-            else as_text(piece)
-            for piece in pieces
-        ]
-    return pl.concat(pieces, rechunk=True), was_cast
+    if len(types) > 1 and all(dtype.is_numeric() for dtype in types):
+        frames = [pl.DataFrame(schema={"": dtype}) for dtype in types]
+        types = set(pl.concat(frames, how="vertical_relaxed").dtypes)
+    if len(types) <= 1:
+        dtype = next(iter(types), pieces[0].dtype)
+        pieces = [piece if piece.dtype == dtype else piece.cast(dtype) for piece in pieces]
+        return pl.concat(pieces, rechunk=True)
+    if decimal == ",":
+        pieces = [as_text(p).str.replace("[.]", ",") if p.dtype.is_float() else p for p in pieces]
+    return pl.concat(map(as_text, pieces), rechunk=True)

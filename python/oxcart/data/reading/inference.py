@@ -1,0 +1,94 @@
+"""Choosing the type of a column that is not written plainly."""
+
+import polars as pl
+
+from oxcart.data.reading import numbers
+from oxcart.data.reading.advice import Remedy, TableWarning, quoted
+from oxcart.data.reading.cells import Cells
+from oxcart.data.reading.columns import Interpreter, parse_truths
+from oxcart.data.reading.text import loosened
+
+MOST_LEVELS_COMPARED = 10_000
+_MOST_NUMBERED_LEVELS = 20
+
+
+def infer(cells: Cells, interpreter: Interpreter) -> pl.Series:
+    """A result for each distinct cell: booleans, numbers, dates, times, or else text."""
+    values = cells.values
+    if not values.count():
+        text = interpreter.text(cells)
+        return text if text.count() else text.cast(pl.Float64)
+    if not cells.failed(truths := parse_truths(values)).any():
+        return truths
+    if not cells.holds_quantities and (codes := _padded_codes(values)).any():
+        # Codes of one length, such as postcodes, need no comment.
+        if values.drop_nulls().str.len_bytes().n_unique() > 1:
+            interpreter.notify(_read_as_codes(cells, codes))
+        return interpreter.text(cells)
+    if values.str.contains(numbers.MAY_BE_A_VALUE).any():
+        if (quantities := _quantities(cells, interpreter)) is not None:
+            return quantities
+        units = numbers.units(values)
+        if units.drop_nulls().n_unique() == 1 and cells.mostly(units):
+            finding = f"{cells.cite(units.is_not_null())}, so the column is read as text."
+            as_numbers = Remedy("numeric", [cells.name], "to drop the unit and read numbers")
+            interpreter.notify(TableWarning(finding, as_numbers))
+    if len(values) <= MOST_LEVELS_COMPARED and (note := _near_duplicates(cells)):
+        interpreter.notify(note)
+    return interpreter.text(cells)
+
+
+def _quantities(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
+    """Numbers, dates or times, or None for a column of text."""
+    as_text = Remedy("text", [cells.name], "if the column holds categories")
+    # 2B is a seat or a base, unless other values in the column are plainly amounts.
+    is_amount = cells.values.str.contains(r"[0-9] ?([kKM]|bn)\b|[.,][0-9]|\p{Sc}").any()
+    parsers = {
+        "number": lambda: interpreter.numbers(cells, cells.values, as_text, multiples=is_amount),
+        "date": lambda: interpreter.moments(cells, may_ask=True),
+        "time": lambda: interpreter.times_or_durations(cells),
+    }
+    if cells.values.str.contains(":", literal=True).all():
+        del parsers["number"]
+    for kind, parse in parsers.items():
+        if not cells.failed(parsed := parse()).any():
+            return parsed
+        if cells.mostly(parsed):
+            if kind == "number" and (codes := _codes_among_digits(cells, parsed)) is not None:
+                interpreter.notify(_read_as_codes(cells, codes))
+                return None
+            return cells.complete(parsed, kind, as_text)
+    return None
+
+
+def _padded_codes(values: pl.Series) -> pl.Series:
+    """Digits that would lose something as numbers: leading zeros, or all but the first few."""
+    is_long = values.str.contains("^[0-9]{19,}$") & values.cast(pl.Int64, strict=False).is_null()
+    has_quantities = values.str.contains(r"^-[0-9]+$|^[-+]?[0-9]*[.,][0-9]+$").any()
+    return (values.str.contains(numbers.LEADING_ZERO) | is_long) & (not has_quantities)
+
+
+def _codes_among_digits(cells: Cells, parsed: pl.Series) -> pl.Series | None:
+    """The words among whole numbers, if they are too common to be slips, as in 0, 1, 2 and 3+."""
+    codes = failed = cells.failed(parsed)
+    # A tree loses nothing when a few numbers become levels. Many must be plainly codes.
+    if parsed.count() > _MOST_NUMBERED_LEVELS:
+        codes = failed & cells.values.str.contains("[A-Z].*[0-9]|[0-9].*[A-Z]")
+    are_digits = cells.values.filter(~failed).str.contains("^[0-9]+[A-Z]?$").all()
+    return codes if are_digits and cells.rows(codes) >= max(2, cells.rows(~failed) / 100) else None
+
+
+def _read_as_codes(cells: Cells, codes: pl.Series) -> TableWarning:
+    finding = f"{cells.cite(codes)}, so the column is read as codes, which are text."
+    return TableWarning(finding, Remedy("numeric", [cells.name], "if it holds quantities"))
+
+
+def _near_duplicates(cells: Cells) -> TableWarning | None:
+    loose = loosened(cells.values)
+    if not (variants := cells.values.is_first_distinct() & ~loose.is_first_distinct()).any():
+        return None
+    twin = cells.first(loose == loose.filter(variants)[0])
+    return TableWarning(
+        f"{cells.cite(variants)}, which is another level than {quoted(twin)}: they differ in "
+        "letter case, letter width or a final period."
+    )
