@@ -10,6 +10,7 @@ import polars as pl
 from oxcart.data.reading.advice import TableError, TableWarning, quoted
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.inference import infer
 from oxcart.data.reading.names import listed
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.table import read_columns
@@ -111,4 +112,4 @@ def _read_as_one(
     interpreter = TableFile(paths[0], options, notes.append).interpreter
     place = Place("Counting through all files, row", pl.int_range(1, len(text) + 1, eager=True))
     cells = Cells(text, place, interpreter.markers)
-    return interpreter.read_all([name], lambda _: cells.spread(interpreter.infer(cells)))[name]
+    return interpreter.read_all([name], lambda _: cells.spread(infer(cells, interpreter)))[name]

@@ -15,7 +15,7 @@ from oxcart.data.reading.cells import Place
 from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.extra_rows import Totals, check_headers, find_totals
 from oxcart.data.reading.formats import Source
-from oxcart.data.reading.layout import find_layout
+from oxcart.data.reading.layout import Layout, find_layout
 from oxcart.data.reading.names import Names, listed
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import Paths, find_files
@@ -128,7 +128,7 @@ class _OneFile:
         self.options = options
         self.notify = notify
         if self.source.frame is None:
-            self.layout = find_layout(self.source, options, notify)
+            self.layout: Layout | None = find_layout(self.source, options, notify)
             self.columns = self.layout.names
         else:
             self.layout, self.columns = None, self.source.frame.collect_schema().names()
@@ -165,6 +165,6 @@ class _OneFile:
             where = " below the table" * keep_empty
             self.notify(TableWarning(f"Left out {counted(left_out, 'empty row')}{where}."))
         if last is None:
-            yield Block(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), pl.Series(dtype=int))
+            yield Block(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), pl.Series())
         elif (totals := find_totals(last)) and (note := on_totals(totals)):
             self.notify(note)

@@ -1,5 +1,7 @@
 """Choosing the type of a column that is not written plainly."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from oxcart.data.reading import numbers
@@ -43,7 +45,7 @@ def _quantities(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
     as_text = Remedy("text", [cells.name], "if the column holds categories")
     # 2B is a seat or a base, unless other values in the column are plainly amounts.
     is_amount = cells.values.str.contains(r"[0-9] ?([kKM]|bn)\b|[.,][0-9]|\p{Sc}").any()
-    parsers = {
+    parsers: dict[str, Callable[[], pl.Series]] = {
         "number": lambda: interpreter.numbers(cells, cells.values, as_text, multiples=is_amount),
         "date": lambda: interpreter.moments(cells, may_ask=True),
         "time": lambda: interpreter.times_or_durations(cells),

@@ -76,7 +76,8 @@ def find_layout(source: Source, options: ReadOptions, notify: Notify) -> Layout:
 def _read_head(source: Source, options: ReadOptions) -> tuple[str, list[Row]]:
     """The separator, and the first rows that hold anything."""
     pieces = read_lines(source, options, options.skip_rows or 0, _HEAD_CHARACTERS)
-    sample, lines = [], []
+    sample = []
+    lines: list[str] = []
     for piece in pieces:
         sample.append(piece)
         lines += filter(str.strip, piece.text.decode().split("\n"))

@@ -44,7 +44,8 @@ class PlainValues:
             return {}
         if self._forms is None:
             self._forms = self._find_forms(rows.cells)
-        interpreter, cells, done = self._interpreter, rows.cells.to_dict(), {}
+        interpreter, cells = self._interpreter, rows.cells.to_dict()
+        done: dict[str, pl.Series] = {}
         for form, names in self._forms.items():
             # Whole numbers may yet turn out to be codes, among which None is a level.
             markers = interpreter.text_markers if form == _WHOLE else interpreter.markers
