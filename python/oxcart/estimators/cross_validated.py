@@ -5,6 +5,7 @@ from typing import Any, Self
 from numpy.random import RandomState
 
 from oxcart.estimators.base import TreeEstimator
+from oxcart.estimators.docstrings import documented
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
 from oxcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from oxcart.fitting import Pruned, fit_pruned
@@ -66,25 +67,21 @@ class CrossValidated(TreeEstimator):
         )
 
 
+@documented
 class DecisionTreeClassifierCV(CrossValidated, DecisionTreeClassifier):
-    """A `DecisionTreeClassifier` pruned by cross-validation, at the cost of one fit per fold.
+    """A `DecisionTreeClassifier` that chooses its own size by cross-validation.
 
-    It takes the same parameters, with these two in the place of ``ccp_alpha``.
+    It grows a tree for each fold and scores every subtree of the pruning path on the held-out
+    rows. The same scores choose the least leaf size, and how far small leaves' probabilities are
+    drawn toward their ancestors'. ``fit`` takes ``groups`` of rows to hold out together.
 
-    Parameters
-    ----------
-    cv : int, scikit-learn splitter, or list of (train, test) indices
-        An integer makes that many shuffled folds, the same on every run, stratified by class.
-    rule : "1se" or "min"
-        Keep the smallest tree whose loss is within one standard error of the least, or the
-        smallest with the least loss. The loss is the weighted misclassification rate.
-
-    Attributes
-    ----------
-    ccp_alpha_ : float
-        The ``ccp_alpha`` that gives the tree that was kept.
-    cv_results_ : dict of arrays
-        Each subtree's ``ccp_alpha``, ``n_leaves``, ``train_loss``, ``cv_loss`` and ``cv_loss_se``.
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = DecisionTreeClassifierCV().fit(X, y)
+    >>> tree.get_n_leaves() < 6, tree.predict(X[:1]).tolist()
+    (True, [0])
     """
 
     def __init__(
@@ -114,11 +111,21 @@ class DecisionTreeClassifierCV(CrossValidated, DecisionTreeClassifier):
         self._store(locals())
 
 
+@documented
 class DecisionTreeRegressorCV(CrossValidated, DecisionTreeRegressor):
-    """A `DecisionTreeRegressor` pruned by cross-validation, at the cost of one fit per fold.
+    """A `DecisionTreeRegressor` that chooses its own size by cross-validation.
 
-    ``cv``, ``rule``, ``ccp_alpha_`` and ``cv_results_`` are as in `DecisionTreeClassifierCV`.
-    The loss is the criterion's own.
+    It grows a tree for each fold and scores every subtree of the pruning path on the held-out
+    rows. The same scores choose the least leaf size, and how far small leaves' values are drawn
+    toward their ancestors'. ``fit`` takes ``groups`` of rows to hold out together.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.arange(300.0).reshape(-1, 1)
+    >>> y = 10 * (X[:, 0] // 100) + np.random.RandomState(0).normal(size=300)
+    >>> DecisionTreeRegressorCV().fit(X, y).get_n_leaves()
+    3
     """
 
     def __init__(

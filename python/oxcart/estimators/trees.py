@@ -5,27 +5,25 @@ from typing import Any
 from numpy.random import RandomState
 from sklearn.tree import _classes
 
+from oxcart.estimators.docstrings import documented
 from oxcart.estimators.tasks import Classifier, Regressor
 
 
+@documented
 class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):  # type: ignore[misc]
-    """An exact CART classifier, for arrays, sparse matrices and data frames with text and gaps.
+    """An exact CART classifier for arrays, sparse matrices and data frames.
 
-    It takes the parameters of scikit-learn's class of the same name, and three more.
+    Columns may hold numbers, text, categories, times and missing values. On numeric input it
+    chooses the splits of scikit-learn's class of the same name, up to ties. With no limit set, it
+    grows until its leaves are pure; `DecisionTreeClassifierCV` chooses a size for you.
 
-    Parameters
-    ----------
-    categorical_features : "from_dtype", None, or a list of names, positions or booleans
-        The columns to split by subset. By default, those of text or of a categorical type.
-    n_jobs : int or None
-        Threads to use. None is every core that the process may use; -2 is all but one.
-    verbose : int
-        Show a progress bar while fitting.
-
-    Attributes
-    ----------
-    model_ : oxcart.Model
-        The fitted tree. scikit-learn's fitted attributes are there too.
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = DecisionTreeClassifier(max_depth=2).fit(X, y)
+    >>> tree.get_n_leaves(), tree.score(X, y)
+    (3, 0.96)
     """
 
     def __init__(
@@ -53,11 +51,19 @@ class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):  # ty
         self._store(locals())
 
 
+@documented
 class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):  # type: ignore[misc]
-    """An exact CART regressor, for arrays, sparse matrices and data frames with text and gaps.
+    """An exact CART regressor for arrays, sparse matrices and data frames.
 
-    It takes the parameters of scikit-learn's class of the same name, and the three that
-    `DecisionTreeClassifier` adds. The fitted tree is ``model_``.
+    Columns may hold numbers, text, categories, times and missing values. On numeric input it
+    chooses the splits of scikit-learn's class of the same name, up to ties. With no limit set, it
+    grows until its leaves are pure; `DecisionTreeRegressorCV` chooses a size for you.
+
+    Examples
+    --------
+    >>> tree = DecisionTreeRegressor(max_depth=1).fit([[1], [2], [3], [4]], [0, 2, 10, 12])
+    >>> tree.predict([[0], [5]]).tolist()
+    [1.0, 11.0]
     """
 
     def __init__(
@@ -84,8 +90,20 @@ class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):  # type:
         self._store(locals())
 
 
+@documented
 class ExtraTreeClassifier(DecisionTreeClassifier, _classes.ExtraTreeClassifier):  # type: ignore[misc]
-    """A `DecisionTreeClassifier` that by default tries one random cut in each of a few columns."""
+    """An extremely randomised tree for classes (Geurts et al., 2006).
+
+    It is a `DecisionTreeClassifier` that by default tries one random cut in each of a few columns.
+    One such tree predicts poorly, so use it in an ensemble.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ExtraTreeClassifier(random_state=0).fit(X, y).score(X, y)
+    1.0
+    """
 
     def __init__(
         self,
@@ -112,8 +130,19 @@ class ExtraTreeClassifier(DecisionTreeClassifier, _classes.ExtraTreeClassifier):
         self._store(locals())
 
 
+@documented
 class ExtraTreeRegressor(DecisionTreeRegressor, _classes.ExtraTreeRegressor):  # type: ignore[misc]
-    """A `DecisionTreeRegressor` that by default tries one random cut in each column."""
+    """An extremely randomised tree for numbers (Geurts et al., 2006).
+
+    It is a `DecisionTreeRegressor` that by default tries one random cut in each column. One such
+    tree predicts poorly, so use it in an ensemble.
+
+    Examples
+    --------
+    >>> tree = ExtraTreeRegressor(random_state=0).fit([[1], [2], [3]], [0, 2, 10])
+    >>> tree.predict([[2]]).tolist()
+    [2.0]
+    """
 
     def __init__(
         self,

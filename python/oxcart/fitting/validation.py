@@ -1,7 +1,7 @@
 """The values that each parameter may take, for the estimators, the command line and a cluster."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -14,23 +14,28 @@ CLASS_SCORINGS = ("neg_brier_score", "neg_log_loss", "accuracy")
 NUMBER_SCORINGS = ("neg_mean_squared_error", "neg_mean_absolute_error", "neg_mean_poisson_deviance")
 
 
-class ParameterError(ValueError):
-    """The parameter ``name`` has a bad value. ``problem`` continues a sentence that names it."""
-
-    def __init__(self, name: str, wanted: str, value: object) -> None:
-        super().__init__(name, wanted, value)
-        self.name, self.wanted, self.value = name, wanted, value
-        self.problem = f"must be {wanted}, not {value!r}"
-
-    def __str__(self) -> str:
-        return f"{self.name} {self.problem}."
-
-
 class Allowed(NamedTuple):
-    """One kind of value: its description, and a test for it."""
+    """One kind of value: its description, a test for it, and whether a shell can spell it."""
 
     text: str
     holds: Callable[[Any], bool]
+    typed: bool = True
+
+
+class ParameterError(ValueError):
+    """The parameter ``name`` has a bad value.
+
+    ``problem`` continues a sentence that names it. ``typed_problem`` does so for a command line.
+    """
+
+    def __init__(self, name: str, value: object, wanted: str, typed: str) -> None:
+        super().__init__(name, value, wanted, typed)
+        self.name, self.value, self.wanted = name, value, wanted
+        self.problem = f"must be {wanted}, not {value!r}"
+        self.typed_problem = f"must be {typed}, not {value!r}"
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.problem}."
 
 
 def whole(least: int) -> Allowed:
@@ -58,7 +63,7 @@ def _is_array(value: object) -> bool:
     return not np.isscalar(value) and (hasattr(value, "__len__") or hasattr(value, "__array__"))
 
 
-NONE = Allowed("None", lambda x: x is None)
+NONE = Allowed("None", lambda x: x is None, False)
 SHARE = number(
     "a share above 0 and up to 1.0", lambda x: 0 < x <= 1 and not isinstance(x, Integral)
 )
@@ -78,7 +83,7 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
             f"a whole number from 0 to {2**32 - 1}",
             lambda x: isinstance(x, Integral) and 0 <= int(x) < 2**32,
         ),
-        Allowed("a numpy RandomState", lambda x: isinstance(x, np.random.RandomState)),
+        Allowed("a numpy RandomState", lambda x: isinstance(x, np.random.RandomState), False),
         NONE,
     ),
     "max_leaf_nodes": (whole(2), NONE),
@@ -104,8 +109,8 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
     "cv": (
         *words("auto"),
         whole(2),
-        Allowed("a splitter", lambda x: hasattr(x, "split") and hasattr(x, "get_n_splits")),
-        Allowed("a list of folds", lambda x: isinstance(x, list | tuple | Iterator)),
+        Allowed("a splitter", lambda x: hasattr(x, "split") and hasattr(x, "get_n_splits"), False),
+        Allowed("a list of folds", lambda x: isinstance(x, list | tuple | Iterator), False),
     ),
     "rule": (*words("1se", "min"), NONE),
 }
@@ -121,5 +126,10 @@ def check(name: str, value: object, *, auto: bool = False) -> None:
 def require(name: str, value: object, *allowed: Allowed) -> None:
     """Raise `ParameterError` unless the value is of one of the ``allowed`` kinds."""
     if not any(kind.holds(value) for kind in allowed):
-        *others, last = (kind.text for kind in allowed)
-        raise ParameterError(name, f"{', '.join(others)} or {last}" if others else last, value)
+        typed = [kind for kind in allowed if kind.typed]
+        raise ParameterError(name, value, _listed(allowed), _listed(typed or allowed))
+
+
+def _listed(kinds: Sequence[Allowed]) -> str:
+    *others, last = (kind.text for kind in kinds)
+    return f"{', '.join(others)} or {last}" if others else last

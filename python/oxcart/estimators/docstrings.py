@@ -1,0 +1,155 @@
+"""One description of each parameter and fitted attribute, for every estimator's docstring."""
+
+import inspect
+import textwrap
+from typing import TypeVar
+
+Estimator = TypeVar("Estimator", bound=type)
+
+# Each name's type and meaning.
+PARAMETERS = {
+    "cv": (
+        '"auto", int, scikit-learn splitter, or list of (train, test) indices',
+        """The folds. An integer makes that many, stratified by class, and the same for the same
+        rows in any order. "auto" makes 10, or 5 above 5,000 rows, and stops scoring folds once
+        150,000 rows have been held out.""",
+    ),
+    "rule": (
+        '"1se", "min" or None',
+        """Which subtree to keep. "min" is the smallest with the least held-out loss. "1se" is the
+        smallest within one paired standard error of that, or a smaller one where doubling the
+        leaves takes less than 1% off the loss. None keeps the whole tree.""",
+    ),
+    "scoring": (
+        "str or None",
+        """The held-out score. A classifier takes "neg_brier_score" (for None), "neg_log_loss" or
+        "accuracy". A regressor takes "neg_mean_squared_error", "neg_mean_absolute_error" or
+        "neg_mean_poisson_deviance", and for None the one that matches its criterion.""",
+    ),
+    "criterion": (
+        "str",
+        """The impurity that splits reduce: "gini", "entropy" or "log_loss" (the same as entropy)
+        for a classifier, and "squared_error", "absolute_error" or "poisson" for a regressor.""",
+    ),
+    "splitter": ('"best" or "random"', "Try every cut of a column, or one that is drawn."),
+    "max_depth": ("int or None", "The most splits on a path from the root to a leaf."),
+    "min_samples_split": (
+        "int or float",
+        "The fewest rows in a node that is split. A float is a share of all rows.",
+    ),
+    "min_samples_leaf": (
+        "int or float",
+        """The fewest rows in a leaf. A float is a share of all rows. The cross-validated
+        estimators also take "auto", which tries a few sizes.""",
+    ),
+    "min_weight_fraction_leaf": ("float", "The least share of the total weight in a leaf."),
+    "max_features": (
+        'int, float, "sqrt", "log2" or None',
+        "How many columns each node draws. A float is a share of them, and None is all.",
+    ),
+    "random_state": (
+        "int, RandomState or None",
+        """Seeds whatever is drawn: columns, random cuts and folds. Ties between splits are broken
+        by a fixed rule, and need no seed.""",
+    ),
+    "max_leaf_nodes": ("int or None", "The most leaves. The split that gains most is made first."),
+    "min_impurity_decrease": (
+        "float",
+        "The least drop in the whole tree's impurity that a split must bring.",
+    ),
+    "class_weight": (
+        '"balanced", dict, list of dicts or None',
+        """Each class's weight, which multiplies ``sample_weight``. "balanced" gives every class
+        the same total. Several outputs take a dict each.""",
+    ),
+    "ccp_alpha": ("float", "Prune the branches that gain less than this for each leaf they add."),
+    "monotonic_cst": (
+        "array-like, dict or None",
+        """For each column, or by name, 1 if the prediction may only rise with it, -1 if it may
+        only fall, and else 0. It needs one output and at most two classes.""",
+    ),
+    "categorical_features": (
+        '"from_dtype", None, or a list of names, positions or booleans',
+        "The columns to split by subset. By default, those of text or of a categorical type.",
+    ),
+    "category_penalty": (
+        "float",
+        """What a category's split is charged for each level past the fourth, in units of the
+        gain that chance gives one split. It keeps a column of many levels from winning by
+        chance. 0 is plain CART.""",
+    ),
+    "shrinkage": (
+        "float",
+        """Hierarchical shrinkage: the step from a node's value to its child's is divided by
+        ``1 + shrinkage / the node's rows``. The cross-validated estimators also take "auto",
+        which chooses it.""",
+    ),
+    "search": (
+        '"greedy" or "lookahead"',
+        """Take the best split of each node in turn, or search for the best tree as a whole under
+        ``max_leaf_nodes`` or ``max_depth``. The cross-validated estimators need neither limit.""",
+    ),
+    "effort": ("float", "How long the look-ahead search works, as a multiple of its default."),
+    "objective": (
+        '"impurity" or "error"',
+        """What the look-ahead search reduces: the criterion, or the weight of the misclassified
+        rows. In regression the two are the same.""",
+    ),
+    "n_jobs": (
+        "int or None",
+        "Threads to use. None is every core that the process may use, and -2 is all but one.",
+    ),
+    "verbose": ("int", "Show a progress bar while fitting, unless this is 0."),
+}
+
+_ATTRIBUTES = {
+    "model_": ("oxcart.Model", "The fitted tree, which explains, exports and saves itself."),
+    "feature_importances_": ("ndarray", "Each column's share of the drop in impurity."),
+    "n_features_in_": ("int", "The number of columns."),
+    "feature_names_in_": ("ndarray", "The names of the columns, if they had any."),
+    "is_categorical_": ("ndarray or None", "Which columns hold categories, if any does."),
+    "n_outputs_": ("int", "The number of targets."),
+    "max_features_": ("int", "The number of columns that each node drew."),
+    "tree_": ("sklearn.tree._tree.Tree", "A copy for the libraries that read scikit-learn's tree."),
+}
+_OF_CLASSIFIERS = {
+    "classes_": ("ndarray, or a list of one for each output", "The sorted labels."),
+    "n_classes_": ("int or ndarray", "The number of classes in each output."),
+}
+_OF_CROSS_VALIDATION = {
+    "ccp_alpha_": ("float", "The cost per leaf that gives the tree that was kept."),
+    "shrinkage_": ("float", "Its shrinkage."),
+    "min_samples_leaf_": ("int", "The least leaf size that it was grown with."),
+    "scoring_": ("str", "The name of the score that chose it."),
+    "cv_results_": (
+        "dict of arrays",
+        """A row for each subtree of its pruning path, from the largest: ``ccp_alpha``,
+        ``n_leaves``, the best ``shrinkage``, ``train_loss``, ``cv_loss``, its standard error
+        ``cv_loss_se``, and ``cv_excess_se``, that of its excess over the least.""",
+    ),
+}
+
+
+def documented(estimator: Estimator) -> Estimator:
+    """Put the class's parameters and attributes into its docstring, before the examples."""
+    if estimator.__doc__ is None:
+        return estimator
+    defaults = estimator.__init__.__kwdefaults__  # type: ignore[misc]
+    parameters = {
+        name: (f"{PARAMETERS[name][0]}, default={default!r}".replace("'", '"'), PARAMETERS[name][1])
+        for name, default in defaults.items()
+    }
+    attributes = dict(_OF_CROSS_VALIDATION if "cv" in defaults else {})
+    attributes |= (_OF_CLASSIFIERS if "class_weight" in defaults else {}) | _ATTRIBUTES
+    summary, heading, examples = inspect.cleandoc(estimator.__doc__).partition("Examples\n")
+    sections = _section("Parameters", parameters) + _section("Attributes", attributes)
+    estimator.__doc__ = summary + sections + heading + examples
+    return estimator
+
+
+def _section(title: str, entries: dict[str, tuple[str, str]]) -> str:
+    lines = [title, "-" * len(title)]
+    for name, (kind, text) in entries.items():
+        lines.append(f"{name} : {kind}")
+        lines += ("    " + line for line in textwrap.wrap(" ".join(text.split()), 84))
+    return "\n".join(lines) + "\n\n"
