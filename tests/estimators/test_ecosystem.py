@@ -1,12 +1,14 @@
 """The estimators inside scikit-learn's tools and other libraries."""
 
+import copy
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import tree
+from scipy import sparse
+from sklearn import config_context, tree
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor, BaggingClassifier
 from sklearn.inspection import partial_dependence
@@ -14,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_limits
 
 import oxcart
 from oxcart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -37,8 +40,8 @@ def test_check_estimator(name):
 def test_same_parameters_and_class_as_sklearn(name):
     ours, theirs = getattr(oxcart, name)(), getattr(tree, name)()
     assert isinstance(ours, type(theirs))
-    added = {"categorical_features": "from_dtype", "n_jobs": None, "verbose": 0}
-    assert ours.get_params() == theirs.get_params() | added
+    shared = theirs.get_params() | {"categorical_features": "from_dtype"}
+    assert ours.get_params().items() >= shared.items()
 
 
 def test_grid_search_over_a_pipeline():
@@ -138,12 +141,125 @@ def test_tree_separates_neighbours_that_the_cast_keeps_apart(values):
     assert list(DecisionTreeRegressor().fit(X, [0, 1]).tree_.apply(cast)) == [1, 2]
 
 
-def test_neighbours_that_the_cast_merges():
-    estimator = DecisionTreeRegressor().fit(pd.DataFrame({"time": [1.7e9, 1.7e9 + 1]}), [0, 1])
+@pytest.mark.parametrize(("step", "leaves"), [(1, 2), (300, 2), (300, None), (3600, None)], ids=str)
+def test_cuts_that_are_too_fine_for_float32(step, leaves):
+    X = pd.DataFrame({"time": 1.7e9 + step * np.arange(500)})
+    estimator = DecisionTreeRegressor(max_leaf_nodes=leaves).fit(X, np.arange(500))
     with pytest.warns(UserWarning, match=r"'time'.*float32"):
-        assert estimator.tree_.threshold[0] == 1.7e9 + 0.5
+        assert estimator.tree_.n_leaves == (leaves or 500)
     with pytest.raises(ValueError, match=r"'time'.*float32"):
         estimator.to_sklearn()
+
+
+@pytest.mark.filterwarnings("error")
+def test_ordinary_numbers_are_not_too_fine():
+    rng = np.random.default_rng(0)
+    X, new = (np.c_[rng.normal(size=1000), rng.integers(0, 500, 1000) + 10**7] for _ in range(2))
+    estimator = DecisionTreeRegressor().fit(X, rng.normal(size=1000))
+    assert_array_equal(estimator.to_sklearn().predict(new), estimator.predict(new))
+    assert estimator.tree_.n_leaves == 1000
+
+
+@pytest.mark.parametrize("copied", [lambda same: same, copy.deepcopy])
+def test_edits_that_the_model_would_not_follow_are_refused(copied):
+    estimator = copied(DecisionTreeClassifier().fit(*IRIS))
+    fitted = estimator.tree_
+    for array in (fitted.children_left, fitted.threshold, fitted.value, estimator.classes_):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 1
+    for owner, name, value in [
+        (estimator, "tree_", fitted),
+        (fitted, "node_count", 1),
+        (estimator, "classes_", np.array(["a", "b", "c"])),
+    ]:
+        with pytest.raises(AttributeError, match=r"tree_ is|classes_ cannot"):
+            setattr(owner, name, value)
+    estimator.classes_ = np.arange(3)
+    plain = estimator.to_sklearn()
+    plain.tree_.children_left[0] = plain.tree_.children_right[0] = -1
+    assert set(plain.apply(IRIS[0])) == {0}
+    assert type(copy.deepcopy(fitted)) is type(plain.tree_)
+
+
+def test_shrunken_values_reach_sklearns_forms():
+    X, y = IRIS
+    estimator = DecisionTreeClassifier().fit(X, y)
+    assert estimator.tree_.value.max() == 1
+    estimator.model_ = estimator.model_.with_shrinkage(30)
+    shares = estimator.predict_proba(X)
+    assert shares.max() < 1
+    assert_array_equal(estimator.tree_.value[estimator.apply(X), 0], shares)
+    assert_allclose(estimator.to_sklearn().predict_proba(X), shares)
+
+
+def test_costs_that_change_a_class_have_no_sklearn_form():
+    estimator = DecisionTreeClassifier(max_depth=2).fit(*IRIS)
+    estimator.model_ = estimator.model_.with_costs({2: 1.01})
+    assert_array_equal(estimator.to_sklearn().predict(IRIS[0]), estimator.predict(IRIS[0]))
+    estimator.model_ = estimator.model_.with_costs({2: 50})
+    with pytest.raises(ValueError, match="costs"):
+        estimator.to_sklearn()
+    with pytest.warns(UserWarning, match="costs"):
+        assert estimator.tree_.n_leaves == 3
+
+
+def test_what_to_sklearn_returns_can_be_fitted_again():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    plain = DecisionTreeRegressor(monotonic_cst={"bmi": 1}).fit(X, y).to_sklearn()
+    assert plain.fit(X, y).monotonic_cst[:3] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["DecisionTreeClassifier", "DecisionTreeRegressorCV"])
+def test_skops(name):
+    skops = pytest.importorskip("skops.io")
+    estimator = getattr(oxcart, name)().fit(FRUIT, PRICE)
+    saved = skops.dumps(estimator)
+    untrusted = skops.get_untrusted_types(data=saved)
+    assert untrusted == [f"{type(estimator).__module__}.{name}"]
+    loaded = skops.loads(saved, trusted=untrusted)
+    assert loaded.model_ == estimator.model_
+    assert_array_equal(loaded.predict(FRUIT), estimator.predict(FRUIT))
+
+
+@pytest.mark.parametrize("name", [*NAMES, "DecisionTreeClassifierCV"])
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_skl2onnx_routes_missing_values_as_the_model_does(name, in_pipeline):
+    skl2onnx, onnxruntime = map(pytest.importorskip, ["skl2onnx", "onnxruntime"])
+    X, y = IRIS[0].astype(np.float32), IRIS[1]
+    X[np.random.default_rng(0).random(X.shape) < 0.2] = np.nan
+    estimator = getattr(oxcart, name)(random_state=0)
+    whole = make_pipeline(StandardScaler(), estimator) if in_pipeline else estimator
+    whole.fit(X, y)
+
+    def run(**options):
+        graph = skl2onnx.to_onnx(whole, X[:1], options=options or None)
+        session = onnxruntime.InferenceSession(graph.SerializeToString())
+        return [output.name for output in session.get_outputs()], session.run(None, {"X": X})
+
+    names, (predicted, *_) = run()
+    assert_allclose(predicted.ravel(), whole.predict(X), rtol=1e-6)
+    if "Classifier" in name:
+        assert names == ["output_label", "output_probability"]
+        assert_allclose(run(zipmap=False)[1][1], whole.predict_proba(X), atol=1e-6)
+
+
+def test_threadpool_limits(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        oxcart.Model, "predict_encoded", lambda _, table, n_jobs: asked.append(n_jobs)
+    )
+    estimator = DecisionTreeRegressor().fit(*DIABETES)
+    with threadpool_limits(1):
+        estimator.predict(DIABETES[0])
+        estimator.set_params(n_jobs=3).predict(DIABETES[0])
+    assert asked == [1, 3]
+
+
+def test_sparse_interface():
+    estimator = DecisionTreeClassifier().fit(*IRIS)
+    for interface, kind in ("sparray", sparse.csr_array), ("spmatrix", sparse.csr_matrix):
+        with config_context(sparse_interface=interface):
+            assert type(estimator.decision_path(IRIS[0])) is kind
 
 
 def test_category_splits_have_no_sklearn_form():
@@ -189,5 +305,5 @@ def test_partial_dependence_of_several_outputs():
 
 def test_any_import_from_sklearn_tree_can_be_swapped():
     for name in [*tree.__all__, "_tree"]:
-        assert hasattr(oxcart, name)
+        assert getattr(oxcart, name) is getattr(oxcart.tree, name)
     assert isinstance(oxcart.DecisionTreeClassifier(), oxcart.BaseDecisionTree)

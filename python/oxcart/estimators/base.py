@@ -8,21 +8,28 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
-from oxcart.data.tables import encode_for_prediction, has_names, shape_of, takes_numbers
+from oxcart import _core
+from oxcart.data.tables import has_names, shape_of, takes_numbers
 from oxcart.data.tables.sparse import compress, is_sparse
 from oxcart.estimators.parameters import checked_settings
 from oxcart.fitting import fit_model
 from oxcart.fitting.settings import count_features
-from oxcart.fronts.model import Model
+from oxcart.fronts.model import Model, _from_bytes
+from oxcart.model.labels import as_durations
 from oxcart.progress import progress_bar
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+# Fewer rows are routed in about the time that it takes to look up the limit on threads.
+_MANY_ROWS = 256
 
 
 class TreeEstimator:
@@ -66,12 +73,50 @@ class TreeEstimator:
             max_features_=count_features(self.max_features, n_features),
             _plain_row_shape=(n_features,) if not schema.named and takes_numbers(schema) else None,
         )
+        _protect_classes(state)
         # One assignment, which Ctrl-C cannot cut in two.
         self.__dict__ = state
         return self
 
     def _target_attributes(self, model: Model) -> dict[str, Any]:
         return {}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        fitted = vars(self).get("model_")
+        if name == "model_" and type(value) is type(fitted) and fitted is not None:
+            self._adopt(value)
+        elif name == "classes_" and fitted and not _same_classes(value, vars(self).get(name)):
+            raise AttributeError(
+                "classes_ cannot be changed, as the model and its exports would not follow. "
+                "Fit on the labels that you want back, or map the predictions."
+            )
+        else:
+            super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # With the model as bytes, the state holds only the plain types that skops can save.
+        state = {name: value for name, value in vars(self).items() if name != "_sklearn_tree"}
+        if "model_" in state:
+            _, (state["model_"],) = self.model_.__reduce__()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(state.get("model_"), bytes):
+            state = state | {"model_": _from_bytes(state["model_"])}
+        _protect_classes(state)
+        super().__setstate__(state)  # type: ignore[misc]
+
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def _threads(self, table: _Table | None = None) -> int | None:
+        """``n_jobs``, or where that is None, all the threads that ``threadpool_limits`` allows."""
+        if self.n_jobs is not None or (table is not None and shape_of(table)[0] < _MANY_ROWS):
+            return self.n_jobs
+        allowed: int = _openmp_effective_n_threads(only_physical_cores=False)
+        return min(allowed, _core.thread_count(None))
 
     @property
     def _model(self) -> Model:
@@ -94,8 +139,10 @@ class TreeEstimator:
         # Going through the schema would cost more than a few rows of a million columns.
         if is_sparse(X) and X.shape[1:] == self._plain_row_shape and X.shape[0]:
             return compress(X)
-        schema, name = self._model.schema, type(self).__name__
-        table = encode_for_prediction(X, schema, name)
+        encoder, schema, name = self._model.encoder, self._model.schema, type(self).__name__
+        if (matrix := encoder.small_frame(X)) is not None:
+            return matrix
+        table = encoder.encode(X, name)
         if not shape_of(table)[0]:
             raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
         if has_names(X) != schema.named:
@@ -110,17 +157,19 @@ class TreeEstimator:
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Each row's class or value. A data frame's columns are matched by name."""
         table = self._encode(X)
-        return self.model_.predict_encoded(table, self.n_jobs)
+        predicted = self.model_.predict_encoded(table, self._threads(table))
+        return as_durations(predicted) if self.model_._durations else predicted
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
         """The leaf that each row reaches."""
         table = self._encode(X)
-        return self.model_.tree.apply(table, self.n_jobs)
+        return self.model_.tree.apply(table, self._threads(table))
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse matrix, rows by nodes, with a 1 for each node that a row passes."""
         table = self._encode(X)
-        return self.model_.decision_path_encoded(table, self.n_jobs)
+        paths = self.model_.decision_path_encoded(table, self._threads(table))
+        return csr_array(paths) if get_config()["sparse_interface"] == "sparray" else paths
 
     def get_depth(self) -> int:
         """The most splits on a path from the root to a leaf."""
@@ -153,3 +202,19 @@ class TreeEstimator:
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in self.__dict__
+
+
+def _per_output(classes: Any) -> list[Any]:
+    return classes if isinstance(classes, list) and np.ndim(classes[:1]) == 2 else [classes]
+
+
+def _protect_classes(state: dict[str, Any]) -> None:
+    """An edit of ``classes_`` in place would not reach the model either."""
+    for labels in _per_output(state.get("classes_")):
+        if isinstance(labels, np.ndarray):
+            labels.flags.writeable = False
+
+
+def _same_classes(new: Any, old: Any) -> bool:
+    new, old = _per_output(new), _per_output(old)
+    return len(new) == len(old) and all(map(np.array_equal, new, old))

@@ -7,9 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn.tree import _classes
 
+from oxcart.data.rows import markers_of
 from oxcart.data.tables.columns import NUMERIC_KINDS
 from oxcart.estimators.base import TreeEstimator
-from oxcart.estimators.sklearn_tree import build_tree, private_attributes
+from oxcart.estimators.onnx_conversion import parser_for
+from oxcart.estimators.sklearn_tree import (
+    EDITS_ARE_REFUSED,
+    ReadOnlyTree,
+    build_tree,
+    costs_caveat,
+    float32_caveat,
+    private_attributes,
+)
+from oxcart.model.schema import Schema
 
 _FITTED = (
     "n_features_in_",
@@ -19,6 +29,8 @@ _FITTED = (
     "classes_",
     "n_classes_",
 )
+# The parameters for which cross-validation finds a value, kept under the same name with a "_".
+_CHOSEN = ("ccp_alpha", "min_samples_leaf")
 
 
 class Interop(TreeEstimator):
@@ -28,7 +40,7 @@ class Interop(TreeEstimator):
 
     @property
     def tree_(self) -> Any:
-        """A copy of the tree as scikit-learn's ``Tree``, for the libraries that read one."""
+        """A read-only copy of the tree as scikit-learn's ``Tree``, for the libraries that read one."""
         model = self._model
         if "_sklearn_tree" not in self.__dict__:
             for column in (
@@ -40,44 +52,58 @@ class Interop(TreeEstimator):
                         "Use model_ (model_.nodes, model_.shap_values), or oxcart's plot_tree "
                         "and export_text."
                     )
-            tree, merged = build_tree(model)
-            if merged:
+            for caveat in filter(None, [float32_caveat(model), costs_caveat(model)]):
                 warnings.warn(
-                    f"{_float32_merges(merged)}, so a library that reads tree_ may route some "
-                    "rows differently. model_ is exact.",
+                    f"{caveat}, so a library that reads tree_ may predict some rows differently. "
+                    "model_ is exact.",
                     stacklevel=2,
                 )
-            self._sklearn_tree = tree
+            self._sklearn_tree = build_tree(model, ReadOnlyTree)
         return self._sklearn_tree
 
+    @tree_.setter
+    def tree_(self, tree: Any) -> None:
+        raise AttributeError(EDITS_ARE_REFUSED)
+
     def to_sklearn(self) -> Any:
-        """A plain, fitted scikit-learn estimator with this tree. Refuses if it would differ."""
+        """A plain, fitted scikit-learn estimator with this tree.
+
+        Raises ValueError where that would predict differently: for columns of categories or times,
+        for cuts that are too fine for float32, and for costs that change a leaf's class.
+        """
+        plain = self._as_plain_estimator()
+        if caveat := float32_caveat(self._model):
+            raise ValueError(f"{caveat}, and scikit-learn casts to it. Use model_.")
+        return plain
+
+    def onnx_parser(self) -> Any:
+        """skl2onnx calls this, and then converts the estimator as it does scikit-learn's."""
+        plain = self._as_plain_estimator()
+        if caveat := float32_caveat(self._model):
+            warnings.warn(f"{caveat}, which skl2onnx uses. to_onnx() is exact.", stacklevel=2)
+        return parser_for(self, plain, [plain.tree_])
+
+    def _as_plain_estimator(self) -> Any:
+        """scikit-learn's estimator, which agrees with this one on values that float32 holds."""
         model = self._model
-        for column in model.schema.columns:
-            if column.kind not in NUMERIC_KINDS:
-                raise ValueError(
-                    f"Column {column.name!r} is of kind {column.kind!r}, which scikit-learn's "
-                    "tree would not read as this one does. Use model_."
-                )
-        tree, merged = build_tree(model)
-        if merged:
-            raise ValueError(
-                f"{_float32_merges(merged)}, and scikit-learn casts to it. Use model_."
-            )
+        refuse_what_sklearn_lacks(model.schema)
+        if caveat := costs_caveat(model):
+            raise ValueError(f"{caveat}, and scikit-learn's tree has no costs. Use model_.")
 
         plain = next(kind for kind in type(self).__mro__ if kind.__module__ == _classes.__name__)()
-        own = copy.deepcopy({k: v for k, v in vars(self).items() if k != "model_"})
-        own["ccp_alpha"] = own.get("ccp_alpha_", own.get("ccp_alpha"))
+        own = vars(self) | {
+            name: vars(self)[f"{name}_"] for name in _CHOSEN if f"{name}_" in vars(self)
+        }
+        if isinstance(signs := own["monotonic_cst"], dict):
+            own["monotonic_cst"] = [signs.get(name, 0) for name in model.feature_names]
         names = {*plain.get_params(), *_FITTED} & own.keys() - {"categorical_features"}
-        vars(plain).update({name: own[name] for name in names}, tree_=tree, **private_attributes())
+        vars(plain).update(copy.deepcopy({name: own[name] for name in names}))
+        vars(plain).update(tree_=build_tree(model), **private_attributes())
         return plain
 
     def __dir__(self) -> list[str]:
         # Notebooks and debuggers read every attribute that is listed, which would build tree_.
         return [name for name in object.__dir__(self) if name != "tree_" and hasattr(self, name)]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_sklearn_tree"}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -85,5 +111,15 @@ class Interop(TreeEstimator):
         return tags
 
 
-def _float32_merges(names: list[str]) -> str:
-    return f"The tree separates values of {names} that are equal in float32"
+def refuse_what_sklearn_lacks(schema: Schema) -> None:
+    """Raise ValueError unless scikit-learn would read every column and target as the model does."""
+    for column in schema.columns:
+        if column.kind not in NUMERIC_KINDS:
+            raise ValueError(
+                f"Column {column.name!r} is of kind {column.kind!r}, which scikit-learn's "
+                "tree would not read as this one does. Use model_."
+            )
+    if markers := markers_of(schema):
+        raise ValueError(f"scikit-learn would not take {markers[0][1]} as missing. Use model_.")
+    if any(target.is_duration for target in schema.targets):
+        raise ValueError("scikit-learn's tree cannot predict durations. Use model_.")

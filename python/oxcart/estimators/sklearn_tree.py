@@ -1,12 +1,13 @@
 """A model as scikit-learn's own ``Tree``. Only this module knows that class's private layout."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from oxcart.fronts.model import Model
+from oxcart.model.frozen import read_only
 
 # scikit-learn 1.10 added categories: a kind of split per node, and a count of levels per column.
 _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names
@@ -18,12 +19,37 @@ _SAME_NAME = (
     "weighted_n_node_samples",
     "missing_go_to_left",
 )
+EDITS_ARE_REFUSED = (
+    "tree_ is a read-only copy of model_. Use prune, or the shrinkage parameter, or edit the "
+    "estimator that to_sklearn() returns."
+)
+# Rounding to float32 is material where a step is this share of the gap at one cut, or where it
+# would send this share of new rows astray at all the cuts together.
+_MATERIAL_SHARE_OF_GAP = 1 / 4
+_MATERIAL_SHARE_OF_ROWS = 1e-3
 
 
-def build_tree(model: Model) -> tuple[Any, list[str]]:
-    """The ``Tree``, and the columns in which float32 cannot tell a cut's two neighbours apart."""
+class ReadOnlyTree(Tree):  # type: ignore[misc]
+    """A ``Tree`` that refuses edits, which the model could not follow. Its copies are plain."""
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        return read_only(value) if isinstance(value, np.ndarray) else value
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise AttributeError(EDITS_ARE_REFUSED)
+
+    __setattr__ = __setstate__ = _refuse
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        return state | {name: state[name].copy() for name in ("nodes", "values")}
+
+
+def build_tree(model: Model, kind: type = Tree) -> Any:
+    """The model as an instance of ``kind``, which is ``Tree`` or `ReadOnlyTree`."""
     nodes, schema = model.nodes, model.schema
-    thresholds, merged = _thresholds_for_float32(model)
+    thresholds = _thresholds_for_float32(model)
     records = np.zeros(nodes.node_count, dtype=NODE_DTYPE)
     records["left_child"], records["right_child"] = nodes.children_left, nodes.children_right
     records["threshold"] = thresholds
@@ -35,16 +61,51 @@ def build_tree(model: Model) -> tuple[Any, list[str]]:
     if _HAS_CATEGORIES:
         records["split_kind"] = np.where(nodes.children_left < 0, _LEAF, _NUMERIC_SPLIT)
         arguments.append(np.full(len(schema.columns), _NO_LEVELS, dtype=np.intp))
-    tree = Tree(*arguments)
-    tree.__setstate__(
+    tree = kind(*arguments)
+    Tree.__setstate__(
+        tree,
         {
             "max_depth": model.depth,
             "node_count": nodes.node_count,
             "nodes": records,
             "values": np.ascontiguousarray(nodes.value, dtype=np.float64),
-        }
+        },
     )
-    return tree, [schema.columns[at].name for at in np.unique(nodes.feature[merged])]
+    return tree
+
+
+def float32_caveat(model: Model) -> str | None:
+    """Why casting the columns to float32, as scikit-learn does, would change predictions."""
+    nodes, columns = model.nodes, model.schema.columns
+    cuts = np.flatnonzero(_cuts_of_wide_columns(model))
+    below, above, features = nodes.below[cuts], nodes.above[cuts], nodes.feature[cuts]
+    with np.errstate(over="ignore", invalid="ignore"):
+        step = np.spacing(np.abs(nodes.threshold[cuts]).astype(np.float32))
+        share = np.nan_to_num(step / (above - below))
+        share[below.astype(np.float32) == above.astype(np.float32)] = 1
+    # Whole numbers are not rounded at all while a step is at most 1.
+    share[np.array([column.whole for column in columns])[features] & (step <= 1)] = 0
+    # The gap between two neighbours holds about one training row's share of new rows.
+    astray = np.bincount(features, np.minimum(share, 1)) / nodes.n_node_samples[0]
+    material = {
+        *features[share >= _MATERIAL_SHARE_OF_GAP],
+        *np.flatnonzero(astray >= _MATERIAL_SHARE_OF_ROWS),
+    }
+    if not material:
+        return None
+    names = [columns[feature].name for feature in sorted(material)]
+    return f"The tree cuts {names} more finely than float32 can follow"
+
+
+def costs_caveat(model: Model) -> str | None:
+    """Why the most probable class, which scikit-learn predicts, is not always the model's."""
+    if model.costs is None:
+        return None
+    leaves = model.nodes.children_left < 0
+    most_probable = model.nodes.value[leaves].argmax(axis=2)
+    if (most_probable == model.nodes.predicted_class[leaves]).all():
+        return None
+    return "The model's costs change the class of some leaves"
 
 
 def private_attributes() -> dict[str, None]:
@@ -53,12 +114,18 @@ def private_attributes() -> dict[str, None]:
     return dict.fromkeys(names if _HAS_CATEGORIES else ())
 
 
-def _thresholds_for_float32(model: Model) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Thresholds that route a value cast to float32 as the model routes the value itself."""
+def _cuts_of_wide_columns(model: Model) -> NDArray[np.bool_]:
+    """Which nodes cut between two values of a column that was not fitted as float32."""
     nodes = model.nodes
     is_wide = np.array([column.kind != "float32" for column in model.schema.columns])
-    wide_cut = (nodes.children_left >= 0) & (nodes.below < nodes.above)
-    wide_cut &= is_wide[np.maximum(nodes.feature, 0)]
+    is_cut = (nodes.children_left >= 0) & (nodes.below < nodes.above)
+    wide_cuts: NDArray[np.bool_] = is_cut & is_wide[np.maximum(nodes.feature, 0)]
+    return wide_cuts
+
+
+def _thresholds_for_float32(model: Model) -> NDArray[np.float64]:
+    """Thresholds that route a value cast to float32 as the model routes the value itself."""
+    nodes = model.nodes
     with np.errstate(over="ignore"):
         below, cut, above = (
             values.astype(np.float32) for values in (nodes.below, nodes.threshold, nodes.above)
@@ -66,5 +133,4 @@ def _thresholds_for_float32(model: Model) -> tuple[NDArray[np.float64], NDArray[
         last_on_the_left = np.nextafter(above, np.float32(-np.inf))
     # A value equal to the threshold goes left, so its float32 must too.
     moved = np.where(cut < above, np.maximum(nodes.threshold, cut), last_on_the_left)
-    merged = wide_cut & (below == above)
-    return np.where(wide_cut & ~merged, moved, nodes.threshold), merged
+    return np.where(_cuts_of_wide_columns(model) & (below < above), moved, nodes.threshold)
