@@ -22,21 +22,21 @@ DIFFERING = {
 }
 
 
-@pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="pinned to 1.9's tests")
-def test_sklearns_tests_fail_only_where_the_docs_say(shared, tmp_path):
+def test_sklearns_tests_fail_only_where_the_docs_say(tmp_path):
     modules = [
         f"sklearn.tree.tests.test_{name}" for name in ("tree", "monotonic_tree", "split", "export")
     ]
-    options = ["-p", "swap_plugin", "-p", "no:cacheprovider", "-q", "--tb=no", "-rfE", "--pyargs"]
-    search_path = os.pathsep.join([str(shared / "checks"), *sys.path])
+    plugins = ["-p", "swap_in_oxcart", "-p", "no:cacheprovider"]
+    search_path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     report = subprocess.run(
-        [sys.executable, "-B", "-m", "pytest", *options, *modules],
-        env=os.environ | {"TREE_MODULE": "oxcart", "PYTHONPATH": search_path, "MPLBACKEND": "agg"},
+        [sys.executable, "-m", "pytest", *plugins, "-q", "--tb=no", "-rfE", "--pyargs", *modules],
+        env=os.environ | {"PYTHONPATH": search_path, "MPLBACKEND": "agg"},
         cwd=tmp_path,
         capture_output=True,
         text=True,
     ).stdout
-    assert set(re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", report, re.MULTILINE)) == DIFFERING
+    failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", report, re.MULTILINE))
+    assert failed == DIFFERING
     assert int(re.search(r"(\d+) passed", report)[1]) > 650
 
 

@@ -20,7 +20,8 @@ from oxcart.data.tables.sparse import compress, is_sparse
 from oxcart.estimators.parameters import checked_settings
 from oxcart.fitting import fit_model
 from oxcart.fitting.settings import count_features
-from oxcart.fronts.model import Model, _from_bytes
+from oxcart.fronts.loading import from_bytes
+from oxcart.fronts.model import Model
 from oxcart.model.labels import as_durations
 from oxcart.progress import progress_bar
 
@@ -102,9 +103,11 @@ class TreeEstimator:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if isinstance(state.get("model_"), bytes):
-            state = state | {"model_": _from_bytes(state["model_"])}
+            state = state | {"model_": from_bytes(state["model_"])}
         _protect_classes(state)
-        super().__setstate__(state)  # type: ignore[misc]
+        # A pickle from an earlier release lacks the parameters that were added since.
+        defaults = getattr(type(self).__init__, "__kwdefaults__", None) or {}
+        vars(self).update(defaults | state)
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))

@@ -27,7 +27,8 @@ def checked_settings(estimator: Any) -> Settings:
     with sklearn_errors(estimator):
         require("criterion", settings.criterion, *criteria)
         check("verbose", estimator.verbose)
-        return settings.checked(auto=hasattr(estimator, "cv"))
+        settings = settings.checked(auto=hasattr(estimator, "cv"))
+    return settings._replace(n_jobs=estimator._threads())
 
 
 @contextmanager

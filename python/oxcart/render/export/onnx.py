@@ -6,7 +6,7 @@ import datetime
 import json
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +25,21 @@ if TYPE_CHECKING:
 MAX_DEPTH = 1_000
 # A protocol buffer holds 2 GiB, and the tree needs its share.
 MAX_PROBABILITIES = 2**27
+MAX_LEAVES = 2**24
 
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
+
+
+class Trees(Protocol):
+    """What the export reads of a forest."""
+
+    @property
+    def trees(self) -> Sequence[TreePredictor]: ...
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def costs(self) -> Any: ...
 
 
 def to_onnx(model: TreePredictor) -> ModelProto:
@@ -37,27 +49,80 @@ def to_onnx(model: TreePredictor) -> ModelProto:
     """
     schema = model.schema
     graph, matrix = with_inputs(schema)
-    place = graph.apply("Squeeze", leaf_places(graph, [model], matrix), graph.axis(1))
+    place = graph.apply("Squeeze", _leaf_places(graph, [model], matrix), graph.axis(1))
     for position, target in enumerate(schema.targets):
         results = [
             float(result // _MICROSECOND) if isinstance(result, datetime.timedelta) else result
             for result in predictions(model, position).values()
         ]
         table = as_tensor(results, "the classes")
-        graph.look_up(output_name("prediction", schema, position), table, place)
+        graph.look_up(_output_name("prediction", schema, position), table, place)
         if target.classes is not None:
-            name = output_name("probabilities", schema, position)
+            name = _output_name("probabilities", schema, position)
             _probabilities(graph, name, model, position, place)
     graph.look_up("leaf", np.array(leaves_of(model), dtype=np.int64), place)
-    return graph.finish(metadata(schema))
+    return graph.finish(_metadata(schema))
 
 
-def output_name(what: str, schema: Schema, position: int) -> str:
+def forest_to_onnx(forest: Trees) -> ModelProto:
+    """As `to_onnx`, for the mean of the trees. ``leaf`` has a column for each tree."""
+    schema, trees = forest.schema, forest.trees
+    _check_table(sum(tree.n_leaves for tree in trees), sum(len(t.classes or [0]) for t in schema.targets))
+    graph, matrix = with_inputs(schema)
+    places = _leaf_places(graph, trees, matrix)
+    for position, target in enumerate(schema.targets):
+        prediction = _output_name("prediction", schema, position)
+        labels = labels_of(target)
+        width = slice(len(labels)) if labels else 0
+        table = np.concatenate([_leaf_values(tree)[:, position, width] for tree in trees])
+        mean = _mean(graph, table, places, len(trees))
+        if not labels:
+            finish = "Round" if target.is_duration else "Identity"
+            graph.output(graph.apply(finish, mean, name=prediction), DOUBLE)
+            continue
+        scores = mean
+        if forest.costs is not None:
+            costs = forest.costs[position] if len(schema.targets) > 1 else forest.costs
+            scores = graph.apply("Mul", mean, graph.constant(np.array([*costs.values()], DOUBLE)))
+        best = graph.apply("ArgMax", scores, axis=1, keepdims=0)
+        graph.look_up(prediction, as_tensor(labels, "the classes"), best)
+        name = _output_name("probabilities", schema, position)
+        graph.output(graph.apply("Identity", mean, name=name), DOUBLE, [len(labels)])
+    leaves = graph.constant(np.concatenate([leaves_of(tree) for tree in trees], dtype=np.int64))
+    graph.output(graph.apply("Gather", leaves, places, name="leaf"), np.dtype(np.int64), [len(trees)])
+    return graph.finish(_metadata(schema))
+
+
+def _leaf_values(tree: TreePredictor) -> NDArray[np.float64]:
+    return tree.nodes.value[tree.nodes.children_left < 0]
+
+
+def _mean(graph: Graph, table: NDArray[np.float64], places: str, n_trees: int) -> str:
+    """The mean of each tree's row of ``table``, added in the forest's order to give its bits."""
+    # Scaling by a power of two is exact, and keeps a sum of huge values finite.
+    scale = 2.0**-32 if np.abs(table).max() > 1e290 else 1.0
+    values, total = graph.constant(table * scale), ""
+    for tree in range(n_trees):
+        place = graph.apply("Gather", places, graph.constant(np.array(tree, np.int64)), axis=1)
+        value = graph.apply("Gather", values, place)
+        total = graph.apply("Add", total, value) if total else value
+    return graph.apply("Div", total, graph.constant(np.array(n_trees * scale)))
+
+
+def _check_table(n_rows: int, width: int) -> None:
+    if n_rows * width > MAX_PROBABILITIES:
+        raise ValueError(
+            f"The leaves need a table of {n_rows:,} by {width:,} values, and the limit for ONNX is "
+            f"{MAX_PROBABILITIES:,} probabilities in all. Grow fewer leaves."
+        )
+
+
+def _output_name(what: str, schema: Schema, position: int) -> str:
     """The name of an output, which is numbered if the model has several targets."""
     return f"{what}_{position}" if len(schema.targets) > 1 else what
 
 
-def metadata(schema: Schema) -> dict[str, str]:
+def _metadata(schema: Schema) -> dict[str, str]:
     """The columns' names and the classes, as JSON."""
     return {
         "columns": json.dumps([column.name for column in schema.columns]),
@@ -65,13 +130,15 @@ def metadata(schema: Schema) -> dict[str, str]:
     }
 
 
-def leaf_places(graph: Graph, trees: Sequence[TreePredictor], matrix: str) -> str:
+def _leaf_places(graph: Graph, trees: Sequence[TreePredictor], matrix: str) -> str:
     """Rows by trees: each row's leaf, as its position among the leaves of all the trees."""
     if (depth := max(tree.depth for tree in trees)) > MAX_DEPTH:
         raise ValueError(
             f"The tree is {depth:,} deep, and the limit for ONNX is {MAX_DEPTH:,}. "
             "Prune it, or export it as SQL or Python."
         )
+    if (n_leaves := sum(tree.n_leaves for tree in trees)) > MAX_LEAVES:
+        raise ValueError(f"There are {n_leaves:,} leaves, and the limit for ONNX is {MAX_LEAVES:,}.")
     parts: list[dict[str, NDArray[Any]]] = []
     roots, n_branches, n_leaves = [], 0, 0
     for tree in trees:
@@ -141,11 +208,7 @@ def _probabilities(graph: Graph, name: str, model: TreePredictor, target: int, p
     ]
     targets = model.schema.targets
     shape = len(distinct), len(labels_of(targets[target]))
-    if math.prod(shape) * len(targets) > MAX_PROBABILITIES:
-        raise ValueError(
-            f"The leaves have {shape[0]:,} different distributions over {shape[1]:,} classes, and "
-            f"the limit for ONNX is {MAX_PROBABILITIES:,} probabilities in all. Prune the tree."
-        )
+    _check_table(shape[0], shape[1] * len(targets))
     table = np.zeros(shape)
     for row, shares in zip(table, distinct, strict=True):
         for code, share in shares:
