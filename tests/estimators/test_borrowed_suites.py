@@ -6,9 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-import sklearn
-
 DIFFERING = {
     "test_1d_opposite_monotonicity_cst_data",
     "test_almost_constant_feature",

@@ -27,7 +27,7 @@ def test_shrunken_values(engine, fit, y):
 
 def test_costs(engine):
     plain = classifier(FRAME, CLASSES, max_leaf_nodes=6, shrinkage=5)
-    model = plain.with_costs({"high": 6})
+    model = plain.with_costs({"mid": 6})
     assert (model.predict(FRAME) != plain.predict(FRAME)).any()
     assert_agrees(engine, model, FRAME)
 
@@ -43,7 +43,9 @@ def test_a_duration_as_the_target(engine):
 
 
 def forest_of(fit, y):
-    sizes = [{"max_leaf_nodes": n, "splitter": "random", "random_state": n} for n in range(2, 40, 6)]
+    sizes = [
+        {"max_leaf_nodes": n, "splitter": "random", "random_state": n} for n in range(2, 40, 6)
+    ]
     trees = [fit(FRAME, y, **params) for params in [*sizes, {"min_samples_split": 999}, {}]]
     return Forest(_core.Forest([model.tree for model in trees]), trees[0].schema)
 

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import oxcart
-from oxcart.cli import main
+from oxcart import cli
 
 LEVELS = ["office", "field work", "caf\xe9", "01234", "77", "None"]
 OTHER_SPELLINGS = ["field\xa0work", "cafe\u0301", "1234", "77.0"]
@@ -24,7 +24,7 @@ NO_DAY = "1900-01-01"
 
 
 def run(*words):
-    result = CliRunner().invoke(main, list(map(str, words)))
+    result = CliRunner().invoke(cli.oxcart, list(map(str, words)))
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -80,7 +80,7 @@ def test_every_route_agrees_on_a_raw_file(engine, tmp_path_factory, seed, marker
     cells = raw_table(rng, 120, marker, paddings, LEVELS + OTHER_SPELLINGS + UNSEEN)
     write(later, cells)
     markers = [f"--missing={marker}", f"--missing={NO_DAY}"]
-    run("fit", training, "--target", "y", "--no-prune", *markers, "-o", saved)
+    run("fit", training, "--target", "y", "--prune=none", *markers, "-o", saved)
     printed = pd.read_csv(io.StringIO(run("predict", saved, later)), float_precision="round_trip")
     expected, model = printed.iloc[:, -1].tolist(), oxcart.load(saved)
     assert model.n_leaves > 20
@@ -90,7 +90,8 @@ def test_every_route_agrees_on_a_raw_file(engine, tmp_path_factory, seed, marker
     if engine.name in ("sqlite", "python"):
         assert engine.run(model, pl.DataFrame(cells))["prediction", 0] == expected
     if engine.name == "python":
-        for frame in (loaded.to_pandas(), pd.read_csv(later), pd.DataFrame(cells)):
+        by_pandas = pd.read_csv(later, keep_default_na=False, na_values=["", "NA"])
+        for frame in (loaded.to_pandas(), by_pandas, pd.DataFrame(cells)):
             assert model.predict(frame).tolist() == expected
             assert list(map(model.predict_one, frame.to_dict("records"))) == expected
         assert model.predict(loaded).tolist() == expected

@@ -40,7 +40,7 @@ class Interop(TreeEstimator):
 
     @property
     def tree_(self) -> Any:
-        """A read-only copy of the tree as scikit-learn's ``Tree``, for the libraries that read one."""
+        """A read-only copy of the tree as scikit-learn's ``Tree``, for other libraries."""
         model = self._model
         if "_sklearn_tree" not in self.__dict__:
             for column in (

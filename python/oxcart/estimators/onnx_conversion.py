@@ -28,7 +28,8 @@ def parser_for(estimator: Any, twin: Any, trees: Sequence[Any]) -> Callable[...,
         twin.onnx_converter = lambda: convert
         # skl2onnx has just declared an operator for the estimator, and will go on from its outputs.
         _, declared = scope.operators.popitem()
-        declared._outputs = _parse_sklearn(scope, twin, inputs)
+        # Its own setter would refuse outputs that belong to another operator.
+        vars(declared)["outputs"] = _parse_sklearn(scope, twin, inputs)
         return []
 
     return parse

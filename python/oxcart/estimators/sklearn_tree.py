@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
+from oxcart.data.tables.floats import FLOAT32_WHOLE
 from oxcart.fronts.model import Model
 from oxcart.model.frozen import read_only
 
@@ -83,8 +84,6 @@ def float32_caveat(model: Model) -> str | None:
         step = np.spacing(np.abs(nodes.threshold[cuts]).astype(np.float32))
         share = np.nan_to_num(step / (above - below))
         share[below.astype(np.float32) == above.astype(np.float32)] = 1
-    # Whole numbers are not rounded at all while a step is at most 1.
-    share[np.array([column.whole for column in columns])[features] & (step <= 1)] = 0
     # The gap between two neighbours holds about one training row's share of new rows.
     astray = np.bincount(features, np.minimum(share, 1)) / nodes.n_node_samples[0]
     material = {
@@ -115,11 +114,15 @@ def private_attributes() -> dict[str, None]:
 
 
 def _cuts_of_wide_columns(model: Model) -> NDArray[np.bool_]:
-    """Which nodes cut between two values of a column that was not fitted as float32."""
-    nodes = model.nodes
-    is_wide = np.array([column.kind != "float32" for column in model.schema.columns])
-    is_cut = (nodes.children_left >= 0) & (nodes.below < nodes.above)
-    wide_cuts: NDArray[np.bool_] = is_cut & is_wide[np.maximum(nodes.feature, 0)]
+    """Which nodes cut between two values, where the column's values may be rounded by float32."""
+    nodes, columns = model.nodes, model.schema.columns
+    features = np.maximum(nodes.feature, 0)
+    is_exact = np.array([column.kind == "float32" for column in columns])[features]
+    is_whole = np.array([column.whole for column in columns])[features]
+    is_exact |= is_whole & (np.abs(nodes.threshold) < FLOAT32_WHOLE)
+    wide_cuts: NDArray[np.bool_] = (
+        (nodes.children_left >= 0) & (nodes.below < nodes.above) & ~is_exact
+    )
     return wide_cuts
 
 

@@ -67,7 +67,9 @@ def to_onnx(model: TreePredictor) -> ModelProto:
 def forest_to_onnx(forest: Trees) -> ModelProto:
     """As `to_onnx`, for the mean of the trees. ``leaf`` has a column for each tree."""
     schema, trees = forest.schema, forest.trees
-    _check_table(sum(tree.n_leaves for tree in trees), sum(len(t.classes or [0]) for t in schema.targets))
+    _check_table(
+        sum(tree.n_leaves for tree in trees), sum(len(t.classes or [0]) for t in schema.targets)
+    )
     graph, matrix = with_inputs(schema)
     places = _leaf_places(graph, trees, matrix)
     for position, target in enumerate(schema.targets):
@@ -89,7 +91,9 @@ def forest_to_onnx(forest: Trees) -> ModelProto:
         name = _output_name("probabilities", schema, position)
         graph.output(graph.apply("Identity", mean, name=name), DOUBLE, [len(labels)])
     leaves = graph.constant(np.concatenate([leaves_of(tree) for tree in trees], dtype=np.int64))
-    graph.output(graph.apply("Gather", leaves, places, name="leaf"), np.dtype(np.int64), [len(trees)])
+    graph.output(
+        graph.apply("Gather", leaves, places, name="leaf"), np.dtype(np.int64), [len(trees)]
+    )
     return graph.finish(_metadata(schema))
 
 
@@ -138,7 +142,9 @@ def _leaf_places(graph: Graph, trees: Sequence[TreePredictor], matrix: str) -> s
             "Prune it, or export it as SQL or Python."
         )
     if (n_leaves := sum(tree.n_leaves for tree in trees)) > MAX_LEAVES:
-        raise ValueError(f"There are {n_leaves:,} leaves, and the limit for ONNX is {MAX_LEAVES:,}.")
+        raise ValueError(
+            f"There are {n_leaves:,} leaves, and the limit for ONNX is {MAX_LEAVES:,}."
+        )
     parts: list[dict[str, NDArray[Any]]] = []
     roots, n_branches, n_leaves = [], 0, 0
     for tree in trees:
