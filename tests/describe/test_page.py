@@ -1,5 +1,6 @@
 """The HTML page, in headless Chromium."""
 
+import re
 import shutil
 from datetime import datetime, timedelta
 
@@ -102,9 +103,10 @@ def test_a_reader_can_fold_trace_and_search(show):
 
     for rule in model.rules():
         shown = page.locator(f"#rules tr:has(button:text-is('{rule.leaf}'))").inner_text()
-        assert " and ".join(map(str, rule.conditions)) in shown.replace("(", "").replace(")", "")
+        clauses = " and ".join(condition.clause for condition in rule.conditions)
+        assert re.sub("[()]", "", clauses) in re.sub("[()]", "", shown).replace("\xa0", " ")
     page.fill("#search", "gentoo")
-    assert page.locator("#rules tr").count() == str(model.rules()).count("is Gentoo")
+    assert page.locator("#rules tr").count() == str(model.rules()).count("species is Gentoo")
     top = X.columns[model.feature_importances.argmax()]
     assert page.inner_text("#importances").startswith(top)
 
@@ -124,7 +126,7 @@ def test_a_notebook_is_out_of_the_pages_reach(show):
     assert page.locator("style, script, img").count() == 0
     frame = page.frames[2]
     frame.get_by_label("x", exact=True).fill("0.7")
-    assert frame.inner_text("#result") == "Leaf 2: 1 (100%)"
+    assert frame.inner_text("#result") == "Leaf 2: 1 (100% chance of 1)"
     assert frame.evaluate("window.origin") == "null"
 
 

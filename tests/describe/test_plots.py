@@ -74,12 +74,15 @@ def test_importances_are_ranked_and_add_up(plt):
     assert sum(widths) == pytest.approx(1)
 
 
-def test_the_kept_tree_is_the_smallest_under_the_line():
+def test_the_kept_tree_is_ringed_and_the_band_is_the_paired_error():
     tree = oxcart.DecisionTreeRegressorCV(cv=5).fit(*load_diabetes(return_X_y=True))
-    curve, _, line, ring = oxcart.plot_pruning(tree).lines
+    ax = oxcart.plot_pruning(tree)
+    curve, _, ring = ax.lines
     leaves, loss = curve.get_data()
     assert loss.tolist() == tree.cv_results_["cv_loss"].tolist()
-    assert leaves[loss <= line.get_ydata()[0]].min() == ring.get_xdata()[0] == tree.get_n_leaves()
+    assert ring.get_xdata()[0] == tree.get_n_leaves()
+    band = {tuple(corner) for corner in ax.collections[0].get_paths()[0].vertices}
+    assert set(zip(leaves, loss.min() + tree.cv_results_["cv_excess_se"], strict=True)) <= band
     with pytest.raises(TypeError, match="CV"):
         oxcart.plot_pruning(oxcart.DecisionTreeClassifier().fit(*penguins()))
 

@@ -1,6 +1,6 @@
 import math
 import re
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,7 @@ def read_duration(text):
 
 READERS = {
     "number": float,
-    "single": float,
+    "single": lambda text: float(np.float32(text)),
     "day": date.fromisoformat,
     "time": datetime.fromisoformat,
     "zoned": datetime.fromisoformat,
@@ -34,10 +34,10 @@ READERS = {
 
 def read_test(text):
     """A printed test as its column's name and a function of a present value."""
-    if found := re.fullmatch(r"(\w+) is (True|False)", text):
-        return found[1], lambda value: str(value) == found[2]
     if found := re.fullmatch(r"(\w+) is (not )?missing( or unseen)?", text):
         return found[1], lambda value: bool(found[2])
+    if found := re.fullmatch(r"(\w+) is (\w+)", text):
+        return found[1], lambda value: str(value) == found[2]
     if found := re.fullmatch(r"(\w+) (not )?in \{(.*)\}", text):
         return found[1], lambda value: (value in found[3].split(", ")) != bool(found[2])
     found = re.fullmatch(r"(?:(.+) < )?(\w+) (<=|>) (.+)", text)
@@ -106,8 +106,8 @@ def test_support_and_confidence_are_the_training_rows():
 def test_a_columns_conditions_are_merged():
     model = stump([310, 313, 314, 319, 321], "aabbc").model_
     assert str(model.rules()).splitlines() == [
-        "If x <= 313.5, then the class is a (2 rows, support 40%, confidence 100%).",
-        "If 313.5 < x <= 320, then the class is b (2 rows, support 40%, confidence 100%)."
+        "If x <= 313, then the class is a (2 rows, support 40%, confidence 100%).",
+        "If 313 < x <= 320, then the class is b (2 rows, support 40%, confidence 100%)."
         " Also for missing x.",
         "If x > 320, then the class is c (1 row, support 20%, confidence 100%).",
     ]
@@ -119,7 +119,11 @@ def test_a_columns_conditions_are_merged():
         ([0.1, 0.14691357802468], "0.123456"),
         ([-0.14691357802468, -0.1], "-0.123457"),
         ([0.123456781, 0.123456799], "0.12345679"),
-        ([1234567.0, 1234568.0], "1234567.5"),
+        ([1234567.0, 1234568.0], "1234567"),
+        ([1234567.25, 1234567.75], "1234567.5"),
+        ([-4, -1], "-3"),
+        ([time(9), time(9, 2)], "09:01"),
+        ([time(23, 0, 1), time(23, 0, 4)], "23:00:02"),
         ([0, 2.46913578e-9], "1.23456e-09"),
         ([0, 2.46913578e300], "1.23456e+300"),
         ([1.0, math.nextafter(1, 2)], "1"),
@@ -189,7 +193,7 @@ def test_an_explanation_gives_the_value_and_the_side():
         "1. x is 1.25, so x <= 1.5 (1 row)",
         "Leaf 1: the class is a (1 row, support 33.3%, confidence 100%).",
     ]
-    assert "x is missing, which goes with x > 1.5 (2 rows)" in str(model.explain({"x": None}))
+    assert "x is missing, which goes with x > 1 (2 rows)" in str(model.explain({"x": None}))
 
 
 def test_levels_that_could_be_misread_are_quoted():

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oxcart.evaluation.sums import Floats, Keys
 from oxcart.model.labels import class_arrays, python_values
 from oxcart.model.schema import Target
+from oxcart.predictor import TreePredictor
+
+_MOST_VALUES = 2**21
+_ROOT = np.zeros(1, np.int64)
 
 
 class Output:
@@ -33,6 +39,7 @@ class Output:
         if self.target.classes is not None:
             (labels,) = class_arrays([self.target])
             self.labels = list(labels) if labels.dtype.kind in "Mm" else python_values(labels)
+        self._width = len(self.labels) if self.labels else 1
         self.is_median: bool = model.criterion == "absolute_error"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -51,12 +58,21 @@ class Output:
         predict = self.model.predict_proba if self.labels else self.model.predict
         return self._own(predict(X, n_jobs))
 
+    def code_of(self, label: Any) -> int:
+        """The position of a class, which may be given as the text that spells it."""
+        if self.labels is None:
+            raise ValueError("A regression has no classes, so it takes no label.")
+        for known in (self.labels, list(map(str, self.labels))):
+            if label in known:
+                return known.index(label)
+        shown = ", ".join(map(repr, self.labels[:20])) + ", ..." * (len(self.labels) > 20)
+        raise ValueError(f"The label {label!r} is not one of the model's classes: {shown}.")
+
     @cached_property
     def costs(self) -> Floats:
         """The cost of missing each class."""
-        costs = getattr(self.model, "costs", None)
-        costs = costs and self._own(costs)
-        return np.array(list(costs.values())) if costs else np.ones(len(self.labels or ()))
+        costs = self.model.costs and self._own(self.model.costs)
+        return np.array(list(costs.values())) if costs else np.ones(self._width)
 
     def decide(self, probabilities: Floats) -> Keys:
         """The class that the model names on these probabilities: the costliest to miss."""
@@ -64,10 +80,16 @@ class Output:
         return codes
 
     def prior(self, weighted: bool) -> Floats:
-        """The training rows' class shares or value, as a model with no splits would predict."""
-        if hasattr(self.model, "nodes"):
-            return np.array(self.model.nodes.value_of(0)[self.index, : len(self.labels or "x")])
-        return np.atleast_1d(self._own(self.model.expected_value))
+        """The training rows' class shares or value: what to predict without a tree.
+
+        With ``weighted`` False, the shares are of plain rows where the model knows them.
+        """
+        if not isinstance(self.model, TreePredictor):
+            mean = np.atleast_2d(self._own(self.model.expected_value))
+            return self._without_class_weights(mean).ravel()
+        plain = self.plain(_ROOT)[0]
+        prior: Floats = self.observed(_ROOT)[0] if weighted or np.isnan(plain[0]) else plain
+        return prior
 
     @cached_property
     def values(self) -> Floats:
@@ -80,7 +102,66 @@ class Output:
         codes: Keys = self.model.nodes.predicted_class[:, self.index]
         return codes
 
-    def probabilities(self, nodes: Keys) -> Floats:
-        """These nodes' probabilities of each class."""
-        count = len(self.labels or ())
-        return np.array([self.model.nodes.value_of(n)[self.index, :count] for n in nodes.tolist()])
+    def predicted(self, nodes: Keys) -> Floats:
+        """Nodes by classes of probabilities, or by 1 of numbers, as the model gives them."""
+        return self._gather("value", nodes)
+
+    def observed(self, nodes: Keys) -> Floats:
+        """The same in the training rows: under sample weights, but without class weights."""
+        return self._without_class_weights(self._gather("observed", nodes))
+
+    def plain(self, nodes: Keys) -> Floats:
+        """The classes' shares of the training rows, whatever their weights; NaN if unknown."""
+        if self.model.nodes.class_counts_of(int(nodes[0])) is None:
+            return np.full((len(nodes), self._width), np.nan)
+        return _shares(self._gather("class_counts", nodes))
+
+    def weights(self, nodes: Keys) -> Floats:
+        """The total sample weight of the nodes' training rows."""
+        weights: Floats = self.model.nodes.weighted_n_node_samples[nodes]
+        if self.target.class_weights is None:
+            return weights
+        parts = (self._gather("observed", part) @ self._undoing for part in self.pieces(nodes))
+        return weights * np.concatenate(list(parts))
+
+    @cached_property
+    def weighted(self) -> bool:
+        """Whether the training rows had sample weights."""
+        if self.target.class_weights is None:
+            return bool(self.model.weighted)
+        leaves = np.flatnonzero(self.model.nodes.children_left < 0)
+        rows = self.model.nodes.n_node_samples[leaves]
+        return not np.allclose(self.weights(leaves), rows, rtol=1e-9, atol=0)
+
+    def pick(self, by_class: Callable[[Keys], Floats], nodes: Keys, codes: Keys) -> Floats:
+        """For each node, its own class's entry of `predicted`, `observed` or `plain`."""
+        pieces = zip(self.pieces(nodes), self.pieces(codes), strict=True)
+        return np.concatenate([by_class(part)[np.arange(len(part)), at] for part, at in pieces])
+
+    def pieces(self, array: NDArray[Any]) -> list[NDArray[Any]]:
+        """The array in parts so short that a number for each item and class takes little memory."""
+        step = max(1, _MOST_VALUES // self._width)
+        return [array[start : start + step] for start in range(0, len(array), step)]
+
+    def _gather(self, name: str, nodes: Keys) -> Floats:
+        arrays, targets = self.model.nodes, self.model.schema.targets
+        widest = max(len(target.classes or ()) for target in targets)
+        # A whole array costs nodes times classes, and one node's values cost its subtree.
+        if len(arrays) * len(targets) * widest <= 4 * _MOST_VALUES:
+            values = getattr(arrays, name)[nodes]
+        else:
+            values = np.array([getattr(arrays, f"{name}_of")(node) for node in nodes.tolist()])
+        return np.asarray(values[:, self.index, : self._width], np.float64)
+
+    @cached_property
+    def _undoing(self) -> Floats:
+        """The factors that undo class weights. A class of weight 0 has no rows in the tree."""
+        return np.array([1 / weight if weight else 0 for weight in self.target.class_weights or ()])
+
+    def _without_class_weights(self, shares: Floats) -> Floats:
+        return shares if self.target.class_weights is None else _shares(shares * self._undoing)
+
+
+def _shares(amounts: Floats) -> Floats:
+    shares: Floats = amounts / amounts.sum(axis=1, keepdims=True)
+    return shares

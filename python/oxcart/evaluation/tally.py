@@ -20,9 +20,6 @@ from oxcart.evaluation.scorers import (
 from oxcart.evaluation.sums import Floats, KeyedSums, Keys, sums_by_key
 from oxcart.predictor import TreePredictor
 
-# Probabilities are scored in pieces of this many, however many classes there are.
-_MOST_PROBABILITIES = 2**22
-
 
 class LeafSums(NamedTuple):
     """The new rows of each pair of a leaf and a true class that occurs.
@@ -77,6 +74,23 @@ class Tally:
         self._leaves = KeyedSums(len(LeafSums._fields) - 2)
         self._classes = ClassScorer(len(self._codes))
         self._numbers, self._baseline = NumberScorer(poisson), NumberScorer(poisson)
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        n_jobs: int | None = None,
+        **options: Any,
+    ) -> Self | None:
+        """The tally of one batch, or None if there is no ``X``."""
+        if X is not None:
+            return cls(model, **options).add(X, y, sample_weight, n_jobs)
+        if y is not None or sample_weight is not None:
+            raise ValueError("y and sample_weight need the rows X that they belong to.")
+        return None
 
     def add(self, X: Any, y: Any, sample_weight: Any = None, n_jobs: int | None = None) -> Self:
         """Add rows. A label that the model never saw counts as wrongly predicted.
@@ -211,11 +225,10 @@ class Tally:
         return leaves, codes, sums[1]
 
     def _score_leaves(self, leaves: Keys, codes: Keys, weights: Floats) -> None:
-        step = max(1, _MOST_PROBABILITIES // len(self._codes))
-        for start in range(0, len(leaves) * self._scored, step):
-            part = slice(start, start + step)
-            probabilities = self.output.probabilities(leaves[part])
-            predicted = self.output.predicted_class[leaves[part]]
+        output = self.output
+        for part in output.pieces(np.arange(len(leaves))) if self._scored else ():
+            probabilities = output.predicted(leaves[part])
+            predicted = output.predicted_class[leaves[part]]
             self._classes.add(probabilities, predicted, codes[part], weights[part])
 
     def _score_numbers(self, predicted: Floats, true: Floats, weights: Floats | None) -> None:

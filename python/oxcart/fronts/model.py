@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from oxcart.predictor import Row, TreePredictor
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from oxcart.render.describe.explanation import Explanation
     from oxcart.render.describe.rules import Rule
 
@@ -32,14 +34,70 @@ class Model(TreePredictor):
 
         return explain(self, row)
 
-    def to_html(self) -> str:
-        """A self-contained page with the tree, its rules and importances, and a form."""
-        from oxcart.render.describe.page import to_html
+    def leaf_table(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        label: Any = None,
+        target: str | int | None = None,
+        n_jobs: int | None = None,
+    ) -> pl.DataFrame:
+        """A polars frame with a row for each leaf, from the highest predicted rate to the lowest.
 
-        return to_html(self)
+        Parameters
+        ----------
+        X, y, sample_weight
+            New rows, whose figures stand beside the training rows' in columns that start with
+            ``test_``. Without ``y``, they are only counted.
+        label
+            The class whose share is the ``rate``. By default that is the second of two classes,
+            and among more the class that each leaf predicts. In regression the rate is the mean.
+        target
+            The name or position of one output among several.
+        n_jobs
+            The threads that send ``X`` down the tree.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``leaf``, ``rule`` and ``prediction``; for a classifier, ``label`` and the model's
+            ``probability`` of it; then ``rows``, ``share``, the observed ``rate`` with its 95%
+            interval from ``rate_low`` to ``rate_high``, ``lift``, ``cumulative_share`` and
+            ``capture``. Under sample weights, shares and rates are weighted, and ``weight`` and
+            ``plain_rate`` are added. With new rows, ``shifted`` marks each leaf whose new rate is
+            clearly not its old one.
+        """
+        from oxcart.evaluation import Tally
+        from oxcart.render.describe.leaves import leaf_frame
+
+        tally = Tally.of(self, X, y, sample_weight, n_jobs, target=target, scored=False)
+        return leaf_frame(self, tally, label, target)
+
+    def to_html(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        label: Any = None,
+        target: str | int | None = None,
+        n_jobs: int | None = None,
+    ) -> str:
+        """A report as one page: the diagram, the scores, the leaves, and a form to trace a row.
+
+        New rows ``X`` and ``y`` add their scores, their figures in each leaf, and charts of gains
+        and calibration. ``label`` and ``target`` are as in `oxcart.draw_tree`.
+        """
+        from oxcart.evaluation import Tally
+        from oxcart.render.page import to_html
+
+        tally = Tally.of(self, X, y, sample_weight, n_jobs, target=target or 0)
+        return to_html(self, tally, label, target)
 
     def _repr_html_(self) -> str:
-        from oxcart.render.describe.page import notebook_html
+        from oxcart.render.page import notebook_html
 
         return notebook_html(self)
 

@@ -12,6 +12,7 @@ from oxcart.render.describe.view import TreeView
 from oxcart.render.describe.wording import (
     predicate,
     printable,
+    quantity,
     shortened,
     threshold_writer,
     trimmed,
@@ -93,7 +94,8 @@ class Boxes:
         first, *rest = self._value(node, value)
         lines += [field("value", first), *rest]
         if self._classes is not None:
-            lines += self._wrap(field("class", self._shorten(self._classes[value.argmax()])))
+            name = self._classes[self._view.predicted_class(node)[0]]
+            lines += self._wrap(field("class", self._shorten(name)))
         return lines
 
     def _condition(self, split: Split) -> list[str]:
@@ -111,10 +113,12 @@ class Boxes:
     def _value(self, node: int, value: NDArray[np.float64]) -> list[str]:
         classes = self._view.classes
         if classes is None and value.size == 1:
+            if self._view.durations:
+                return [quantity(value.item(), duration=True)]
             return [trimmed(value.item(), self._decimals)]
         counts = classes is not None and not self._proportion
         if counts:
-            value = value * self._view.nodes.weighted_n_node_samples[node]
+            value = self._view.observed(node) * self._view.nodes.weighted_n_node_samples[node]
         nearest = np.rint(value)
         whole = counts and value.max() < 1e15 and (abs(value - nearest) <= 1e-12 * nearest).all()
 

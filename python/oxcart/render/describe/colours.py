@@ -1,4 +1,8 @@
-"""The colours of classes and nodes, which are those that scikit-learn's users know."""
+"""The colours of classes and nodes.
+
+`palette` and `node_colours` give those that scikit-learn's users know. `ramp` and `class_colours`
+give colours that colour-blind readers can tell apart.
+"""
 
 import colorsys
 from collections.abc import Callable, Sequence
@@ -6,9 +10,31 @@ from typing import Any
 
 import numpy as np
 
+from oxcart.evaluation.output import Output
 from oxcart.render.describe.view import TreeView
 
 Rgb = tuple[int, ...]
+
+# Okabe and Ito's palette, without its black.
+_CLASS_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
+OTHER_CLASSES = "#b8bcc2"
+# It darkens steadily, so it also reads in grey.
+_RAMP = np.array([(252, 247, 216), (178, 224, 196), (84, 178, 198), (38, 108, 176), (24, 42, 112)])
+
+
+def ramp(fraction: float) -> str:
+    """``#rrggbb``, from pale yellow at 0 to dark blue at 1."""
+    stops = np.linspace(0, 1, len(_RAMP))
+    return tint(tuple(round(np.interp(fraction, stops, channel)) for channel in _RAMP.T))
+
+
+def class_colours(output: Output) -> dict[int, str]:
+    """Colours by code for as many classes as have one: first those that most rows are given."""
+    nodes, shares = output.model.nodes, output.prior(weighted=False)
+    leaves = nodes.children_left < 0
+    given = np.bincount(output.predicted_class[leaves], nodes.n_node_samples[leaves], len(shares))
+    chosen = np.lexsort([-shares, -given])[: len(_CLASS_COLOURS)]
+    return dict(zip(sorted(chosen.tolist()), _CLASS_COLOURS, strict=False))
 
 
 def palette(count: int) -> list[Rgb]:
@@ -39,7 +65,7 @@ def node_colours(view: TreeView, chosen: Sequence[Any] | None = None) -> Callabl
     def by_class(node: int) -> str:
         shares = view.value(node)[0]
         second, first = np.sort(shares)[-2:] if count > 1 else (0.0, 0.0)
-        return tint(colours[shares.argmax()], (first - second) / (1 - second))
+        return tint(colours[view.predicted_class(node)[0]], (first - second) / (1 - second))
 
     if view.classes is not None and view.n_outputs == 1:
         return by_class

@@ -3,16 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from oxcart.model.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
 from oxcart.model.schema import Column, Scalar
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.wording import level_set, printable, rule_threshold
+from oxcart.render.describe.wording import level_set, lone_level, printable, rule_threshold
+
+# A rule lists the levels that pass, unless they are more than this and those that fail are fewer.
+_MOST_POSITIVE_LEVELS = 4
 
 
 @dataclass(frozen=True, repr=False)
 class Condition:
-    """The values of one column that pass. It prints as ``313.5 < GRE_Score <= 320``.
+    """The values of one column that pass. It prints as ``313 < GRE_Score <= 320``.
 
     ``low`` and ``high`` are the exact cuts in ``low < value <= high``, where there are any.
     """
@@ -77,18 +81,18 @@ class Condition:
         column, name = self.column, printable(self.column.name)
         gaps = "missing or unseen" if column.levels else "missing"
         also = gaps if self.missing else ""
-        if column.kind == "category" and 2 * len(self.listed_codes) < len(column.levels):
+        n_listed = len(self.listed_codes)
+        is_long = len(column.levels) - n_listed > max(n_listed, _MOST_POSITIVE_LEVELS)
+        if column.kind == "category" and self.missing and is_long:
             listed = level_set(column, sorted(self.listed_codes), most_levels)
-            if self.missing:
-                return f"{name} not in {listed}", "missing"
-            return f"{name} in {listed}", ""
+            return f"{name} not in {listed}", "missing"
         if column.kind in LEVEL_KINDS:
             codes = self.codes
             if not codes:
                 return f"{name} is {gaps}", ""
-            if column.kind == "boolean" and len(codes) == 1:
-                return f"{name} is {bool(codes[0])}", also
-            if column.kind == "category" or len(codes) == 1:
+            if len(codes) == 1:
+                return f"{name} is {lone_level(levels_of(column)[codes[0]])}", also
+            if column.kind == "category":
                 return f"{name} in {level_set(column, codes, most_levels)}", also
         if self.low is not None and self.low.threshold == math.inf:
             return f"{name} is {gaps}", ""
@@ -96,6 +100,17 @@ class Condition:
         if high:
             return f"{low} < {name} <= {high}" if low else f"{name} <= {high}", also
         return f"{name} > {low}" if low else f"{name} is not {gaps}", also
+
+    @property
+    def admits_known_gaps(self) -> bool:
+        """Whether missing values pass, in a column that had some in training."""
+        return self.missing and (self.saw_missing or bool(self.column.has_missing))
+
+    @cached_property
+    def clause(self) -> str:
+        """The condition as one of several in a rule, silent on gaps that the column never had."""
+        test, also = self.wording()
+        return f"({test} or missing)" if also and self.admits_known_gaps else test
 
     def __str__(self) -> str:
         return " or ".join(filter(None, self.wording()))
@@ -110,14 +125,29 @@ def branch(split: Split, left: bool) -> Condition:
 
 
 def paths(model: TreePredictor) -> Iterator[tuple[int, dict[int, Condition]]]:
-    """Each node, parents first and left to right, with its path's conditions by feature."""
-    pending: list[tuple[int, dict[int, Condition]]] = [(0, {})]
-    sides = ((False, model.nodes.children_right), (True, model.nodes.children_left))
+    """Each node, parents first and left to right, with its path's conditions by feature.
+
+    The one dictionary is changed in place, since a copy for each node would cost nodes times
+    depth. Copy what must outlast a step.
+    """
+    conditions: dict[int, Condition] = {}
+    left, right = model.nodes.children_left, model.nodes.children_right
+    # A step sets or removes one feature's condition. Without a node, it only undoes a split.
+    pending: list[tuple[int | None, int, Condition | None]] = [(0, -1, None)]
     while pending:
-        node, conditions = pending.pop()
+        node, feature, condition = pending.pop()
+        if condition is None:
+            conditions.pop(feature, None)
+        else:
+            conditions[feature] = condition
+        if node is None:
+            continue
         yield node, conditions
         if split := split_at(model, node):
-            so_far = conditions.get(split.feature) or Condition(split.feature, split.column)
-            for left, children in sides:
-                narrowed = conditions | {split.feature: so_far.narrowed(split, left)}
-                pending.append((int(children[node]), narrowed))
+            before = conditions.get(split.feature)
+            so_far = before or Condition(split.feature, split.column)
+            pending += [
+                (None, split.feature, before),
+                (int(right[node]), split.feature, so_far.narrowed(split, False)),
+                (int(left[node]), split.feature, so_far.narrowed(split, True)),
+            ]

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from oxcart.evaluation import Scores
+from oxcart.evaluation import Scores, Tally
+from oxcart.predictor import TreePredictor
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.wording import quantity
 
@@ -18,6 +19,7 @@ SCORE_NAMES = {
     "mae": "MAE",
     "poisson_deviance": "mean Poisson deviance",
 }
+_SOURCES = {"train": "training", "oob": "out of bag", "cv": "cross-validated", "test": "test rows"}
 
 
 def score_text(score: float | None, name: str = "accuracy", duration: bool = False) -> str:
@@ -54,6 +56,22 @@ def score_cells(columns: Mapping[str, Scores], duration: bool = False) -> list[l
             )
             rows.append([title, *cells])
     return rows
+
+
+def model_score_cells(model: TreePredictor, tally: Tally | None) -> list[list[str]]:
+    """`score_cells` of what a model recorded and of new rows, with no tree beside the last."""
+    columns: dict[str, Scores] = {}
+    baseline: Scores = {}
+    for source, heading in _SOURCES.items():
+        recorded = [score for score in model.scores if score.source == source]
+        if recorded and not (source == "test" and tally):
+            columns[heading] = {score.name: score.value for score in recorded}
+            baseline = {s.name: s.baseline for s in recorded if s.baseline is not None}
+    if tally is not None:
+        columns["new rows" + ", weighted" * tally.weighted] = tally.scores()
+        baseline = tally.baseline()
+    target = tally.output.target if tally else model.schema.targets[0]
+    return score_cells(columns | ({"no tree": baseline} if baseline else {}), target.is_duration)
 
 
 def scores_table(columns: Mapping[str, Scores], duration: bool = False) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from oxcart.render.describe.arguments import check_counts, printable_names
 from oxcart.render.describe.view import TreeView, view_of
-from oxcart.render.describe.wording import fixed, predicate, printable, threshold_writer
+from oxcart.render.describe.wording import fixed, predicate, printable, quantity, threshold_writer
 
 _DECIMALS = 2
 # Deeper lines state their depth, so that a chain's text does not grow with its length squared.
@@ -108,14 +108,18 @@ def _leaf(
     def per_output(texts: list[str]) -> str:
         return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
 
-    value = view.value(node)
     if classes is None:
-        return f"value: {numbers(value[:, 0])}"
-    outputs = list(zip(classes, value, strict=True))
-    text = f"class: {per_output([names[shares.argmax()] for names, shares in outputs])}"
+        words = (
+            quantity(number, duration=True) if output in view.durations else fixed(number, decimals)
+            for output, number in enumerate(view.value(node)[:, 0])
+        )
+        return f"value: [{', '.join(words)}]"
+    codes = zip(classes, view.predicted_class(node), strict=True)
+    text = f"class: {per_output([names[code] for names, code in codes])}"
     if not show_weights:
         return text
     total = view.nodes.weighted_n_node_samples[node]
+    outputs = zip(classes, view.observed(node), strict=True)
     weights = [numbers(shares[: len(names)] * total) for names, shares in outputs]
     return f"weights: {per_output(weights)} {text}"
 

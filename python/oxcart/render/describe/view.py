@@ -1,7 +1,7 @@
 """One view of a fitted tree, whether it is a model, our estimator or scikit-learn's."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -38,7 +38,13 @@ class TreeView:
     split: Callable[[int], Split | None]
     value: Callable[[int], NDArray[np.float64]]
     """Outputs by class shares, or outputs by one number."""
+    observed: Callable[[int], NDArray[np.float64]]
+    """The same before shrinkage, which times the node's weight gives each class's."""
+    predicted_class: Callable[[int], NDArray[np.int64]]
+    """For each output, the position of the class that a node predicts."""
     importances: Callable[[], NDArray[np.float64]]
+    durations: Container[int] = ()
+    """The outputs whose values are microseconds."""
 
     @cached_property
     def n_outputs(self) -> int:
@@ -105,6 +111,7 @@ def _view_model(model: TreePredictor, criterion: str) -> TreeView:
     nodes, classes = model.nodes, [list(labels) for labels in class_arrays(model)]
     # One node's value costs its whole subtree, and all of them cost nodes times classes.
     dense = nodes.node_count * sum(map(len, classes)) <= _MOST_DENSE_VALUES
+    value = nodes.value.__getitem__ if dense else nodes.value_of
     return TreeView(
         nodes,
         criterion,
@@ -112,8 +119,12 @@ def _view_model(model: TreePredictor, criterion: str) -> TreeView:
         [column.name for column in columns] if model.schema.named else None,
         classes or None,
         partial(split_at, model),
-        nodes.value.__getitem__ if dense else nodes.value_of,
+        value,
+        # Without shrinkage, the shares are clipped by a monotonic constraint as scikit-learn's are.
+        nodes.observed.__getitem__ if model.shrinkage else value,
+        lambda node: nodes.predicted_class[node],
         lambda: model.feature_importances,
+        [index for index, target in enumerate(model.schema.targets) if target.is_duration],
     )
 
 
@@ -137,6 +148,8 @@ def _view_sklearn(estimator: Any) -> TreeView:
         classes,
         partial(_sklearn_split, nodes),
         nodes.value.__getitem__,
+        nodes.value.__getitem__,
+        lambda node: nodes.value[node].argmax(axis=1),
         lambda: estimator.feature_importances_,
     )
 

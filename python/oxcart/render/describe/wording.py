@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from itertools import accumulate
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -19,8 +20,9 @@ _UNPRINTABLE = re.compile(
     r"\ud800-\udfff\ufeff\ufffe\uffff]"
 )
 _AMBIGUOUS_LEVEL = re.compile(r"""^$|^[\s'"]|\s$|[,{}]""")
-# "+7 more" and "A: 12" count as one word.
-_WORD_START = re.compile(r"(?<=[^:] )(?!more\})")
+_WORDS_OF_RULES = re.compile(r"^(missing$|not |any )| (and|or) |[()]")
+# "+7 more", "A: 12" and "<= 3" count as one word.
+_WORD_START = re.compile(r"(?<=[^:=>] )(?!more\})")
 _PIECE_START = re.compile(r"(?<=[ _./-])")
 
 SECOND = 1_000_000
@@ -29,6 +31,8 @@ _TIME_STEPS = (DAY, 3_600 * SECOND, 60 * SECOND, SECOND, 1_000)
 
 # No float has more decimals than this.
 _MOST_DECIMALS = 1074
+# Lengths in letters.
+_LONGEST_LEVEL, _LONGEST_WHOLE_NAME, _SHORT_LIST, _SAMPLE_LETTERS = 64, 18, 36, 20
 
 Rounding = Callable[[float, int], str]
 
@@ -57,11 +61,41 @@ def wrapped(text: str, width: int) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
+def condition_lines(name: str, test: str, width: int) -> list[str]:
+    """A condition in lines of about ``width`` letters, which never break within a word.
+
+    Only a long name is broken at all, and then after an underscore or the like.
+    """
+    if len(name) + len(test) < width:
+        return [f"{name} {test}"]
+    pieces = _PIECE_START.split(name)
+    lines = _filled(pieces, max(width, _LONGEST_WHOLE_NAME))
+    words = _WORD_START.split(test)
+    if len(test) <= width and len(lines) == 1:
+        return [name, test]
+    return lines[:-1] + _filled([f"{lines[-1]} ", *words], width)
+
+
+def _filled(pieces: list[str], width: int) -> list[str]:
+    lines = [""]
+    for piece in pieces:
+        if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return [line.rstrip() for line in lines]
+
+
 def level_text(level: object) -> str:
     """A level, quoted if it could otherwise be misread in a list."""
     if isinstance(level, str) and (_AMBIGUOUS_LEVEL.search(level) or _UNPRINTABLE.search(level)):
         return printable(repr(level))
     return str(level)
+
+
+def lone_level(level: object) -> str:
+    """A level after the word "is", quoted if it could be taken for a part of the sentence."""
+    text = level_text(level)
+    return repr(text) if text == level and _WORDS_OF_RULES.search(text) else text
 
 
 def level_set(column: Column, codes: Sequence[int], most: int | None = None) -> str:
@@ -154,6 +188,12 @@ def rule_threshold(column: Column, cut: Cut) -> str:
         return _short_time(column, cut, [SECOND] if _both_whole(cut, SECOND) else [])
     if column.kind not in NUMBER_KINDS or math.isinf(cut.threshold):
         return value_text(column, cut.threshold)
+    if (
+        column.whole
+        and abs(cut.threshold) < 1e15
+        and _separates(column, cut, whole := math.floor(cut.threshold))
+    ):
+        return exact_number(whole)
     # Halfway between single precision's 42.3 and 42.4 is 42.35 to a reader, not 42.3499.
     noise = abs(cut.threshold) * 2.0**-22 if column.kind == "float32" else 0.0
     numbers = roundings(cut.threshold + noise, ROUND_FLOOR)
@@ -232,13 +272,68 @@ def predicate(
     return f"{text} or missing" if split.saw_missing and split.missing_left == left else text
 
 
+def round_threshold(column: Column, cut: Cut) -> str:
+    """`rule_threshold` at a glance. A long one is rounded down further, to four or more digits."""
+    if column.kind not in NUMBER_KINDS or math.isinf(cut.threshold):
+        return short_threshold(column, cut, 0, fixed)
+    decimal = Decimal(rule_threshold(column, cut)).normalize()
+    rounded = (float(Context(digits, ROUND_FLOOR).plus(decimal)) for digits in range(4, 17))
+    number = float(decimal)
+    if len(decimal.as_tuple().digits) > 5:
+        number = next((n for n in rounded if _separates(column, cut, n)), number)
+    return f"{number:,}".removesuffix(".0") if abs(number) >= 10_000 else exact_number(number + 0.0)
+
+
+def branch_test(split: Split, left: bool, most_letters: int | None = None) -> str:
+    """One side of a split as people say it: ``<= 3``, ``is no``, ``is A, B or C``.
+
+    It describes the node's training rows. With ``most_letters``, a long list of levels is
+    "any other" beside one that fits, and is cut short if it does not fit itself.
+    """
+    if split.present_against_missing:
+        return "is present" if left else "is missing"
+    gaps = ["missing"] * (split.saw_missing and split.missing_left == left)
+    codes, levels = split.codes(left), levels_of(split.column)
+    if split.column.kind != "category" and not (split.by_levels and len(codes) == 1):
+        bound = round_threshold(split.column, split.cut)
+        return " or ".join([f"{'<=' if left else '>'} {bound}", *gaps])
+
+    def listed(side: Sequence[int], letters: int | None) -> list[str]:
+        """As many of the levels as fit. Only a level that stands alone is shortened."""
+        words = [lone_level(levels[code]) for code in side[:letters]]
+        if letters is None or len(side) == 1:
+            return words if letters is None else [shortened(words[0], _LONGEST_LEVEL)]
+        ends = accumulate(len(word) + 2 for word in words)
+        return words[: sum(end <= letters + 2 for end in ends)]
+
+    others, few = split.codes(not left), most_letters and min(most_letters, _SHORT_LIST)
+    words = listed(codes, few)
+    if len(words) < len(codes):
+        every = listed(codes, most_letters)
+        # Levels that the node never saw go with missing values, so that side is truly the rest.
+        is_rest = split.missing_left == left or len(every) < len(codes)
+        if is_rest and len(listed(others, most_letters)) == len(others):
+            words = ["any other"]
+        elif len(every) == len(codes):
+            words = every
+        elif words := listed(codes, min(few or 0, _SAMPLE_LETTERS)):
+            words.append(counted(len(codes) - len(words), "other"))
+        else:
+            words = [f"one of {len(codes):,} levels"]
+    *first, last = words + gaps
+    return f"is {', '.join(first)} or {last}" if first else f"is {last}"
+
+
 def counted(count: int, noun: str) -> str:
     """``1 row`` or ``1,200 rows``."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    plural = {"leaf": "leaves", "class": "classes"}.get(noun, f"{noun}s")
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
-def percent(share: float) -> str:
-    """A share, never rounded to all or to nothing."""
+def percent(share: float, brief: bool = False) -> str:
+    """A share, never rounded to all or to nothing. A ``brief`` one has mostly two digits."""
+    if brief and 0.0995 <= share < 0.995:
+        return f"{share:.0%}"
     if 0.9995 <= share < 1:
         return ">99.9%"
     if 0 < share < 0.0005:

@@ -228,6 +228,9 @@ def _paint_values(
     y: NDArray[Any] | None,
 ) -> Any:
     values = model.nodes.value[[tile.leaf for tile in tiles], 0, 0]
+    is_duration = model.schema.targets[0].is_duration
+    if y is not None and is_duration:
+        y = y.astype("timedelta64[us]") / np.timedelta64(1, "us")
     targets = values if y is None else y.astype(float)
     check_drawable(values, "The predictions")
     # A few extreme targets would leave every region the same colour.
@@ -236,5 +239,7 @@ def _paint_values(
     below, above = np.nanmin(targets) < usual.min(), np.nanmax(targets) > usual.max()
     beyond = "both" if below and above else "min" if below else "max" if above else "neither"
     scale = ax.figure.colorbar(patches, ax=ax, extend=beyond)
-    scale.set_label(caption(target_names(model)[0]), **LITERAL)
+    label_axis(
+        scale.ax.yaxis, Column(target_names(model)[0], "duration" if is_duration else "number")
+    )
     return MUTED if y is None else patches.to_rgba(targets)

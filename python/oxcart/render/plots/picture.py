@@ -1,47 +1,73 @@
 """A tree as an image file."""
 
+from __future__ import annotations
+
 import math
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oxcart.evaluation import Tally
 from oxcart.files import replacing
+from oxcart.predictor import TreePredictor
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import view_of
+from oxcart.render.diagram.cards import Cards
+from oxcart.render.diagram.tree import MOST_LEAVES, SLIDE, tree_scene
 from oxcart.render.plots import require_matplotlib
 from oxcart.render.plots.sketch import FONT_SIZE, Sketch
 from oxcart.render.plots.tree import plot_tree
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_BOXES = 400
 _DEEPEST = 30
 _MOST_PIXELS = 50_000_000
-_DPI = 130
+_DPI = 150
+
+
+def save_drawing(
+    model: TreePredictor,
+    path: str | os.PathLike[str],
+    tally: Tally | None = None,
+    label: Any = None,
+    max_depth: int | None = None,
+) -> int:
+    """Write `draw_tree`'s picture to a .png, .svg or .pdf file.
+
+    Returns how many leaves are not drawn, for want of room or because of ``max_depth``.
+    """
+    figure = _new_figure(path, max_depth)
+    from oxcart.render.plots.canvas import frame, paint
+
+    cards = Cards(
+        model, tally=tally, label=label, target=None, max_depth=max_depth, max_leaves=MOST_LEAVES
+    )
+    scene = tree_scene(cards, SLIDE)
+    paint(frame(figure, scene), scene)
+    _save(figure, path)
+    return cards.n_hidden_leaves
 
 
 def save_tree(
     decision_tree: object, path: str | os.PathLike[str], max_depth: int | None = None
 ) -> int:
-    """Write a tree to a .png, .svg or .pdf file that is as large as the tree needs.
+    """Write `plot_tree`'s picture to a .png, .svg or .pdf file as large as the tree needs.
 
     Returns the depth that was drawn. That is less than the tree's, or than ``max_depth``, where
     the picture would pass 400 boxes or depth 30.
     """
-    if Path(path).suffix.lower() not in _SUFFIXES:
-        raise ValueError(f"{os.fspath(path)!r} must end in one of {', '.join(_SUFFIXES)}")
-    check_counts(0, max_depth=max_depth)
-    require_matplotlib("a picture of a tree")
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
+    figure = _new_figure(path, max_depth)
     view = view_of(decision_tree)
     boxes_by_depth = np.bincount([visit.depth for visit in view.walk(_DEEPEST + 1)]).cumsum()
     # A cut tree has a level of stubs below its last boxes.
     fitting = int((np.append(boxes_by_depth[1:], boxes_by_depth[-1]) <= _MOST_BOXES).sum()) - 1
     depth = min(fitting, _DEEPEST, _DEEPEST if max_depth is None else max_depth)
 
-    figure = Figure()
     annotations = plot_tree(
         decision_tree,
         max_depth=depth,
@@ -52,9 +78,25 @@ def save_tree(
         fontsize=FONT_SIZE,
     )
     texts = [box.get_text() for box in annotations if box.get_bbox_patch()]
-    width, height = Sketch(list(view.walk(depth + 1)), texts).size
-    figure.set_size_inches(width, height)
+    figure.set_size_inches(*Sketch(list(view.walk(depth + 1)), texts).size)
+    _save(figure, path)
+    return depth
+
+
+def _new_figure(path: str | os.PathLike[str], max_depth: int | None) -> Figure:
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise ValueError(f"{os.fspath(path)!r} must end in one of {', '.join(_SUFFIXES)}")
+    check_counts(0, max_depth=max_depth)
+    require_matplotlib("a picture of a tree")
+    from matplotlib.figure import Figure
+
+    return Figure()
+
+
+def _save(figure: Figure, path: str | os.PathLike[str]) -> None:
+    from matplotlib import rc_context
+
+    width, height = figure.get_size_inches()
     # Text that stays text can be searched, and shown in any script that the viewer has.
     with replacing(path) as draft, rc_context({"svg.fonttype": "none"}):
         figure.savefig(draft, dpi=min(_DPI, math.sqrt(_MOST_PIXELS / (width * height))))
-    return depth

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Axes:
     """Draw training and cross-validated loss against the number of leaves.
 
-    ``estimator`` is a fitted `DecisionTreeClassifierCV` or `DecisionTreeRegressorCV`. The dashed
-    line is one standard error above the least loss, and the ring marks the tree that was kept.
+    ``estimator`` is a fitted `DecisionTreeClassifierCV` or `DecisionTreeRegressorCV`. The band
+    rises from the least loss by the standard error of each subtree's difference from the best, so
+    a subtree inside it is not clearly worse. The ring marks the tree that was kept.
     """
     model = model_of(estimator)
     if not hasattr(estimator, "cv_results_"):
@@ -25,19 +26,23 @@ def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Axes:
             "plot_pruning needs a DecisionTreeClassifierCV or DecisionTreeRegressorCV, "
             f"not a {type(estimator).__name__}"
         )
-    leaves, train, loss, error = (
-        np.asarray(estimator.cv_results_[key])
-        for key in ("n_leaves", "train_loss", "cv_loss", "cv_loss_se")
+    results = estimator.cv_results_
+    leaves, train, loss = (
+        np.asarray(results[key]) for key in ("n_leaves", "train_loss", "cv_loss")
     )
-    check_drawable([train, loss, error], "The losses")
-    best, kept = np.lexsort((leaves, loss))[0], np.abs(leaves - model.n_leaves).argmin()
+    # An estimator that version 0.1 pickled has only each loss's own error, and no `scoring_`.
+    error = np.asarray(results.get("cv_excess_se", results["cv_loss_se"]))
+    # A fit on a cluster does not measure the training loss.
+    check_drawable([np.where(np.isnan(train), 0, train), loss, error], "The losses")
+    least, kept = loss.min(), np.abs(leaves - model.n_leaves).argmin()
 
     ax = axes_or_new(ax, "plot_pruning")
     marker = "." if len(leaves) <= 60 else None
-    ax.fill_between(leaves, loss - error, loss + error, color=MAIN, alpha=0.18, linewidth=0)
-    ax.plot(leaves, loss, color=MAIN, marker=marker, label="cross-validated, ± 1 SE")
-    ax.plot(leaves, train, color=MUTED, marker=marker, label="training")
-    ax.axhline(loss[best] + error[best], color=ACCENT, linestyle="--", label="least loss + 1 SE")
+    ax.plot(leaves, loss, color=MAIN, marker=marker, label="cross-validated")
+    if not np.isnan(train).all():
+        ax.plot(leaves, train, color=MUTED, marker=marker, label="training")
+    band: dict[str, Any] = {"color": MAIN, "alpha": 0.18, "linewidth": 0}
+    ax.fill_between(leaves, least, least + error, label="within 1 SE of the best", **band)
     ring: dict[str, Any] = {"markersize": 11, "fillstyle": "none", "markeredgewidth": 2}
     size = f"{leaves[kept]:,} {'leaf' if leaves[kept] == 1 else 'leaves'}"
     ax.plot(leaves[kept], loss[kept], "o", color=ACCENT, label=f"kept: {size}", **ring)
@@ -48,10 +53,13 @@ def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_formatter("{x:,.0f}")
     else:
         ax.locator_params("x", integer=True)
-    measure = model.criterion.replace("_", " ") + " loss" * (model.criterion == "poisson")
-    regression = model.schema.targets[0].classes is None
-    ax.set(xlabel="leaves", ylabel=measure if regression else "misclassification rate")
-    ax.set_ylim(bottom=0)
+    usual = "accuracy" if model.classes is not None else model.criterion
+    ax.set(xlabel="leaves", ylabel=_loss_name(getattr(estimator, "scoring_", usual)))
     lighten(ax, "y")
     ax.legend(loc="best", fontsize="small")
     return ax
+
+
+def _loss_name(scoring: str) -> str:
+    names = {"accuracy": "misclassification rate", "neg_brier_score": "Brier score"}
+    return names.get(scoring, scoring.removeprefix("neg_").replace("_", " "))

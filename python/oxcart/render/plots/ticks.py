@@ -1,4 +1,4 @@
-"""Round marks for an axis of dates, instants or durations."""
+"""Round marks for an axis of dates, instants, times of day or durations."""
 
 import math
 
@@ -27,14 +27,17 @@ _UNITS = (
 def time_ticks(column: Column, low: float, high: float) -> dict[int, str]:
     """Labels by encoded value, between two encoded values. Instants with a zone are in UTC."""
     base, scale = ("D", DAY) if column.kind == "date" else ("us", 1)
-    units = _UNITS[:6] if column.kind == "duration" else _UNITS
+    is_span = column.kind in ("duration", "time")
+    units = _UNITS[:6] if is_span else _UNITS
     unit, size, step = _step(units, max((high - low) * scale / _MOST_TICKS, scale))
     # numpy counts years from 1970, but round ones are counted from 0.
     origin = -1970 if unit == "Y" else 0
     first, last = (math.floor((end * scale / size - origin) / step) for end in (low, high))
     counts = [origin + index * step for index in range(first, last + 2)]
-    if column.kind == "duration":
+    if is_span:
         ticks = {count * int(size): time_text(column, count * int(size)) for count in counts}
+        if column.kind == "time":
+            low, high = max(low, 0), min(high, DAY)
     else:
         times = np.array(counts, f"datetime64[{unit}]")
         labels = times.astype("datetime64[m]") if unit == "h" else times

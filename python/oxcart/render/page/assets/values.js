@@ -31,8 +31,15 @@ function readDatetime(text, { zoned }) {
   return Number(BigInt(days) * MICROSECONDS_A_DAY + microseconds(...parts.slice(2, 6)) - ahead);
 }
 
+function readTimeOfDay(text) {
+  const parts = whole(CLOCK, text);
+  return parts && parts[1] < 24 ? Number(microseconds(...parts.slice(1))) : undefined;
+}
+
+// The seconds must be typed, since 5:30 could be hours or minutes.
 function readDuration(text) {
-  const parts = whole(String.raw`(-?)(?=\d)(?:(\d+) days?)? ?(?:${CLOCK})?`, text);
+  const clock = String.raw`(\d{1,6}):([0-5]\d):([0-5]\d)(?:\.(\d{1,6}))?`;
+  const parts = whole(String.raw`(-?)(?=\d)(?:(\d+) days?)?,? ?(?:${clock})?`, text);
   if (!parts) return undefined;
   const size = BigInt(parts[2] ?? 0) * MICROSECONDS_A_DAY + microseconds(...parts.slice(3));
   return Number(parts[1] ? -size : size);
@@ -42,6 +49,7 @@ function readDuration(text) {
 function formatOf({ kind, zoned }) {
   if (kind === "date") return [readDate, "2024-01-31"];
   if (kind === "datetime") return [readDatetime, `2024-01-31 13:45${zoned ? "+01:00" : ":00"}`];
+  if (kind === "time") return [readTimeOfDay, "13:45"];
   if (kind === "duration") return [readDuration, "2 days 13:45:00"];
   return [readNumber, "-1234.5"];
 }

@@ -7,6 +7,7 @@ const FIRST_ROWS = 40;
 const LONGEST_BRANCH = 400;
 
 const treeBox = byId("tree");
+const drawnNodes = byId("diagram").querySelectorAll("[data-node]");
 const opened = new Set();
 let visible = [];
 let traced = new Set();
@@ -54,7 +55,7 @@ function treeRow(id, index, hiddenDepth) {
     element("span", "toggle", node.children ? (opened.has(id) ? "▾" : "▸") : "•"),
     element("span", "branch", node.branch?.slice(0, LONGEST_BRANCH) ?? "all rows"),
     element("span", "prediction", node.prediction),
-    distributionBar(node),
+    element("span", "rate", pill(node)),
     element("span", "rows muted", count(node.rows)),
   );
   Object.assign(row.style, { top: `${index * ROW_HEIGHT}px`, height: `${ROW_HEIGHT}px` });
@@ -75,6 +76,13 @@ function setOpen(id, open) {
   else opened.delete(id);
 }
 
+// Marks a row's path in the outline and in the diagram.
+function markPath(path) {
+  traced = new Set(path);
+  for (const part of drawnNodes) part.classList.toggle("traced", traced.has(Number(part.dataset.node)));
+  drawRows();
+}
+
 // Opens the way to a node, scrolls to it and describes it.
 function select(id) {
   selected = id;
@@ -88,20 +96,24 @@ function select(id) {
   describe(id);
 }
 
+// Brings the outline into view, with this node selected.
+function reveal(id) {
+  select(id);
+  treeBox.focus();
+}
+
 function describe(id) {
   const node = nodes[id];
-  const facts = ` · depth ${count(node.depth)} · rows ${count(node.rows)} · ${criterion} ${node.impurity}`;
+  const facts = ` · depth ${count(node.depth)} · rows ${count(node.rows)}`;
   const name = element("b", "", `${node.children ? "Node" : "Leaf"} ${id}`);
-  const outputs = targets.map((target, output) => {
-    const bars = node.values
-      ? labelledBar(target.name, position(node, output), `${+node.values[output].toPrecision(10)}`)
-      : node.shares[output].flatMap(([code, share, text]) => {
-          const prefix = targets.length > 1 ? `${target.name}: ` : "";
-          return labelledBar(prefix + target.classes[code], share, text, target.colours[code]);
-        });
-    const others = node.values ? 0 : node.present[output] - node.shares[output].length;
-    const note = others ? [element("span", "muted note", `and ${count(others)} more`)] : [];
-    return element("div", "bars", ...bars, ...note);
+  const outputs = targets.map(({ name, classes, colours }, output) => {
+    const { bars, more } = node.details[output];
+    const prefix = targets.length > 1 ? `${name}: ` : "";
+    const parts = bars.flatMap(([code, length, text]) =>
+      labelledBar(classes ? prefix + classes[code] : name, length, text, colours?.[code]),
+    );
+    const note = more ? [element("span", "muted note", `and ${count(more)} more`)] : [];
+    return element("div", "bars", ...parts, ...note);
   });
   const heading = element("p", "", name, element("span", "muted", facts), element("br", ""), conditionsOf(id));
   byId("details").replaceChildren(heading, ...outputs);
@@ -136,6 +148,8 @@ function startTree() {
     opened.clear();
     select(0);
   };
+  byId("rate-name").textContent = rateName;
+  for (const part of drawnNodes) part.onclick = () => reveal(Number(part.dataset.node));
   openTopLevels();
   select(0);
 }

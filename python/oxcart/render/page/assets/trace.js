@@ -12,7 +12,7 @@ function fieldFor(column) {
     const [read, example] = formatOf(column);
     field.placeholder = read === readNumber ? "" : example;
   }
-  return element("label", "", column.name, field);
+  return element("label", "", breakable(column.name), field);
 }
 
 function typedValue(column) {
@@ -20,7 +20,8 @@ function typedValue(column) {
   const text = field.value.trim();
   const value = text === "" ? NaN : formatOf(column)[0](text, column);
   field.setAttribute("aria-invalid", value === undefined);
-  return value;
+  // The model's file had these values in place of missing ones.
+  return column.markers.map(Number).includes(value) ? NaN : value;
 }
 
 function goesLeft({ threshold, listed, missingLeft }, value) {
@@ -35,8 +36,7 @@ function trace() {
   if (unread) {
     delete result.dataset.leaf;
     result.textContent = `Type ${unread.name} like ${formatOf(unread)[1]}`;
-    traced = new Set();
-    drawRows();
+    markPath([]);
     return;
   }
   let id = 0;
@@ -45,7 +45,7 @@ function trace() {
   }
   result.dataset.leaf = id;
   result.textContent = `Leaf ${id}: ${verdict(nodes[id])}`;
-  traced = new Set(pathTo(id));
+  markPath(pathTo(id));
   select(id);
 }
 

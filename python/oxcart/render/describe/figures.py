@@ -1,0 +1,142 @@
+"""The figures of a `Summary` as text, the same in a terminal, a picture and a page."""
+
+import math
+from typing import Any
+
+from oxcart.evaluation import Tally
+from oxcart.evaluation.output import Output
+from oxcart.evaluation.summary import Figures, Summary, event_label
+from oxcart.evaluation.sums import Floats, Keys
+from oxcart.predictor import TreePredictor
+from oxcart.render.describe.outcome import target_names
+from oxcart.render.describe.wording import percent, printable, quantity, shortened
+
+_LONGEST_CLASS = 28
+
+
+class Captions:
+    """Words for some nodes of a tree. Its methods take a node's position among them.
+
+    Of two classes, the rate is by default that of `event_label`, and of several outputs the first
+    is shown.
+    """
+
+    def __init__(
+        self,
+        model: TreePredictor,
+        nodes: Keys | None = None,
+        *,
+        tally: Tally | None = None,
+        label: Any = None,
+        target: str | int | None = None,
+    ) -> None:
+        output = Output(model, target or 0) if tally is None else tally.output
+        label = event_label(output) if label is None else label
+        self.output = output
+        self.summary = Summary(model, nodes, tally=tally, label=label, target=output.index)
+        self.target = target_names(model)[output.index]
+
+    def class_name(self, code: int) -> str:
+        return shortened(printable((self.output.labels or ())[code]), _LONGEST_CLASS)
+
+    def rate_name(self, figures: Figures | None = None) -> str:
+        """What the rate is called over a column: ``bad``, ``right``, ``mean`` or ``median``."""
+        if self.summary.code is not None:
+            return f"% {self.class_name(self.summary.code)}"
+        if self.output.labels:
+            return "% right"
+        is_training = figures is None or figures is self.summary.training
+        return "median" if self.output.is_median and is_training else "mean"
+
+    @property
+    def subject(self) -> str:
+        """What the tree is about, as a title."""
+        if self.summary.code is not None:
+            return f"How often {self.target} is {self.class_name(self.summary.code)}"
+        if self.output.labels:
+            return f"Predicting {self.target}"
+        return f"{self.rate_name().capitalize()} of {self.target}"
+
+    def amount(self, rate: float) -> str:
+        """A rate as a percentage, or a regression's value. An unknown one is blank."""
+        if math.isnan(rate):
+            return ""
+        return (
+            percent(rate) if self.output.labels else quantity(rate, self.output.target.is_duration)
+        )
+
+    def interval(self, figures: Figures, at: int) -> str:
+        low, high = (self.amount(end[at]) for end in figures.interval)
+        return low and f"{low.removesuffix('%')} to {high}"
+
+    def verdict(self, at: int) -> str:
+        """The class that a node predicts; blank in regression."""
+        if not self.output.labels:
+            return ""
+        return self.class_name(self.output.predicted_class[self.summary.nodes[at]])
+
+    def prediction_columns(self) -> dict[str, list[str]]:
+        """Under their headings, each node's class, and its predicted rate if that differs."""
+        summary, columns = self.summary, {}
+        if self.output.labels:
+            columns["class"] = [self.verdict(at) for at in range(len(summary.nodes))]
+        if summary.is_adjusted:
+            columns["predicted"] = self.amounts(summary.predicted)
+        return columns
+
+    def notes(self) -> list[str]:
+        """Sentences on whatever makes a figure other than a plain count of the training rows."""
+        output, summary, notes = self.output, self.summary, []
+        if output.weighted or (summary.tally and summary.tally.weighted):
+            which = "" if output.weighted else " of the new rows"
+            notes.append(f"Rates and shares{which} are weighted; counts of rows are plain.")
+        if summary.is_adjusted:
+            causes = {
+                "shrunk toward the parent nodes'": output.model.shrinkage,
+                "class-weighted": output.target.class_weights,
+            }
+            cause = " and ".join(text for text, holds in causes.items() if holds) or "constrained"
+            noun = "Rates" if output.labels else f"{self.rate_name().capitalize()}s"
+            notes.append(f"{noun} are as observed, and predictions are {cause}.")
+        costs = output.costs
+        if len(set(costs)) > 1 and len(costs) == 2:
+            code = summary.code or 0
+            notes.append(
+                f"With its costs, a leaf is classed as {self.class_name(code)} when that has a "
+                f"probability above {percent(costs[1 - code] / costs.sum())}."
+            )
+        elif len(set(costs)) > 1:
+            listed = [
+                f"{self.class_name(c)} {quantity(costs[c])}" for c in (costs != 1).nonzero()[0]
+            ]
+            notes.append(f"Classes are chosen with the costs {shortened(', '.join(listed), 120)}.")
+        return notes
+
+    def amounts(self, rates: Floats) -> list[str]:
+        return list(map(self.amount, rates.tolist()))
+
+    def columns(self, figures: Figures, in_full: bool) -> dict[str, list[str]]:
+        """Under their headings, the cells that one set of rows has. Blank columns are left out."""
+        summary, name = self.summary, self.rate_name(figures)
+        weighted = "weighted " * figures.weighted
+        columns = {
+            "rows": [f"{rows:,}" for rows in figures.rows.tolist()],
+            f"{weighted}share": _percents(figures.share),
+            f"{weighted}{name}": self.amounts(figures.rate),
+        }
+        if in_full:
+            columns["95% interval"] = [
+                self.interval(figures, at) for at in range(len(figures.rows))
+            ]
+        if figures.weighted:
+            columns[f"plain {name}"] = self.amounts(figures.plain_rate)
+        if in_full:
+            lifts = summary.lift(figures).tolist()
+            columns["lift"] = [f"{lift:.2f}" if math.isfinite(lift) else "" for lift in lifts]
+            columns["capture"] = _percents(summary.gains(figures)[1])
+        return {heading: cells for heading, cells in columns.items() if any(cells)}
+
+
+def _percents(shares: Floats) -> list[str]:
+    # A running sum reaches 1 only to within rounding.
+    return [percent(share) if math.isfinite(share) else "" for share in shares.round(12).tolist()]

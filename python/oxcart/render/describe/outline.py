@@ -1,0 +1,78 @@
+"""A tree as indented text, with each node's rows and rate."""
+
+from typing import Any
+
+import numpy as np
+
+from oxcart.model.conditions import split_at
+from oxcart.predictor import TreePredictor
+from oxcart.render.describe.arguments import check_counts
+from oxcart.render.describe.columns import aligned
+from oxcart.render.describe.figures import Captions
+from oxcart.render.describe.outcome import target_names
+from oxcart.render.describe.view import view_of
+from oxcart.render.describe.wording import branch_test, condition_lines, printable
+
+_WIDTH = 64
+_NARROWEST = 28
+_LETTERS_A_LEVEL = 12
+# Deeper lines state their depth, so that a chain's text does not grow with its length squared.
+_DEEPEST_INDENT = 24
+
+
+def outline(
+    model: TreePredictor,
+    max_depth: int | None = None,
+    max_levels: int | None = None,
+    label: Any = None,
+) -> str:
+    """A line for each node down to ``max_depth`` splits, and such a table for each output.
+
+    ``max_levels`` shortens lists of levels to about so many. ``label`` is the class whose share
+    is shown.
+    """
+    check_counts(0, max_depth=max_depth)
+    check_counts(1, max_levels=max_levels)
+    names = target_names(model)
+    if len(names) == 1:
+        return _outline(model, max_depth, max_levels, label, 0)
+    return "\n".join(
+        f"{name}:\n{_outline(model, max_depth, max_levels, label, index)}"
+        for index, name in enumerate(names)
+    )
+
+
+def _outline(
+    model: TreePredictor, max_depth: int | None, max_levels: int | None, label: Any, target: int
+) -> str:
+    visits = list(view_of(model).walk(max_depth))
+    nodes = np.array([visit.node for visit in visits])
+    captions = Captions(model, nodes, label=label, target=target)
+    observed = captions.columns(captions.summary.training, in_full=False)
+    predicted = captions.prediction_columns()
+    most_letters = None if max_levels is None else _LETTERS_A_LEVEL * max_levels
+
+    table = [["", *observed, *predicted, "leaf"]]
+    for at, (node, parent, depth, is_left) in enumerate(visits):
+        first, rest, indent = "all rows", [], ""
+        if parent >= 0 and (split := split_at(model, parent)):
+            name, test = printable(split.column.name), branch_test(split, is_left, most_letters)
+            indent = "|  " * (depth - 1) if depth <= _DEEPEST_INDENT else f"[depth {depth}] "
+            first, *rest = condition_lines(name, test, max(_WIDTH - len(indent), _NARROWEST))
+        is_leaf = model.nodes.children_left[node] < 0
+        is_end = is_leaf or depth == max_depth
+        # Among many classes, a rate means nothing without its class.
+        says_class = is_end or captions.summary.code is None
+        table.append(
+            [
+                f"{indent}|- {first}" if depth else first,
+                *(cells[at] for cells in observed.values()),
+                *(
+                    cells[at] if (says_class if heading == "class" else is_end) else ""
+                    for heading, cells in predicted.items()
+                ),
+                str(node) if is_leaf else "..." * is_end,
+            ]
+        )
+        table += [[f"{indent}|    {line}"] + [""] * (len(table[0]) - 1) for line in rest]
+    return "".join(f"{line}\n" for line in aligned(table))

@@ -1,0 +1,175 @@
+"""A tree as a dendrogram, with its leaves in a line. A small one grows down, a larger one right."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from oxcart.render.diagram.cards import PILL_HEIGHT, Cards
+from oxcart.render.diagram.scene import RULE, TRACK, Line, Part, Point, Scene, stacked
+
+_THINNEST, _THICKEST = 0.8, 5.0
+
+
+class _Extent(NamedTuple):
+    """How far a node's parts reach on either side of its edge, across the direction of growth."""
+
+    before: float
+    after: float
+
+
+def _spread(cards: Cards, extents: Mapping[int, _Extent]) -> tuple[dict[int, float], float]:
+    """Where each node's edge runs, across the direction of growth, and the breadth of the whole.
+
+    Every subtree has a band to itself, and a parent lies midway between its children.
+    """
+    bands: dict[int, _Extent] = {}
+    for node in reversed(cards.nodes):
+        bands[node] = own = extents[node]
+        if node in cards.children:
+            first, second = (bands[child] for child in cards.children[node])
+            half = (first.after + second.before) / 2
+            bands[node] = _Extent(
+                max(own.before, first.before + half), max(own.after, second.after + half)
+            )
+    places = {0: bands[0].before}
+    for node in cards.nodes:
+        if node in cards.children:
+            left, right = cards.children[node]
+            half = (bands[left].after + bands[right].before) / 2
+            places[left], places[right] = places[node] - half, places[node] + half
+    return places, sum(bands[0])
+
+
+def _edge(cards: Cards, node: int, *points: Point) -> Line:
+    """A line whose thickness shows the node's share of the rows."""
+    return Line(points, RULE, _THINNEST + (_THICKEST - _THINNEST) * cards.share(node))
+
+
+def _within(wrappings: list[Scene], width: float) -> Scene:
+    """The wrapping of fewest lines that fits, or else the narrowest."""
+    narrowest = min(wrappings, key=lambda scene: scene.width)
+    return next((scene for scene in wrappings if scene.width <= width), narrowest)
+
+
+def _as_part(cards: Cards, node: int, scene: Scene) -> Part:
+    return Part(0, 0, scene, node, " ".join(cards.condition(node, None)))
+
+
+def downward(cards: Cards, most_letters: int) -> Iterator[Scene]:
+    """Layouts with the root at the top, from the widest to the narrowest."""
+    wrappings = {node: cards.wrappings(node, most_letters, True) for node in cards.nodes}
+    for width in (200, 150, 120, 100, 80):
+        yield _downward(cards, {node: _within(each, width) for node, each in wrappings.items()})
+
+
+def _downward(cards: Cards, labels: Mapping[int, Scene]) -> Scene:
+    stem, drop, gap = 7.0, 8.0, 12.0
+    boxes = {node: cards.box(node) for node in cards.children} | cards.footed_boxes
+    halves = {node: (max(labels[node].width, boxes[node].width) + gap) / 2 for node in cards.nodes}
+    xs, width = _spread(cards, {node: _Extent(half, half) for node, half in halves.items()})
+
+    # For each node: the level at which its edge leaves its sibling's, its label, and its box.
+    forks, label_tops, tops = {0: 0.0}, {0: 0.0}, {0: labels[0].height + 2}
+    for node in cards.nodes:
+        children = cards.children.get(node, ())
+        for child in children:
+            forks[child] = tops[node] + boxes[node].height + stem
+            label_tops[child] = forks[child] + drop + 2
+            tops[child] = label_tops[child] + max(labels[c].height for c in children) + drop
+    tops |= dict.fromkeys(cards.ends, max(tops[node] for node in cards.ends))
+
+    scene = Scene(width, max(tops[node] + boxes[node].height for node in cards.ends))
+    for node in cards.nodes:
+        x, label, box, own = xs[node], labels[node], boxes[node], Scene()
+        if node:
+            start, fork = xs[cards.model.nodes.parent[node]], forks[node]
+            own.add(
+                _edge(
+                    cards, node, (start, fork - stem), (start, fork), (x, fork), (x, fork + drop)
+                ),
+                _edge(cards, node, (x, label_tops[node] + label.height + 2), (x, tops[node])),
+            )
+        own.add(Part(x - label.width / 2, label_tops[node], label))
+        scene.add(_as_part(cards, node, own.add(Part(x - box.width / 2, tops[node], box))))
+    return scene
+
+
+_ROW_HEIGHT, _TALLEST_ROW = PILL_HEIGHT + 1.5, 34.0
+_LEAD, _TAIL = 7.0, 7.0
+
+
+def rightward(cards: Cards, most_letters: int, height: float) -> Iterator[Scene]:
+    """Layouts with the root at the left and the leaves as a table, from wide to narrow.
+
+    Few leaves are spaced out toward ``height``.
+    """
+    row = min(max(0.8 * height / len(cards.ends), _ROW_HEIGHT), _TALLEST_ROW)
+    wrappings = {node: cards.wrappings(node, most_letters, False) for node in cards.nodes}
+    pills = {node: cards.pill_with_share(node) for node in cards.children}
+
+    def length(node: int, label: Scene) -> float:
+        return _LEAD + max(label.width, pills[node].width if node in pills else 0) + _TAIL
+
+    # A label can take as many lines as its leaves have rows, without making the picture taller.
+    n_ends, wanted, wanted_onward = {}, {}, {}
+    for node in reversed(cards.nodes):
+        children = cards.children.get(node, ())
+        n_ends[node] = sum(n_ends[child] for child in children) or 1
+        room = n_ends[node] * row - PILL_HEIGHT * bool(children)
+        free = [label for label in wrappings[node] if label.height <= min(room, 4 * PILL_HEIGHT)]
+        wanted[node] = min(length(node, label) for label in free or wrappings[node][:1])
+        wanted_onward[node] = wanted[node] + max((wanted_onward[c] for c in children), default=0)
+
+    for width in (1500, 1200, 1000, 900, 830, 760, 700, 640, 580, 500, 400):
+        # Along each path, the width is shared out in proportion to what the nodes want.
+        starts, labels, stops = {0: -_LEAD}, {}, {}
+        for node in cards.nodes:
+            allowed = (width - starts[node]) * wanted[node] / wanted_onward[node]
+            labels[node] = _within(wrappings[node], allowed - _LEAD - _TAIL)
+            stops[node] = starts[node] + length(node, labels[node])
+            starts |= dict.fromkeys(cards.children.get(node, ()), stops[node])
+        yield _rightward(cards, labels, pills, starts, stops, row)
+
+
+def _rightward(
+    cards: Cards,
+    labels: Mapping[int, Scene],
+    pills: Mapping[int, Scene],
+    starts: Mapping[int, float],
+    stops: Mapping[int, float],
+    row: float,
+) -> Scene:
+    """A split's label stands above its pill, which lies on the edge. A leaf's lies on the edge."""
+    extents = {}
+    for node, label in labels.items():
+        # Labels of several lines need a gap between them, to be told apart.
+        gap = (row - _ROW_HEIGHT) / 3 + 4 * (label.height > _ROW_HEIGHT)
+        half = max(label.height + gap, row) / 2
+        extents[node] = _Extent(half, half)
+        if node in pills:
+            extents[node] = _Extent(label.height + (_ROW_HEIGHT + gap) / 2, (_ROW_HEIGHT + gap) / 2)
+    ys, height = _spread(cards, extents)
+    headings, rows = cards.table
+    table_x = max(stops[node] for node in cards.ends)
+
+    scene = Scene(table_x + headings.width, height)
+    for node in cards.nodes:
+        x, y, label, own = starts[node] + _LEAD, ys[node], labels[node], Scene()
+        if node:
+            fork = starts[node], ys[cards.model.nodes.parent[node]]
+            own.add(_edge(cards, node, fork, (starts[node], y), (x - 2 * (node not in pills), y)))
+        if node in pills:
+            own.add(
+                _edge(cards, node, (x + pills[node].width + 2, y), (stops[node], y)),
+                Part(x, y - PILL_HEIGHT / 2 - label.height - 1, label),
+                Part(x, y - PILL_HEIGHT / 2, pills[node]),
+            )
+        else:
+            own.add(
+                Line([(x + label.width + 3, y), (table_x - 2, y)], TRACK, 1.2),
+                Part(x, y - label.height / 2, label),
+                Part(table_x, y - PILL_HEIGHT / 2, rows[node]),
+            )
+        scene.add(_as_part(cards, node, own))
+    return stacked([Scene(scene.width, headings.height, [Part(table_x, 0, headings)]), scene], 1)

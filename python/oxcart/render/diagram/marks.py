@@ -1,0 +1,138 @@
+"""How a node's figures look: its colour, the small picture of its rows, and their legend."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oxcart.render.describe.colours import OTHER_CLASSES, class_colours, ramp
+from oxcart.render.describe.figures import Captions
+from oxcart.render.diagram.scene import (
+    ALERT,
+    INK,
+    MUTED,
+    SMALL,
+    TRACK,
+    Box,
+    Line,
+    Scene,
+    dot,
+    in_a_row,
+    text_scene,
+)
+
+_BAR_HEIGHT, _BAR_COLOUR = 8.0, "#86b4dc"
+_ROUND_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
+_LEAST_COLOURING_SHARE = 0.01
+_RAMP_STEPS, _RAMP_WIDTH = 30, 90
+
+
+class Marks:
+    """The marks of the ``ends`` of a drawn tree, which are its leaves or stand for subtrees.
+
+    A rate or a mean is coloured along one ramp. Where each node has a class of its own, the
+    colour is that class's.
+    """
+
+    def __init__(self, ends: Captions) -> None:
+        self._ends, summary = ends, ends.summary
+        self.by_class = bool(ends.output.labels) and summary.code is None
+        self._colours = class_colours(ends.output) if self.by_class else {}
+        training, new = summary.training, summary.new
+        # One tiny leaf with an extreme rate would leave all the others in one shade.
+        usual = training.rate[training.share >= _LEAST_COLOURING_SHARE]
+        usual = usual if len(set(usual)) > 2 else training.rate
+        self._range = float(usual.min()), float(usual.max())
+
+        if training.variance is None:
+            self._spread = training.interval
+        else:
+            deviation = np.sqrt(np.where(np.isfinite(training.variance), training.variance, np.nan))
+            self._spread = training.rate - deviation, training.rate + deviation
+        self._is_band = training.variance is not None and bool(np.isfinite(self._spread).all())
+        shown = np.concatenate([training.rate, *self._spread, *([new.rate] if new else [])])
+        low, high = float(np.nanmin(shown)), float(np.nanmax(shown))
+        if ends.output.labels:
+            # The scale ends at a round percentage.
+            high = next(top for top in _ROUND_SHARES if top >= min(high, 1))
+        if self._is_band:
+            self._axis = max(low, 0) if training.rate.min() >= 0 else low, high
+        else:
+            self._axis = min(low, 0), max(high, 0)
+
+    def colour(self, rate: float, code: int) -> str:
+        if self.by_class:
+            return self._colours.get(code, OTHER_CLASSES)
+        return ramp(_fraction(rate, *self._range))
+
+    def bar(self, at: int, width: float) -> Scene:
+        """The small picture of an end's rows, on a scale that all of them share."""
+        bar = Scene(width, _BAR_HEIGHT, [Box(0, 0, width, _BAR_HEIGHT, TRACK)])
+        summary, middle = self._ends.summary, _BAR_HEIGHT / 2
+        if self.by_class:
+            shares, x = self._ends.output.observed(summary.nodes[at : at + 1])[0], 0.0
+            for code, colour in self._colours.items():
+                bar.add(Box(x, 0, width * shares[code], _BAR_HEIGHT, colour))
+                x += width * shares[code]
+            return bar.add(Box(x, 0, max(width - x, 0), _BAR_HEIGHT, OTHER_CLASSES))
+
+        def place(value: float) -> float:
+            return width * _fraction(value, *self._axis)
+
+        rate, (low, high) = summary.training.rate[at], (end[at] for end in self._spread)
+        start, end = sorted(map(place, (low, high) if self._is_band else (0, rate)))
+        bar.add(Box(start, 0, end - start, _BAR_HEIGHT, _BAR_COLOUR))
+        if self._is_band:
+            bar.add(_tick(place(rate), 0, INK, 1.6))
+        elif np.isfinite(low):
+            bar.add(Line([(place(low), middle), (place(high), middle)], INK, 0.9))
+        bar.add(_tick(place(summary.training.overall[at]), 2.5, MUTED, 0.9))
+        if summary.new is not None and np.isfinite(summary.new.rate[at]):
+            bar.add(_new_dot(place(summary.new.rate[at]), _BAR_HEIGHT))
+        return bar
+
+    def legend(self) -> list[Scene]:
+        """An item for each thing that colours and bars say."""
+        ends, summary = self._ends, self._ends.summary
+        if self.by_class:
+            names = {colour: ends.class_name(code) for code, colour in self._colours.items()}
+            if len(names) < len(ends.output.labels or ()):
+                names[OTHER_CLASSES] = "other classes"
+            return [key(Box(0, 0, 9, 9, colour, 2), name, 9) for colour, name in names.items()]
+
+        step = _RAMP_WIDTH / _RAMP_STEPS
+        # Each step reaches to the end, so that no seams show between them.
+        steps = [
+            Box(n * step, 0, _RAMP_WIDTH - n * step, 9, ramp(n / (_RAMP_STEPS - 1)))
+            for n in range(_RAMP_STEPS)
+        ]
+        (least, most), rates = self._range, summary.training.rate
+        low = text_scene(ends.amount(least) + " or less" * bool(rates.min() < least), SMALL)
+        high = text_scene(ends.amount(most) + " or more" * bool(rates.max() > most), SMALL)
+        name = text_scene(f"{ends.rate_name()}:", SMALL, MUTED)
+        items = [in_a_row([name, low, Scene(_RAMP_WIDTH, 9).add(*steps), high], 4)]
+        axis = "bars from {} to {}".format(*map(ends.amount, self._axis))
+        items.append(key(Box(0, 0.5, 14, _BAR_HEIGHT, _BAR_COLOUR), axis))
+        if self._is_band:
+            items.append(key(_tick(2, 0, INK, 1.6), "mean ± standard deviation", 4))
+        elif ends.output.labels:
+            items.append(key(Line([(0, 4.5), (14, 4.5)], INK, 0.9), "95% interval"))
+        items.append(key(_tick(2, 2.5, MUTED, 0.9), "all rows", 4))
+        return items + [key(_new_dot(3, 4.5), "new rows", 6)] * (summary.new is not None)
+
+
+def key(shape: Box | Line, meaning: str, width: float = 14) -> Scene:
+    """One item of a legend."""
+    return in_a_row([Scene(width, 9, [shape]), text_scene(meaning, SMALL, MUTED)], 4)
+
+
+def _tick(x: float, overhang: float, colour: str, width: float) -> Line:
+    return Line([(x, -overhang), (x, _BAR_HEIGHT + overhang)], colour, width)
+
+
+def _new_dot(x: float, y: float) -> Box:
+    return dot(x, y, 2.6, ALERT, "#ffffff")
+
+
+def _fraction(value: float, low: float, high: float) -> float:
+    # Halving keeps the differences finite.
+    return min(max((value / 2 - low / 2) / (high / 2 - low / 2), 0), 1) if high > low else 0.5

@@ -1,0 +1,90 @@
+"""A tree's diagram for people: its title, its best layout for the room, and its legend."""
+
+from __future__ import annotations
+
+from oxcart.render.describe.leaves import SHIFT_MARK, shift_note
+from oxcart.render.describe.wording import counted, shortened
+from oxcart.render.diagram.cards import Cards
+from oxcart.render.diagram.layouts import downward, rightward
+from oxcart.render.diagram.scene import (
+    FONT_SIZE,
+    MUTED,
+    SMALL,
+    Point,
+    Scene,
+    flowing,
+    in_a_row,
+    paragraph,
+    stacked,
+    text_scene,
+)
+
+SLIDE = (960.0, 540.0)
+"""A slide of 13.33 by 7.5 inches, in points."""
+MOST_LEAVES = 40
+
+_LEAST_WIDTH, _FRAME_HEIGHT = 400, 80
+# The layouts in order of preference: whether it grows down, how many letters a list of levels may
+# have, and the least scale at which it is taken.
+_CHOICES = (
+    (True, 160, 0.85),
+    (False, 160, 0.9),
+    (True, 64, 0.85),
+    (False, 64, 0.85),
+    (False, 28, 0.85),
+    (True, 28, 0.85),
+)
+_MOST_DOWNWARD_LEAVES = 12
+
+
+def tree_scene(cards: Cards, room: Point, titled: bool = True) -> Scene:
+    """The diagram that reads best when it is scaled to fit ``room``."""
+
+    def scale(scene: Scene) -> float:
+        return min(room[0] / scene.width, room[1] / scene.height)
+
+    tried = []
+    for is_down, most_letters, least_scale in _CHOICES:
+        if is_down and len(cards.ends) > _MOST_DOWNWARD_LEAVES:
+            continue
+        bodies = (
+            downward(cards, most_letters)
+            if is_down
+            else rightward(cards, most_letters, room[1] - _FRAME_HEIGHT)
+        )
+        scenes = (_framed(cards, body, is_down, titled) for body in bodies)
+        # Among layouts that fit unshrunk, the first has the fewest line breaks.
+        tried.append(max(scenes, key=lambda scene: min(scale(scene), 1)))
+        if scale(tried[-1]) >= least_scale:
+            return tried[-1]
+    # Lists are not cut short for a small gain.
+    largest = max(map(scale, tried))
+    return next(scene for scene in tried if scale(scene) >= 0.94 * largest)
+
+
+def _framed(cards: Cards, body: Scene, is_down: bool, titled: bool) -> Scene:
+    captions, width = cards.captions, max(body.width, _LEAST_WIDTH)
+    summary, legend = captions.summary, cards.marks.legend()
+    notes = cards.sole_verdict() + captions.notes() if titled else []
+    if not is_down and cards.children:
+        unit = "weight" if captions.output.weighted else "rows"
+        legend.append(text_scene(f"grey figure: share of the {unit}", SMALL, MUTED))
+    if cards.n_hidden_leaves:
+        notes.append(
+            f"A + marks a subtree: {counted(cards.n_hidden_leaves, 'leaf')} are not drawn."
+        )
+    if summary.shifted.any():
+        notes.append(shift_note(summary, SHIFT_MARK))
+    centred = stacked([body, Scene(width, 0)], 8 * is_down, centred=True)
+    parts = [
+        centred,
+        flowing(legend, width, 14),
+        *[paragraph(" ".join(notes), width)] * bool(notes),
+    ]
+    if titled:
+        model = cards.model
+        rows = counted(int(model.nodes.n_node_samples[0]), "row")
+        facts = f"{rows}, {counted(model.n_leaves, 'leaf')}"
+        title = text_scene(shortened(captions.subject, 80), 14, bold=True)
+        parts.insert(0, in_a_row([title, text_scene(facts, FONT_SIZE, MUTED)], 12))
+    return stacked(parts, 6)

@@ -1,0 +1,168 @@
+"""What the page's script is told of a model. It grows with the nodes, and not with their depth."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from oxcart.evaluation.output import Output
+from oxcart.model.conditions import Split, levels_of, splits
+from oxcart.model.spelling import missing_values
+from oxcart.predictor import TreePredictor
+from oxcart.render.describe.colours import OTHER_CLASSES, class_colours, ink_on
+from oxcart.render.describe.figures import Captions
+from oxcart.render.describe.outcome import prediction_texts, target_names
+from oxcart.render.describe.paths import paths
+from oxcart.render.describe.wording import branch_test, level_text, percent, printable, quantity
+from oxcart.render.diagram.marks import Marks
+
+_MOST_CLASSES = 12
+# Each node repeats its merged condition, so whole lists would cost nodes times levels.
+_MOST_LEVELS = 24
+
+
+def page_data(leaves: Captions, label: Any) -> dict[str, Any]:
+    """Every text is final, so that the script formats no figure of its own."""
+    model = leaves.summary.model
+    all_splits = splits(model)
+    every = Captions(model, np.arange(len(all_splits)), label=label, target=leaves.output.index)
+    marks, training = Marks(leaves), every.summary.training
+    outputs = [Output(model, index) for index in range(len(model.schema.targets))]
+    by_output = zip(*map(_details, outputs), strict=True)
+
+    nodes: list[dict[str, Any]] = []
+    for node, (split, details) in enumerate(zip(all_splits, by_output, strict=True)):
+        colour = marks.colour(training.rate[node], every.summary.codes[node])
+        nodes.append(
+            {
+                "rows": int(training.rows[node]),
+                "prediction": ", ".join(prediction_texts(model, node)),
+                "rate": [every.amount(training.rate[node]), colour, ink_on(colour)],
+                "evidence": ", ".join(_evidence(every, outputs, node)),
+                "details": details,
+            }
+            | (_routing(model, node, split) if split else {})
+        )
+    # The node that each condition on the present path leads into, by its identity.
+    owners: dict[int, int] = {}
+    for node, conditions in paths(model):
+        parent = int(model.nodes.parent[node])
+        if node and (split := all_splits[parent]):
+            # The script merges a path by keeping each column's last condition.
+            condition = conditions[split.feature]
+            test, also = condition.wording(_MOST_LEVELS)
+            owners[id(condition)] = node
+            is_left = node == int(model.nodes.children_left[parent])
+            nodes[node] |= {
+                "parent": parent,
+                "branch": f"{printable(split.column.name)} {branch_test(split, is_left)}",
+                "condition": test + " (or missing)" * bool(also and condition.admits_known_gaps),
+            }
+        if (split := all_splits[node]) and split.feature in conditions:
+            for child in nodes[node]["children"]:
+                nodes[child]["earlier"] = owners[id(conditions[split.feature])]
+
+    used = sorted({split.feature for split in all_splits if split})
+    return {
+        "rateName": "weighted " * training.weighted + leaves.rate_name(),
+        "targets": list(map(_target, outputs, target_names(model))),
+        "columns": [_column(model, feature) for feature in used],
+        "nodes": nodes,
+        "table": _table(leaves),
+    }
+
+
+def _evidence(every: Captions, outputs: list[Output], node: int) -> list[str]:
+    """The probabilities that the form gives beside a predicted class."""
+    if every.summary.code is not None and len(outputs) == 1:
+        name = every.class_name(every.summary.code)
+        return [f"{percent(every.summary.predicted[node])} chance of {name}"]
+    nodes = every.summary.model.nodes
+    return list(map(percent, nodes.confidence[node])) if outputs[0].labels else []
+
+
+def _table(leaves: Captions) -> dict[str, Any]:
+    """Groups of columns, each with a cell for every leaf in ``order``."""
+    summary = leaves.summary
+    groups = {"": leaves.prediction_columns()}
+    groups["Training rows"] = leaves.columns(summary.training, in_full=True)
+    if summary.new is not None:
+        groups["New rows"] = leaves.columns(summary.new, in_full=True)
+    return {
+        "order": summary.nodes.tolist(),
+        "groups": [[title, list(columns.items())] for title, columns in groups.items() if columns],
+        "shifted": summary.nodes[summary.shifted].tolist(),
+    }
+
+
+def _target(output: Output, name: str) -> dict[str, Any]:
+    if not output.labels:
+        return {"name": name}
+    colours = class_colours(output)
+    return {
+        "name": name,
+        "classes": list(map(printable, output.labels)),
+        "colours": [colours.get(code, OTHER_CLASSES) for code in range(len(output.labels))],
+    }
+
+
+def _details(output: Output) -> Iterator[dict[str, Any]]:
+    """For each node, bars of (class, length, text), and how many more classes it holds."""
+
+    def text(observed: float, predicted: float) -> str:
+        seen, said = (
+            percent(value) if output.labels else quantity(value, output.target.is_duration, 6)
+            for value in (observed, predicted)
+        )
+        return seen if seen == said else f"{seen} observed, {said} predicted"
+
+    # Halving keeps the differences finite.
+    low, high = (0, 1) if output.labels else (output.values.min() / 2, output.values.max() / 2)
+    for piece in output.pieces(np.arange(output.model.nodes.node_count)):
+        for observed, predicted in zip(
+            output.observed(piece), output.predicted(piece), strict=True
+        ):
+            if not output.labels:
+                length = float((predicted[0] / 2 - low) / (high - low)) if high > low else 1
+                yield {"bars": [(0, round(length, 3), text(observed[0], predicted[0]))]}
+                continue
+            present = np.flatnonzero(observed + predicted)
+            codes = present[np.argsort(-observed[present], kind="stable")[:_MOST_CLASSES]].tolist()
+            bars = [
+                (c, round(float(observed[c]), 3), text(observed[c], predicted[c])) for c in codes
+            ]
+            yield {"bars": bars} | (
+                {"more": len(present) - len(codes)} if present[len(codes) :].size else {}
+            )
+
+
+def _column(model: TreePredictor, feature: int) -> dict[str, Any]:
+    column, importance = model.schema.columns[feature], float(model.feature_importances[feature])
+    return {
+        "feature": feature,
+        "name": printable(column.name),
+        "kind": column.kind,
+        "levels": list(map(level_text, levels_of(column))),
+        "zoned": column.time_zone is not None,
+        "markers": list(map(_number, missing_values(column, model.schema.reading))),
+        "importance": [importance, percent(importance)],
+    }
+
+
+def _routing(model: TreePredictor, node: int, split: Split) -> dict[str, Any]:
+    nodes = model.nodes
+    entry: dict[str, Any] = {
+        "children": [int(nodes.children_left[node]), int(nodes.children_right[node])],
+        "feature": split.feature,
+        "missingLeft": split.missing_left,
+    }
+    if split.column.kind == "category":
+        return entry | {"listed": sorted(split.listed_codes)}
+    return entry | {"threshold": _number(split.cut.threshold)}
+
+
+def _number(number: float) -> float | str:
+    """JSON has no infinity, but JavaScript's Number reads this spelling."""
+    return json.dumps(number) if math.isinf(number) else number

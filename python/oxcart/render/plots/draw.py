@@ -1,0 +1,80 @@
+"""The picture of a tree for people."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from oxcart.evaluation import Tally
+from oxcart.render.describe.arguments import check_counts
+from oxcart.render.describe.view import model_of
+from oxcart.render.diagram.cards import Cards
+from oxcart.render.diagram.tree import MOST_LEAVES, SLIDE, tree_scene
+from oxcart.render.plots import require_matplotlib
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def draw_tree(
+    model: object,
+    ax: Axes | None = None,
+    *,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+    label: Any = None,
+    target: str | int | None = None,
+    max_depth: int | None = None,
+    max_leaves: int | None = MOST_LEAVES,
+) -> Axes:
+    """Draw a tree to show to people, and return the axes.
+
+    Conditions stand on the edges. Each node has its rate or mean, a colour for it, and its share
+    of the rows, and each leaf also has its number and a small picture of its rows. A small tree
+    grows down. A larger one grows to the right, with its leaves as the rows of a table.
+
+    Parameters
+    ----------
+    model
+        A `Model` or a fitted oxcart tree.
+    ax
+        The axes to clear and draw on; the layout suits their shape, and the text follows their
+        size. By default the picture gets a new figure, laid out for a slide.
+    X, y, sample_weight
+        New rows, whose rate in each leaf is shown beside the training rows'.
+    label
+        The class whose share is the rate. Of two classes, the default is the costlier to miss,
+        or else one that has under a third of the rows, or else the second. Among more, each node
+        shows the class that it predicts.
+    target
+        The name or position of one output among several; by default the first.
+    max_depth
+        The most splits that are drawn on a path.
+    max_leaves
+        Of a larger tree, only the splits that pruning would keep longest are drawn. None draws all.
+
+    Examples
+    --------
+    >>> oxcart.draw_tree(tree).figure.savefig("tree.png", dpi=150)
+    """
+    require_matplotlib("draw_tree")
+    import matplotlib.pyplot as plt
+
+    from oxcart.render.plots.canvas import frame, paint
+
+    check_counts(0, max_depth=max_depth)
+    check_counts(1, max_leaves=max_leaves)
+    model = model_of(model)
+    tally = Tally.of(model, X, y, sample_weight, target=target or 0, scored=False)
+    cards = Cards(
+        model, tally=tally, label=label, target=target, max_depth=max_depth, max_leaves=max_leaves
+    )
+    if ax is None:
+        scene = tree_scene(cards, SLIDE)
+        ax = frame(plt.figure(), scene)
+    else:
+        ax.clear()
+        width, height = ax.bbox.size * 72 / ax.figure.dpi
+        scene = tree_scene(cards, (width, height))
+    paint(ax, scene)
+    return ax
