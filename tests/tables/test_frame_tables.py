@@ -58,6 +58,10 @@ CASES = {
 }
 
 
+def encoded(frame, schema):
+    return columns_of(encode_for_prediction(frame, schema))
+
+
 def columns_of(table):
     return [column_of(table, position) for position in range(shape_of(table)[1])]
 
@@ -87,7 +91,7 @@ def test_any_column_can_be_a_category_in_any_library(case):
     assert np.isnan(table[0]).tolist() == np.isnan(CASES[case][2]).tolist()
     for convert in LIBRARIES.values():
         again = encode_for_prediction(convert(source), Schema(columns, (Target(),), True))
-        assert_array_equal(again, table)
+        assert_array_equal(columns_of(again), table)
 
 
 @pytest.mark.parametrize("library", ["pyarrow", "pandas", "pandas-arrow"])
@@ -95,7 +99,7 @@ def test_float32_levels_match_whether_or_not_they_are_coded(library):
     values = pa.array([0.1, None, 0.2], pa.float32())
     schema = schema_of(LIBRARIES[library](pa.table({"c": values.dictionary_encode()})))
     assert schema.columns[0].levels == (0.1, 0.2)
-    assert_array_equal(encode_for_prediction(pa.table({"c": values}), schema), [[0, nan, 1]])
+    assert_array_equal(encoded(pa.table({"c": values}), schema), [[0, nan, 1]])
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -124,25 +128,25 @@ def test_ordered_levels_keep_their_order(frame):
     assert columns == (Column("c", "ordered", ("lo", "mid", "hi"), has_missing=True),)
     assert_array_equal(table, [[2, nan, 0]])
     later = pd.DataFrame({"c": ["mid", "new"]})
-    assert_array_equal(encode_for_prediction(later, schema_of(frame)), [[1, nan]])
+    assert_array_equal(encoded(later, schema_of(frame)), [[1, nan]])
 
 
 def test_binned_column():
     frame = pd.DataFrame({"c": pd.cut([15, 3], [0, 5, 10, 20])})
     assert schema_of(frame).columns[0].levels == ("(0, 5]", "(5, 10]", "(10, 20]")
-    assert_array_equal(encode_for_prediction(frame, schema_of(frame)), [[2, 0]])
+    assert_array_equal(encoded(frame, schema_of(frame)), [[2, 0]])
 
 
 def test_levels_are_matched_by_value_not_code():
     schema = schema_of(pd.DataFrame({"c": pd.Categorical(["a", "b"], ["b", "a"])}))
     later = pl.DataFrame({"c": pl.Series(["z", "b", "a"], dtype=pl.Categorical)})
-    assert_array_equal(encode_for_prediction(later, schema), [[nan, 1, 0]])
+    assert_array_equal(encoded(later, schema), [[nan, 1, 0]])
 
 
 def test_columns_are_matched_by_name():
     schema = schema_of(pd.DataFrame({"a": [1.0], "b": [2.0]}))
     later = pl.DataFrame({"extra": [[1]], "b": [4], "a": [3]})
-    assert_array_equal(encode_for_prediction(later, schema), [[3], [4]])
+    assert_array_equal(encoded(later, schema), [[3], [4]])
     with pytest.raises(ValueError, match=r"missing.*'a'"):
         encode_for_prediction(later.drop("a"), schema)
 
@@ -164,9 +168,9 @@ def test_a_changed_kind_is_named(before, after):
 
 def test_dates_survive_conversion_to_pandas():
     frame = pl.DataFrame({"c": [dt.date(1970, 1, 3), None]})
-    assert_array_equal(encode_for_prediction(frame.to_pandas(), schema_of(frame)), [[2, nan]])
+    assert_array_equal(encoded(frame.to_pandas(), schema_of(frame)), [[2, nan]])
     schema = schema_of(frame.to_pandas())
-    assert_array_equal(encode_for_prediction(frame, schema), [[2 * 86_400e6, nan]])
+    assert_array_equal(encoded(frame, schema), [[2 * 86_400e6, nan]])
 
 
 @pytest.mark.parametrize("library", ["pyarrow", "polars", "pandas-arrow", "pandas-object"])
@@ -219,6 +223,8 @@ def test_float_columns_are_not_copied():
     table, columns, _ = encode_for_fit(frame)
     assert [column.kind for column in columns] == ["float32", "number"]
     assert all(map(np.shares_memory, table, [frame["a"].to_numpy(), frame["b"].to_numpy()]))
+    one_block = pd.DataFrame(np.ones((30_000, 2)))
+    assert np.shares_memory(encode_for_fit(one_block)[0], one_block.to_numpy())
 
 
 @pytest.mark.parametrize("selection", [["a"], [0], [True, False], np.array([0]), pd.Index(["a"])])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from oxcart.data.reading.advice import TableError
 from oxcart.data.tables.floats import Floats, as_levels, refuse_merged, survey, to_floats
-from oxcart.data.tables.levels import could_match, level_of, recode, sorted_levels
+from oxcart.data.tables.levels import could_match, level_of, levels_for, recode, sorted_levels
 from oxcart.data.tables.sources import (
     Coded,
     Plain,
@@ -29,7 +30,7 @@ from oxcart.model.spelling import TEXT_MARKERS, markers, missing_values, spellin
 NUMERIC_KINDS = frozenset({*NUMBER_KINDS, "boolean"})
 _MICROSECONDS_A_DAY = 86_400e6
 # A few new levels in a small batch are ordinary.
-_MANY_UNKNOWN_ROWS = 5
+MANY_UNKNOWN_ROWS = 5
 
 
 def learn_column(name: str, source: Source, categorical: bool | None) -> tuple[Column, Floats]:
@@ -57,7 +58,7 @@ def _learn_levels(name: str, source: Coded, categorical: bool) -> tuple[Column, 
     if not (categorical or source.ordered):
         finding = f"Column {name!r} holds {_contents(source)}. Convert it to numbers."
         raise TableError(finding, as_levels(name))
-    own = list(map(level_of, source.distinct))
+    own = levels_for(source.distinct)
     levels = tuple(dict.fromkeys(own)) if source.ordered else sorted_levels(own)
     code_of = {level: code for code, level in enumerate(levels)}
     column = Column(
@@ -91,10 +92,22 @@ class ColumnEncoder(Frozen):
             floats = np.where(np.isin(floats, self._missing_values), np.nan, floats)
         return floats, None
 
+    def plain_cell(self, value: object) -> float | None:
+        """A cell's float, if it is a plain Python value of the column's own kind."""
+        kind = self.column.kind
+        if type(value) is str:
+            return self._code(value) if self._has_text else None
+        if value is None or (type(value) is float and value != value):
+            return math.nan
+        takes = NUMERIC_KINDS if type(value) is bool else NUMBER_KINDS
+        if not (isinstance(value, int | float) and kind in takes and abs(value) < 1e300):
+            return None
+        return math.nan if float(value) in self._missing_values else float(value)
+
     def encode_one(self, value: object) -> float:
-        """One cell's float."""
-        if type(value) is str and self._has_text:
-            return self._code(value)
+        """Any cell's float."""
+        if (plain := self.plain_cell(value)) is not None:
+            return plain
         cells = np.empty(1, dtype=object)
         cells[0] = value
         return float(self.encode(from_objects(self.column.name, cells))[0][0])
@@ -124,23 +137,29 @@ class ColumnEncoder(Frozen):
         if levels and not self._has_text:
             kind: Kind = "boolean" if isinstance(levels[0], bool) else "number"
             source = self._without_text(source, Column(self.column.name, kind))
-        own = list(map(level_of, source.distinct))
-        if levels and (source.codes >= 0).any() and not could_match(source, own, levels):
+        own = levels_for(source.distinct)
+        codes = np.fromiter(map(self._codes.get, own, repeat(math.nan)), np.float64, len(own))
+        inexact = np.flatnonzero(np.isnan(codes)).tolist()
+        # A value that is a level shows that the column is still of the same sort.
+        is_doubtful = levels and len(inexact) == len(own) and (source.codes >= 0).any()
+        if is_doubtful and not could_match(source, own, levels):
             raise self._changed(source)
-        codes = list(map(self._code, own))
-        return recode(source, codes, len(levels)), self._unknown_levels(source, own, codes)
+        codes[inexact] = [self._code(own[at]) for at in inexact]
+        lacking = np.flatnonzero(np.isnan(codes)).tolist()
+        warning = self._unknown_levels(source, own, lacking) if lacking and levels else None
+        return recode(source, codes, len(levels)), warning
 
     def _unknown_levels(
-        self, source: Coded, own: Sequence[Scalar], codes: Sequence[float]
+        self, source: Coded, own: Sequence[Scalar], lacking: list[int]
     ) -> str | None:
-        lacking = [at for at, code in enumerate(codes) if code != code]
-        if not (lacking and self.column.levels):
+        rows = np.bincount(source.codes.astype(np.intp) + 1, minlength=len(own) + 1)[1:]
+        n_known = rows.sum() - rows[lacking].sum()
+        if rows[lacking].sum() <= n_known:
             return None
         missing = markers(TEXT_MARKERS, self._reading)
         unknown = np.array([at for at in lacking if tidy(str(own[at])) not in missing], np.intp)
-        rows = np.bincount(source.codes.astype(np.intp) + 1, minlength=len(own) + 1)[1:]
-        n_unknown, n_known = rows[unknown].sum(), rows.sum() - rows[lacking].sum()
-        if n_unknown <= n_known or n_unknown < _MANY_UNKNOWN_ROWS:
+        n_unknown = rows[unknown].sum()
+        if n_unknown <= n_known or n_unknown < MANY_UNKNOWN_ROWS:
             return None
         example = own[unknown[rows[unknown].argmax()]]
         return (

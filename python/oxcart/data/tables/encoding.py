@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from oxcart.data.rows import markers_of
 from oxcart.data.tables.arrays import array_column, as_matrix, check_layout, is_numeric
-from oxcart.data.tables.columns import NUMERIC_KINDS, ColumnEncoder, learn_column
+from oxcart.data.tables.columns import MANY_UNKNOWN_ROWS, NUMERIC_KINDS, ColumnEncoder, learn_column
 from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, survey, to_floats
 from oxcart.data.tables.selection import categorical_positions
 from oxcart.data.tables.sources import Source
@@ -127,18 +127,31 @@ class TableEncoder:
         )
 
     def small_frame(self, X: Any) -> Floats | None:
-        """A few rows of numbers in a pandas frame with just the model's columns; otherwise None."""
+        """A few plain rows in a pandas frame with just the model's columns; otherwise None.
+
+        Fetching each column from pandas would take far longer than predicting.
+        """
         pandas = sys.modules.get("pandas")
-        if pandas is None or type(X) is not pandas.DataFrame or not self._takes_numbers:
+        if pandas is None or type(X) is not pandas.DataFrame or not self._schema.named:
             return None
-        if self._has_booleans or self._has_markers or not self._schema.named:
+        n_rows = len(X)
+        is_small = 0 < n_rows * len(self._names) <= _SMALL_FRAME_CELLS
+        if not is_small or X.columns.tolist() != self._names:
             return None
-        if not 0 < len(X) * len(self._names) <= _SMALL_FRAME_CELLS:
+        takes_any_numbers = self._takes_numbers and not (self._has_booleans or self._has_markers)
+        if n_rows >= MANY_UNKNOWN_ROWS and not takes_any_numbers:
             return None
-        if X.columns.tolist() != self._names:
+        cells = X.to_numpy()
+        if takes_any_numbers and is_numeric(cells):
+            return to_floats(cells)[0]
+        # As Python values, times in nanoseconds would pass for whole numbers.
+        if n_rows >= MANY_UNKNOWN_ROWS or cells.dtype.kind in "Mm":
             return None
-        matrix = X.to_numpy()
-        return to_floats(matrix)[0] if is_numeric(matrix) else None
+        rows = [
+            [self._column(at).plain_cell(cell) for at, cell in enumerate(row)]
+            for row in cells.tolist()
+        ]
+        return None if any(None in row for row in rows) else np.array(rows)
 
     def _frame(self, frame: Frame, positions: Sequence[int]) -> _Table:
         from oxcart.data.tables.frames import frame_columns, numeric_blocks

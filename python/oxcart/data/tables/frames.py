@@ -53,17 +53,18 @@ def column_names(frame: Frame) -> list[str] | None:
 def whole_matrix(frame: Frame, widen: bool) -> Any:
     """The frame as one matrix, where that is cheaper than its columns; otherwise None.
 
-    That holds for a short frame of one numeric type, and for pandas's sparse columns around zero.
-    With ``widen``, pandas's columns of several numeric types become float64.
+    That holds for a frame of one numeric type that is short or needs no copy, and for pandas's
+    sparse columns around zero. With ``widen``, pandas's columns of several numeric types become
+    float64.
     """
     dtypes = _native_dtypes(frame)
     if not dtypes:
         return None
     if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
         return _sparse_matrix(frame.to_native(), set(dtypes))
-    if len(frame) > _BLOCK_MAX_ROWS:
-        return None
     distinct = set(dtypes)
+    if len(frame) > _BLOCK_MAX_ROWS and not (len(distinct) == 1 and _is_one_block(frame)):
+        return None
     if not frame.implementation.is_pandas():
         is_float = len(distinct) == 1 and frame.get_column(frame.columns[0]).dtype.is_float()
         return frame.to_numpy() if is_float else None
@@ -72,6 +73,14 @@ def whole_matrix(frame: Frame, widen: bool) -> Any:
     if len(distinct) == 1:
         return frame.to_native().to_numpy()
     return frame.to_native().to_numpy(np.float64) if widen else None
+
+
+def _is_one_block(frame: Frame) -> bool:
+    """Whether pandas holds the frame as one matrix, which it then hands over without a copy."""
+    if not frame.implementation.is_pandas():
+        return False
+    first_row = frame.to_native().iloc[:1]
+    return np.may_share_memory(first_row.to_numpy(), first_row.to_numpy())
 
 
 def _sparse_matrix(native: Any, dtypes: set[Any]) -> Any:

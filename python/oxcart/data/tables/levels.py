@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from oxcart.data.tables.floats import FLOAT32_WHOLE, Floats
 from oxcart.data.tables.sources import Coded, as_numpy_time, families_of, family_of
@@ -39,6 +40,11 @@ def level_of(value: Any) -> Scalar:
     return str(value)
 
 
+def levels_for(values: Sequence[Any]) -> Sequence[Scalar]:
+    """Each value's level."""
+    return values if set(map(type, values)) == {str} else list(map(level_of, values))
+
+
 def sorted_levels(levels: Iterable[Scalar]) -> tuple[Scalar, ...]:
     """The distinct levels: numbers rising, then text by code point."""
     distinct = set(levels)
@@ -54,9 +60,9 @@ def could_match(source: Coded, own_levels: Sequence[Scalar], levels: Sequence[Sc
     return any(isinstance(level, str) in given for level in levels)
 
 
-def recode(source: Coded, codes: Sequence[float], n_levels: int) -> Floats:
+def recode(source: Coded, codes: ArrayLike, n_levels: int) -> Floats:
     """Each row's code, given that of each of ``source.distinct``. A missing value is NaN."""
     dtype: Any = np.float32 if n_levels <= FLOAT32_WHOLE else np.float64
     # The last entry serves the code -1.
-    recoded: Floats = np.array([*codes, np.nan], dtype=dtype).take(source.codes)
+    recoded: Floats = np.append(codes, np.nan).astype(dtype).take(source.codes)
     return recoded
