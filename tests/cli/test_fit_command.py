@@ -15,10 +15,10 @@ def test_the_default_is_the_cross_validated_estimators_tree(run, penguins):
     X, y = penguins.drop("species"), penguins["species"]
     twin = oxcart.DecisionTreeClassifierCV(random_state=0).fit(X, y)
     assert oxcart.export_text(oxcart.load("model.json")) == oxcart.export_text(twin)
-    chosen = list(twin.cv_results_["n_leaves"]).index(report["n_leaves"])
-    assert report["cross_validated"]["accuracy"] == 1 - twin.cv_results_["cv_loss"][chosen]
+    assert oxcart.load("model.json").tree == twin.model_.tree
     assert report["training"]["accuracy"] == pytest.approx(twin.score(X, y))
-    assert report["ccp_alpha"] == twin.ccp_alpha_
+    chosen = [report[name] for name in ("ccp_alpha", "shrinkage", "min_samples_leaf")]
+    assert chosen == [twin.ccp_alpha_, twin.shrinkage_, twin.min_samples_leaf_]
 
 
 def test_the_report_says_what_was_read_and_labels_its_scores(run):
@@ -29,7 +29,7 @@ def test_the_report_says_what_was_read_and_labels_its_scores(run):
         "Left out 2 rows without a target.",
         "Task: regression of body_mass_g",
         "Cross-validated score (10 folds): R² 0.8",
-        "Training score",
+        "cross-validated  training  no tree",
     ):
         assert expected in text
     assert "Cross-validated" not in run(f"{FIT} --prune none").stdout
@@ -48,6 +48,7 @@ def test_the_report_says_what_was_read_and_labels_its_scores(run):
         ("--splitter random", {"splitter": "random", "random_state": 0}),
         ("--class-weight balanced", {"class_weight": "balanced"}),
         ("--class-weight Gentoo=9,Adelie=.5", {"class_weight": {"Gentoo": 9, "Adelie": 0.5}}),
+        ("--category-penalty 0 --shrinkage 20", {"category_penalty": 0, "shrinkage": 20}),
         ("--prune 0.01", {"ccp_alpha": 0.01}),
         ("--ccp-alpha 0.01", {"ccp_alpha": 0.01}),
     ],
@@ -134,8 +135,25 @@ def test_the_task(run, values, flags, classes):
         ("-t species --task regression --criterion gini", "is for classification"),
         ("-t species --features species", "is the target"),
         ("-t species --features sex --drop sex", "no column to predict"),
-        ("-t species --prune nan", "not cv or none or a number"),
-        ("-t species --min-samples-split 1", "from 2 up"),
+        ("-t species --prune nan", "--prune must be a finite number"),
+        ("-t species --prune all", "--prune takes cv, none or a number"),
+        ("-t species --min-samples-split 1", "--min-samples-split must be a whole number of at"),
+        ("-t species --max-depth two", "--max-depth must be a whole number of at least 1, not"),
+        ("-t species --jobs 0", "--jobs must be"),
+        ("-t species --cv 1", "--cv must be"),
+        ("-t species --prune none --shrinkage auto", "--shrinkage must be"),
+        ("-t body_mass_g --scoring accuracy", "--scoring must be"),
+        ("-t species --group island --time year", "not both"),
+        ("-t species --group sex", "'sex' has a gap, but each row needs a group"),
+        ("-t species --time island", "must be dates or numbers"),
+        ("-t species --test 25", "not a file, or a share"),
+        ("-t species --test absent.csv -o m.json", "absent.csv: No such file"),
+        ("-t species --cost Emperor=2", "the classes are 'Adelie'"),
+        ("-t species --cost Gentoo", "NAME=NUMBER"),
+        ("-t species --cost Gentoo=-1 -o m.json", "cost"),
+        ("-t body_mass_g --cost 1=2", "--cost is for classification"),
+        ("-t species --ordered island=Dream", "each level once"),
+        ("-t species --ordered island=Dream,Biscoe", "also holds 'Torgersen'"),
         ("-t species --class-weight Emperor=2", "the classes are 'Adelie'"),
         ("-t species --encoding klingon", "no encoding named"),
         ("-t species --encoding hex", "no encoding named"),
@@ -196,7 +214,7 @@ def test_a_table_with_nothing_to_learn(run, text, message):
 def test_tiny_tables_fit(run, rows):
     Path("t.csv").write_text(f"x,y\n{rows}")
     assert run.json("fit t.csv -t y")["rows"] == rows.count("\n")
-    assert "Training score" in run("fit t.csv -t y").stdout
+    assert "training" in run("fit t.csv -t y").stdout
 
 
 def test_a_huge_tree_is_cut_short(run):
@@ -224,7 +242,7 @@ def test_the_index_that_pandas_stores_in_parquet_is_left_out(run, penguins):
 @pytest.mark.parametrize(
     ("text", "advice", "flags"),
     [
-        (f"x,y\n{2**53},a\n{2**53 + 1},b\n", "categorical", "--categorical x"),
+        (f"x,y\n{2**53},a\n{2**53 + 1},b\n", "Use --categorical x", "--categorical x"),
         ("x,y\n1,2024-01-01\n2,2024-01-02\n", "Use --categorical y", "--categorical y"),
     ],
 )
@@ -232,3 +250,47 @@ def test_advice_names_the_commands_own_option(run, text, advice, flags):
     Path("t.csv").write_text(text)
     assert advice in run.error("fit t.csv -t y")
     assert run.json(f"fit t.csv -t y --prune none {flags}")["n_leaves"] == 2
+
+
+def test_an_order_makes_thresholds_of_levels(run):
+    sizes = ["S", "M", "L", "XL, tall"]
+    pl.DataFrame({"size": sizes * 10, "y": [0, 1, 0, 1] * 10}).write_csv("t.csv")
+    assert run.json("fit t.csv -t y --prune none")["n_leaves"] == 2
+    report = run.json(
+        """fit t.csv -t y --prune none --ordered 'Size=S, M,L,"XL, tall"' -o m.json"""
+    )
+    assert report["n_leaves"] == 4
+    assert oxcart.load("m.json").schema.columns[0][1:3] == ("ordered", tuple(sizes))
+    assert run.json("evaluate m.json t.csv")["accuracy"] == 1
+
+
+@pytest.mark.parametrize("data", ["parts/2.csv parts/10.csv", "'parts/*.csv'", "parts"])
+def test_several_files_are_one_table(run, penguins, data):
+    Path("parts").mkdir()
+    penguins[:100].write_csv("parts/2.csv")
+    penguins[100:].write_csv("parts/10.csv")
+    run(f"{FIT} -o whole.json")
+    run(f"fit {data} -t species -o parts.json")
+    assert oxcart.load("parts.json") == oxcart.load("whole.json")
+    for command in ("predict", "evaluate"):
+        whole = run(f"{command} whole.json penguins.csv").stdout
+        assert run(f"{command} whole.json {data}").stdout == whole
+    assert "is an input" in run.error(f"predict whole.json {data} -o parts/10.csv")
+
+
+@pytest.mark.parametrize("cell", ["13/13/2024", "01/02/2024"])
+def test_a_column_that_is_the_obstacle_can_be_dropped(run, cell):
+    Path("t.csv").write_text("x,due day,y\n" + "1,03/04/2024,a\n" * 30 + f"2,{cell},b\n")
+    assert "Use --drop 'due day'" in run.error("fit t.csv -t y")
+    assert run.json("fit t.csv -t y --drop 'due day'")["columns"] == {"x": "number"}
+    assert "--drop " not in run.error("fit t.csv -t 'due day'")
+
+
+@pytest.mark.parametrize("hours", [2, 30])
+def test_a_length_of_time_is_a_quantity_to_predict(run, hours):
+    finishes = ["0:45:10", f"{hours}:05:00"] * 20
+    pl.DataFrame({"km": [10, 42] * 20, "finish": finishes}).write_csv("t.csv")
+    assert "RMSE 0:00:00" in run("fit t.csv -t finish -o m.json").stdout
+    assert run("predict m.json t.csv").stdout.split()[1:] == finishes
+    assert run.json("evaluate m.json t.csv --leaves")["r2"] == 1
+    assert "km" in run("explain m.json t.csv --shap").stdout

@@ -13,8 +13,9 @@ import oxcart
 
 
 def test_show_prints_the_tree_or_the_rules(run, model):
-    assert oxcart.export_text(model) in run("show model.json").stdout
-    assert "truncated branch" in run("show model.json --max-depth 1").stdout
+    assert oxcart.export_text(model) in run("show model.json --sklearn").stdout
+    top = run("show model.json --max-depth 1").stdout
+    assert top.count("|- ") == 2 and f" {model.nodes.n_node_samples[1]} " in top
     assert run("show model.json --rules").stdout.splitlines() == list(map(str, model.rules()))
     assert run.json("show model.json")["classes"] == ["Adelie", "Chinstrap", "Gentoo"]
 
@@ -42,7 +43,7 @@ def test_show_writes_each_format(run, model, suffix, mark):
         ("show penguins.csv", "model"),
         ("show model.json -o tree.doc", "must end in"),
         ("export model.json", "Choose --to"),
-        ("export model.json --to sqlite --probability Emperor", "one of the classes: 'Adelie'"),
+        ("export model.json --to sqlite --probability Emperor", "the classes are 'Adelie'"),
         ("export model.json --to sqlite -o model.json", "is an input"),
         ("explain model.json penguins.csv --row 345", "the table has 344 rows"),
         ("explain model.json --set year=2007", "asks for 'flipper_length_mm'"),
@@ -66,7 +67,7 @@ def test_explain_follows_a_row_of_a_file_or_typed_values(run, model, penguins):
 
 def test_contributions_start_from_the_class_share(run, model):
     text = run("explain model.json penguins.csv --row 4 --shap").stdout
-    assert f"probability of Adelie, from its average of {152 / 344:.6g}" in text
+    assert f"probability of Adelie, from its average of {152 / 344:.4g}" in text
 
 
 def test_exports_predict_as_the_model_does(run, model, penguins):
@@ -80,9 +81,11 @@ def test_exports_predict_as_the_model_does(run, model, penguins):
     database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * 8)})", penguins.rows())
     label = run("export model.json --to sqlite").stdout
     share = run("export model.json --to sqlite --probability Gentoo").stdout
-    found = database.execute(f"SELECT {label}, {share} FROM t").fetchall()
+    leaf = run("export model.json --to sqlite --leaf").stdout
+    found = database.execute(f"SELECT {label}, {share}, {leaf} FROM t").fetchall()
     database.close()
-    assert found == list(zip(expected, model.predict_proba(penguins)[:, 2], strict=True))
+    shares, leaves = model.predict_proba(penguins)[:, 2], model.apply(penguins)
+    assert found == list(zip(expected, shares, leaves, strict=True))
 
 
 def test_sql_for_one_of_several_outputs(run, penguins):
@@ -132,7 +135,7 @@ def test_ctrl_c_leaves_the_old_output(run, model, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(oxcart.Model, "apply", interrupt)
+    monkeypatch.setattr(oxcart.Model, "predict", interrupt)
     Path("out.csv").write_text("old")
     result = run.attempt("predict model.json penguins.csv -o out.csv")
     assert (result.exit_code, result.stderr) == (130, "Interrupted.\n")

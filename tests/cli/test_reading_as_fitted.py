@@ -90,7 +90,7 @@ def test_every_command_and_format_knows_the_gaps(run, fit, monkeypatch):
         assert "y is gap" in run(f"explain model.json {name} --row 3").stdout
     assert "y is gap" in run("explain model.json --set x=-999").stdout
     assert "y is low" in run("explain model.json --set x=-999 --not-missing -999").stdout
-    assert "'-999' as a gap" in run("export model.json --to sqlite").stderr
+    assert "-999" in run("export model.json --to sqlite").stdout
 
 
 def test_an_inherited_order_is_stated_and_never_changes_within_a_file(run, fit, monkeypatch):

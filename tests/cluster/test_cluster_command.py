@@ -37,12 +37,13 @@ def write_text(header, *parts):
 
 
 def assert_same_as_local(scheduler, options):
-    local = run(f"fit whole {options} --prune none --json -o local.json")
+    local = run(f"fit whole {options} --json -o local.json")
     spread = run(f"fit 'parts/*' {options} --scheduler {scheduler} --json -o spread.json")
     assert (local.exit_code, spread.exit_code) == (0, 0), local.stderr + spread.stderr
     assert oxcart.load("spread.json") == oxcart.load("local.json")
     expected, report = json.loads(local.stdout), json.loads(spread.stdout)
-    assert report.pop("training") == pytest.approx(expected.pop("training"))
+    for scores in ("training", "cross_validated", "baseline"):
+        assert report.pop(scores) == pytest.approx(expected.pop(scores))
     assert report == expected | {"model": "spread.json"}
     return report
 
@@ -51,9 +52,9 @@ def assert_same_as_local(scheduler, options):
 @pytest.mark.parametrize(
     "options",
     [
-        "-t label --max-depth 5 --class-weight top=2 --drop amount --categorical count",
-        "-t double --weight weight --min-samples-leaf 9",
-        "-t weight --task classification --max-leaf-nodes 9",
+        "-t label --max-depth 5 --class-weight top=2 --drop amount --categorical count --cv 2",
+        "-t double --weight weight --min-samples-leaf 9 --cv 2 --rule min --ordered size=S,M,L",
+        "-t weight --task classification --max-leaf-nodes 9 --prune none --cost 2.5=3",
     ],
 )
 def test_many_files(client, write, options):
@@ -70,7 +71,9 @@ def test_files_that_read_differently_on_their_own(client):
         ["10115;3;;-;2024-01-02;a", "20095;4;;-;2024-01-03;b", "10115;5;;-;2024-01-04;"],
         ["01067;2,5;x;7;2024-01-05 10:30;c", "20095;€ 8,25;z;8;2024-01-06 11:00;d"],
     )
-    kinds = assert_same_as_local(client.scheduler.address, "-t y --max-depth 1")["columns"]
+    kinds = assert_same_as_local(client.scheduler.address, "-t y --max-depth 1 --prune none")[
+        "columns"
+    ]
     assert list(kinds.values()) == ["category", "number", "category", "number", "datetime"]
 
 
@@ -83,13 +86,15 @@ def test_files_in_different_units_are_refused(client):
 
 def test_the_only_column_stays_even_if_it_numbers_the_rows(client):
     write_text("id,y", *np.reshape([f"{row},{row // 9}" for row in range(20)], (2, 10)))
-    assert assert_same_as_local(client.scheduler.address, "-t y")["columns"] == {"id": "number"}
+    assert assert_same_as_local(client.scheduler.address, "-t y --prune none")["columns"] == {
+        "id": "number"
+    }
 
 
 def test_a_local_cluster(monkeypatch):
     monkeypatch.setattr(cluster_command, "loopback_cluster", lambda: loopback_cluster(n_workers=1))
     write_text("x,y", ["1,a", "2,a"], ["3,b"])
-    assert assert_same_as_local("local", "-t y")["n_leaves"] == 2
+    assert assert_same_as_local("local", "-t y --prune none")["n_leaves"] == 2
 
 
 @pytest.mark.parametrize(
@@ -111,8 +116,9 @@ def test_a_bad_file_is_named(client, second_file, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("'parts/*' --prune cv --max-features 1", "--scheduler: --max-features, --prune cv."),
-        ("'parts/*' --cv 5 --monotonic-cst x=1", "--scheduler: --monotonic-cst, --cv."),
+        ("'parts/*' --trees 9 --max-features 1", "--scheduler: --max-features, --trees."),
+        ("parts --leaves 5 --monotonic-cst x=1", "--scheduler: --leaves, --monotonic-cst."),
+        ("parts/8 parts/9 --test 0.5 --group z", "--scheduler: --test SHARE, --group."),
         ("'parts/*' -o parts/9", "is an input"),
         ("'parts/*.csv'", "No such file"),
         ("-", "standard input"),

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -47,7 +48,11 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        from oxcart.data.tables import UnknownLevelsWarning
+
         with reported():
+            # The reader reports unknown levels itself, with the line and the number of rows.
+            warnings.simplefilter("ignore", UnknownLevelsWarning)
             return super().invoke(ctx)
 
 

@@ -1,26 +1,30 @@
 """``oxcart evaluate``."""
 
-from collections.abc import Sequence
+import json
 from pathlib import Path
 
 import click
 import polars as pl
-from rich.cells import cell_len
 
-from oxcart import load
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
+from oxcart.cli.models import (
+    chosen_label,
+    cost_option,
+    label_option,
+    load_model,
+    model_argument,
+    one_tree,
+)
 from oxcart.cli.overview import task_of
-from oxcart.cli.paths import DATA, model_argument
-from oxcart.cli.scores import ClassScorer, score_text, scorer, scores_text
-from oxcart.data.preparation import as_target, check_weights, is_present
-from oxcart.data.reading.advice import quoted
-from oxcart.data.reading.batches import locate, read_batches
-from oxcart.data.reading.files import TableFile
+from oxcart.cli.paths import OUTPUT, check_output, data_argument
+from oxcart.cli.scoring import Scored, require_rows, score_file
+from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.text import as_text
-from oxcart.fronts.model import Model
-from oxcart.model.schema import Column
+from oxcart.evaluation import Tally
+from oxcart.render.describe.columns import aligned
+from oxcart.render.describe.leaves import leaf_frame, leaves_text
+from oxcart.render.describe.scores import score_text, scores_table
 from oxcart.render.describe.wording import counted, printable
 
 _MOST_CLASSES_LISTED = 50
@@ -29,120 +33,116 @@ _MOST_CLASSES_CROSSED = 10
 
 @click.command()
 @model_argument
-@click.argument("data", type=DATA)
+@data_argument
 @click.option("-t", "--target", metavar="COLUMN", help="The true values; the model's by default.")
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
-@click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+@click.option("--leaves", is_flag=True, help="Compare each leaf's rate here with that in training.")
+@label_option
+@cost_option
+@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print only the table of leaves, as CSV.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=OUTPUT,
+    help="Write the table of leaves to a .csv, .tsv or .parquet file.",
+)
 @file_options
 def evaluate(
     model_path: Path,
-    data: Path,
+    data: tuple[Path, ...],
     target: str | None,
     weight: str | None,
+    leaves: bool,
+    label: str | None,
+    costs: tuple[str, ...],
     as_json: bool,
+    as_csv: bool,
+    output: Path | None,
     reading: ReadOptions,
 ) -> None:
-    """Score a saved model on a table that holds the true values."""
-    model = load(model_path)
-    if len(model.schema.targets) > 1:
-        raise ValueError("This model has several outputs, and evaluate scores only one.")
-    target = target or model.schema.targets[0].name
-    if target is None:
-        raise ValueError("The model does not know its target's name. Give it with --target.")
+    """Score a saved model on a table that holds the true values.
+
+    DATA is one or more files, a pattern, a folder, or - for standard input.
+    """
+    if as_csv and (as_json or output):
+        raise click.UsageError("--csv writes to standard output. Leave out --json and -o.")
+    check_format(output)
+    check_output(output, model_path, *data)
+    model = load_model(model_path, costs, reading)
+    tree = one_tree(model, "A table of leaves") if leaves or as_csv or output else None
+    shown_class = chosen_label(model, label)
     file = open_table(data, reading.after(model.schema.reading))
-    target, weight = file.names.find(target), weight and file.names.find(weight)
-    columns, weight_name = _columns(model, file, target, weight)
-
-    tally, rows, rows_without_target = scorer(model), 0, 0
     with terminal.progress("Evaluating") as progress:
-        for values, _ in read_batches(file, columns, progress=progress, refuse_totals=True):
-            known = values.filter(is_present(values[target]))
-            rows += known.height
-            rows_without_target += values.height - known.height
-            if known.height:
-                weights = known[weight_name] if weight_name else None
-                if weights is not None:
-                    check_weights(weights)
-                tally.add(tally.predict(known), _comparable(known[target], model), weights)
-    if not rows:
-        raise ValueError(f"No row has a value in the target column {quoted(target)}.")
+        scored = require_rows(score_file(model, file, target, weight, progress))
 
+    if tree and (as_csv or output):
+        write_batches([leaf_frame(tree, scored.tally, shown_class)], output, raw_text=False)
     if as_json:
-        counts = {"task": task_of(model), "rows": rows, "rows_without_target": rows_without_target}
-        details = _class_details(tally) if isinstance(tally, ClassScorer) else {}
-        terminal.say_json(counts | tally.scores() | details)
-        return
-    if rows_without_target:
-        terminal.say(f"Left out {counted(rows_without_target, 'row')} without a target.")
-    weighted = ", weighted" * bool(weight)
-    terminal.say(f"Score on {counted(rows, 'row')}{weighted}: {scores_text(tally.scores())}")
-    if isinstance(tally, ClassScorer):
-        terminal.say(f"\n{_class_table(tally, 'weight' if weight else 'rows')}")
+        report = {"task": task_of(model), **_summary(scored)}
+        if tree:
+            report["leaves"] = _records(leaf_frame(tree, scored.tally, shown_class))
+        terminal.say_json(report)
+    elif not as_csv:
+        terminal.say(_text(scored))
+        if output:
+            terminal.say(f"\nSaved the table of leaves to {output}.")
+        elif tree:
+            terminal.say(f"\n{leaves_text(tree, scored.tally, shown_class)}")
 
 
-def _columns(
-    model: Model, file: TableFile, target: str, weight: str | None
-) -> tuple[dict[str, Column], str | None]:
-    """The columns to read, and the name under which the weights arrive."""
-    columns = locate(file, model.schema, ignored=[target, weight or target])
-    if target in columns or target == weight:
-        role = "the weight" if target == weight else "one of the model's inputs"
-        raise ValueError(f"{quoted(target)} is {role}, and cannot be the target too.")
-    classes = model.schema.targets[0].classes or ()
-    levels = () if _are_fractions(classes) else classes
-    columns[target] = Column(target, "category" if levels else "number", levels)
-    return columns, weight and columns.setdefault(weight, Column(weight, "number")).name
-
-
-def _are_fractions(classes: Sequence[object]) -> bool:
-    """``fit`` turns classes such as 0.5 and 1.0 into text, but a file may write 0,50 and 1."""
-    if not classes or not all(isinstance(label, str) for label in classes):
-        return False
-    text = pl.Series(classes)
-    return text.cast(pl.Float64, strict=False).cast(pl.String).equals(text)
-
-
-def _comparable(y: pl.Series, model: Model) -> pl.Series:
-    """A Parquet file's target, which keeps its own type, as the model's."""
-    classes = model.schema.targets[0].classes
-    if classes is None:
-        return as_target(y, "regression")
-    if isinstance(classes[0], str):
-        is_number = y.dtype.is_numeric() and _are_fractions(classes)
-        return as_text(y.cast(pl.Float64) if is_number else y)
-    if not (y.dtype.is_numeric() or y.dtype == pl.Boolean):
-        raise ValueError(f"The model predicts numbers, but {quoted(y.name)} holds {quoted(y[0])}.")
-    return y
-
-
-def _class_details(tally: ClassScorer) -> dict[str, object]:
-    keys = ("class", "weight", "precision", "recall")
-    return {
-        "classes": [dict(zip(keys, row, strict=True)) for row in tally.per_class()],
-        "confusion": [
-            {"true": true, "predicted": predicted, "weight": weight}
-            for (true, predicted), weight in tally.confusion.items()
-        ],
+def _summary(scored: Scored) -> dict[str, object]:
+    tally = scored.tally
+    summary: dict[str, object] = {
+        "rows": tally.rows,
+        "rows_without_target": scored.rows_without_target,
+        "weighted": tally.weighted,
+        **tally.scores(),
+        "baseline": tally.baseline(),
     }
+    if tally.output.labels:
+        keys = ("class", "weight", "precision", "recall")
+        summary["classes"] = [dict(zip(keys, row, strict=True)) for row in tally.per_class()]
+        summary["confusion"] = [
+            {"true": true, "predicted": predicted, "weight": weight}
+            for (true, predicted), weight in tally.confusion().items()
+        ]
+    return summary
 
 
-def _class_table(tally: ClassScorer, unit: str) -> str:
+def _records(table: pl.DataFrame) -> object:
+    """A table's rows for JSON. A length of time is in microseconds, as in the scores."""
+    return json.loads(
+        table.with_columns(pl.selectors.duration().dt.total_microseconds()).write_json()
+    )
+
+
+def _text(scored: Scored) -> str:
+    tally = scored.tally
+    lines = []
+    if scored.rows_without_target:
+        lines.append(f"Left out {counted(scored.rows_without_target, 'row')} without a target.")
+    lines.append(f"Scores on {counted(tally.rows, 'row')}{', weighted' * tally.weighted}:")
+    columns = {"model": tally.scores(), "no tree": tally.baseline()}
+    lines += ["", scores_table(columns, tally.output.target.is_duration)]
+    if tally.output.labels:
+        lines += ["", *_class_table(tally)]
+    return "\n".join(lines)
+
+
+def _class_table(tally: Tally) -> list[str]:
     """Precision and recall and, for a few classes, what each was taken for."""
-    classes = tally.per_class()
+    classes, confusion = tally.per_class(), tally.confusion()
     crossed = [label for label, *_ in classes] if len(classes) <= _MOST_CLASSES_CROSSED else []
+    unit = "weight" if tally.weighted else "rows"
     table = [["class", unit, "precision", "recall", *(f"as {printable(c)}" for c in crossed)]]
     for label, weight, precision, recall in classes[:_MOST_CLASSES_LISTED]:
-        taken_for = (_amount(tally.confusion.get((label, other), 0)) for other in crossed)
+        taken_for = (_amount(confusion.get((label, other), 0)) for other in crossed)
         scores = score_text(precision), score_text(recall)
         table.append([printable(label), _amount(weight), *scores, *taken_for])
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    lines = []
-    for row in table:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  ".join([row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]))
-    if len(classes) > _MOST_CLASSES_LISTED:
-        lines.append(f"--json lists all {len(classes):,} classes.")
-    return "\n".join(lines)
+    more = [f"--json lists all {len(classes):,} classes."] * (len(classes) > _MOST_CLASSES_LISTED)
+    return aligned(table) + more
 
 
 def _amount(weight: float) -> str:

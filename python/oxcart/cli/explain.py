@@ -1,15 +1,16 @@
 """``oxcart explain``."""
 
+from itertools import compress
 from pathlib import Path
 
 import click
 import numpy as np
 import polars as pl
 
-from oxcart import load
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
-from oxcart.cli.paths import DATA, model_argument
+from oxcart.cli.models import AnyModel, cost_option, load_model, model_argument, one_tree
+from oxcart.cli.paths import DATA
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.cells import Place
 from oxcart.data.reading.columns import Interpreter
@@ -17,7 +18,8 @@ from oxcart.data.reading.known import KnownColumns
 from oxcart.data.reading.names import Names, listed
 from oxcart.data.reading.options import ReadOptions
 from oxcart.fronts.model import Model
-from oxcart.render.describe.wording import counted, estimate_text, printable
+from oxcart.model.labels import python_values
+from oxcart.render.describe.wording import counted, printable, quantity
 
 Row = dict[str, object]
 
@@ -40,9 +42,10 @@ Row = dict[str, object]
     "typed",
     metavar="COLUMN=VALUE",
     multiple=True,
-    help="A value to use, or to put in place of the row's. COLUMN= is a gap.",
+    help="A value to use, or to put in place of the row's. COLUMN= is missing.",
 )
 @click.option("--shap", is_flag=True, help="Add each column's contribution.")
+@cost_option
 @file_options
 def explain(
     model_path: Path,
@@ -50,6 +53,7 @@ def explain(
     numbers: tuple[int, ...],
     typed: tuple[str, ...],
     shap: bool,
+    costs: tuple[str, ...],
     reading: ReadOptions,
 ) -> None:
     """Follow a row from the root to its leaf.
@@ -58,7 +62,9 @@ def explain(
     """
     if data is None and (numbers or not typed):
         raise click.UsageError("Give a table and --row N, or values with --set COLUMN=VALUE.")
-    model = load(model_path)
+    model = load_model(model_path, costs, reading)
+    if not shap:
+        one_tree(model, "Following a row to its leaf", "Add --shap for each column's contribution.")
     if shap and len(model.schema.targets) > 1:
         raise ValueError("--shap needs a model with one output.")
     reading = reading.after(model.schema.reading)
@@ -73,7 +79,7 @@ def explain(
     terminal.say("\n\n".join(accounts))
 
 
-def _typed_values(model: Model, typed: tuple[str, ...], reading: ReadOptions) -> Row:
+def _typed_values(model: AnyModel, typed: tuple[str, ...], reading: ReadOptions) -> Row:
     if not typed:
         return {}
     columns = {column.name: column for column in model.schema.columns}
@@ -93,21 +99,23 @@ def _typed_values(model: Model, typed: tuple[str, ...], reading: ReadOptions) ->
     return values.row(0, named=True)
 
 
-def _completed(model: Model, given: Row) -> Row:
-    """The typed values, which need to cover only the columns on their own path."""
-    columns = model.schema.columns
-    row = dict.fromkeys(column.name for column in columns) | given
-    asked = (step.condition.column.name for step in model.explain(row).steps)
+def _completed(model: AnyModel, given: Row) -> Row:
+    """The typed values. For one tree, they need to cover only the columns on their own path."""
+    row = dict.fromkeys(model.feature_names) | given
+    if isinstance(model, Model):
+        asked = [step.condition.column.name for step in model.explain(row).steps]
+    else:
+        asked = list(compress(model.feature_names, model.feature_importances))
     if absent := next((name for name in asked if name not in given), None):
         raise ValueError(
-            f"The tree asks for {listed([absent])} next. Add --set COLUMN=VALUE for it, "
-            "with no value for a gap."
+            f"The model asks for {listed([absent])} next. Add --set COLUMN=VALUE for it, "
+            "with no value if it is missing."
         )
     return row
 
 
 def _rows_of_file(
-    model: Model, data: Path, reading: ReadOptions, numbers: tuple[int, ...]
+    model: AnyModel, data: Path, reading: ReadOptions, numbers: tuple[int, ...]
 ) -> dict[int, Row]:
     file = open_table(data, reading)
     rows, passed = {}, 0
@@ -121,20 +129,35 @@ def _rows_of_file(
     raise ValueError(f"There is no row {max(numbers):,}: the table has {counted(passed, 'row')}.")
 
 
-def _account(model: Model, row: Row, shap: bool) -> str:
-    explanation = model.explain(row)
-    if not shap:
-        return str(explanation)
-    shares, subject = model.shap_values(pl.DataFrame([row]))[0], "the prediction"
-    outcome = explanation.prediction
-    if model.schema.targets[0].classes:
-        shares = shares[:, model.nodes.predicted_class[explanation.leaf, 0]]
-        subject, outcome = f"the probability of {printable(outcome)}", explanation.confidence
-    average = estimate_text(outcome - shares.sum())
-    lines = [
-        f"{shares[at]:>+12.4g}  {printable(model.schema.columns[at].name)}"
-        for at in np.argsort(-np.abs(shares), kind="stable")
-        if shares[at]
+def _account(model: AnyModel, row: Row, shap: bool) -> str:
+    lines = [str(model.explain(row))] if isinstance(model, Model) else []
+    return "\n".join(lines + _contributions(model, row) if shap else lines)
+
+
+def _contributions(model: AnyModel, row: Row) -> list[str]:
+    """The row's SHAP values for its predicted class or number, from the largest."""
+    target = model.schema.targets[0]
+    shares, average = model.shap_values(pl.DataFrame([row]))[0], model.expected_value
+    subject = "the prediction"
+    if target.classes:
+        label = model.predict_one(row)
+        at = python_values(model.classes).index(label)
+        shares, average, subject = (
+            shares[:, at],
+            average[at],
+            f"the probability of {printable(label)}",
+        )
+
+    def amount(number: float) -> str:
+        return quantity(number, target.is_duration)
+
+    order = [at for at in np.argsort(-np.abs(shares), kind="stable") if shares[at]]
+    signed = [f"{'-+'[int(shares[at] > 0)]}{amount(abs(shares[at]))}" for at in order]
+    return [
+        f"Contributions to {subject}, from its average of {amount(average)} "
+        f"to {amount(average + shares.sum())}:",
+        *(
+            f"{text:>12}  {printable(model.feature_names[at])}"
+            for text, at in zip(signed, order, strict=True)
+        ),
     ]
-    heading = f"Contributions to {subject}, from its average of {average}:"
-    return "\n".join([str(explanation), heading, *lines])

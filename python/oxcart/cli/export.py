@@ -4,10 +4,11 @@ from pathlib import Path
 
 import click
 
-from oxcart import load
 from oxcart.cli import terminal
-from oxcart.cli.paths import OUTPUT, check_output, model_argument, write_file
-from oxcart.data.reading.names import classes_by_text, listed
+from oxcart.cli.models import cost_option, load_model, model_argument, one_tree
+from oxcart.cli.paths import OUTPUT, check_output, write_file
+from oxcart.cli.values import class_named
+from oxcart.data.reading.names import listed
 from oxcart.fronts.model import Model
 from oxcart.render.describe.outcome import target_names
 
@@ -26,6 +27,8 @@ _BY_SUFFIX = {".py": "python", ".onnx": "onnx"}
 )
 @click.option("-o", "--output", metavar="FILE", type=OUTPUT, help="Standard output by default.")
 @click.option("--probability", metavar="CLASS", help="SQL for this class's probability.")
+@click.option("--leaf", is_flag=True, help="SQL for the number of the row's leaf.")
+@cost_option
 @click.option(
     "-t", "--target", metavar="NAME", help="SQL for this output, of a model with several."
 )
@@ -34,28 +37,31 @@ def export(
     form: str | None,
     output: Path | None,
     probability: str | None,
+    leaf: bool,
+    costs: tuple[str, ...],
     target: str | None,
 ) -> None:
     """Write a saved model as SQL, Python or ONNX."""
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "")
     if form is None:
         raise click.UsageError("Choose --to sqlite, duckdb, postgres, python or onnx.")
-    if (probability, target) != (None, None) and form not in _DIALECTS:
-        raise click.UsageError("--probability and --target are for SQL. The other forms give all.")
+    if (leaf or (probability, target) != (None, None)) and form not in _DIALECTS:
+        raise click.UsageError("--probability, --leaf and --target are for SQL.")
+    if leaf and probability is not None:
+        raise click.UsageError("An SQL expression gives one value: --leaf or --probability.")
     check_output(output, model_path)
-    model = load(model_path)
-    if (reading := model.schema.reading) and reading.missing:
-        terminal.note(
-            f"The model was fitted with {listed(reading.missing)} as a gap. An export takes "
-            "values, not a file's text: give it null in place of that."
-        )
+    model = load_model(model_path, costs)
 
     if form == "onnx":
         if output is None:
             raise click.UsageError("ONNX is binary. Name a file with -o.")
         write_file(output, model.to_onnx().SerializeToString())
         return
-    source = model.to_python() if form == "python" else _sql(model, form, probability, target)
+    tree = one_tree(model, f"--to {form}", "Use --to onnx.")
+    if form == "python":
+        source = tree.to_python()
+    else:
+        source = tree.to_sql(form, "leaf") if leaf else _sql(tree, form, probability, target)
     source = source.removesuffix("\n") + "\n"
     if output:
         write_file(output, source.encode())
@@ -72,7 +78,5 @@ def _sql(model: Model, dialect: str, probability: str | None, target: str | None
         return model.to_sql(dialect, target=position)
     if (classes := model.schema.targets[position].classes) is None:
         raise ValueError("--probability is for classification, but this model predicts a number.")
-    by_text = classes_by_text(classes)
-    if probability not in by_text:
-        raise ValueError(f"--probability must name one of the classes: {listed(classes)}.")
-    return model.to_sql(dialect, "probability", by_text[probability], position)
+    label = class_named("--probability", probability, classes)
+    return model.to_sql(dialect, "probability", label, position)

@@ -1,6 +1,5 @@
 """``oxcart fit``."""
 
-import csv
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -9,32 +8,42 @@ import click
 
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options
-from oxcart.cli.learning import fit_file
-from oxcart.cli.paths import DATA, OUTPUT, check_output
+from oxcart.cli.holdout import HeldOutFile
+from oxcart.cli.learning import fit_locally
+from oxcart.cli.models import chosen_label, cost_option, label_option
+from oxcart.cli.paths import OUTPUT, check_output, data_argument
 from oxcart.cli.report import fit_summary, print_fit
 from oxcart.cli.request import Request
-from oxcart.cli.tree_options import Amount, tree_options
+from oxcart.cli.tree_options import tree_options
+from oxcart.cli.values import level_orders, literal
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices
+from oxcart.fitting.settings import Settings
+from oxcart.fitting.validation import CLASS_SCORINGS, NUMBER_SCORINGS, ParameterError, check
 
 _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
+# Each option, and those that contradict it.
+_EXCLUSIVE = {
+    "prune": ("ccp_alpha",),
+    "group": ("time",),
+    "leaves": ("max_leaf_nodes",),
+    "trees": ("leaves", "prune", "cv", "rule", "scoring", "search", "effort", "objective"),
+}
 
 
-def _orders(_: object, __: object, values: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-    orders = {}
-    for value in values:
-        name, _, listing = value.partition("=")
-        levels = tuple(
-            level.strip() for level in next(csv.reader([listing], skipinitialspace=True))
-        )
-        if len(levels) < 2 or len(set(levels)) < len(levels):
-            raise click.BadParameter(f"{value!r} is not COLUMN=LOW,...,HIGH with each level once.")
-        orders[name] = levels
-    return orders
+def _file_or_share(_: object, __: object, text: str | None) -> Path | float | None:
+    if text is None:
+        return None
+    number = literal(text.removesuffix("%"))
+    if isinstance(number, str) or Path(text).exists():
+        return Path(text)
+    if not 0.01 <= (share := number / 100 if text.endswith("%") else number) <= 0.99:
+        raise click.BadParameter(f"{text!r} is not a file, or a share from 0.01 to 0.99.")
+    return share
 
 
 @click.command()
-@click.argument("data", type=DATA)
+@data_argument
 @click.option("-t", "--target", metavar="COLUMN", required=True, help="The column to predict.")
 @click.option("-o", "--output", metavar="MODEL", type=OUTPUT, help="Save the model here.")
 @click.option(
@@ -49,38 +58,54 @@ def _orders(_: object, __: object, values: tuple[str, ...]) -> dict[str, tuple[s
     "--ordered",
     metavar="COLUMN=A,B,C",
     multiple=True,
-    callback=_orders,
+    callback=level_orders,
     help="A category whose levels have this order.",
 )
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @click.option("--keep-identifiers", is_flag=True, help="Use row numbers and all-distinct text too.")
 @click.option(
+    "--test",
+    metavar="FILE|SHARE",
+    callback=_file_or_share,
+    help="Score on this file, or on a share of the rows, such as 0.25, that the fit never sees.",
+)
+@click.option("--group", metavar="COLUMN", help="Hold out rows of the same value together.")
+@click.option("--time", metavar="COLUMN", help="Always test on later rows than those learnt from.")
+@cost_option
+@label_option
+@click.option(
+    "--leaves", metavar="N", type=click.IntRange(2), help="Search for the best tree of N leaves."
+)
+@click.option(
     "--prune",
-    type=Amount(words=["cv", "none"]),
+    type=literal,
     metavar="cv|none|ALPHA",
     help="Choose the size by cross-validation (the default), keep it whole, or prune at ALPHA.",
 )
-@click.option("--cv", metavar="N", type=click.IntRange(2), default=10, help="The folds; 10.")
+@click.option("--cv", metavar="N|auto", type=literal, help="The folds; fewer for a large table.")
 @click.option(
     "--rule",
     type=click.Choice(["1se", "min"]),
-    default="1se",
-    help="The smallest tree within a standard error of the best (the default), or the best.",
+    help="The smallest tree that is about as good as the best (the default), or the best.",
 )
-@click.option("-j", "--jobs", metavar="N", type=int, help="Threads; all cores by default.")
 @click.option(
-    "--scheduler",
-    metavar="ADDRESS|local",
-    help="Fit on a Dask cluster. DATA may then be a quoted pattern.",
+    "--scoring",
+    type=click.Choice(CLASS_SCORINGS + NUMBER_SCORINGS),
+    metavar="NAME",
+    help=f"What the folds compare: {', '.join(CLASS_SCORINGS)}; in regression, its loss.",
 )
+@click.option(
+    "-j", "--jobs", "n_jobs", metavar="N", type=int, help="Threads; all cores by default."
+)
+@click.option("--scheduler", metavar="ADDRESS|local", help="Fit on a Dask cluster.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @tree_options
 @file_options
 def fit(
-    data: Path,
+    data: tuple[Path, ...],
     output: Path | None,
-    prune: str | float | None,
-    jobs: int | None,
+    test: Path | float | None,
+    label: str | None,
     scheduler: str | None,
     as_json: bool,
     reading: ReadOptions,
@@ -88,46 +113,77 @@ def fit(
 ) -> None:
     """Grow a tree from a table, and print it with its score.
 
-    DATA is a CSV, TSV, gzipped or Parquet file, or - for standard input. COLUMNS are names with
+    DATA is one or more files, a pattern, a folder, or - for standard input. COLUMNS are names with
     commas between them.
     """
     if output and output.suffix.lower() in _NOT_MODELS:
         raise click.UsageError(
-            f"-o saves the model, as JSON, not a {output.suffix} file. Save it as model.json, "
+            f"-o saves the model, not a {output.suffix} file. Save it as model.json, "
             "and give that to oxcart predict, show or export."
         )
-    check_output(output, data)
-    request = _request(prune, jobs, options)
-    if scheduler is None:
-        if "*" in str(data) and not data.exists():
-            raise click.UsageError("A pattern of files needs --scheduler ADDRESS or local.")
-        fitted = fit_file(data, reading, request)
-    else:
-        from oxcart.cli.cluster import fit_on_cluster
+    check_output(output, *data, *([test] if isinstance(test, Path) else []))
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        request = _request(given, test if isinstance(test, float) else None)
+        test_file = HeldOutFile(test, reading, request.columns) if isinstance(test, Path) else None
+        if scheduler is None:
+            fitted = fit_locally(data, reading, request)
+        else:
+            from oxcart.cli.cluster import fit_on_cluster
 
-        fitted = fit_on_cluster(data, reading, request, scheduler, output)
+            fitted = fit_on_cluster(data, reading, request, scheduler)
+    except ParameterError as error:
+        flag = "--prune" if error.name == "ccp_alpha" and "prune" in given else None
+        raise click.UsageError(
+            f"{flag or terminal.flag_of(error.name)} {error.typed_problem}."
+        ) from None
+    if test_file:
+        fitted.scored["test"] = test_file.score(fitted.model)
+    shown_class = chosen_label(fitted.model, label)
     if output:
-        fitted.model.save(output)
+        fitted.with_recorded_scores().save(output)
     if as_json:
         terminal.say_json(fit_summary(fitted, output))
     else:
-        print_fit(fitted, output)
+        print_fit(fitted, output, shown_class)
 
 
-def _request(prune: str | float | None, jobs: int | None, options: dict[str, Any]) -> Request:
-    if jobs == 0:
-        raise click.BadParameter("0 threads can do no work.", param_hint="'--jobs'")
-    if prune is not None and options["ccp_alpha"] is not None:
-        raise click.UsageError("Give --prune or --ccp-alpha, not both.")
-    if isinstance(prune, float):
-        options["ccp_alpha"] = prune
-    names = [field.name for field in fields(ColumnChoices) if field.name in options]
-    columns = ColumnChoices(**{name: options.pop(name) for name in names})
-    choices = {name: options.pop(name) for name in ("task", "cv", "rule")}
-    parameters = {name: value for name, value in options.items() if value is not None}
+def _request(given: dict[str, Any], test_share: float | None) -> Request:
+    for name, others in _EXCLUSIVE.items():
+        if name in given and (other := next(filter(given.__contains__, others), None)):
+            flags = terminal.flag_of(name), terminal.flag_of(other)
+            raise click.UsageError("Give {} or {}, not both.".format(*flags))
+
+    def picked(names: Any) -> dict[str, Any]:
+        return {name: given[name] for name in names if name in given}
+
+    pairs = picked(["class_weight", "monotonic_cst", "costs"])
+    parameters = {"random_state": 0} | picked(Settings._fields - pairs.keys())
+    if "leaves" in given:
+        parameters = {"search": "lookahead", "max_leaf_nodes": given["leaves"]} | parameters
+    prune = given.get("prune")
+    if isinstance(prune, int | float):
+        parameters["ccp_alpha"] = prune
+    elif prune not in (None, "cv", "none"):
+        raise click.UsageError(f"--prune takes cv, none or a number, not {prune!r}.")
+
+    validation = None
+    if prune != "none" and "ccp_alpha" not in parameters and "trees" not in given:
+        # --leaves has settled the size, so the folds only score it, unless pruning is asked for.
+        rule = None if "leaves" in given and prune is None else "1se"
+        validation = {"cv": "auto", "rule": rule} | picked(["cv", "rule", "scoring"])
+        parameters = {"min_samples_leaf": "auto", "shrinkage": "auto"} | parameters
+        check("cv", validation["cv"])
+    elif unused := picked(["cv", "rule", "scoring", *(() if test_share else ("group", "time"))]):
+        flags_text = " or ".join(map(terminal.flag_of, unused))
+        terminal.note(f"This fit is not cross-validated, so no folds follow {flags_text}.")
+    Settings(**parameters).checked(auto=validation is not None)
     return Request(
-        columns=columns,
-        cross_validate=prune != "none" and "ccp_alpha" not in parameters,
-        parameters=parameters | {"n_jobs": jobs},
-        **choices,
+        columns=ColumnChoices(**picked(field.name for field in fields(ColumnChoices))),
+        task=given.get("task"),
+        parameters=parameters,
+        validation=validation,
+        test_share=test_share,
+        trees=given.get("trees"),
+        **pairs,
     )

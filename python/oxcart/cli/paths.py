@@ -2,23 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
 
 import click
 
+from oxcart.data.reading.paths import find_files
 from oxcart.files import errors_naming, replacing
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+_STANDARD_INPUT = Path("/dev/stdin")
 
-DATA = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+DATA = click.Path(allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
 
-model_argument = click.argument(
-    "model_path", metavar="MODEL", type=click.Path(dir_okay=False, path_type=Path)
-)
+data_argument = click.argument("data", type=DATA, nargs=-1, required=True)
 
 
 def rereadable(data: Path) -> Path:
@@ -40,9 +37,12 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise click.UsageError("-o takes a file's name. Without it, results go to standard output.")
     if not output.exists() and not output.resolve().parent.is_dir():
         raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
-    for given in inputs:
-        source = Path("/dev/stdin") if str(given) == "-" else given.expanduser()
-        if output.is_file() and source.exists() and output.samefile(source):
+    if output.is_file():
+        files = [given for given in inputs if str(given) != "-"]
+        sources = find_files(files) if files else []
+        if len(files) < len(inputs) and _STANDARD_INPUT.exists():
+            sources.append(_STANDARD_INPUT)
+        if any(map(output.samefile, sources)):
             raise ValueError(f"{output} is an input of this command. Choose another output.")
     if (output.is_file() or not output.exists()) and not os.access(
         output.resolve().parent, os.W_OK

@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import click
 import polars as pl
+from numpy.typing import NDArray
 
-from oxcart import load
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
-from oxcart.cli.paths import DATA, OUTPUT, check_output, model_argument
+from oxcart.cli.models import AnyModel, cost_option, load_model, model_argument, one_tree
+from oxcart.cli.paths import OUTPUT, check_output, data_argument
 from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.advice import quoted
 from oxcart.data.reading.batches import Batch, locate, read_batches
@@ -23,7 +25,7 @@ _MOST_PROBABILITIES_AT_ONCE = 1 << 21
 
 @click.command()
 @model_argument
-@click.argument("data", type=DATA)
+@data_argument
 @click.option(
     "-o",
     "--output",
@@ -36,25 +38,30 @@ _MOST_PROBABILITIES_AT_ONCE = 1 << 21
 @click.option("--keep", metavar="COLUMNS", multiple=True, help="Copy these columns to the output.")
 @click.option("--keep-all", is_flag=True, help="Copy every column to the output.")
 @click.option("--raw-text", is_flag=True, help="Do not mark text that looks like a formula.")
+@cost_option
 @file_options
 def predict(
     model_path: Path,
-    data: Path,
+    data: tuple[Path, ...],
     output: Path | None,
     proba: bool,
     leaf: bool,
     keep: tuple[str, ...],
     keep_all: bool,
     raw_text: bool,
+    costs: tuple[str, ...],
     reading: ReadOptions,
 ) -> None:
     """Predict each row of a table, of any size.
 
-    DATA needs the model's columns, in any order. It may be - for standard input.
+    DATA is one or more files, a pattern, a folder, or - for standard input. It needs the model's
+    columns, in any order.
     """
     check_format(output)
-    check_output(output, model_path, data)
-    model = load(model_path)
+    check_output(output, model_path, *data)
+    model = load_model(model_path, costs, reading)
+    if leaf:
+        one_tree(model, "--leaf")
     if proba and model.schema.targets[0].classes is None:
         raise ValueError("--proba is for classification, but this model predicts a number.")
     file = open_table(data, reading.after(model.schema.reading))
@@ -68,7 +75,7 @@ def predict(
 
 
 def _results(
-    model: Model, batches: Iterable[Batch], proba: bool, leaf: bool
+    model: AnyModel, batches: Iterable[Batch], proba: bool, leaf: bool
 ) -> Iterator[pl.DataFrame]:
     n_classes = sum(len(target.classes or ()) for target in model.schema.targets)
     step = _MOST_PROBABILITIES_AT_ONCE // (n_classes if proba else 1) + 1
@@ -83,21 +90,24 @@ def _results(
             yield pl.DataFrame([*cells.slice(start, step), *added])
 
 
-def _predictions(model: Model, X: pl.DataFrame, proba: bool, leaf: bool) -> list[pl.Series]:
-    targets, leaves = model.schema.targets, model.apply(X)
-    suffixes = [f"_{name}" for name in target_names(model)] if len(targets) > 1 else [""]
+def _predictions(model: AnyModel, X: pl.DataFrame, proba: bool, leaf: bool) -> list[pl.Series]:
+    targets = model.schema.targets
+    names = target_names(model if isinstance(model, Model) else model.trees[0])
+    suffixes = [f"_{name}" for name in names] if len(targets) > 1 else [""]
+    predicted = model.predict(X).reshape(X.height, len(targets))
     shares = model.predict_proba(X) if proba else None
     columns = []
     for output, (target, suffix) in enumerate(zip(targets, suffixes, strict=True)):
-        name = f"prediction{suffix}"
-        if target.classes is None:
-            columns.append(pl.Series(name, model.nodes.value[leaves, output, 0]))
-            continue
-        labels = model.classes[output] if len(targets) > 1 else model.classes
-        labels = labels.tolist() if labels.dtype == object else labels
-        columns.append(pl.Series(name, labels).gather(model.nodes.predicted_class[leaves, output]))
-        if shares is not None:
+        columns.append(_series(f"prediction{suffix}", predicted[:, output], target.classes))
+        if shares is not None and target.classes:
             own = shares[output] if isinstance(shares, list) else shares
             for label, share in zip(target.classes, own.T, strict=True):
                 columns.append(pl.Series(f"probability{suffix}_{label}", share))
-    return [*columns, pl.Series("leaf", leaves)] if leaf else columns
+    return [*columns, pl.Series("leaf", model.apply(X))] if leaf else columns
+
+
+def _series(name: str, values: NDArray[Any], classes: tuple[object, ...] | None) -> pl.Series:
+    if values.dtype != object:
+        return pl.Series(name, values)
+    # The type is stated, so that a batch without rows has it too.
+    return pl.Series(name, values.tolist(), pl.Series(classes or ()).dtype)

@@ -1,56 +1,135 @@
 """What ``oxcart fit`` prints."""
 
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from oxcart.cli import terminal
-from oxcart.cli.learning import Fitted
-from oxcart.cli.overview import describe_model, short_tree, size_text, task_of
-from oxcart.cli.scores import scores_text
+from oxcart.cli.fitted import Fitted
+from oxcart.cli.models import AnyModel
+from oxcart.cli.overview import describe_model, importance_lines, short_tree, size_text
+from oxcart.cli.scoring import Scored
+from oxcart.evaluation import Scores
 from oxcart.fronts.model import Model
+from oxcart.render.describe.scores import scores_table, scores_text
 from oxcart.render.describe.wording import counted, printable
 
-_KINDS = {"float32": "number", "ordered": "ordered category"}
+_KINDS = {"float32": "number", "ordered": "ordered category", "time": "time of day"}
 _MOST_NAMES = 12
+_WIDTH = 100
+# From the best estimate of the score on new rows to the worst.
+_SOURCES = {"test": "test", "cv": "cross-validated", "oob": "out-of-bag", "train": "training"}
 
 
-def print_fit(fitted: Fitted, output: Path | None) -> None:
-    model, say = fitted.model, terminal.say
-    say(f"Read {counted(fitted.rows + fitted.rows_without_target, 'row')}.")
-    for line in _columns_by_kind(model):
-        say(f"  {line}")
+def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
+    model = fitted.model
+    lines = [f"Read {counted(fitted.rows + fitted.rows_without_target, 'row')}."]
+    lines += [_wrapped(f"  {line}", "    ") for line in _columns_by_kind(model)]
     if fitted.rows_without_target:
-        say(f"Left out {counted(fitted.rows_without_target, 'row')} without a target.")
+        lines.append(f"Left out {counted(fitted.rows_without_target, 'row')} without a target.")
     for name, reason in fitted.left_out.items():
-        say(f"Left out column {printable(name)} ({reason}).")
-    say(_task_text(fitted))
-    say(f"\n{short_tree(model)}")
-    say(f"Tree: {size_text(model)}{_pruning_text(fitted)}.")
-    weighted = ", weighted" * fitted.weighted
-    if fitted.cross_validated:
-        label = f"Cross-validated score ({fitted.folds} folds{weighted})"
-        say(f"{label}: {scores_text(fitted.cross_validated)}")
-    label = f"Training score (on the rows that it learnt from{weighted})"
-    say(f"{label}: {scores_text(fitted.training)}")
+        lines.append(f"Left out column {printable(name)} ({reason}).")
+    if held_out := fitted.rows - fitted.scored["train"].tally.rows:
+        lines.append(f"Held out {counted(held_out, 'row')} to test on.")
+    lines += [_task_text(fitted), ""]
+    if isinstance(model, Model):
+        lines += [short_tree(model, label), f"Tree: {size_text(model)}{_pruning_text(fitted)}."]
+    else:
+        lines += [*importance_lines(model), "", f"Forest: {size_text(model)}."]
+    lines += map(_wrapped, _verdicts(fitted))
+    lines += _score_lines(fitted)
     if output:
-        say(f"Saved the model to {output}.")
+        lines.append(f"\nSaved the model to {output}.")
+    terminal.say("\n".join(lines))
 
 
 def fit_summary(fitted: Fitted, output: Path | None) -> dict[str, object]:
+    """The report for ``--json``."""
+    pruned, settings, scored = fitted.pruned, fitted.plan.settings, fitted.scored
+    chosen = pruned or settings
+    scores = {source: _scores(scored[source]) if source in scored else None for source in _SOURCES}
     return {
-        "rows": fitted.rows,
+        "rows": scored["train"].tally.rows,
         "rows_without_target": fitted.rows_without_target,
+        "test_rows": scored["test"].tally.rows if "test" in scored else None,
         "columns_left_out": fitted.left_out,
         **describe_model(fitted.model),
-        "ccp_alpha": fitted.ccp_alpha,
-        "folds": fitted.folds,
-        "cross_validated": fitted.cross_validated,
-        "training": fitted.training,
+        "ccp_alpha": chosen.ccp_alpha,
+        "min_samples_leaf": chosen.min_samples_leaf,
+        "folds": pruned.n_folds if pruned and pruned.n_folds else None,
+        "scoring": pruned.scoring if pruned else None,
+        **{title.replace("-", "_"): scores[source] for source, title in _SOURCES.items()},
+        "baseline": scored[_best_source(fitted)].tally.baseline(),
         "model": output and str(output),
     }
 
 
-def _columns_by_kind(model: Model) -> list[str]:
+def _wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _scores(scored: Scored) -> Scores:
+    error = {} if scored.error is None else {"standard_error": scored.error}
+    return scored.tally.scores() | error
+
+
+def _best_source(fitted: Fitted) -> str:
+    return next(source for source in _SOURCES if source in fitted.scored)
+
+
+def _score_lines(fitted: Fitted) -> list[str]:
+    """The score to expect on new rows, and then all scores side by side."""
+    source, scored = _best_source(fitted), fitted.scored
+    tally, duration = scored[source].tally, fitted.model.schema.targets[0].is_duration
+    n_folds = fitted.pruned.n_folds if fitted.pruned else 0
+    basis = {
+        "test": f"{counted(tally.rows, 'row')} that it never saw",
+        "cv": f"{n_folds} folds" if n_folds > 1 else f"{counted(tally.rows, 'row')} held out",
+        "oob": "each row by the trees that did not see it",
+        "train": "on the rows that it learnt from",
+    }[source] + ", weighted" * tally.weighted
+    scores = _scores(scored[source])
+    main = ("accuracy", "r2", "auc", "rmse", "standard_error")
+    headline = scores_text({name: scores[name] for name in main if name in scores}, duration)
+    columns = {
+        title + " (weighted)" * scored[own].tally.weighted: scored[own].tally.scores()
+        for own, title in _SOURCES.items()
+        if own in scored
+    }
+    table = scores_table(columns | {"no tree": tally.baseline()}, duration)
+    return [f"{_SOURCES[source].capitalize()} score ({basis}): {headline}", "", table]
+
+
+def _verdicts(fitted: Fitted) -> list[str]:
+    """What a reader might otherwise take for a fault."""
+    model, pruned = fitted.model, fitted.pruned
+    if not isinstance(model, Model):
+        return []
+    if model.n_leaves == 1:
+        if pruned and pruned.n_folds and len(pruned.results["n_leaves"]) > 1:
+            return ["No split beat the baseline on held-out rows, so every row is predicted alike."]
+        return ["No split was possible, so every row is predicted alike."]
+    classes, nodes = model.schema.targets[0].classes, model.nodes
+    if classes is None or model.costs:
+        return []
+    common, *others = np.unique(nodes.predicted_class[nodes.children_left < 0, 0])
+    shares = nodes.value_of(0)[0]
+    if others or not shares.min():
+        return []
+    # At this cost, a leaf is flagged when it holds more of the rare class than the whole table.
+    rare, cost = classes[shares.argmin()], max(2, round(shares[common] / shares.min()))
+    return [
+        f"Every leaf predicts {printable(classes[common])}, though their rates differ.",
+        f"Add {terminal.as_flag('cost', f'{rare}={cost}')} to flag the leaves where "
+        f"{printable(rare)} is more common than in the whole table.",
+    ]
+
+
+def _columns_by_kind(model: AnyModel) -> list[str]:
     groups = defaultdict(list)
     for column in model.schema.columns:
         levels = f" ({counted(len(column.levels), 'level')})" if column.levels else ""
@@ -64,17 +143,25 @@ def _columns_by_kind(model: Model) -> list[str]:
 
 def _task_text(fitted: Fitted) -> str:
     target = fitted.model.schema.targets[0]
-    text = f"Task: {task_of(fitted.model)} of {printable(target.name)}"
+    text = f"Task: {fitted.plan.task} of {printable(target.name)}"
     if target.classes is not None:
         text += f", {len(target.classes):,} class{'es' * (len(target.classes) != 1)}"
-    reason = fitted.task_reason
+    reason = fitted.plan.task_reason
     return f"{text} ({reason}; --task overrides)." if reason else f"{text}."
 
 
 def _pruning_text(fitted: Fitted) -> str:
-    before, alpha = fitted.leaves_before_pruning, f"at alpha {fitted.ccp_alpha:.4g}"
-    if before is None:
-        return f"; pruned {alpha}" if fitted.ccp_alpha else "; not pruned"
-    if before == fitted.model.n_leaves:
-        return "; cross-validation kept every leaf"
-    return f"; pruned from {before:,} leaves {alpha}"
+    pruned, settings = fitted.pruned, fitted.plan.settings
+    parts = ["found by looking ahead"] * (settings.search == "lookahead")
+    if pruned and pruned.chosen:
+        before = int(pruned.results["n_leaves"][0])
+        parts.append(f"pruned from {before:,} leaves at alpha {pruned.ccp_alpha:.4g}")
+    elif settings.ccp_alpha:
+        parts.append(f"pruned at alpha {settings.ccp_alpha:.4g}")
+    elif not parts:
+        parts.append("cross-validation kept every leaf" if "cv" in fitted.scored else "not pruned")
+    if pruned and pruned.min_samples_leaf > 1:
+        parts.append(f"at least {pruned.min_samples_leaf:,} rows a leaf")
+    if fitted.model.shrinkage:
+        parts.append(f"shrinkage {fitted.model.shrinkage:g}")
+    return f"; {', '.join(parts)}"

@@ -1,49 +1,64 @@
 """What ``oxcart fit`` was asked for, and what the target column then settles."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from oxcart.cli.tree_options import by_class, directions
+from oxcart.cli.values import by_class, by_column
 from oxcart.data.preparation import Labels, as_target, infer_task
+from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.roles import ColumnChoices, Roles
 from oxcart.fitting.settings import CLASS_CRITERIA, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """``parameters`` holds only the hyperparameters that were given, as they were typed."""
+    """The options of ``oxcart fit``, checked as far as they can be without the table."""
 
     columns: ColumnChoices
     task: str | None
-    cross_validate: bool
-    cv: int
-    rule: str
     parameters: dict[str, Any]
+    """Fields of `Settings`. The criterion is absent unless it was given."""
+    validation: dict[str, Any] | None
+    """``cv``, ``rule`` and ``scoring``, or None for a fit without cross-validation."""
+    class_weight: tuple[str, ...]
+    monotonic_cst: tuple[str, ...]
+    costs: tuple[str, ...]
+    test_share: float | None
+    trees: int | None
 
 
 class Plan(NamedTuple):
-    """The task, the reason for it if it was inferred, and the settings of the fit."""
+    """The task, the reason for it if it was inferred, and what depends on the classes."""
 
     task: str
     task_reason: str | None
     settings: Settings
+    costs: dict[object, float] | None
 
 
 def plan_fit(labels: Labels, roles: Roles, request: Request) -> tuple[Labels, Plan]:
     """The labels with the target in the task's type, and the plan."""
     task, reason = _choose_task(labels, roles, request)
     labels = labels._replace(y=as_target(labels.y, task))
-    criterion = "gini" if task == "classification" else "squared_error"
-    given: dict[str, Any] = {"criterion": criterion, "random_state": 0} | request.parameters
-    if weights := given.get("class_weight"):
+
+    def for_each_class(option: str, given: tuple[str, ...]) -> Any:
+        if not given:
+            return None
         if task != "classification":
-            raise ValueError("--class-weight is for classification, but the task is regression.")
-        if weights != "balanced":
-            classes = labels.y.unique().sort().to_list()
-            given["class_weight"] = by_class("--class-weight", weights, classes)
-    if signs := given.get("monotonic_cst"):
-        given["monotonic_cst"] = directions(signs, roles.features)
-    return labels, Plan(task, reason, Settings(**given))
+            raise ValueError(f"{option} is for classification, but the task is regression.")
+        if (option, *given) == ("--class-weight", "balanced"):
+            return "balanced"
+        return by_class(option, given, labels.y.unique().sort().to_list())
+
+    signs = request.monotonic_cst
+    settings = Settings(
+        criterion="gini" if task == "classification" else "squared_error",
+        class_weight=for_each_class("--class-weight", request.class_weight),
+        monotonic_cst=by_column("--monotonic-cst", signs, roles.features) if signs else None,
+    )._replace(**request.parameters)
+    return labels, Plan(task, reason, settings, for_each_class("--cost", request.costs))
 
 
 def _choose_task(labels: Labels, roles: Roles, request: Request) -> tuple[str, str | None]:
@@ -54,4 +69,17 @@ def _choose_task(labels: Labels, roles: Roles, request: Request) -> tuple[str, s
         return task, None
     if request.task:
         return request.task, None
-    return ("classification", None) if roles.target in roles.categorical else infer_task(labels.y)
+    is_stated = roles.target in (*roles.categorical, *roles.ordered)
+    return ("classification", None) if is_stated else infer_task(labels.y)
+
+
+@contextmanager
+def offering_drop(roles: Roles) -> Iterator[None]:
+    """Where one feature stands in the way of a fit, add the remedy of leaving it out."""
+    try:
+        yield
+    except TableError as error:
+        is_spare = error.column in roles.features and error.column not in roles.labels
+        if is_spare and len(roles.features) > 1:
+            error.remedies += (Remedy("drop", [error.column], "to fit without that column"),)
+        raise

@@ -1,23 +1,35 @@
 """``oxcart show``."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from oxcart import load
 from oxcart.cli import terminal
-from oxcart.cli.overview import describe_model, size_text, task_of
-from oxcart.cli.paths import OUTPUT, check_output, model_argument, write_file
+from oxcart.cli.file_options import file_options, open_table
+from oxcart.cli.models import (
+    chosen_label,
+    cost_option,
+    label_option,
+    load_model,
+    model_argument,
+    one_tree,
+)
+from oxcart.cli.overview import describe_model, importance_lines, size_text, task_of, tree_text
+from oxcart.cli.paths import DATA, OUTPUT, check_output, write_file
+from oxcart.data.reading.options import ReadOptions
 from oxcart.fronts.model import Model
 from oxcart.render.describe.graphviz import export_graphviz
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.text import export_text
-from oxcart.render.describe.wording import percent, printable
+from oxcart.render.describe.wording import printable
+
+if TYPE_CHECKING:
+    from oxcart.evaluation import Tally
 
 _PICTURES = (".png", ".svg", ".pdf")
 _PAGES = (".html", ".htm")
 _GRAPHS = (".dot", ".gv")
-_MOST_IMPORTANCES = 10
 
 
 @click.command()
@@ -31,9 +43,27 @@ _MOST_IMPORTANCES = 10
 )
 @click.option("--rules", is_flag=True, help="A sentence for each leaf, in place of the tree.")
 @click.option("--max-depth", metavar="N", type=click.IntRange(1), help="Only the top N splits.")
+@click.option("--test", metavar="FILE", type=DATA, help="New rows to show in a picture or a page.")
+@click.option("-t", "--target", metavar="COLUMN", help="Their true values; the model's by default.")
+@click.option("--weight", metavar="COLUMN", help="Their weights.")
+@label_option
+@cost_option
+@click.option("--sklearn", is_flag=True, help="Print or draw the tree in scikit-learn's style.")
 @click.option("--json", "as_json", is_flag=True, help="The model's columns, classes and size.")
+@file_options
 def show(
-    model_path: Path, output: Path | None, rules: bool, max_depth: int | None, as_json: bool
+    model_path: Path,
+    output: Path | None,
+    rules: bool,
+    max_depth: int | None,
+    test: Path | None,
+    target: str | None,
+    weight: str | None,
+    label: str | None,
+    costs: tuple[str, ...],
+    sklearn: bool,
+    as_json: bool,
+    reading: ReadOptions,
 ) -> None:
     """Print a saved tree or its rules, or draw it."""
     suffix = output.suffix.lower() if output else ".txt"
@@ -45,54 +75,81 @@ def show(
         raise click.UsageError("--rules writes text. Leave out -o, or name a .txt file.")
     if max_depth and (rules or suffix in _PAGES):
         raise click.UsageError("Rules and pages hold the whole tree. Leave out --max-depth.")
-    check_output(output, model_path)
-    model = load(model_path)
-
+    if test and (sklearn or suffix not in (*_PICTURES, *_PAGES)):
+        raise click.UsageError(
+            "--test adds new rows to a page or to the default picture. Name one with -o, or use "
+            "oxcart evaluate --leaves."
+        )
+    if (target or weight) and not test:
+        raise click.UsageError("--target and --weight name columns of the file of --test.")
+    check_output(output, model_path, *filter(None, [test]))
+    loaded = load_model(model_path, costs, reading)
     if as_json:
-        terminal.say_json(describe_model(model))
-    elif output is None:
-        terminal.say(_text(model, rules, max_depth))
+        terminal.say_json(describe_model(loaded))
+        return
+    model = one_tree(loaded, "oxcart show", "--json gives its size and importances.")
+    shown_class = chosen_label(model, label)
+    tally = _tally(model, test, target, weight, reading) if test else None
+
+    if output is None or suffix == ".txt":
+        text = (
+            "\n".join(map(str, model.rules()))
+            if rules
+            else _text(model, max_depth, shown_class, sklearn)
+        )
+        if output is None:
+            terminal.say(text)
+        else:
+            write_file(output, f"{text}\n".encode())
     elif suffix in _PICTURES:
-        _draw(model, output, max_depth)
+        _draw(model, output, max_depth, tally, shown_class, sklearn)
     elif suffix in _PAGES:
-        write_file(output, model.to_html().encode())
-    elif suffix in _GRAPHS:
+        from oxcart.render.page import to_html
+
+        write_file(output, to_html(model, tally, shown_class).encode())
+    else:
         classes = model.schema.targets[0].classes
         dot = export_graphviz(
             model, max_depth=max_depth, class_names=classes, filled=True, rounded=True
         )
         write_file(output, str(dot).encode())
+
+
+def _tally(
+    model: Model, test: Path, target: str | None, weight: str | None, reading: ReadOptions
+) -> "Tally":
+    # Imported here, since nothing else that this command does needs polars.
+    from oxcart.cli.scoring import require_rows, score_file
+
+    file = open_table(test, reading.after(model.schema.reading))
+    with terminal.progress("Testing") as progress:
+        return require_rows(score_file(model, file, target, weight, progress)).tally
+
+
+def _text(model: Model, max_depth: int | None, label: object, sklearn: bool) -> str:
+    if sklearn:
+        tree = export_text(model, max_depth=max_depth and max_depth - 1)
     else:
-        write_file(output, f"{_text(model, rules, max_depth)}\n".encode())
-
-
-def _text(model: Model, rules: bool, max_depth: int | None) -> str:
-    if rules:
-        return "\n".join(map(str, model.rules()))
+        tree = tree_text(model, max_depth, label)
     targets = printable(" and ".join(target_names(model)))
-    ranked = sorted(
-        zip(model.feature_importances, model.schema.columns, strict=True), key=lambda pair: -pair[0]
-    )
-    importances = [
-        f"{percent(share):>8}  {printable(column.name)}"
-        for share, column in ranked[:_MOST_IMPORTANCES]
-        if share > 0
-    ]
-    return "\n".join(
-        [
-            f"{task_of(model).capitalize()} of {targets}: {size_text(model)}.\n",
-            export_text(model, max_depth=max_depth and max_depth - 1),
-            *(["The most important columns:", *importances] if importances else []),
-        ]
-    ).rstrip("\n")
+    heading = f"{task_of(model).capitalize()} of {targets}: {size_text(model)}.\n"
+    return "\n".join([heading, tree, *importance_lines(model)]).rstrip("\n")
 
 
-def _draw(model: Model, output: Path, max_depth: int | None) -> None:
-    from oxcart.render.plots.picture import save_tree
+def _draw(
+    model: Model,
+    output: Path,
+    max_depth: int | None,
+    tally: "Tally | None",
+    label: object,
+    sklearn: bool,
+) -> None:
+    from oxcart.render.plots.picture import save_drawing, save_tree
 
-    drawn = save_tree(model, output, max_depth)
-    if drawn < min(model.depth, max_depth or model.depth):
-        terminal.note(
-            f"A picture has room for the tree down to depth {drawn} of {model.depth}. "
-            "An .html file holds all of it."
-        )
+    # Only scikit-learn's style has room for several outputs.
+    if sklearn or len(model.schema.targets) > 1:
+        is_cut = save_tree(model, output, max_depth) < min(model.depth, max_depth or model.depth)
+    else:
+        is_cut = save_drawing(model, output, tally, label, max_depth) > 0 and max_depth is None
+    if is_cut:
+        terminal.note("A picture has room for only the top of this tree. An .html file holds all.")

@@ -15,6 +15,7 @@ from oxcart.files import errors_naming
 from oxcart.progress import progress_bar
 from oxcart.render.describe.wording import printable
 
+_RENAMED = {"text": "--categorical", "categorical_features": "--categorical", "n_jobs": "--jobs"}
 _SWITCHES = {
     ("header", False): "--no-header",
     ("day_first", False): "--month-first",
@@ -30,8 +31,7 @@ def as_flag(option: str, value: object) -> str:
 
 
 def flag_of(option: str) -> str:
-    is_categorical = option in ("text", "categorical_features")
-    return "--categorical" if is_categorical else f"--{option.replace('_', '-')}"
+    return _RENAMED.get(option) or f"--{option.replace('_', '-')}"
 
 
 def worded(message: object) -> str:

@@ -19,6 +19,7 @@ _OTHER_FORMATS = (
     *(".json", ".jsonl", ".xls", ".xlsx", ".ods", ".feather", ".arrow"),
     *(".zip", ".zst", ".bz2", ".xz"),
 )
+_MICROSECONDS_AN_HOUR = 3_600_000_000
 _FORMULA = r"^\s*[-=+@]\s*\S"
 _SIGNED_NUMBER = r"^\s*[-+]\p{Sc}?([0-9.,' ]+([eE][-+]?[0-9]+)?|inf) ?[%\p{Sc}]?\s*$|^\s*-+\s*$"
 
@@ -51,10 +52,19 @@ def write_batches(batches: Iterable[pl.DataFrame], output: Path | None, raw_text
 
 def _as_csv(batches: Iterable[pl.DataFrame], separator: str) -> Iterator[str]:
     for number, batch in enumerate(batches):
+        batch = batch.with_columns(_as_clock(c) for c in batch if c.dtype == pl.Duration)
         try:
             yield batch.write_csv(include_header=number == 0, separator=separator)
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"CSV cannot hold a kept column ({error}). Write Parquet.") from None
+
+
+def _as_clock(durations: pl.Series) -> pl.Series:
+    """Lengths of time as ``h:mm:ss``, which spreadsheets and ``read_table`` both read."""
+    signed = durations.dt.total_microseconds()
+    hours, rest = signed.abs() // _MICROSECONDS_AN_HOUR, signed.abs() % _MICROSECONDS_AN_HOUR
+    sign = (signed < 0).replace_strict({True: "-", False: ""}, return_dtype=pl.String)
+    return sign + hours.cast(pl.String) + (rest * 1000).cast(pl.Time).dt.to_string(":%M:%S%.f")
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], output: Path) -> None:
@@ -85,9 +95,11 @@ def _without_formulas(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]
 
     def as_text(cells: pl.Series) -> pl.Series:
         nonlocal marked
-        runs = cells.str.contains(_FORMULA) & ~cells.str.contains(_SIGNED_NUMBER)
+        if not (runs := cells.str.contains(_FORMULA)).any():
+            return cells
+        runs &= ~cells.str.contains(_SIGNED_NUMBER)
         marked += int(runs.sum())
-        return ("'" + cells).zip_with(runs.fill_null(False), cells) if runs.any() else cells
+        return ("'" + cells).zip_with(runs.fill_null(False), cells)
 
     names = None
     for batch in batches:

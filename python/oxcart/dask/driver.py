@@ -17,11 +17,12 @@ from oxcart import _core
 from oxcart.dask.graph import call_on
 from oxcart.dask.loads import ColumnFacts, LabelFacts, SpreadTable
 from oxcart.dask.placement import place, shortage
-from oxcart.dask.shard import TREE, Shard, announce
+from oxcart.dask.shard import TREES, Growth, Shard, announce
+from oxcart.dask.validation import MOST_HELD_OUT_CELLS, Folds, add_keys, deal_folds, send_rows
 from oxcart.dask.watch import MORE_MEMORY, PATIENCE_SECONDS, Watch
 from oxcart.fitting.problem import Progress
-from oxcart.fitting.settings import Settings, core_params
-from oxcart.fronts.model import Model
+from oxcart.fitting.pruning import HeldOut
+from oxcart.fitting.settings import Settings
 from oxcart.model.schema import Schema
 
 
@@ -33,6 +34,15 @@ class Loaded(NamedTuple):
     column_remarks: list[Any]
     label_remarks: Any
 
+    def schema(self, named: bool) -> Schema:
+        columns = tuple(facts.column for facts in self.columns.values())
+        return Schema(columns, self.labels.targets, named)
+
+    def features(self, positions: Iterable[int]) -> dict[int, int]:
+        """The tree's number for each of the columns at these positions in the table."""
+        feature_of = {position: feature for feature, position in enumerate(self.columns)}
+        return {position: feature_of[position] for position in positions}
+
 
 class _Holding(NamedTuple):
     """Some columns on a worker. ``futures`` are their load, then the tasks that use it."""
@@ -43,7 +53,10 @@ class _Holding(NamedTuple):
 
 
 class ClusterFit:
-    """`load`, then `grow`. However the block ends, the workers stop and free their memory."""
+    """`load`, then `deal_folds` if the fit is cross-validated, then `grow`.
+
+    However the ``with`` block ends, the workers stop and free their memory.
+    """
 
     def __init__(self, client: Client, table: SpreadTable) -> None:
         self._client = client
@@ -72,6 +85,11 @@ class ClusterFit:
                     f"Number of labels={loaded.labels.n_rows} does not match "
                     f"number of samples={facts.n_rows}."
                 )
+        for holding in self._holdings.values():
+            holding.positions[:] = [at for at in holding.positions if at in loaded.columns]
+        self._release([name for name, held in self._holdings.items() if not held.positions])
+        if problem := self._shortage({}, loaded.columns):
+            raise MemoryError(f"{problem} {MORE_MEMORY}")
         return loaded
 
     def _try_to_load(self, progress: Progress) -> Loaded | None:
@@ -104,38 +122,72 @@ class ClusterFit:
         remarks = [remark for _, remark in posts]
         return Loaded(dict(sorted(found.items())), labels, remarks, label_remarks)
 
-    def grow(
-        self, loaded: Loaded, settings: Settings, named: bool, progress: Progress = None
-    ) -> Model:
-        """Grow the tree from the columns that `load` found."""
+    def deal_folds(
+        self, loaded: Loaded, settings: Settings, cv: int | str
+    ) -> tuple[Folds, list[HeldOut]]:
+        """Choose the rows that each fold holds out, and bring them to the client."""
         watch = self._watch
-        columns = tuple(facts.column for facts in loaded.columns.values())
-        schema = Schema(columns, loaded.labels.targets, named)
-        params = core_params(settings, loaded.labels.n_rows, schema)
-        feature_of = {position: feature for feature, position in enumerate(loaded.columns)}
+        while True:
+            tasks = self._start_dealing(loaded, settings, cv)
+            try:
+                lost: list[int] = []
+                while not (lost or all(name in watch.posts for name in tasks)):
+                    watch.check(tasks.values(), [held.worker for held in self._holdings.values()])
+                    lost = self._release_from(watch.update())
+            finally:
+                for future in tasks.values():
+                    future.release()
+            if not lost:
+                folds, *posts = (watch.posts.pop(name) for name in tasks)
+                columns = {position: rows for held in posts for position, rows in held.items()}
+                return folds, folds.held_out([columns[position] for position in loaded.columns])
+            self._rebuild(lost, loaded.columns)
+
+    def _start_dealing(
+        self, loaded: Loaded, settings: Settings, cv: int | str
+    ) -> dict[str, Future[Any]]:
+        """The task that posts the folds, then those that post the held-out rows, by name."""
+        fit, labels, keys = self._watch.fit, self._label_futures[0], None
+
+        def submit(task: Any, worker: str, *inputs: Any) -> Future[Any]:
+            key = f"oxcart-folds-{uuid.uuid4().hex}"
+            return self._client.submit(task, *inputs, key=key, workers=[worker])
+
+        # The sum passes from worker to worker, so that none holds more than two arrays of keys.
+        for worker, positions, futures in self._holdings.values():
+            add = partial(add_keys, loaded.features(positions), settings.n_jobs)
+            keys = submit(add, worker, futures[0], labels, keys)
+        name, most_rows = _new_name(), max(1, MOST_HELD_OUT_CELLS // len(loaded.columns))
+        rows = submit(partial(deal_folds, fit, name, settings, cv, most_rows), worker, labels, keys)
+        tasks = {name: rows}
+        for worker, positions, futures in self._holdings.values():
+            name = _new_name()
+            tasks[name] = submit(partial(send_rows, fit, name, positions), worker, futures[0], rows)
+        return tasks
+
+    def grow(
+        self, loaded: Loaded, growths: list[Growth], n_jobs: int | None, progress: Progress = None
+    ) -> list[_core.Tree]:
+        """Grow a tree for each of the ``growths``, from the columns that `load` found."""
+        watch = self._watch
 
         def shard(name: str, positions: Sequence[int]) -> Shard:
             return Shard(
                 fit=watch.fit,
                 name=name,
                 columns={position: loaded.columns[position] for position in positions},
-                features=[feature_of[position] for position in positions],
-                n_features=len(columns),
+                features=list(loaded.features(positions).values()),
+                n_features=len(loaded.columns),
                 labels=loaded.labels,
-                params=params,
-                n_jobs=settings.n_jobs,
+                growths=growths,
+                n_jobs=n_jobs,
             )
 
-        for holding in self._holdings.values():
-            holding.positions[:] = [at for at in holding.positions if at in feature_of]
-        self._release([name for name, held in self._holdings.items() if not held.positions])
-        if problem := self._shortage({}, loaded.columns):
-            raise MemoryError(f"{problem} {MORE_MEMORY}")
         self._launch(list(self._holdings), shard)
         while True:
             departed = watch.update()
-            if TREE in watch.posts:
-                return Model(_core.decode_model(watch.posts[TREE])[0], schema)
+            if TREES in watch.posts:
+                return list(watch.posts[TREES])
             if lost := self._release_from(departed):
                 self._launch(self._rebuild(lost, loaded.columns), shard)
             unstarted = {

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from dask.base import is_dask_collection
 from distributed import Client, get_client
 
 from oxcart.dask.driver import ClusterFit
+from oxcart.dask.learning import fit_model, fit_pruned
 from oxcart.dask.partitions import Partitioned
 from oxcart.dask.support import unsupported
+from oxcart.fitting.pruning import checked_scoring
 from oxcart.fitting.settings import Settings
+from oxcart.fitting.validation import check
 from oxcart.progress import progress_bar
 
 if TYPE_CHECKING:
     from oxcart.estimators.base import TreeEstimator
+    from oxcart.estimators.cross_validated import CrossValidated
 
 Estimator = TypeVar("Estimator", bound="TreeEstimator")
 
@@ -29,27 +34,32 @@ def fit(
 
     Parameters
     ----------
-    estimator : a `DecisionTreeClassifier` or `DecisionTreeRegressor`. Its ``n_jobs`` counts each
-        worker's threads, and ``verbose`` shows progress.
+    estimator : a `DecisionTreeClassifier` or `DecisionTreeRegressor`, or either's CV form, which
+        chooses its size on held-out rows. Its ``n_jobs`` counts each worker's threads, and
+        ``verbose`` shows progress.
     X : a Dask data frame or array.
     y, sample_weight : a value for each row of ``X``, in its order, in Dask or in memory.
     client : the current ``distributed.Client`` by default.
     """
-    settings = _checked_settings(estimator)
+    settings, validation = _checked_parameters(estimator)
     _check_per_row(y, sample_weight)
     table = Partitioned(X, y, sample_weight, settings)
     if names := unsupported(settings, table.n_columns):
         given = ", ".join(f"{name}={getattr(settings, name)!r}" for name in names)
         raise ValueError(f"Not supported on a cluster: {given}.")
-    with ClusterFit(_checked_client(client), table) as cluster_fit:
+    with ClusterFit(_checked_client(client), table) as cluster:
         with progress_bar("Gathering the columns", bool(estimator.verbose)) as progress:
-            loaded = cluster_fit.load(progress)
+            loaded = cluster.load(progress)
         with progress_bar("Growing the tree", bool(estimator.verbose)) as progress:
-            model = cluster_fit.grow(loaded, settings, table.named, progress)
-    return estimator._adopt(model)
+            if validation is None:
+                return estimator._adopt(fit_model(cluster, loaded, settings, table.named, progress))
+            pruned = fit_pruned(cluster, loaded, settings, table.named, progress, **validation)
+    cast("CrossValidated", estimator)._adopt_pruned(pruned)
+    return estimator
 
 
-def _checked_settings(estimator: object) -> Settings:
+def _checked_parameters(estimator: object) -> tuple[Settings, dict[str, Any] | None]:
+    """The settings and, of a CV estimator, the arguments of `fit_pruned`."""
     # Imported here, since workers import this package too and need no scikit-learn.
     from oxcart.estimators.base import TreeEstimator
     from oxcart.estimators.cross_validated import CrossValidated
@@ -61,12 +71,17 @@ def _checked_settings(estimator: object) -> Settings:
             "estimator must be oxcart's DecisionTreeClassifier or DecisionTreeRegressor, "
             f"but is a {kind.__module__}.{kind.__name__}."
         )
-    if isinstance(estimator, CrossValidated):
+    settings = checked_settings(estimator)
+    if not isinstance(estimator, CrossValidated):
+        return settings, None
+    check("cv", estimator.cv)
+    check("rule", estimator.rule)
+    if not isinstance(estimator.cv, str | Integral):
         raise ValueError(
-            f"{kind.__name__} is not supported on a cluster, which does not cross-validate (cv). "
-            "Give a plain tree ccp_alpha or max_leaf_nodes."
+            "Not supported on a cluster: a cv that is not 'auto' or a number of folds."
         )
-    return checked_settings(estimator)
+    scoring = checked_scoring(estimator.scoring, settings)
+    return settings, {"cv": estimator.cv, "rule": estimator.rule, "scoring": scoring}
 
 
 def _check_per_row(y: Any, sample_weight: Any) -> None:

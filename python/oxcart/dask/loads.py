@@ -18,6 +18,8 @@ from oxcart.model.schema import Column, Target
 if TYPE_CHECKING:
     from dask.delayed import Delayed
 
+    from oxcart._core import _Targets
+
 
 class ColumnFacts(NamedTuple):
     column: Column
@@ -57,7 +59,7 @@ class Labels(NamedTuple):
     values: NDArray[Any]
     weights: Weights | None
     facts: LabelFacts
-    remarks: Any
+    remarks: Any = None
 
     @classmethod
     def of(cls, y: Any, sample_weight: Any, settings: Settings, remarks: Any = None) -> Labels:
@@ -67,6 +69,13 @@ class Labels(NamedTuple):
         values = targets[0] if isinstance(targets, tuple) else targets
         checksum = _checksum(values, 0 if weights is None else _checksum(weights))
         return cls(values, weights, LabelFacts(described, len(y), checksum), remarks)
+
+    def for_core(self) -> tuple[_Targets, Weights | None]:
+        """The targets and weights as the core takes them."""
+        n_classes = [len(target.classes) for target in self.facts.targets if target.classes]
+        values = aligned(self.values)
+        weights = None if self.weights is None else aligned(self.weights)
+        return (values, n_classes) if n_classes else values, weights
 
 
 class SpreadTable(Protocol):
@@ -80,6 +89,11 @@ class SpreadTable(Protocol):
 
     def columns(self, positions: Sequence[int], worker: str) -> Delayed:
         """The task that gives these `Columns` on ``worker``. It may leave some out."""
+
+
+def aligned(values: NDArray[Any]) -> NDArray[Any]:
+    """The core needs an aligned array, but one that was sent or spilled may lie at any address."""
+    return np.require(values, requirements="A")
 
 
 def _checksum(values: NDArray[Any], start: int = 0) -> int:

@@ -1,4 +1,4 @@
-"""On a worker: growing the tree from some of the columns."""
+"""On a worker: growing trees from some of the columns."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import pickle
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from distributed import get_worker, secede
@@ -14,12 +14,13 @@ from distributed.protocol.serialize import to_serialize
 from distributed.utils import sync
 
 from oxcart import _core
-from oxcart.dask.loads import ColumnFacts, Columns, LabelFacts, Labels
+from oxcart.dask.loads import ColumnFacts, Columns, LabelFacts, Labels, aligned
 
 if TYPE_CHECKING:
     from oxcart._core import _Params
+    from oxcart.fitting.folds import Rows
 
-TREE = "tree"
+TREES = "trees"
 _REPORT_SECONDS = 0.25
 
 
@@ -27,7 +28,7 @@ class _Dismissed(Exception):
     """The fit is over, or goes on without this shard."""
 
 
-class _Line:
+class _HubConnection:
     """Calls the hub through the worker's own connections, from any of its threads."""
 
     def __init__(self, fit: str, name: str) -> None:
@@ -60,9 +61,26 @@ class _Line:
         return sync(self._worker.loop, handler, fit=self._fit, **arguments)
 
 
+def post(fit: str, subject: str, content: object) -> None:
+    """Send ``content`` to the client. Fetching a result could wait for ever on a dead worker."""
+    _HubConnection(fit, subject).post(content)
+
+
 def announce(fit: str, subject: str, load: Columns | Labels) -> None:
-    """Tells the client of a load. Fetching a result could wait for ever on a dead worker."""
-    _Line(fit, subject).post((load.facts, load.remarks))
+    """Tell the client what has been loaded."""
+    post(fit, subject, (load.facts, load.remarks))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """``n_jobs``, which by default is all of this worker's threads."""
+    return n_jobs or int(get_worker().state.nthreads)
+
+
+class Growth(NamedTuple):
+    """One tree to grow, from all rows but ``held_out``."""
+
+    params: _Params
+    held_out: Rows | None = None
 
 
 @dataclass(frozen=True)
@@ -75,34 +93,43 @@ class Shard:
     features: list[int]
     n_features: int
     labels: LabelFacts
-    params: _Params
+    growths: list[Growth]
     n_jobs: int | None
 
     def grow(self, columns: Columns, labels: Labels) -> None:
+        """Grow each tree in step with the other shards. The first shard posts them."""
         self._check_unchanged(columns, labels)
         # Rebuilding a dead worker's columns needs this thread's place in the pool.
         secede()
-        line = _Line(self.fit, self.name)
-        # An array that has been sent or spilled may lie at any address.
-        table = [np.require(columns.values[at], requirements="A") for at in self.columns]
-        values = np.require(labels.values, requirements="A")
-        weights = None if labels.weights is None else np.require(labels.weights, requirements="A")
-        n_classes = [len(target.classes) for target in self.labels.targets if target.classes]
+        hub = _HubConnection(self.fit, self.name)
+        table = [aligned(columns.values[position]) for position in self.columns]
+        targets, weights = labels.for_core()
+        trees: list[_core.Tree] = []
+
+        def report(share: float) -> None:
+            hub.report((len(trees) + share) / len(self.growths))
+
         with suppress(_Dismissed):
-            line.report(0.0)
-            tree = _core.fit_shard(
-                table,
-                self.features,
-                self.n_features,
-                (values, n_classes) if n_classes else values,
-                weights,
-                self.params,
-                line.all_gather,
-                self.n_jobs or get_worker().state.nthreads,
-                line.report,
-            )
+            report(0.0)
+            for params, held_out in self.growths:
+                own_weights = weights
+                if held_out is not None:
+                    own_weights = np.ones(self.labels.n_rows) if weights is None else weights.copy()
+                    own_weights[held_out] = 0
+                tree = _core.fit_shard(
+                    table,
+                    self.features,
+                    self.n_features,
+                    targets,
+                    own_weights,
+                    params,
+                    hub.all_gather,
+                    thread_count(self.n_jobs),
+                    report,
+                )
+                trees.append(tree)
             if self.features[0] == 0:
-                _Line(self.fit, TREE).post(_core.encode_model(tree, None))
+                post(self.fit, TREES, trees)
 
     def _check_unchanged(self, columns: Columns, labels: Labels) -> None:
         changed = [

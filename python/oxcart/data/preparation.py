@@ -20,7 +20,10 @@ _MOST_NUMBERED_CLASSES = 20
 
 
 class Labels(NamedTuple):
-    """The target and its companions, for the rows that have a target."""
+    """The target and its companions, for the rows that have a target.
+
+    ``groups`` and ``times`` are numbers that sort as the file's values do.
+    """
 
     y: pl.Series
     weights: pl.Series | None
@@ -31,7 +34,13 @@ class Labels(NamedTuple):
 
     @property
     def rows_without_target(self) -> int:
-        return len(self.has_target) - len(self.y)
+        return len(self.has_target) - int(self.has_target.sum())
+
+    def filter(self, keep: pl.Series) -> "Labels":
+        """The labels of some of these rows."""
+        y, *companions, has_target = self
+        weights, groups, times = (None if one is None else one.filter(keep) for one in companions)
+        return Labels(y.filter(keep), weights, groups, times, has_target)
 
 
 class Features(NamedTuple):
@@ -67,6 +76,9 @@ def prepare_labels(table: pl.DataFrame, roles: Roles) -> Labels:
             f"{quoted(times[0])}.",
             Remedy("ordered", f"{times.name}=FIRST,SECOND,...", "to give its values an order"),
         )
+    if groups is not None and is_text(groups):
+        groups = groups.cast(pl.String).rank("dense")
+    times = None if times is None else times.to_physical()
     return Labels(kept(roles.target), weights, groups, times, has_target)
 
 
@@ -161,11 +173,11 @@ def _typed(column: pl.Series, roles: Roles) -> pl.Series:
     """A column as it is fitted. Those that the user called categorical or ordered came as text."""
     name = column.name
     if column.dtype.is_nested() or column.dtype == pl.Binary:
-        remedies = [Remedy("drop", [name], "to leave it out")] * (name not in roles.labels)
-        raise TableError(
-            f"Column {quoted(name)} has the type {column.dtype}, which a tree cannot use.",
-            *remedies,
+        error = TableError(
+            f"Column {quoted(name)} has the type {column.dtype}, which a tree cannot use."
         )
+        error.column = name
+        raise error
     if name in roles.ordered:
         return _in_order(column, roles.ordered[name])
     return _numbers_if_all(column.cast(pl.String)) if name in roles.categorical else column

@@ -41,7 +41,8 @@ def opened(path: Path, options: ReadOptions, notes: list[TableWarning]) -> Itera
     try:
         yield TableFile(path, options, notify)
     except TableError as error:
-        raise TableError(f"{path}: {error.finding}", *error.remedies) from None
+        error.finding = f"{path}: {error.finding}"
+        raise
 
 
 def read_part(path: Path, options: ReadOptions, names: Sequence[str], header: set[str]) -> Part:

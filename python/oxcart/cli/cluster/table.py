@@ -18,6 +18,7 @@ from oxcart.dask.loads import Columns, Labels
 from oxcart.data.preparation import prepare_features, prepare_labels, rows_with_target
 from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.formats import Source
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import Roles
 from oxcart.data.tables.columns import learn_column
@@ -37,14 +38,13 @@ class Outcome(NamedTuple):
     """What the target column settles."""
 
     plan: Plan
-    dtype: pl.DataType
     rows_without_target: int
     notes: list[TableWarning]
     reading: Reading
 
 
 class Files:
-    """A `SpreadTable` of CSV or Parquet files. ``first`` is the first of them."""
+    """A `SpreadTable` of files. ``first`` is the first of them."""
 
     def __init__(self, paths: list[Path], first: TableFile, roles: Roles, request: Request) -> None:
         self.paths = paths
@@ -54,7 +54,8 @@ class Files:
         self._request = request
         self._header = set(first.columns)
         # Text is parsed once for all workers. From Parquet, each takes just its own columns.
-        self._parsed = self._read(roles.needed) if first.layout else None
+        is_columnar = Source(paths[0], self.options, first.notify).format in ("Parquet", "Arrow")
+        self._parsed = None if is_columnar else self._read(roles.needed)
 
     def with_every_feature(self) -> Self:
         """The same files, from which no column is left out."""
@@ -91,9 +92,9 @@ def _whole(
 def _join_labels(options: ReadOptions, roles: Roles, request: Request, parts: list[Part]) -> Labels:
     notes = [note for part in parts for note in part.notes]
     table = pl.DataFrame(_whole(roles.labels, parts, options, notes))
-    labels, plan = plan_fit(found := prepare_labels(table, roles), roles, request)
+    labels, plan = plan_fit(prepare_labels(table, roles), roles, request)
     reading = shared_reading([part.reading for part in parts])
-    outcome = Outcome(plan, found.y.dtype, labels.rows_without_target, notes, reading)
+    outcome = Outcome(plan, labels.rows_without_target, notes, reading)
     return Labels.of(labels.y, labels.weights, plan.settings, outcome)
 
 

@@ -1,0 +1,47 @@
+"""The result of ``oxcart fit``, whether it ran here or on a cluster."""
+
+from typing import NamedTuple
+
+from oxcart.cli.models import AnyModel, with_reading
+from oxcart.cli.request import Plan
+from oxcart.cli.scoring import Scored
+from oxcart.fitting import Pruned
+from oxcart.model.schema import Reading, Score
+
+
+class Fitted(NamedTuple):
+    """A model, and all that the report says about how it came to be."""
+
+    model: AnyModel
+    rows: int
+    """Those that have a target, test rows among them."""
+    rows_without_target: int
+    left_out: dict[str, str]
+    plan: Plan
+    pruned: Pruned | None
+    scored: dict[str, Scored]
+    """By the `Score.source` of the rows: "train", "cv", "oob" or "test"."""
+
+    def with_recorded_scores(self) -> AnyModel:
+        """The model as it is saved."""
+        scores = []
+        for source, (tally, _, error) in self.scored.items():
+            baseline = tally.baseline()
+            for name, value in tally.scores().items():
+                if value is not None:
+                    figures = baseline[name], error if name in ("accuracy", "r2") else None
+                    rest = (figure and _rounded(name, figure) for figure in figures)
+                    scores.append(Score(name, _rounded(name, value), source, tally.rows, *rest))
+        return self.model.with_scores(scores)
+
+
+def finished(model: AnyModel, reading: Reading, plan: Plan) -> AnyModel:
+    """The model with its costs, and with the way that its file was read."""
+    model = with_reading(model, reading)
+    return model.with_costs(plan.costs) if plan.costs else model
+
+
+def _rounded(name: str, figure: float) -> float:
+    """The last digits of a sum depend on the order of the rows, and a model file must not."""
+    # R² is a difference from 1, so near 0 none of its digits is significant.
+    return float(f"{figure:z.6f}" if name == "r2" else f"{figure:.6g}")

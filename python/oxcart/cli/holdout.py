@@ -1,0 +1,90 @@
+"""The test rows of ``oxcart fit --test``: a share of the table, or a file of their own."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from oxcart.cli import terminal
+from oxcart.cli.file_options import open_table
+from oxcart.cli.models import AnyModel
+from oxcart.cli.scoring import Scored, require_rows, score_file
+from oxcart.data.preparation import Labels
+from oxcart.data.reading.advice import TableError, quoted
+from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.options import ReadOptions
+from oxcart.data.roles import ColumnChoices
+from oxcart.fitting.folds import make_folds, row_keys
+from oxcart.fitting.problem import prepare
+from oxcart.fitting.settings import Settings
+
+
+def held_out_rows(X: pl.DataFrame, labels: Labels, settings: Settings, share: float) -> pl.Series:
+    """Whether each row is a test row. The same rows are, whatever their order in the file."""
+    if labels.times is None:
+        is_test = _dealt(X, labels, settings, share)
+    else:
+        # The latest rows, cut at the change of time that is nearest to the share.
+        times, counts = np.unique(labels.times.to_numpy(), return_counts=True)
+        later = 1 - counts.cumsum()[:-1] / len(labels.times)
+        last = times[np.abs(later - share).argmin() if len(later) else 0]
+        is_test = pl.Series(labels.times.to_numpy() > last)
+    if not is_test.any():
+        unit = "rows" if labels.times is None else "different times"
+        raise ValueError(f"The table has too few {unit} to hold some out for --test.")
+    return is_test
+
+
+def _dealt(X: pl.DataFrame, labels: Labels, settings: Settings, share: float) -> pl.Series:
+    """A share of 0.3 is 3 of 10 folds, which are stratified by class or keep groups whole."""
+    plain = Settings(settings.criterion, categorical_features=settings.categorical_features)
+    (table, targets, weights, _), _ = prepare(X, labels.y, plain, labels.weights)
+    keys = row_keys(table, range(X.width), weights, settings.n_jobs)
+    count = Fraction(share).limit_denominator(100).denominator
+    folds = make_folds(keys, targets, weights, settings, cv=count, groups=labels.groups)
+    is_test = np.zeros(X.height, np.bool_)
+    if folds:
+        wanted = min(max(round(share * len(folds)), 1), len(folds) - 1)
+        # Folds are dealt like cards, so evenly spaced ones share out even a rare class fairly.
+        for fold in (np.arange(wanted) + 0.5) * len(folds) / wanted:
+            is_test[folds[int(fold)][1]] = True
+    return pl.Series(is_test)
+
+
+class HeldOutFile:
+    """The file of ``--test FILE``. It is opened before the fit, so that a mistake shows early."""
+
+    def __init__(self, path: Path, reading: ReadOptions, columns: ColumnChoices) -> None:
+        self._path = path
+        # Line numbers belong to the training file.
+        self._reading = replace(reading, drop_lines=())
+        with self._naming():
+            self._file = open_table(path, self._reading)
+            self._file.names.find(columns.target)
+        self._weight = columns.weight
+        if self._weight and not self._file.names.matches(self._weight):
+            terminal.note(f"{path} has no column {quoted(self._weight)}, so its rows weigh alike.")
+            self._weight = None
+
+    def score(self, model: AnyModel) -> Scored:
+        with self._naming(), terminal.progress("Testing") as progress:
+            reading = self._reading.after(model.schema.reading)
+            file = TableFile(self._file.paths, reading, terminal.note)
+            return require_rows(score_file(model, file, None, self._weight, progress))
+
+    @contextmanager
+    def _naming(self) -> Iterator[None]:
+        """The remedies of an error would apply to the training file too, so they are replaced."""
+        try:
+            yield
+        except ValueError as error:
+            if not (isinstance(error, TableError) and error.remedies):
+                raise ValueError(f"In the test file {self._path}: {error}") from None
+            raise ValueError(
+                f"In the test file {self._path}: {error.finding}\n"
+                "  Fit without --test, then use oxcart evaluate, whose options apply to that file."
+            ) from None

@@ -1,0 +1,129 @@
+"""Scoring a model on the rows of a file, and on the rows that its folds held out."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oxcart.cli.models import AnyModel
+from oxcart.data.preparation import as_target, check_weights, is_present
+from oxcart.data.reading.advice import quoted
+from oxcart.data.reading.batches import locate, read_batches
+from oxcart.data.reading.files import Progress, TableFile
+from oxcart.data.reading.text import as_text
+from oxcart.evaluation import Tally
+from oxcart.fitting import Pruned
+from oxcart.model.schema import Column, Target
+
+
+class Scored(NamedTuple):
+    """A model's results on some rows. ``error`` is the standard error of the accuracy or R²."""
+
+    tally: Tally
+    rows_without_target: int = 0
+    error: float | None = None
+
+
+def score_file(
+    model: AnyModel,
+    file: TableFile,
+    target: str | None = None,
+    weight: str | None = None,
+    progress: Progress | None = None,
+) -> Scored:
+    """Score the rows that have a target, a batch at a time. ``target`` defaults to the model's."""
+    described, *others = model.schema.targets
+    if others:
+        raise ValueError("This model has several outputs, and only one can be scored.")
+    if (target := target or described.name) is None:
+        raise ValueError("The model does not know its target's name. Give it with --target.")
+    target, weight = file.names.find(target), weight and file.names.find(weight)
+    columns = locate(file, model.schema, ignored=[target, weight or target])
+    if target in columns or target == weight:
+        role = "the weight" if target == weight else "one of the model's inputs"
+        raise ValueError(f"{quoted(target)} is {role}, and cannot be the target too.")
+    columns[target] = _target_column(target, described)
+    # The weights may also be one of the model's inputs, and then arrive under its name.
+    weight = weight and columns.setdefault(weight, Column(weight, "number")).name
+
+    tally, rows_without_target = Tally(model), 0
+    for values, _ in read_batches(file, columns, progress=progress, refuse_totals=True):
+        known = values.filter(is_present(values[target]))
+        rows_without_target += values.height - known.height
+        if known.height:
+            weights = known[weight] if weight else None
+            if weights is not None:
+                check_weights(weights)
+            tally.add(
+                known.select(model.feature_names), _comparable(known[target], described), weights
+            )
+    return Scored(tally, rows_without_target)
+
+
+def require_rows(scored: Scored) -> Scored:
+    if not scored.tally.rows:
+        raise ValueError("No row has a value in the target column, so there is nothing to score.")
+    return scored
+
+
+def score_folds(model: AnyModel, pruned: Pruned, weighted: bool) -> Scored:
+    """Score each fold's tree, pruned as ``model`` is, on the rows that the fold held out."""
+    rows, predictions = pruned.predict_held_out()
+    _, targets, all_weights, _ = pruned.held_out[0]
+    true = (targets[0] if isinstance(targets, tuple) else targets)[rows, 0]
+    target, weights = model.schema.targets[0], np.ones(len(rows))
+    if weighted and all_weights is not None:
+        # Class weights steer the fit, but the scores count each row as the table does.
+        factors = np.take(target.class_weights, true) if target.class_weights else 1.0
+        weights = all_weights[rows] / factors
+    tally, shares = Tally(model), weights / weights.sum()
+    y = (
+        true.astype(target.dtype)
+        if target.classes is None
+        else pl.Series(target.classes).gather(true)
+    )
+    tally.add_predictions(predictions, y, weights if weighted else None)
+    if target.classes is None:
+        losses, scale = np.square(predictions[:, 0] - true), np.square(true - shares @ true)
+    else:
+        losses, scale = tally.output.decide(predictions) != true, np.ones(len(rows))
+    return Scored(tally, error=_error_of_ratio(losses, scale, shares))
+
+
+@np.errstate(all="ignore")
+def _error_of_ratio(above: NDArray[Any], below: NDArray[Any], shares: NDArray[Any]) -> float | None:
+    """The standard error of a ratio of two weighted means, by the delta method.
+
+    1 - R² is such a ratio. An outlier raises both its parts, so it counts less than in either.
+    """
+    ratio = (shares @ above) / (shares @ below)
+    error = float(np.linalg.norm(shares * (above - ratio * below) / (shares @ below)))
+    return error if np.isfinite(error) else None
+
+
+def _target_column(name: str, target: Target) -> Column:
+    if target.classes and not _are_fractions(target.classes):
+        return Column(name, "category", target.classes)
+    return Column(name, "duration" if target.is_duration else "number")
+
+
+def _are_fractions(classes: Sequence[object]) -> bool:
+    """``fit`` turns classes such as 0.5 and 1.0 into text, but a file may write 0,50 and 1."""
+    if not all(isinstance(label, str) for label in classes):
+        return False
+    text = pl.Series(classes)
+    return text.cast(pl.Float64, strict=False).cast(pl.String).equals(text)
+
+
+def _comparable(y: pl.Series, target: Target) -> pl.Series:
+    """``y`` in the type of the model's target. A Parquet file's column keeps its own until here."""
+    if target.classes is None:
+        return as_target(y, "regression")
+    if isinstance(target.classes[0], str):
+        is_number = y.dtype.is_numeric() and _are_fractions(target.classes)
+        return as_text(y.cast(pl.Float64) if is_number else y)
+    if not (y.dtype.is_numeric() or y.dtype == pl.Boolean):
+        raise ValueError(f"The model predicts numbers, but {quoted(y.name)} holds {quoted(y[0])}.")
+    return y
