@@ -83,6 +83,33 @@ def fit(
     n_jobs: int | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> Tree: ...
+def fit_forest(
+    table: _Table,
+    targets: _Targets,
+    weights: NDArray[np.float64] | None,
+    params: _Params,
+    seeds: Sequence[int],
+    draws: int | None,
+    balanced: bool = False,
+    n_jobs: int | None = None,
+    progress: Callable[[float], object] | None = None,
+) -> tuple[list[Tree], NDArray[np.uint32] | None]:
+    """A tree for each seed, and the order of the rows that an `Urn` needs.
+
+    Each tree draws ``draws`` rows, or for None takes them all. ``balanced`` gives the classes of
+    each tree's draws the same total weight.
+    """
+
+@final
+class Urn:
+    """Repeats the draws of `fit_forest`, given the order that it returned and its weights."""
+
+    def __new__(
+        cls, order: NDArray[np.uint32], rows: int, weights: NDArray[np.float64] | None
+    ) -> Urn: ...
+    def counts(self, draws: int, seed: int) -> NDArray[np.uint32]:
+        """How often the tree of this seed drew each row."""
+
 def row_keys(
     table: _Table,
     features: list[int],

@@ -3,6 +3,7 @@
 #![expect(clippy::too_many_arguments, reason = "these are Python signatures")]
 
 mod cross_validation;
+mod forest;
 
 use std::sync::OnceLock;
 
@@ -129,5 +130,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(split_gains, module)?)?;
     module.add_function(wrap_pyfunction!(fit_shard, module)?)?;
+    forest::register(module)?;
     cross_validation::register(module)
 }

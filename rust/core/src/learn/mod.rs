@@ -1,11 +1,15 @@
 //! The learning methods, each of which grows trees from a dataset.
 
+mod bootstrap;
 mod cross_validation;
 mod fit;
+mod forest;
 mod gains;
 #[cfg(feature = "kernels")]
 pub mod kernels;
 
+pub use bootstrap::{Bootstrap, Urn};
 pub use cross_validation::*;
 pub use fit::{fit, fit_shard};
+pub use forest::{GrownForest, fit_forest};
 pub use gains::{Cut, split_gains};
