@@ -71,6 +71,8 @@ class _Params(TypedDict):
     monotonic: NotRequired[list[int]]
     categorical: NotRequired[list[int]]
     category_penalty: NotRequired[float]
+    # The effort and the objective.
+    lookahead: NotRequired[tuple[float, Literal["impurity", "error"]] | None]
     seed: NotRequired[int]
     strategy: NotRequired[_Strategy]
 

@@ -105,6 +105,9 @@ class DecisionTreeClassifierCV(CrossValidated, DecisionTreeClassifier):
         categorical_features: Any = "from_dtype",
         category_penalty: float = 1.5,
         shrinkage: float | str = "auto",
+        search: str = "greedy",
+        effort: float = 1,
+        objective: str = "impurity",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -148,6 +151,9 @@ class DecisionTreeRegressorCV(CrossValidated, DecisionTreeRegressor):
         categorical_features: Any = "from_dtype",
         category_penalty: float = 1.5,
         shrinkage: float | str = "auto",
+        search: str = "greedy",
+        effort: float = 1,
+        objective: str = "impurity",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:

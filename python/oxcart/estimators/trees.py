@@ -45,6 +45,9 @@ class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):  # ty
         categorical_features: Any = "from_dtype",
         category_penalty: float = 1.5,
         shrinkage: float = 0.0,
+        search: str = "greedy",
+        effort: float = 1,
+        objective: str = "impurity",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -84,6 +87,9 @@ class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):  # type:
         categorical_features: Any = "from_dtype",
         category_penalty: float = 1.5,
         shrinkage: float = 0.0,
+        search: str = "greedy",
+        effort: float = 1,
+        objective: str = "impurity",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:

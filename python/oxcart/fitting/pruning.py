@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,13 +27,15 @@ from oxcart.fronts.model import Model
 from oxcart.model.schema import Schema
 
 if TYPE_CHECKING:
-    from oxcart._core import _Table, _Targets
+    from oxcart._core import _Params, _Table, _Targets
 
 Results = dict[str, NDArray[Any]]
 
 _SHRINKAGES = (0.0, 1.0, 3.0, 10.0, 20.0, 50.0, 100.0, 300.0, 1000.0)
 # With more rows than this, tiny leaves cost much time to grow and add next to nothing.
 _LARGE_TABLE = 100_000
+# The least and the most leaves that a look-ahead search is given, unless the user sets a limit.
+_SEARCHED_LEAVES = (16, 64)
 # Equal losses may differ in their last digits, being sums in different orders.
 _ROUNDING = 1e-12
 
@@ -133,15 +135,32 @@ def fit_pruned(
 
     counted = n_rows if weights is None else int(np.count_nonzero(weights))
     sizes = leaf_sizes(settings, counted if settings.min_samples_leaf == "auto" else n_rows)
-    return choose(
-        _grow(problem, sizes, folds, settings.n_jobs, progress),
-        [HeldOut(table, targets, weights, rows) for _, rows in folds],
-        schema,
-        settings,
-        rule=rule,
-        scoring=scoring,
-        training=HeldOut(table, targets, weights, np.arange(n_rows, dtype=np.uint32)),
-    )
+    held_out = [HeldOut(table, targets, weights, rows) for _, rows in folds]
+    training = HeldOut(table, targets, weights, np.arange(n_rows, dtype=np.uint32))
+
+    def grow(sizes: list[int], span: tuple[float, float], **changes: Any) -> list[Candidate]:
+        changed = problem._replace(params=cast("_Params", problem.params | changes))
+        return _grow(changed, sizes, folds, settings.n_jobs, _part_of(progress, *span))
+
+    def best(candidates: list[Candidate], rule: str | None = rule) -> Pruned:
+        return choose(
+            candidates, held_out, schema, settings, rule=rule, scoring=scoring, training=training
+        )
+
+    if not settings.looks_ahead:
+        return best(grow(sizes, (0, 1)))
+
+    # Growing no tree refuses at once what the search cannot take.
+    grow([], (0, 0), max_leaf_nodes=settings.max_leaf_nodes or 2)
+    # The greedy trees are cheap. They settle the leaf size, and suggest how large a tree to seek.
+    greedy = best(grow(sizes, (0, 0.1), lookahead=None), rule or "min")
+    sizes, rivals = [greedy.min_samples_leaf], [greedy.candidate] if rule else []
+    budget = settings.max_leaf_nodes or int(np.clip(2 * greedy.model.n_leaves, *_SEARCHED_LEAVES))
+    found = grow(sizes, (0.1, 0.7), max_leaf_nodes=budget)
+    # A part of the best large tree is not the best small one, so search at the chosen size too.
+    if 2 < (leaves := best(found).model.n_leaves) < found[0].whole.n_leaves:
+        found += grow(sizes, (0.7, 1), max_leaf_nodes=leaves)
+    return best(rivals + found)
 
 
 def checked_scoring(scoring: str | None, settings: Settings) -> str:
@@ -233,6 +252,10 @@ def _grow(
     all_rows: Fold = (None, np.empty(0, np.uint32))
     trees = iter(_core.grow_folds(*problem, sizes, [all_rows, *folds], n_jobs, progress))
     return [Candidate(size, next(trees), [next(trees) for _ in folds]) for size in sizes]
+
+
+def _part_of(progress: Progress, start: float, end: float) -> Progress:
+    return progress and (lambda done: progress(start + done * (end - start)))
 
 
 def _repeats(held_out: Sequence[HeldOut]) -> float:

@@ -60,6 +60,11 @@ class Settings(NamedTuple):
         return self
 
     @property
+    def looks_ahead(self) -> bool:
+        """Whether the search is for the best tree as a whole."""
+        return bool(self.search == "lookahead")
+
+    @property
     def classifies(self) -> bool:
         """Whether the criterion is one for classes."""
         return self.criterion in CLASS_CRITERIA
@@ -90,6 +95,7 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
         "monotonic": _monotonic(settings.monotonic_cst, schema),
         "categorical": [at for at, column in enumerate(columns) if column.kind == "category"],
         "category_penalty": float(settings.category_penalty),
+        "lookahead": (float(settings.effort), settings.objective) if settings.looks_ahead else None,
         "seed": seed if draws else 0,
     }
 

@@ -60,7 +60,7 @@ pub fn fit(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<PyTree> {
     let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
-    runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
+    runtime::run(py, n_jobs, params::steps(steps, &params), progress.as_ref(), |control| {
         oxcart::fit(&data, &params, control)
     })
     .map(PyTree)

@@ -1,6 +1,6 @@
 //! Reading the parameters of a fit from a dict.
 
-use oxcart::{Criterion, Monotonic, Params, Scoring, Splitter, Strategy};
+use oxcart::{Criterion, Lookahead, Monotonic, Objective, Params, Scoring, Splitter, Strategy};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -29,6 +29,9 @@ pub fn read(settings: &Bound<'_, PyDict>) -> PyResult<Params> {
             }
             "categorical" => params.categorical = value.extract()?,
             "category_penalty" => params.category_penalty = value.extract()?,
+            "lookahead" => {
+                params.lookahead = value.extract::<Option<_>>()?.map(lookahead).transpose()?
+            }
             "seed" => params.seed = value.extract()?,
             "strategy" => params.strategy = strategy(value.cast()?)?,
             other => return Err(unknown("parameter", other)),
@@ -59,6 +62,20 @@ pub fn scoring(name: &str) -> PyResult<Scoring> {
         "neg_mean_poisson_deviance" => Scoring::Poisson,
         other => return Err(unknown("scoring", other)),
     })
+}
+
+/// The steps of a fit that would take `greedy` of them. A search can be long on any table.
+pub fn steps(greedy: usize, params: &Params) -> usize {
+    params.lookahead.map_or(greedy, |_| usize::MAX)
+}
+
+fn lookahead((effort, objective): (f64, String)) -> PyResult<Lookahead> {
+    let objective = match objective.as_str() {
+        "impurity" => Objective::Impurity,
+        "error" => Objective::Error,
+        other => return Err(unknown("objective", other)),
+    };
+    Ok(Lookahead { effort, objective })
 }
 
 fn splitter(name: &str) -> PyResult<Splitter> {

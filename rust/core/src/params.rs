@@ -38,6 +38,15 @@ pub enum Monotonic {
     Decreasing,
 }
 
+/// A search for the best tree as a whole, under the limits on its leaves and depth.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Lookahead {
+    /// How much work to do, as a multiple of the default.
+    pub effort: f64,
+    /// What to reduce.
+    pub objective: crate::Objective,
+}
+
 /// Forces choices that are otherwise made for speed. None of them changes the tree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Strategy {
@@ -82,6 +91,8 @@ pub struct Params {
     pub categorical: Vec<usize>,
     /// What a category's split is charged for each level past the fourth; 0 is plain CART.
     pub category_penalty: f64,
+    /// Look ahead, instead of taking the best split of each node in turn.
+    pub lookahead: Option<Lookahead>,
     /// Seeds the draws of `max_features` and [`Splitter::Random`].
     pub seed: u64,
     /// For tests and benchmarks.
@@ -104,6 +115,7 @@ impl Default for Params {
             monotonic: Vec::new(),
             categorical: Vec::new(),
             category_penalty: 0.0,
+            lookahead: None,
             seed: 0,
             strategy: Strategy::default(),
         }

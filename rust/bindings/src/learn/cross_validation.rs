@@ -58,7 +58,7 @@ fn grow_folds(
         Ok(Fold { train, held_out: held_out.as_slice()? })
     });
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    let steps = steps.saturating_mul(folds.len() * leaf_sizes.len());
+    let steps = params::steps(steps, &params).saturating_mul(folds.len() * leaf_sizes.len());
     let trees = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
         oxcart::grow_folds(&data, &params, &leaf_sizes, &folds, control)
     })?;

@@ -1,5 +1,6 @@
 //! A whole fit: check, sort, grow, prune.
 
+use super::lookahead;
 use crate::Dataset;
 use crate::data::sample::Sample;
 use crate::grow::{AllGather, Job, planned_work};
@@ -14,7 +15,7 @@ const SORT_LEVELS: u64 = 6;
 /// The same rows give the same tree in any order and on any number of threads.
 pub fn fit(data: &Dataset, params: &Params, control: &Control) -> Result<Tree> {
     let (sample, index) = prepare_all(data, params, 1, control)?;
-    finish(Job::new(data, &sample, params, control)?, index)
+    finish(data, Job::new(data, &sample, params, control)?, index)
 }
 
 /// Fits the tree that [`fit`] would, while holding only some of the columns.
@@ -41,8 +42,13 @@ pub fn fit_shard(
         let problem = "is not supported across shards".into();
         return Err(Error::Parameter { name: "max_features", problem });
     }
+    if params.lookahead.is_some() {
+        let problem = "is not supported across shards".into();
+        return Err(Error::Parameter { name: "search='lookahead'", problem });
+    }
     let (sample, index) = prepare(data, features, params, 1, control)?;
     finish(
+        data,
         Job { n_features, peers: Some(peers), ..Job::new(data, &sample, params, control)? },
         index,
     )
@@ -57,6 +63,7 @@ pub(super) fn prepare_all(
 ) -> Result<(Sample, SortedIndex)> {
     let n_features = data.table.shape()?.1;
     data.validate(params, n_features)?;
+    lookahead::validate(data, params)?;
     prepare(data, &memory::collect(0..n_features)?, params, trees, control)
 }
 
@@ -69,13 +76,14 @@ fn prepare(
 ) -> Result<(Sample, SortedIndex)> {
     let sample = Sample::new(data, params.criterion, control)?;
     let sorting = sample.len() as u64 * SORT_LEVELS;
-    control.plan(sorting + trees as u64 * planned_work(sample.len(), 0, params));
+    let search = lookahead::planned_work(sample.len(), params);
+    control.plan(sorting + trees as u64 * (planned_work(sample.len(), 0, params) + search));
     let index = SortedIndex::new(&data.table, features, &sample, params, control)?;
     control.advance(sorting);
     Ok((sample, index))
 }
 
-fn finish(job: Job, index: SortedIndex) -> Result<Tree> {
-    let tree = job.grow(index)?;
+fn finish(data: &Dataset, job: Job, index: SortedIndex) -> Result<Tree> {
+    let tree = lookahead::grow(data, job, index)?;
     if job.params.ccp_alpha > 0.0 { tree.prune(job.params.ccp_alpha) } else { Ok(tree) }
 }

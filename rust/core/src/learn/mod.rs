@@ -7,6 +7,7 @@ mod forest;
 mod gains;
 #[cfg(feature = "kernels")]
 pub mod kernels;
+mod lookahead;
 
 pub use bootstrap::{Bootstrap, Urn};
 pub use cross_validation::*;

@@ -31,6 +31,16 @@ pub fn charged(gain: f64, penalty: f64, levels: usize, chi_square: impl FnOnce()
     gain * (1.0 - charge / chi_square().max(f64::EPSILON)).max(-1e30)
 }
 
+/// Whether a split of so many levels is charged nothing.
+pub fn is_free(penalty: f64, levels: usize) -> bool {
+    penalty == 0.0 || levels <= FREE_LEVELS
+}
+
+/// Whether the charge takes all the gain of any split of so many levels and rows.
+pub fn is_hopeless(penalty: f64, levels: usize, rows: usize) -> bool {
+    penalty * levels.saturating_sub(FREE_LEVELS) as f64 >= rows as f64
+}
+
 /// A split's chi-square statistic, which is at most the number of rows.
 ///
 /// A row's residual is its weight times the distance of its target from the node's mean. Several

@@ -5,6 +5,7 @@ use crate::data::sample::Sample;
 use crate::grow::Job;
 use crate::index::ABSENT;
 use crate::learn::fit::prepare_all;
+use crate::learn::lookahead;
 use crate::{Control, Dataset, Params, Result, Tree, memory, parallel};
 
 /// Trees grow side by side while their tables hold no more cells than this in all.
@@ -63,7 +64,7 @@ pub fn grow_folds(
         }
         let sample = Sample::of_sorted(source, data, params.criterion)?;
         let index = index.subset(&new_ids, sample.len(), control)?;
-        Job::new(data, &sample, &params, control)?.grow(index)
+        lookahead::grow(data, Job::new(data, &sample, &params, control)?, index)
     };
     let tasks: Vec<_> =
         leaf_sizes.iter().flat_map(|&size| folds.iter().map(move |&fold| (size, fold))).collect();
