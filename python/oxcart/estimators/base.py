@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import copy
 import warnings
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn import get_config
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+from sklearn.utils.validation import check_is_fitted
 
 from oxcart import _core
 from oxcart.data.tables import has_names, shape_of, takes_numbers
@@ -27,44 +27,38 @@ from oxcart.progress import progress_bar
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
+    from oxcart.predictor import Predictor
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 # Fewer rows are routed in about the time that it takes to look up the limit on threads.
 _MANY_ROWS = 256
 
+Fitted = TypeVar("Fitted", bound="Predictor[Any]")
 
-class TreeEstimator:
-    """Overrides every method of scikit-learn's trees that would touch its tree code."""
+
+class Estimator(Generic[Fitted]):
+    """What trees and forests share. It overrides the methods that reach scikit-learn's trees."""
 
     max_features: float | str | None
     n_jobs: int | None
     verbose: int
-    model_: Model
+    model_: Fitted
     # The shape of a row that needs no encoding and no warning; None if no row is so.
     _plain_row_shape: tuple[int] | None = None
+    # Copies of the model in other forms. They are built on first use, and never pickled.
+    _COPIES: tuple[str, ...] = ("_sklearn_tree",)
 
     def _store(self, arguments: dict[str, Any]) -> None:
         del arguments["self"]
         vars(self).update(arguments)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. If this fails or is interrupted, the estimator stays as it was.
-
-        ``X`` is an array, a sparse matrix or a data frame. It is checked whatever ``check_input``
-        says, here and in every other method, since the checks cost next to nothing.
-        """
-        settings = checked_settings(self)
-        with progress_bar("Growing the tree", bool(self.verbose)) as progress:
-            model = fit_model(X, y, settings, sample_weight, progress)
-        return self._adopt(model)
-
-    def _adopt(self, model: Model, **attributes: Any) -> Self:
+    def _adopt(self, model: Fitted, **attributes: Any) -> Self:
         """Become the fitted estimator of ``model``."""
         schema = model.schema
         n_features = len(schema.columns)
         state = self.__dict__ | attributes | self._target_attributes(model)
-        state.pop("_sklearn_tree", None)
-        state.pop("feature_names_in_", None)
+        for name in ("feature_names_in_", *self._COPIES):
+            state.pop(name, None)
         if schema.named:
             state["feature_names_in_"] = np.array(model.feature_names, dtype=object)
         state.update(
@@ -79,7 +73,7 @@ class TreeEstimator:
         self.__dict__ = state
         return self
 
-    def _target_attributes(self, model: Model) -> dict[str, Any]:
+    def _target_attributes(self, model: Fitted) -> dict[str, Any]:
         return {}
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -96,7 +90,7 @@ class TreeEstimator:
 
     def __getstate__(self) -> dict[str, Any]:
         # With the model as bytes, the state holds only the plain types that skops can save.
-        state = {name: value for name, value in vars(self).items() if name != "_sklearn_tree"}
+        state = {name: value for name, value in vars(self).items() if name not in self._COPIES}
         if "model_" in state:
             _, (state["model_"],) = self.model_.__reduce__()
         return state
@@ -122,13 +116,10 @@ class TreeEstimator:
         return min(allowed, _core.thread_count(None))
 
     @property
-    def _model(self) -> Model:
-        try:
-            return self.model_
-        except AttributeError:
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
-            ) from None
+    def _model(self) -> Fitted:
+        if "model_" not in self.__dict__:
+            check_is_fitted(self)
+        return self.model_
 
     def _encode(self, X: Any) -> _Table:
         if (
@@ -163,24 +154,11 @@ class TreeEstimator:
         predicted = self.model_.predict_encoded(table, self._threads(table))
         return as_durations(predicted) if self.model_._durations else predicted
 
-    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
-        """The leaf that each row reaches."""
-        table = self._encode(X)
-        return self.model_.tree.apply(table, self._threads(table))
-
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse matrix, rows by nodes, with a 1 for each node that a row passes."""
         table = self._encode(X)
         paths = self.model_.decision_path_encoded(table, self._threads(table))
         return csr_array(paths) if get_config()["sparse_interface"] == "sparray" else paths
-
-    def get_depth(self) -> int:
-        """The most splits on a path from the root to a leaf."""
-        return self._model.depth
-
-    def get_n_leaves(self) -> int:
-        """The number of leaves."""
-        return self._model.n_leaves
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -193,6 +171,37 @@ class TreeEstimator:
         mask = np.array([c.kind in ("category", "ordered") for c in self._model.schema.columns])
         return mask if mask.any() else None
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in self.__dict__
+
+
+class TreeEstimator(Estimator[Model]):
+    """An estimator of one tree."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree. If this fails or is interrupted, the estimator stays as it was.
+
+        ``X`` is an array, a sparse matrix or a data frame. It is checked whatever ``check_input``
+        says, here and in every other method, since the checks cost next to nothing.
+        """
+        settings = checked_settings(self)
+        with progress_bar("Growing the tree", bool(self.verbose)) as progress:
+            model = fit_model(X, y, settings, sample_weight, progress)
+        return self._adopt(model)
+
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
+        """The leaf that each row reaches."""
+        table = self._encode(X)
+        return self.model_.tree.apply(table, self._threads(table))
+
+    def get_depth(self) -> int:
+        """The most splits on a path from the root to a leaf."""
+        return self._model.depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return self._model.n_leaves
+
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The ``ccp_alphas`` at which an unpruned tree loses a split, and its ``impurities``.
 
@@ -202,9 +211,6 @@ class TreeEstimator:
         unpruned = settings._replace(ccp_alpha=0.0, random_state=copy.copy(settings.random_state))
         alphas, impurities = fit_model(X, y, unpruned, sample_weight).pruning_path(distinct=False)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "model_" in self.__dict__
 
 
 def _per_output(classes: Any) -> list[Any]:

@@ -5,8 +5,9 @@ import textwrap
 from typing import TypeVar
 
 Estimator = TypeVar("Estimator", bound=type)
-
 # Each name's type and meaning.
+Entries = dict[str, tuple[str, str]]
+
 PARAMETERS = {
     "cv": (
         '"auto", int, scikit-learn splitter, or list of (train, test) indices',
@@ -102,7 +103,7 @@ PARAMETERS = {
     "verbose": ("int", "Show a progress bar while fitting, unless this is 0."),
 }
 
-_ATTRIBUTES = {
+ATTRIBUTES = {
     "model_": ("oxcart.Model", "The fitted tree, which explains, exports and saves itself."),
     "feature_importances_": ("ndarray", "Each column's share of the drop in impurity."),
     "n_features_in_": ("int", "The number of columns."),
@@ -130,24 +131,27 @@ _OF_CROSS_VALIDATION = {
 }
 
 
-def documented(estimator: Estimator) -> Estimator:
+def documented(
+    estimator: Estimator, meanings: Entries = PARAMETERS, fitted: Entries = ATTRIBUTES
+) -> Estimator:
     """Put the class's parameters and attributes into its docstring, before the examples."""
     if estimator.__doc__ is None:
         return estimator
-    defaults = estimator.__init__.__kwdefaults__  # type: ignore[misc]
+    _, *own = inspect.signature(estimator.__init__).parameters.values()  # type: ignore[misc]
+    defaults = {parameter.name: parameter.default for parameter in own}
     parameters = {
-        name: (f"{PARAMETERS[name][0]}, default={default!r}".replace("'", '"'), PARAMETERS[name][1])
+        name: (f"{meanings[name][0]}, default={default!r}".replace("'", '"'), meanings[name][1])
         for name, default in defaults.items()
     }
     attributes = dict(_OF_CROSS_VALIDATION if "cv" in defaults else {})
-    attributes |= (_OF_CLASSIFIERS if "class_weight" in defaults else {}) | _ATTRIBUTES
+    attributes |= (_OF_CLASSIFIERS if "class_weight" in defaults else {}) | fitted
     summary, heading, examples = inspect.cleandoc(estimator.__doc__).partition("Examples\n")
     sections = _section("Parameters", parameters) + _section("Attributes", attributes)
     estimator.__doc__ = summary + sections + heading + examples
     return estimator
 
 
-def _section(title: str, entries: dict[str, tuple[str, str]]) -> str:
+def _section(title: str, entries: Entries) -> str:
     lines = [title, "-" * len(title)]
     for name, (kind, text) in entries.items():
         lines.append(f"{name} : {kind}")

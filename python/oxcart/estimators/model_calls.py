@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.estimators.base import TreeEstimator
+from oxcart.estimators.base import Estimator, Fitted, TreeEstimator
+from oxcart.fronts.model import Model
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
     from oxcart.render.describe.rules import Rule
 
 
-class ModelCalls(TreeEstimator):
-    """Changing, explaining and exporting the fitted tree. A change gives a copy."""
+class SharedCalls(Estimator[Fitted]):
+    """The calls that a tree and a forest both have. A change gives a copy."""
 
     def _copy_with(self, model: Any, **parameters: float) -> Self:
         """A copy that holds ``model``. A cross-validated one records its choices as ``name_``."""
@@ -33,6 +34,45 @@ class ModelCalls(TreeEstimator):
             name + "_" * hasattr(self, f"{name}_"): value for name, value in parameters.items()
         }
         return copy.copy(self)._adopt(model, **named)
+
+    def with_shrinkage(self, shrinkage: float) -> Self:
+        """A copy with this hierarchical shrinkage in place of its own, without refitting."""
+        return self._copy_with(self._model.with_shrinkage(shrinkage), shrinkage=shrinkage)
+
+    def with_costs(self, costs: Costs | None) -> Self:
+        """A copy that predicts the class of the greatest cost times probability.
+
+        The costs belong to the fitted model, so fitting again drops them.
+        """
+        return self._copy_with(self._model.with_costs(costs))
+
+    def with_scores(self, scores: Iterable[Score]) -> Self:
+        """A copy whose model records these scores."""
+        return self._copy_with(self._model.with_scores(scores))
+
+    def predict_one(self, row: Row) -> Any:
+        """The prediction for a mapping or a sequence of plain Python values."""
+        return self._model.predict_one(row)
+
+    def predict_proba_one(self, row: Row) -> Any:
+        """A classifier's probabilities for one row."""
+        return self._model.predict_proba_one(row)
+
+    def encode_row(self, row: Row) -> list[float]:
+        """The floats that a tree sees of a row."""
+        return self._model.encode_row(row)
+
+    def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:
+        """Exact TreeSHAP values, shaped as the shap package shapes them."""
+        return self._model.shap_values(X, n_jobs or self._threads())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, which `oxcart.load` reads without scikit-learn."""
+        self._model.save(path)
+
+
+class ModelCalls(SharedCalls[Model], TreeEstimator):
+    """Changing, explaining and exporting the fitted tree. A change gives a copy."""
 
     def prune(
         self,
@@ -59,36 +99,9 @@ class ModelCalls(TreeEstimator):
         """A copy without the splits that cannot change a prediction."""
         return self._copy_with(self._model.simplify())
 
-    def with_shrinkage(self, shrinkage: float) -> Self:
-        """A copy with this hierarchical shrinkage in place of its own, without refitting."""
-        return self._copy_with(self._model.with_shrinkage(shrinkage), shrinkage=shrinkage)
-
-    def with_costs(self, costs: Costs | None) -> Self:
-        """A copy that predicts the class of the greatest cost times probability.
-
-        The costs belong to the fitted model, so fitting again drops them.
-        """
-        return self._copy_with(self._model.with_costs(costs))
-
-    def with_scores(self, scores: Iterable[Score]) -> Self:
-        """A copy whose model records these scores."""
-        return self._copy_with(self._model.with_scores(scores))
-
     def pruning_path(self, *, distinct: bool = True) -> tuple[NDArray[np.float64], ...]:
         """Rising alphas from 0, and the total impurity of the leaves that `prune` keeps at each."""
         return self._model.pruning_path(distinct=distinct)
-
-    def predict_one(self, row: Row) -> Any:
-        """The prediction for a mapping or a sequence of plain Python values."""
-        return self._model.predict_one(row)
-
-    def predict_proba_one(self, row: Row) -> Any:
-        """A classifier's probabilities for one row."""
-        return self._model.predict_proba_one(row)
-
-    def encode_row(self, row: Row) -> list[float]:
-        """The floats that the tree sees of a row."""
-        return self._model.encode_row(row)
 
     def row_path(self, row: Row) -> list[int]:
         """The nodes that one row passes, from the root to its leaf."""
@@ -97,10 +110,6 @@ class ModelCalls(TreeEstimator):
     def explain(self, row: Row) -> Explanation:
         """One row's path to its leaf, which prints as a line for each split."""
         return self._model.explain(row)
-
-    def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:
-        """Exact TreeSHAP values, shaped as the shap package shapes them."""
-        return self._model.shap_values(X, n_jobs or self._threads())
 
     def rules(self) -> list[Rule]:
         """A rule for each leaf, which prints as a sentence."""
@@ -135,10 +144,6 @@ class ModelCalls(TreeEstimator):
         return self._model.to_html(
             X, y, sample_weight, label=label, target=target, n_jobs=n_jobs or self._threads()
         )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, which `oxcart.load` reads without scikit-learn."""
-        self._model.save(path)
 
     def to_sql(
         self,

@@ -6,32 +6,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.estimators.base import Estimator, Fitted
 from oxcart.estimators.interop import Interop
 from oxcart.estimators.model_calls import ModelCalls
 from oxcart.estimators.partial_dependence import partial_dependence
 from oxcart.fronts.model import Model
 
 
-class Classifier(ModelCalls, Interop):
+class PredictsClasses(Estimator[Fitted]):
     """Classes and their probabilities."""
 
-    def _target_attributes(self, model: Model) -> dict[str, Any]:
+    def _target_attributes(self, model: Fitted) -> dict[str, Any]:
         classes = [np.array(target.classes, dtype=target.dtype) for target in model.schema.targets]
         if len(classes) == 1:
             return {"classes_": classes[0], "n_classes_": np.intp(len(classes[0]))}
         return {"classes_": classes, "n_classes_": np.array(list(map(len, classes)), dtype=np.intp)}
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
-        """Each class's share of the weight in each row's leaf; for several outputs, a list."""
+        """Rows by `classes_` of probabilities; for several outputs, a list of such arrays."""
         table = self._encode(X)
-        return self.model_.predict_proba_encoded(table, self.n_jobs)
-
-    def predict_proba_one(self, row: Any) -> Any:
-        """The probabilities for a mapping or a sequence of plain Python values."""
-        return self._model.predict_proba_one(row)
+        return self.model_.predict_proba_encoded(table, self._threads(table))
 
 
-class Regressor(ModelCalls, Interop):
+class PredictsNumbers(Estimator[Fitted]):
     """Numbers."""
 
     # scikit-learn's regressors have this attribute, and libraries that take either task read it.
@@ -47,6 +44,14 @@ class Regressor(ModelCalls, Interop):
                 stacklevel=3,
             )
         super()._store(arguments)
+
+
+class Classifier(PredictsClasses[Model], ModelCalls, Interop):
+    """A tree of classes."""
+
+
+class Regressor(PredictsNumbers[Model], ModelCalls, Interop):
+    """A tree of numbers."""
 
     def _compute_partial_dependence_recursion(
         self, grid: Any, target_features: Any
