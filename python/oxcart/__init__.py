@@ -20,8 +20,12 @@ __all__ = [
     "DecisionTreeRegressorCV",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "Forest",
     "Model",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "__version__",
     "export_graphviz",
     "export_text",
@@ -65,6 +69,12 @@ if TYPE_CHECKING:
     from sklearn.tree import BaseDecisionTree
 
     from oxcart.data.reading.table import read_table
+    from oxcart.ensemble import (
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
     from oxcart.estimators import (
         DecisionTreeClassifier,
         DecisionTreeClassifierCV,

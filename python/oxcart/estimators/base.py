@@ -77,7 +77,7 @@ class Estimator(Generic[Fitted]):
         return {}
 
     def __setattr__(self, name: str, value: Any) -> None:
-        fitted = vars(self).get("model_")
+        fitted: Any = vars(self).get("model_")
         if name == "model_" and type(value) is type(fitted) and fitted is not None:
             self._adopt(value)
         elif name == "classes_" and fitted and not _same_classes(value, vars(self).get(name)):

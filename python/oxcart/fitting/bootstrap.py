@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,13 @@ class Samples(NamedTuple):
         for bag, counts in zip(in_bag, self.counts(), strict=True):
             bag[:] = np.minimum(counts, 255)
         return in_bag
+
+    def of_trees(self, random_states: Sequence[object]) -> Self:
+        """The samples of these trees. One that is not from this fit counts as having every row."""
+        known = dict(zip(self.random_states.tolist(), self.draws.tolist(), strict=True))
+        states = [state if isinstance(state, Integral) else 0 for state in random_states]
+        draws = [known.get(state, 0) for state in random_states]
+        return self._replace(random_states=np.array(states, np.int64), draws=np.array(draws))
 
 
 def core_seeds(random_states: NDArray[np.int64]) -> Sequence[int]:

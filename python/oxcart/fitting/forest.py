@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from oxcart.fitting.validation import NONE, Allowed, number, require, whole
 from oxcart.fitting.weights import with_class_weights
 from oxcart.fronts.forest import Forest
 from oxcart.model.schema import Schema
+
+if TYPE_CHECKING:
+    from oxcart._core import _Table
 
 BOOLEAN = Allowed("a boolean", lambda x: isinstance(x, bool | np.bool_))
 BALANCING = ("balanced", "balanced_subsample")
@@ -45,10 +48,11 @@ class Bagging(NamedTuple):
 
 
 class GrownForest(NamedTuple):
-    """A forest, the rows that its trees drew, and y as rows by outputs of numbers or codes."""
+    """A forest, the rows that its trees drew, and X and y as the core read them."""
 
     model: Forest
     samples: Samples
+    table: _Table
     targets: NDArray[Any]
 
 
@@ -84,7 +88,7 @@ def fit_forest(
         *problem, core_seeds(states), draws or None, by_sample, settings.n_jobs, progress
     )
     # The weights may be the caller's own array, which can change later.
-    weights = None if order is None or problem.weights is None else problem.weights.copy()
+    weights = None if problem.weights is None else problem.weights.copy()
     samples = Samples(n_rows, order, weights, states, np.full(len(states), draws))
     if start is None:
         model = Forest(_core.Forest(trees), schema)
@@ -95,7 +99,7 @@ def fit_forest(
         model, samples = joined if trees else start[0], _after(start[1], samples)
     if settings.shrinkage != model.shrinkage:
         model = model.with_shrinkage(settings.shrinkage)
-    return GrownForest(model, samples, targets)
+    return GrownForest(model, samples, problem.table, targets)
 
 
 def _prepare(

@@ -1,0 +1,167 @@
+"""What every forest estimator does: fit, add trees, and answer from its `Forest`."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_is_fitted
+
+from oxcart.estimators.base import TreeEstimator
+from oxcart.estimators.forests import out_of_bag
+from oxcart.estimators.model_calls import SharedCalls
+from oxcart.estimators.parameters import checked_settings, sklearn_errors
+from oxcart.fitting.bootstrap import Samples
+from oxcart.fitting.forest import BALANCING, BOOLEAN, Bagging, fit_forest
+from oxcart.fitting.settings import Settings
+from oxcart.fitting.validation import NONE, Allowed, require, words
+from oxcart.fronts.forest import Forest, Importances
+from oxcart.progress import progress_bar
+
+_FUNCTION = Allowed("a function", callable)
+_BY_CLASS = Allowed("a dict, a list of dicts", lambda x: isinstance(x, dict | list))
+# The parameters that a forest hands on to its trees.
+TREE_PARAMETERS = (
+    "criterion",
+    "max_depth",
+    "min_samples_split",
+    "min_samples_leaf",
+    "min_weight_fraction_leaf",
+    "max_features",
+    "max_leaf_nodes",
+    "min_impurity_decrease",
+    "random_state",
+    "ccp_alpha",
+    "monotonic_cst",
+    "categorical_features",
+    "category_penalty",
+    "shrinkage",
+)
+
+
+class ForestEstimator(SharedCalls[Forest]):
+    """Overrides every method of scikit-learn's forests that would go through ``estimators_``."""
+
+    __metadata_request__predict = {"check_input": UNUSED}  # noqa: RUF012
+    __metadata_request__predict_proba = {"check_input": UNUSED}  # noqa: RUF012
+
+    n_estimators: int
+    bootstrap: bool
+    max_samples: float | None
+    oob_score: Any
+    warm_start: bool
+    class_weight: Any
+    estimator_params = TREE_PARAMETERS
+    _tree_class: type[TreeEstimator]
+    # The fields of `Samples`. skops saves a plain dict without being told to trust it.
+    _drawn: dict[str, Any]
+
+    @property
+    def estimator(self) -> Any:
+        """An unfitted tree of the kind that the forest grows."""
+        return self._tree_class()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
+
+        ``X`` is an array, a sparse matrix or a data frame. With ``bootstrap``, a row's
+        ``sample_weight`` sets its chance of being drawn.
+        """
+        settings, bagging = self._checked()
+        start = None
+        if self.warm_start and self.__sklearn_is_fitted__():
+            start = self.model_.with_costs(None), self._samples
+            if self.model_.n_trees == self.n_estimators:
+                warnings.warn(
+                    "Warm-start fitting without increasing n_estimators does not fit new trees.",
+                    stacklevel=2,
+                )
+                if not self.oob_score or hasattr(self, "oob_score_"):
+                    return self
+        with progress_bar("Growing the forest", bool(self.verbose)) as progress:
+            grown = fit_forest(
+                X, y, settings, sample_weight, progress, bagging=bagging, start=start
+            )
+        scored = out_of_bag.attributes(grown, self.oob_score, settings) if self.oob_score else {}
+        grown_with = {name: getattr(self, name) for name in TREE_PARAMETERS}
+        return self._adopt(
+            grown.model,
+            _drawn=grown.samples._asdict(),
+            _grown_with=grown_with | {"random_state": None},
+            **scored,
+        )
+
+    def _checked(self) -> tuple[Settings, Bagging]:
+        """The parameters of each tree, and of the forest."""
+        with sklearn_errors(self):
+            require("oob_score", self.oob_score, BOOLEAN, _FUNCTION)
+            require("warm_start", self.warm_start, BOOLEAN)
+            require("class_weight", self.class_weight, _BY_CLASS, *words(*BALANCING), NONE)
+            bagging = Bagging(self.n_estimators, self.bootstrap, self.max_samples).checked()
+        if self.oob_score and not self.bootstrap:
+            raise ValueError("Out of bag estimation only available if bootstrap=True.")
+        as_tree = copy.copy(self)
+        vars(as_tree).update(class_weight=None, splitter=self.estimator.splitter)
+        return checked_settings(as_tree)._replace(class_weight=self.class_weight), bagging
+
+    def _adopt(self, model: Forest, **attributes: Any) -> Self:
+        """Out-of-bag scores do not pass to a model that may predict otherwise."""
+        twin = copy.copy(self)
+        if "_drawn" in attributes or model.forest is not self.model_.forest:
+            for name in out_of_bag.ATTRIBUTES:
+                vars(twin).pop(name, None)
+        if "_drawn" not in attributes and model.n_trees != self.model_.n_trees:
+            attributes["_drawn"] = self._samples.of_trees([None] * model.n_trees)._asdict()
+        self.__dict__ = vars(super(ForestEstimator, twin)._adopt(model, **attributes))
+        return self
+
+    @property
+    def _samples(self) -> Samples:
+        check_is_fitted(self)
+        return Samples(**self._drawn)
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        """For each tree, the rows that it drew, in rising order and with their repeats."""
+        rows = np.arange(self._samples.n_rows, dtype=np.int32)
+        return [rows.repeat(counts) for counts in self._samples.counts()]
+
+    # scikit-learn's forests have these two, and libraries that extend them read them.
+    @property
+    def _sample_weight(self) -> Any:
+        return self._samples.weights
+
+    @property
+    def _n_samples_bootstrap(self) -> int | None:
+        return int(self._samples.draws[-1]) or None
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """Rows by trees: the leaf that each row reaches in each tree."""
+        table = self._encode(X)
+        return self.model_.forest.apply(table, self._threads(table)).reshape(-1, len(self))
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.int64]]:  # type: ignore[override]
+        """A sparse matrix with a 1 for each node that a row passes, and where each tree starts."""
+        return super().decision_path(X), np.array(self.model_.node_starts)
+
+    def oob_importances(
+        self, X: Any, y: Any, sample_weight: Any = None, *, seed: int = 0, n_jobs: int | None = None
+    ) -> Importances:
+        """Each column's permutation importance on the out-of-bag rows, with its standard error.
+
+        ``X`` and ``y`` must be the rows of the fit, in the same order. See
+        `oxcart.Forest.oob_importances`.
+        """
+        in_bag, n_jobs = self._samples.in_bag(), n_jobs or self._threads()
+        return self.model_.oob_importances(X, y, in_bag, sample_weight, seed=seed, n_jobs=n_jobs)
+
+    def to_onnx(self) -> Any:
+        """An ONNX model that predicts as the forest does."""
+        return self._model.to_onnx()
+
+    def __len__(self) -> int:
+        return self._model.n_trees
