@@ -92,7 +92,7 @@ def test_weights_count_and_are_not_a_feature(run):
     report = run.json("fit t.csv -t y --weight w --prune none")
     assert (list(report["columns"]), report["training"]["accuracy"]) == (["x"], 0.75)
     Path("t.csv").write_text("x,w,y\n1,1,a\n1,,b\n")
-    assert "Column 'w' holds a gap" in run.error("fit t.csv -t y --weight w")
+    assert "Column 'w' holds a missing value" in run.error("fit t.csv -t y --weight w")
 
 
 def test_identifiers_are_left_out_unless_asked_for(run):
@@ -140,11 +140,14 @@ def test_the_task(run, values, flags, classes):
         ("-t species --min-samples-split 1", "--min-samples-split must be a whole number of at"),
         ("-t species --max-depth two", "--max-depth must be a whole number of at least 1, not"),
         ("-t species --jobs 0", "--jobs must be"),
+        ("-t species --effort 2", "Add --leaves N"),
+        ("-t species --trees 9999999", "--trees must be a whole number from 1"),
+        ("-t species --trees 9 --leaves 4", "not both"),
         ("-t species --cv 1", "--cv must be"),
         ("-t species --prune none --shrinkage auto", "--shrinkage must be"),
         ("-t body_mass_g --scoring accuracy", "--scoring must be"),
         ("-t species --group island --time year", "not both"),
-        ("-t species --group sex", "'sex' has a gap, but each row needs a group"),
+        ("-t species --group sex", "'sex' lacks a value, but each row needs a group"),
         ("-t species --time island", "must be dates or numbers"),
         ("-t species --test 25", "not a file, or a share"),
         ("-t species --test absent.csv -o m.json", "absent.csv: No such file"),

@@ -73,6 +73,26 @@ def test_folds_score_each_row_by_a_tree_that_did_not_see_it(run, loans):
     assert found["standard_error"] == pytest.approx(results["cv_loss_se"][chosen])
 
 
+def test_the_folds_of_a_useless_tree_have_an_auc_of_a_half(run):
+    # Ranked together, rows of a fold that holds more of a class would get less of its probability.
+    pl.DataFrame({"x": [1] * 47, "y": ["a"] * 31 + ["b"] * 16}).write_csv("t.csv")
+    assert run.json("fit t.csv -t y")["cross_validated"]["auc"] == 0.5
+
+
+def test_a_test_file_that_is_learnt_from_gets_a_note(run, loans):
+    assert "new.csv is learnt from too" in run("fit '[on]*.csv' -t y --test new.csv").stderr
+    assert not run("fit old.csv -t y --test new.csv").stderr
+
+
+def test_leaves_finds_what_a_greedy_tree_misses_and_scores_it_on_folds(run):
+    a, b, noise = np.random.default_rng(0).integers(0, 2, (3, 600))
+    hint = np.where(np.arange(600) % 4, a ^ b, noise)
+    pl.DataFrame({"a": a, "b": b, "hint": hint, "y": a ^ b}).write_csv("t.csv")
+    assert run.json("fit t.csv -t y --max-leaf-nodes 4")["cross_validated"]["accuracy"] < 0.95
+    report = run.json("fit t.csv -t y --leaves 4")
+    assert (report["n_leaves"], report["cross_validated"]["accuracy"]) == (4, 1)
+
+
 def test_class_weights_do_not_weight_the_scores(run, loans):
     report = run.json("fit loans.csv -t y --drop w --weight w --class-weight good=1000")
     share = np.average(loans["y"] == "good", weights=loans["w"])

@@ -18,10 +18,13 @@ from oxcart.cli.tree_options import tree_options
 from oxcart.cli.values import level_orders, literal
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices
+from oxcart.fitting.forest import Bagging
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import CLASS_SCORINGS, NUMBER_SCORINGS, ParameterError, check
 
 _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
+# Parameters that another option sets too.
+_ALIASES = {"ccp_alpha": "prune", "max_leaf_nodes": "leaves", "n_estimators": "trees"}
 # Each option, and those that contradict it.
 _EXCLUSIVE = {
     "prune": ("ccp_alpha",),
@@ -77,6 +80,9 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
     "--leaves", metavar="N", type=click.IntRange(2), help="Search for the best tree of N leaves."
 )
 @click.option(
+    "--trees", metavar="N", type=click.IntRange(1), help="Grow a random forest of N trees."
+)
+@click.option(
     "--prune",
     type=literal,
     metavar="cv|none|ALPHA",
@@ -125,7 +131,9 @@ def fit(
     given = {name: value for name, value in options.items() if value is not None}
     try:
         request = _request(given, test if isinstance(test, float) else None)
-        test_file = HeldOutFile(test, reading, request.columns) if isinstance(test, Path) else None
+        test_file = None
+        if isinstance(test, Path):
+            test_file = HeldOutFile(test, data, reading, request.columns)
         if scheduler is None:
             fitted = fit_locally(data, reading, request)
         else:
@@ -133,10 +141,8 @@ def fit(
 
             fitted = fit_on_cluster(data, reading, request, scheduler)
     except ParameterError as error:
-        flag = "--prune" if error.name == "ccp_alpha" and "prune" in given else None
-        raise click.UsageError(
-            f"{flag or terminal.flag_of(error.name)} {error.typed_problem}."
-        ) from None
+        name = alias if (alias := _ALIASES.get(error.name, "")) in given else error.name
+        raise click.UsageError(f"{terminal.flag_of(name)} {error.typed_problem}.") from None
     if test_file:
         fitted.scored["test"] = test_file.score(fitted.model)
     shown_class = chosen_label(fitted.model, label)
@@ -161,6 +167,8 @@ def _request(given: dict[str, Any], test_share: float | None) -> Request:
     parameters = {"random_state": 0} | picked(Settings._fields - pairs.keys())
     if "leaves" in given:
         parameters = {"search": "lookahead", "max_leaf_nodes": given["leaves"]} | parameters
+    if parameters.get("search") != "lookahead" and picked(["effort", "objective"]):
+        raise click.UsageError("--effort and --objective steer a search. Add --leaves N.")
     prune = given.get("prune")
     if isinstance(prune, int | float):
         parameters["ccp_alpha"] = prune
@@ -174,6 +182,10 @@ def _request(given: dict[str, Any], test_share: float | None) -> Request:
         validation = {"cv": "auto", "rule": rule} | picked(["cv", "rule", "scoring"])
         parameters = {"min_samples_leaf": "auto", "shrinkage": "auto"} | parameters
         check("cv", validation["cv"])
+    elif "trees" in given:
+        Bagging(given["trees"]).checked()
+        if not test_share and (ignored := next(iter(picked(["group", "time"])), None)):
+            terminal.note(f"Out-of-bag scores ignore --{ignored}. Add --test 0.25 to follow it.")
     elif unused := picked(["cv", "rule", "scoring", *(() if test_share else ("group", "time"))]):
         flags_text = " or ".join(map(terminal.flag_of, unused))
         terminal.note(f"This fit is not cross-validated, so no folds follow {flags_text}.")

@@ -6,6 +6,7 @@ from oxcart.cli.models import AnyModel, with_reading
 from oxcart.cli.request import Plan
 from oxcart.cli.scoring import Scored
 from oxcart.fitting import Pruned
+from oxcart.fronts.forest import Importances
 from oxcart.model.schema import Reading, Score
 
 
@@ -21,13 +22,15 @@ class Fitted(NamedTuple):
     pruned: Pruned | None
     scored: dict[str, Scored]
     """By the `Score.source` of the rows: "train", "cv", "oob" or "test"."""
+    oob_importances: Importances | None = None
 
     def with_recorded_scores(self) -> AnyModel:
         """The model as it is saved."""
         scores = []
-        for source, (tally, _, error) in self.scored.items():
-            baseline = tally.baseline()
-            for name, value in tally.scores().items():
+        for source, scored in self.scored.items():
+            tally, values = scored.tally, scored.scores()
+            baseline, error = tally.baseline(), values.pop("standard_error", None)
+            for name, value in values.items():
                 if value is not None:
                     figures = baseline[name], error if name in ("accuracy", "r2") else None
                     rest = (figure and _rounded(name, figure) for figure in figures)

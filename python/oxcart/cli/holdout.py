@@ -1,6 +1,6 @@
 """The test rows of ``oxcart fit --test``: a share of the table, or a file of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
@@ -12,6 +12,7 @@ import polars as pl
 from oxcart.cli import terminal
 from oxcart.cli.file_options import open_table
 from oxcart.cli.models import AnyModel
+from oxcart.cli.paths import is_input
 from oxcart.cli.scoring import Scored, require_rows, score_file
 from oxcart.data.preparation import Labels
 from oxcart.data.reading.advice import TableError, quoted
@@ -58,13 +59,17 @@ def _dealt(X: pl.DataFrame, labels: Labels, settings: Settings, share: float) ->
 class HeldOutFile:
     """The file of ``--test FILE``. It is opened before the fit, so that a mistake shows early."""
 
-    def __init__(self, path: Path, reading: ReadOptions, columns: ColumnChoices) -> None:
+    def __init__(
+        self, path: Path, training: Sequence[Path], reading: ReadOptions, columns: ColumnChoices
+    ) -> None:
         self._path = path
         # Line numbers belong to the training file.
         self._reading = replace(reading, drop_lines=())
         with self._naming():
             self._file = open_table(path, self._reading)
             self._file.names.find(columns.target)
+        if seen := next((own for own in self._file.paths if is_input(own, training)), None):
+            terminal.note(f"{seen} is learnt from too, so the test scores flatter the model.")
         self._weight = columns.weight
         if self._weight and not self._file.names.matches(self._weight):
             terminal.note(f"{path} has no column {quoted(self._weight)}, so its rows weigh alike.")

@@ -1,15 +1,19 @@
 """A model in brief."""
 
+from pathlib import Path
+
 import numpy as np
 
 from oxcart.cli.models import AnyModel
+from oxcart.fronts.forest import Importances
 from oxcart.fronts.model import Model
+from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.outline import outline
-from oxcart.render.describe.wording import counted, percent, printable
+from oxcart.render.describe.wording import counted, percent, printable, quantity
 
-_MOST_NODES = 81
-_DEEPEST = 12
+_MOST_NODES = 99
+_MOST_NODES_OF_TOP = 31
 _MOST_LEVELS = 6
 _MOST_IMPORTANCES = 10
 
@@ -45,12 +49,22 @@ def describe_model(model: AnyModel) -> dict[str, object]:
     }
 
 
-def importance_lines(model: AnyModel) -> list[str]:
-    """The columns that remove the most impurity, with their shares."""
+def importance_lines(model: AnyModel, shuffled: Importances | None = None) -> list[str]:
+    """The columns that remove the most impurity, or that a forest misses most when shuffled."""
     shares = model.feature_importances
-    ranked = [at for at in np.argsort(-shares, kind="stable")[:_MOST_IMPORTANCES] if shares[at] > 0]
-    lines = [f"{percent(shares[at]):>8}  {printable(model.feature_names[at])}" for at in ranked]
-    return ["The most important columns:", *lines] if lines else []
+    order = np.argsort(-(shuffled.mean if shuffled else shares), kind="stable")
+    ranked = order[shares[order] > 0][:_MOST_IMPORTANCES]
+    if not len(ranked):
+        return []
+    table = [[printable(model.feature_names[at]), percent(shares[at])] for at in ranked]
+    headings = ["most important columns", "share of gain"]
+    if shuffled:
+        target = model.schema.targets[0]
+        scale, error = (1e-12, "squared seconds") if target.is_duration else (1, "squared error")
+        headings.append(f"{'balanced error' if target.classes else error} added if shuffled")
+        for cells, mean in zip(table, shuffled.mean[ranked] * scale, strict=True):
+            cells.append(f"{mean:z.2%}" if target.classes else quantity(mean))
+    return aligned([headings, *table])
 
 
 def tree_text(
@@ -61,18 +75,18 @@ def tree_text(
     return outline(model, max_depth, max_levels, label) + "".join(f"{note}\n" for note in notes)
 
 
-def short_tree(model: Model, label: object) -> str:
-    """As much of the tree as fits on a screen or two."""
-    depth = _depth_that_fits(model)
-    text = tree_text(model, depth, label, _MOST_LEVELS)
-    if depth < model.depth:
-        text += (
-            f"(Down to depth {depth} of {model.depth}. `oxcart show MODEL` prints all, and "
-            "`--leaves N` finds a smaller tree.)\n"
-        )
-    return text
-
-
-def _depth_that_fits(model: Model) -> int:
-    nodes_down_to = np.bincount(model.nodes.depth)[: _DEEPEST + 1].cumsum()
-    return int(np.count_nonzero(nodes_down_to <= _MOST_NODES)) - 1
+def short_tree(model: Model, label: object, saved: Path | None) -> str:
+    """A tree that fits on two screens, or else its top and its most important columns."""
+    if len(model.nodes) <= _MOST_NODES:
+        return tree_text(model, None, label, _MOST_LEVELS)
+    nodes_down_to = np.bincount(model.nodes.depth).cumsum()
+    depth = int(np.count_nonzero(nodes_down_to <= _MOST_NODES_OF_TOP)) - 1
+    remedy = "`oxcart show`" if saved else "Save it with -o, and `oxcart show`"
+    return "\n".join(
+        [
+            tree_text(model, depth, label, _MOST_LEVELS)
+            + f"(The top {depth} levels. {remedy} prints all. --leaves N finds a smaller tree.)\n",
+            *importance_lines(model),
+            "",
+        ]
+    )

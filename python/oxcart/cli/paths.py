@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,6 +30,15 @@ def rereadable(data: Path) -> Path:
     return copy
 
 
+def is_input(file: Path, inputs: Sequence[Path]) -> bool:
+    """Whether ``file`` is among some files, folders, patterns or standard input."""
+    named = [given for given in inputs if str(given) != "-"]
+    sources = find_files(named) if named else []
+    if len(named) < len(inputs) and _STANDARD_INPUT.exists():
+        sources.append(_STANDARD_INPUT)
+    return any(map(file.samefile, sources))
+
+
 def check_output(output: Path | None, *inputs: Path) -> None:
     """Fail before the work starts, if ``output`` is an input or cannot be written."""
     if output is None:
@@ -37,13 +47,8 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise click.UsageError("-o takes a file's name. Without it, results go to standard output.")
     if not output.exists() and not output.resolve().parent.is_dir():
         raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
-    if output.is_file():
-        files = [given for given in inputs if str(given) != "-"]
-        sources = find_files(files) if files else []
-        if len(files) < len(inputs) and _STANDARD_INPUT.exists():
-            sources.append(_STANDARD_INPUT)
-        if any(map(output.samefile, sources)):
-            raise ValueError(f"{output} is an input of this command. Choose another output.")
+    if output.is_file() and is_input(output, inputs):
+        raise ValueError(f"{output} is an input of this command. Choose another output.")
     if (output.is_file() or not output.exists()) and not os.access(
         output.resolve().parent, os.W_OK
     ):

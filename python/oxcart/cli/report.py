@@ -1,5 +1,6 @@
 """What ``oxcart fit`` prints."""
 
+import math
 import textwrap
 from collections import defaultdict
 from pathlib import Path
@@ -11,7 +12,6 @@ from oxcart.cli.fitted import Fitted
 from oxcart.cli.models import AnyModel
 from oxcart.cli.overview import describe_model, importance_lines, short_tree, size_text
 from oxcart.cli.scoring import Scored
-from oxcart.evaluation import Scores
 from oxcart.fronts.model import Model
 from oxcart.render.describe.scores import scores_table, scores_text
 from oxcart.render.describe.wording import counted, printable
@@ -35,9 +35,14 @@ def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
         lines.append(f"Held out {counted(held_out, 'row')} to test on.")
     lines += [_task_text(fitted), ""]
     if isinstance(model, Model):
-        lines += [short_tree(model, label), f"Tree: {size_text(model)}{_pruning_text(fitted)}."]
+        lines += [
+            short_tree(model, label, output),
+            f"Tree: {size_text(model)}{_pruning_text(fitted)}.",
+        ]
     else:
-        lines += [*importance_lines(model), "", f"Forest: {size_text(model)}."]
+        if important := importance_lines(model, fitted.oob_importances):
+            lines += [*important, ""]
+        lines.append(f"Forest: {size_text(model)}.")
     lines += map(_wrapped, _verdicts(fitted))
     lines += _score_lines(fitted)
     if output:
@@ -49,13 +54,14 @@ def fit_summary(fitted: Fitted, output: Path | None) -> dict[str, object]:
     """The report for ``--json``."""
     pruned, settings, scored = fitted.pruned, fitted.plan.settings, fitted.scored
     chosen = pruned or settings
-    scores = {source: _scores(scored[source]) if source in scored else None for source in _SOURCES}
+    scores = {source: scored[source].scores() if source in scored else None for source in _SOURCES}
     return {
         "rows": scored["train"].tally.rows,
         "rows_without_target": fitted.rows_without_target,
         "test_rows": scored["test"].tally.rows if "test" in scored else None,
         "columns_left_out": fitted.left_out,
         **describe_model(fitted.model),
+        "oob_importances": _importance_summary(fitted),
         "ccp_alpha": chosen.ccp_alpha,
         "min_samples_leaf": chosen.min_samples_leaf,
         "folds": pruned.n_folds if pruned and pruned.n_folds else None,
@@ -66,15 +72,24 @@ def fit_summary(fitted: Fitted, output: Path | None) -> dict[str, object]:
     }
 
 
+def _importance_summary(fitted: Fitted) -> dict[str, object] | None:
+    if fitted.oob_importances is None:
+        return None
+    # JSON has no NaN, which is the standard error of a single tree.
+    means, errors = (
+        [figure if math.isfinite(figure) else None for figure in figures.tolist()]
+        for figures in fitted.oob_importances
+    )
+    return {
+        name: {"mean": mean, "standard_error": error}
+        for name, mean, error in zip(fitted.model.feature_names, means, errors, strict=True)
+    }
+
+
 def _wrapped(text: str, indent: str = "") -> str:
     return textwrap.fill(
         text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
-
-
-def _scores(scored: Scored) -> Scores:
-    error = {} if scored.error is None else {"standard_error": scored.error}
-    return scored.tally.scores() | error
 
 
 def _best_source(fitted: Fitted) -> str:
@@ -87,16 +102,16 @@ def _score_lines(fitted: Fitted) -> list[str]:
     tally, duration = scored[source].tally, fitted.model.schema.targets[0].is_duration
     n_folds = fitted.pruned.n_folds if fitted.pruned else 0
     basis = {
-        "test": f"{counted(tally.rows, 'row')} that it never saw",
+        "test": counted(tally.rows, "row"),
         "cv": f"{n_folds} folds" if n_folds > 1 else f"{counted(tally.rows, 'row')} held out",
-        "oob": "each row by the trees that did not see it",
+        "oob": f"{counted(tally.rows, 'row')}, by the trees that did not draw them",
         "train": "on the rows that it learnt from",
     }[source] + ", weighted" * tally.weighted
-    scores = _scores(scored[source])
+    scores = scored[source].scores()
     main = ("accuracy", "r2", "auc", "rmse", "standard_error")
     headline = scores_text({name: scores[name] for name in main if name in scores}, duration)
     columns = {
-        title + " (weighted)" * scored[own].tally.weighted: scored[own].tally.scores()
+        title + " (weighted)" * scored[own].tally.weighted: scored[own].scores()
         for own, title in _SOURCES.items()
         if own in scored
     }
@@ -105,14 +120,27 @@ def _score_lines(fitted: Fitted) -> list[str]:
 
 
 def _verdicts(fitted: Fitted) -> list[str]:
-    """What a reader might otherwise take for a fault."""
+    """What a reader might otherwise take for a fault, or overlook."""
     model, pruned = fitted.model, fitted.pruned
-    if not isinstance(model, Model):
-        return []
-    if model.n_leaves == 1:
+    if isinstance(model, Model) and model.n_leaves == 1:
         if pruned and pruned.n_folds and len(pruned.results["n_leaves"]) > 1:
             return ["No split beat the baseline on held-out rows, so every row is predicted alike."]
         return ["No split was possible, so every row is predicted alike."]
+    return _one_label(model) if isinstance(model, Model) else _rows_never_out_of_bag(fitted.scored)
+
+
+def _rows_never_out_of_bag(scored: dict[str, Scored]) -> list[str]:
+    rows = scored["train"].tally.rows
+    unscored = rows - (scored["oob"].tally.rows if "oob" in scored else 0)
+    if unscored < rows / 100 or "test" in scored:
+        return []
+    return [
+        f"The out-of-bag scores lack {counted(unscored, 'row')} that every tree drew, or that had "
+        "no weight. --test 0.25 scores a fair sample."
+    ]
+
+
+def _one_label(model: Model) -> list[str]:
     classes, nodes = model.schema.targets[0].classes, model.nodes
     if classes is None or model.costs:
         return []

@@ -27,6 +27,7 @@ class Request:
     costs: tuple[str, ...]
     test_share: float | None
     trees: int | None
+    """The size of a forest, or None for one tree."""
 
 
 class Plan(NamedTuple):
@@ -49,12 +50,14 @@ def plan_fit(labels: Labels, roles: Roles, request: Request) -> tuple[Labels, Pl
         if task != "classification":
             raise ValueError(f"{option} is for classification, but the task is regression.")
         if (option, *given) == ("--class-weight", "balanced"):
-            return "balanced"
+            # Drawing rows by their class's weight would leave no row of a rare class out of bag.
+            return "balanced_subsample" if request.trees else "balanced"
         return by_class(option, given, labels.y.unique().sort().to_list())
 
     signs = request.monotonic_cst
     settings = Settings(
         criterion="gini" if task == "classification" else "squared_error",
+        max_features="sqrt" if request.trees and task == "classification" else None,
         class_weight=for_each_class("--class-weight", request.class_weight),
         monotonic_cst=by_column("--monotonic-cst", signs, roles.features) if signs else None,
     )._replace(**request.parameters)

@@ -1,11 +1,9 @@
-"""Scoring a model on the rows of a file, and on the rows that its folds held out."""
+"""Scoring a model on the rows of a file."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from oxcart.cli.models import AnyModel
 from oxcart.data.preparation import as_target, check_weights, is_present
@@ -13,17 +11,19 @@ from oxcart.data.reading.advice import quoted
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.files import Progress, TableFile
 from oxcart.data.reading.text import as_text
-from oxcart.evaluation import Tally
-from oxcart.fitting import Pruned
+from oxcart.evaluation import Scores, Tally
 from oxcart.model.schema import Column, Target
 
 
 class Scored(NamedTuple):
-    """A model's results on some rows. ``error`` is the standard error of the accuracy or R²."""
+    """A model's results on some rows. ``extra`` scores join or replace those of the tally."""
 
     tally: Tally
     rows_without_target: int = 0
-    error: float | None = None
+    extra: Scores | None = None
+
+    def scores(self) -> Scores:
+        return self.tally.scores() | (self.extra or {})
 
 
 def score_file(
@@ -66,41 +66,6 @@ def require_rows(scored: Scored) -> Scored:
     if not scored.tally.rows:
         raise ValueError("No row has a value in the target column, so there is nothing to score.")
     return scored
-
-
-def score_folds(model: AnyModel, pruned: Pruned, weighted: bool) -> Scored:
-    """Score each fold's tree, pruned as ``model`` is, on the rows that the fold held out."""
-    rows, predictions = pruned.predict_held_out()
-    _, targets, all_weights, _ = pruned.held_out[0]
-    true = (targets[0] if isinstance(targets, tuple) else targets)[rows, 0]
-    target, weights = model.schema.targets[0], np.ones(len(rows))
-    if weighted and all_weights is not None:
-        # Class weights steer the fit, but the scores count each row as the table does.
-        factors = np.take(target.class_weights, true) if target.class_weights else 1.0
-        weights = all_weights[rows] / factors
-    tally, shares = Tally(model), weights / weights.sum()
-    y = (
-        true.astype(target.dtype)
-        if target.classes is None
-        else pl.Series(target.classes).gather(true)
-    )
-    tally.add_predictions(predictions, y, weights if weighted else None)
-    if target.classes is None:
-        losses, scale = np.square(predictions[:, 0] - true), np.square(true - shares @ true)
-    else:
-        losses, scale = tally.output.decide(predictions) != true, np.ones(len(rows))
-    return Scored(tally, error=_error_of_ratio(losses, scale, shares))
-
-
-@np.errstate(all="ignore")
-def _error_of_ratio(above: NDArray[Any], below: NDArray[Any], shares: NDArray[Any]) -> float | None:
-    """The standard error of a ratio of two weighted means, by the delta method.
-
-    1 - R² is such a ratio. An outlier raises both its parts, so it counts less than in either.
-    """
-    ratio = (shares @ above) / (shares @ below)
-    error = float(np.linalg.norm(shares * (above - ratio * below) / (shares @ below)))
-    return error if np.isfinite(error) else None
 
 
 def _target_column(name: str, target: Target) -> Column:

@@ -67,7 +67,9 @@ def prepare_labels(table: pl.DataFrame, roles: Roles) -> Labels:
         check_weights(weights)
     for column, role in ((groups, "a group"), (times, "a time")):
         if column is not None and not is_present(column).all():
-            raise ValueError(f"Column {quoted(column.name)} has a gap, but each row needs {role}.")
+            raise ValueError(
+                f"Column {quoted(column.name)} lacks a value, but each row needs {role}."
+            )
     if times is not None and not (
         times.dtype.is_numeric() or times.dtype.is_temporal() or times.name in roles.ordered
     ):
@@ -101,9 +103,12 @@ def prepare_features(columns: Iterable[pl.Series], roles: Roles, has_target: pl.
         if not (is_stated or roles.listed) and (reason := _reason_to_leave_out(column, roles)):
             left_out[name] = reason
             continue
-        kept.append(_filtered(column, has_target))
         if is_stated or is_text(column):
             categorical.append(name)
+        if column.dtype == pl.String:
+            # Codes take a quarter of the memory, and are found once for the fit and its scores.
+            column = column.cast(pl.Categorical(pl.Categories.random()))
+        kept.append(_filtered(column, has_target))
     return Features(pl.DataFrame(kept), categorical, left_out)
 
 
@@ -122,7 +127,7 @@ def check_weights(weights: pl.Series) -> None:
     floats = weights.cast(pl.Float64)
     bad = weights.filter(~(floats.is_finite() & (floats >= 0)).fill_null(False))
     if len(bad):
-        found = "a gap" if bad[0] is None else bad[0]
+        found = "a missing value" if bad[0] is None else bad[0]
         raise ValueError(f"Column {name} holds {found}, but each row needs a weight of 0 or more.")
 
 

@@ -17,7 +17,8 @@ from oxcart.cli.cluster.table import Files, Findings, Outcome
 from oxcart.cli.fitted import Fitted, finished
 from oxcart.cli.models import AnyModel
 from oxcart.cli.request import Request, offering_drop
-from oxcart.cli.scoring import Scored, score_file, score_folds
+from oxcart.cli.resampling import score_folds
+from oxcart.cli.scoring import Scored, score_file
 from oxcart.dask.driver import ClusterFit
 from oxcart.dask.graph import join_anywhere
 from oxcart.dask.learning import fit_model, fit_pruned

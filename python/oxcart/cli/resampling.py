@@ -1,0 +1,96 @@
+"""Scoring each training row by trees that did not see it: out of fold, or out of bag."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oxcart.cli.models import AnyModel
+from oxcart.cli.scoring import Scored
+from oxcart.data.preparation import Labels
+from oxcart.evaluation import Tally
+from oxcart.fitting import Pruned, Settings
+from oxcart.fitting.forest import GrownForest
+from oxcart.fitting.weights import Weights, sample_weights
+from oxcart.fronts.forest import Importances
+
+
+def score_folds(model: AnyModel, pruned: Pruned, weighted: bool) -> Scored:
+    """Score each fold's tree, pruned as ``model`` is, on the rows that the fold held out."""
+    rows, predictions = pruned.predict_held_out()
+    _, targets, all_weights, _ = pruned.held_out[0]
+    true = (targets[0] if isinstance(targets, tuple) else targets)[rows, 0]
+    class_weights, weights = model.schema.targets[0].class_weights, None
+    if weighted and all_weights is not None:
+        # Class weights steer the fit, but the scores count each row as the table does.
+        weights = all_weights[rows] / (np.take(class_weights, true) if class_weights else 1.0)
+    return _score(model, predictions, true, weights, [len(fold.rows) for fold in pruned.held_out])
+
+
+def score_out_of_bag(
+    model: AnyModel, grown: GrownForest, X: pl.DataFrame, labels: Labels, settings: Settings
+) -> tuple[Scored, Importances] | None:
+    """The out-of-bag scores and permutation importances, unless every tree drew every row."""
+    forest, in_bag, n_jobs = grown.model, grown.samples.in_bag(), settings.n_jobs
+    predictions = forest.oob_predict(X, in_bag, n_jobs).reshape(X.height, -1)
+    if predictions.dtype.kind == "m":
+        predictions = predictions / np.timedelta64(1, "us")
+    weights = sample_weights(labels.weights, X.height)
+    is_scored = ~np.isnan(predictions[:, 0])
+    rows = np.flatnonzero(is_scored if weights is None else is_scored & (weights > 0))
+    if not len(rows):
+        return None
+    true = grown.targets[:, 0]
+    own_weights = None if weights is None else weights[rows]
+    scored = _score(model, predictions[rows], true[rows], own_weights, [len(rows)])
+    if settings.classifies:
+        # The plain error rate hardly moves, or even falls, when a rare event's best predictor is
+        # shuffled. So each class gets the same total weight.
+        totals = np.bincount(true, weights)
+        weights = (1 if weights is None else weights) / np.where(totals, totals, 1)[true]
+    return scored, forest.oob_importances(X, labels.y, in_bag, weights, n_jobs=n_jobs)
+
+
+def _score(
+    model: AnyModel,
+    predictions: NDArray[Any],
+    true: NDArray[Any],
+    weights: Weights | None,
+    fold_sizes: Sequence[int],
+) -> Scored:
+    """The rows come fold by fold. ``true`` holds numbers, or positions among the classes."""
+    target = model.schema.targets[0]
+    y = pl.Series(target.classes).gather(true) if target.classes else true.astype(target.dtype)
+    tally, areas, sizes = Tally(model), [], []
+    for size, end in zip(fold_sizes, np.cumsum(fold_sizes).tolist(), strict=True):
+        rows = slice(end - size, end)
+        own_weights = None if weights is None else weights[rows]
+        fold = Tally(model).add_predictions(predictions[rows], y[rows], own_weights)
+        tally.merge(fold)
+        if (area := fold.scores().get("auc")) is not None:
+            areas.append(area)
+            sizes.append(size)
+
+    shares = np.full(len(true), 1 / len(true)) if weights is None else weights / weights.sum()
+    if target.classes is None:
+        losses, scale = np.square(predictions[:, 0] - true), np.square(true - shares @ true)
+        return Scored(tally, extra={"standard_error": _error_of_ratio(losses, scale, shares)})
+    is_wrong = tally.output.decide(predictions) != true
+    error = _error_of_ratio(is_wrong, np.ones(len(true)), shares)
+    # Ranking all folds' rows together would understate the AUC: a fold that holds out more of a
+    # class learns from less of it, and so gives those very rows a lower probability.
+    auc = float(np.average(areas, weights=sizes)) if areas else None
+    return Scored(tally, extra={"auc": auc, "standard_error": error})
+
+
+@np.errstate(all="ignore")
+def _error_of_ratio(above: NDArray[Any], below: NDArray[Any], shares: NDArray[Any]) -> float | None:
+    """The standard error of a ratio of two weighted means, by the delta method.
+
+    1 - R² is such a ratio. An outlier raises both its parts, so it counts less than in either.
+    """
+    ratio = (shares @ above) / (shares @ below)
+    error = float(np.linalg.norm(shares * (above - ratio * below) / (shares @ below)))
+    return error if np.isfinite(error) else None
