@@ -1,16 +1,17 @@
 """Runs the examples of the README and of every page under docs/, and follows their links."""
 
-import os
 import re
+import shlex
 import shutil
-import subprocess
-import sysconfig
 from itertools import pairwise
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from click.testing import CliRunner
 from markdown_it import MarkdownIt
+
+from oxcart.cli import oxcart
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
@@ -23,22 +24,13 @@ def tokens_of(page):
 
 def run_transcript(transcript):
     """Runs each `$ oxcart` line. It must succeed, unless the page shows it printing an error."""
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     for entry in re.split(r"^\$ ", transcript.replace("\\\n", " "), flags=re.MULTILINE):
         command, _, shown = entry.partition("\n")
         if not command.startswith("oxcart"):
             continue
-        done = subprocess.run(
-            ["bash", "-c", command],
-            env={**os.environ, "PATH": path},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
+        done = CliRunner().invoke(oxcart, shlex.split(command)[1:], catch_exceptions=False)
         shows_error = bool(re.search(r"^error\b", shown, flags=re.IGNORECASE | re.MULTILINE))
-        assert (done.returncode != 0) == shows_error, f"{command}\n{done.stdout}{done.stderr}"
-        assert "Traceback" not in done.stderr
+        assert (done.exit_code != 0) == shows_error, f"{command}\n{done.output}"
 
 
 @each_page

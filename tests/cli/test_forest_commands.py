@@ -6,8 +6,7 @@ import pytest
 from sklearn import metrics
 
 import oxcart
-from oxcart.fitting import Settings
-from oxcart.fitting.forest import Bagging, fit_forest
+from oxcart.ensemble import RandomForestClassifier, RandomForestRegressor
 
 
 @pytest.fixture
@@ -17,29 +16,32 @@ def forest(run):
 
 
 @pytest.mark.parametrize(
-    ("target", "settings", "name", "oracle"),
+    ("target", "kind", "name", "oracle"),
     [
-        ("island", Settings(max_features="sqrt"), "accuracy", metrics.accuracy_score),
-        ("body_mass_g", Settings("squared_error"), "r2", metrics.r2_score),
+        ("island", RandomForestClassifier, "accuracy", metrics.accuracy_score),
+        ("body_mass_g", RandomForestRegressor, "r2", metrics.r2_score),
     ],
 )
 def test_each_row_is_scored_by_the_trees_that_did_not_draw_it(
-    run, penguins, target, settings, name, oracle
+    run, penguins, target, kind, name, oracle
 ):
     table = penguins.drop_nulls(target).with_columns(w=pl.int_range(pl.len()) % 3)
     table.write_csv("t.csv")
     report = run.json(f"fit t.csv -t {target} --weight w --trees 6 -o forest")
     X, y, w = table.drop(target, "w"), table[target].to_numpy(), table["w"].to_numpy()
-    twin = fit_forest(X, y, settings._replace(random_state=0), w, bagging=Bagging(6))
-    assert np.array_equal(oxcart.load("forest").apply(X), twin.model.apply(X))
+    fitted = kind(6, random_state=0).fit(X, y, w)
+    twin = fitted.model_
+    assert np.array_equal(oxcart.load("forest").apply(X), twin.apply(X))
 
-    is_out = twin.samples.in_bag() == 0
+    is_out = (
+        np.array([np.bincount(own, minlength=len(y)) for own in fitted.estimators_samples_]) == 0
+    )
     rows = is_out.any(axis=0) & (w > 0)
-    if settings.classifies:
-        shares = np.einsum("tr,trc->rc", is_out, [t.predict_proba(X) for t in twin.model.trees])
-        predicted = twin.model.classes[shares[rows].argmax(axis=1)]
+    if kind is RandomForestClassifier:
+        shares = np.einsum("tr,trc->rc", is_out, [t.predict_proba(X) for t in twin.trees])
+        predicted = twin.classes[shares[rows].argmax(axis=1)]
     else:
-        values = np.array([tree.predict(X) for tree in twin.model.trees])
+        values = np.array([tree.predict(X) for tree in twin.trees])
         predicted = np.average(values[:, rows], axis=0, weights=is_out[:, rows])
     expected = oracle(y[rows], predicted, sample_weight=w[rows])
     assert report["out_of_bag"][name] == pytest.approx(expected)

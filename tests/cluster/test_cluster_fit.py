@@ -65,6 +65,15 @@ def test_parameters(client, parameters):
     assert_same_as_local(client, DecisionTreeClassifier(**parameters), features(table), table.label)
 
 
+def test_a_column_of_random_codes_wins_only_without_the_penalty(client):
+    codes = np.random.default_rng(0).integers(0, 150, len(TABLE))
+    table = uneven(TABLE.assign(noise=[f"n{code}" for code in codes]))
+    for penalty, wins in (({}, False), ({"category_penalty": 0}, True)):
+        tree = DecisionTreeClassifier(max_depth=2, **penalty)
+        assert_same_as_local(client, tree, features(table), table.label)
+        assert (tree.feature_importances_[-1] > 0) == wins
+
+
 def test_partitions_whose_types_differ(client):
     frames = [
         {"number": [1, 2, 3], "word": pd.Categorical(["z", "y", "z"]), "note": [None] * 3},
