@@ -51,6 +51,7 @@ def workbook(**sheets):
 
 
 FORMATS = {
+    "gzip": gzip.compress(CSV),
     "bzip2": bz2.compress(CSV),
     "xz": lzma.compress(CSV),
     "zstd": zstd.compress(CSV),
@@ -68,7 +69,7 @@ FORMATS = {
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_each_format_gives_the_table_under_any_name(read, name):
-    assert_frame_equal(read(FORMATS[name], "table [1]"), TABLE, rel_tol=1e-14, abs_tol=0)
+    assert_frame_equal(read(FORMATS[name], "table [1].json"), TABLE, rel_tol=1e-14, abs_tol=0)
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -90,6 +91,7 @@ def test_a_truncated_file_is_refused(read, name):
         (b"<!DOCTYPE html>\n<html>", "web page"),
         (zipped({"train.csv": CSV, "test.csv": CSV}), "'train.csv', 'test.csv'"),
         (b'{"x": {"0": 1, "1": 2}}', "orient='records'"),
+        (b'{"count": 2, "rows": [{"x": 1}, {"x": 2}]}', "flat records"),
         (b'{"x": NaN}\n', "no NaN"),
         (bytes(range(256)), "no table"),
     ],

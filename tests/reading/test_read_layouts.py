@@ -125,6 +125,18 @@ def test_a_broken_row_is_named_and_can_be_dropped(read, small_blocks, row, probl
     assert read(text, drop_lines=[line])["a"].to_list() == [1] * (before + 1) + [4, 6]
 
 
+def test_one_remedy_drops_all_the_notes_under_a_table(read):
+    text = CLEAN + "\nSource: a census\n(3 rows)\n"
+    with pytest.raises(ValueError, match=r"drop_lines=\[6, 7\]"):
+        read(text)
+    assert_frame_equal(read(text, drop_lines=[6, 7]), EXPECTED)
+
+
+def test_one_very_long_row_among_short_ones_is_named(read):
+    with pytest.raises(ValueError, match="Line 20002 has 100,001 fields"):
+        read("a,b\n" + "1,2\n" * 20_000 + "," * 100_000 + "3\n")
+
+
 def test_short_rows_can_be_padded(read):
     assert read("a,b,c\n1,2,3\n4,5\n", pad_rows=True).row(1) == (4, 5, None)
 

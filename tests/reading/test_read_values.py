@@ -49,6 +49,9 @@ pytestmark = pytest.mark.filterwarnings("error")
         (["1B", "2B", "SS"], ["1B", "2B", "SS"]),
         (["8:05", "23:59:07.5", ""], [time(8, 5), time(23, 59, 7, 500_000), None]),
         (["12:05 AM", "1:05:09 p.m."], [time(0, 5), time(13, 5, 9)]),
+        (["9 AM", "12am", "3:30pm"], [time(9), time(0), time(15, 30)]),
+        (["16:10", "16:10", "21:9"], ["16:10", "16:10", "21:9"]),
+        (["1/2024", "Sept. 2024"], [date(2024, 1, 1), date(2024, 9, 1)]),
         (["2:00:01", "26:00:00"], [timedelta(hours=2, seconds=1), timedelta(hours=26)]),
         (["4:13", "1:02:03"], [timedelta(seconds=253), timedelta(seconds=3723)]),
         (["1:23.5", "-0:00:05"], [timedelta(seconds=83.5), timedelta(seconds=-5)]),
@@ -136,6 +139,26 @@ def test_units_are_text_until_asked(column):
         column(["1.5kg", "2g"], numeric=["x"])
 
 
+def test_a_multiple_is_not_mixed_with_a_unit(column):
+    with pytest.warns(UserWarning, match="'5k'.*as missing"):
+        assert column(["800m", "5k"], numeric=["x"]).to_list() == [800, None]
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["1h {}m", "PT{}M5S", "Jan-{}", "{}-Jan", "$1.{} million", "08:{}Z", "2024-01-31 08:{} EST"],
+)
+def test_quantities_in_an_unknown_form_are_not_text_in_silence(column, form):
+    with pytest.warns(UserWarning, match="Line 2 has .* read as text"):
+        assert column(map(form.format, range(10, 40))).dtype == pl.String
+
+
+@pytest.mark.parametrize("form", ["{} Main Street", "{}e9f0c", "Mary {}", "Room {}", "{}C"])
+def test_text_that_starts_like_a_value_is_text_without_comment(column, form):
+    cells = [form.format(n).replace("C", "CD"[n % 2]) for n in range(10, 40)]
+    assert column(cells).to_list() == cells
+
+
 def test_one_leading_zero_does_not_make_categories_silently(column):
     with pytest.warns(UserWarning, match="Line 3 has '05'"):
         assert column(["7", "05", "12"]).dtype == pl.String
@@ -160,6 +183,7 @@ def test_markers_can_be_added_and_removed(column):
         *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31-01-2024"),
         *("1/31/24", "31 Jan 2024", "31 January 2024", "Jan 31, 2024", "31-Jan-24"),
         *("31-01-24", "1-31-24", "31JAN2024", "Jan-31-2024", "Wednesday, Jan. 31st, 2024"),
+        "2024-Jan-31",
     ],
 )
 def test_dates(column, cell):
@@ -209,7 +233,10 @@ def test_a_date_that_does_not_fit_is_named(column, cells):
 @pytest.mark.parametrize(
     "cells",
     [
-        [f"PC {n}" if n % 4 == 0 else str(30_000 + n) for n in range(200)],
+        *(
+            [(form if n % 4 == 0 else "{}").format(30_000 + n) for n in range(200)]
+            for form in ("PC {}", "c-{}", "{}a", "{}-2")
+        ),
         ["0", "1", "2", "0", "0", "1", "0", "2", "0", "3+"] * 20,
     ],
 )
@@ -219,7 +246,7 @@ def test_a_real_share_of_codes_among_digits_makes_text(column, small_blocks, cel
         assert column(cells).fill_null("NA").to_list() == cells
 
 
-@pytest.mark.parametrize("stray", ["<5", "unknown"])
+@pytest.mark.parametrize("stray", ["<5", "unknown", "about 5", "5kg"])
 def test_a_quantity_with_frequent_words_is_still_refused(column, stray):
     with pytest.raises(ValueError, match=f"Line 2 has '{stray}'"):
         column([stray] * 20 + list(range(5, 100)))

@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from oxcart.data.reading.text import is_text
+
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|(serial|row|record|sl|sr)[\W_]*(no|nr|num|number)?\.?"
     r"|rowid|rownames|index|no\.?|#|unnamed(: 0|_1)|__index_level_0__)|.*[a-z](Id|ID)"
@@ -22,8 +24,8 @@ def identifier_reason(column: pl.Series) -> str | None:
     counts_from_start = column.dtype.is_numeric() and column.head(2).to_list() in ([0, 1], [1, 2])
     if counts_from_start and count == len(column) and (column.diff() == 1).all():
         return "row numbers"
-    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    if not (is_text or (is_named and column.dtype.is_numeric() and is_whole(column.drop_nulls()))):
+    is_key = is_named and column.dtype.is_numeric() and is_whole(column.drop_nulls())
+    if not (is_key or is_text(column)):
         return None
     # Repeats among the first rows usually settle the question without a look at the rest.
     most_repeats = (1 - _LEAST_DISTINCT_SHARE) * len(column)

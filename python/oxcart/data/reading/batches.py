@@ -6,8 +6,9 @@ from typing import NamedTuple
 import polars as pl
 
 from oxcart.data.reading.advice import ColumnError, LayoutError, Remedy, TableWarning, quoted
+from oxcart.data.reading.blocks import prefetched
 from oxcart.data.reading.extra_rows import Totals
-from oxcart.data.reading.files import Progress, TableFile
+from oxcart.data.reading.files import Progress, Rows, TableFile
 from oxcart.data.reading.known import KnownColumns, has_kind
 from oxcart.data.reading.names import listed
 from oxcart.data.reading.plain import PlainValues
@@ -72,9 +73,13 @@ def read_batches(
 
     plain = PlainValues([name for name in columns if not columns[name].levels], file.interpreter)
     reader = KnownColumns(columns, file.interpreter, file.numeric)
-    for rows in file.rows(list(dict.fromkeys([*columns, *keep])), judge, progress, keep_empty=True):
+
+    def typed(rows: Rows) -> Batch:
         cells = rows.cells.to_dict()
         cast = {name: c for name, c in plain.cast(rows).items() if has_kind(c, columns[name])}
         values = reader.read(pl.DataFrame(cells | cast), rows.place)
-        yield Batch(values, pl.DataFrame([cells[name] for name in keep]))
+        return Batch(values, pl.DataFrame([cells[name] for name in keep]))
+
+    names = list(dict.fromkeys([*columns, *keep]))
+    yield from prefetched(map(typed, file.rows(names, judge, progress, keep_empty=True)))
     reader.report_unseen()

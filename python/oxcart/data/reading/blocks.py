@@ -15,6 +15,7 @@ from oxcart.data.reading.records import Records, read_lines, read_records
 from oxcart.model.spelling import PADDING
 
 BLOCK_CHARACTERS = 8 << 20
+MOST_LINES_OFFERED = 20
 _TYPED_BLOCK_CELLS = 1 << 21
 # Each block costs a little per column, so a table with more columns than this takes longer ones.
 _WIDE = 1000
@@ -32,14 +33,15 @@ class Block(NamedTuple):
     def filter(self, keep: pl.Series) -> "Block":
         return Block(self.cells.filter(keep), self.lines.filter(keep), self.done)
 
-    def filled_rows(self) -> pl.Series:
-        """Whether each row of text holds more than separators."""
-        filled = pl.repeat(False, self.cells.height, eager=True)
-        for column in self.cells:
-            filled |= (column.str.strip_chars(PADDING) != "").fill_null(False)
-            if filled.all():
-                break
-        return filled
+
+def filled_rows(cells: pl.DataFrame) -> pl.Series:
+    """Whether each row of text holds more than separators."""
+    filled = pl.repeat(False, cells.height, eager=True)
+    for column in cells:
+        filled |= (column.str.strip_chars(PADDING) != "").fill_null(False)
+        if filled.all():
+            break
+    return filled
 
 
 def typed_blocks(source: Source, names: Sequence[str]) -> Iterator[Block]:
@@ -58,13 +60,12 @@ def typed_blocks(source: Source, names: Sequence[str]) -> Iterator[Block]:
 def text_blocks(source: Source, layout: Layout, options: ReadOptions) -> Iterator[Block]:
     """Every row but the blank lines. Unpacking, tokenising and the caller's work overlap."""
     size = BLOCK_CHARACTERS * min(1 + len(layout.names) // _WIDE, 8)
-    pieces = _prefetched(read_lines(source, options, layout.first_line - 1, size))
-    records = _prefetched(read_records(pieces, layout.separator))
-    total = source.path.stat().st_size
-    return _prefetched(_checked(some, layout, options, total) for some in records)
+    pieces = prefetched(read_lines(source, options, layout.first_line - 1, size))
+    records = prefetched(read_records(pieces, layout.separator, layout.names))
+    return (_checked(some, layout, options, source.path.stat().st_size) for some in records)
 
 
-def _prefetched(items: Iterator[Item]) -> Iterator[Item]:
+def prefetched(items: Iterator[Item]) -> Iterator[Item]:
     """The same items, each made in another thread while the one before it is in use."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
@@ -75,27 +76,28 @@ def _prefetched(items: Iterator[Item]) -> Iterator[Item]:
 
 def _checked(records: Records, layout: Layout, options: ReadOptions, total: int) -> Block:
     """The records as rows. Only empty fields may be too many, and only unnamed ones too few."""
-    names, widths, lines = layout.names, records.widths, records.lines
-    cells = records.cells(names, layout.separator)
-    block = Block(cells, pl.Series(lines), min(records.position / total, 1))
+    (cells, lines, widths, position), names = records, layout.names
     is_left_out = np.isin(lines, list(options.drop_lines))
     if (widths != len(names)).any():
-        is_filled = block.filled_rows().to_numpy()
+        is_filled = filled_rows(cells).to_numpy()
         is_left_out |= ~is_filled & (widths == 1)
         named = (place for place, name in enumerate(names, 1) if name not in layout.unnamed)
-        is_broken = is_filled & (
-            widths < (0 if options.pad_rows else max(named, default=len(names)))
-        )
-        is_broken |= widths - records.empty_last_fields(layout.separator) > len(names)
+        fewest = 0 if options.pad_rows else max(named, default=len(names))
+        is_broken = (is_filled & (widths < fewest)) | (widths > cells.width)
+        if cells.width > len(names):
+            is_broken |= filled_rows(cells[:, len(names) :]).to_numpy()
+            cells = cells[:, : len(names)]
         if is_broken.any():
-            row = is_broken.argmax()
-            raise _wrong_width(int(lines[row]), int(widths[row]), layout)
+            raise _wrong_width(lines[is_broken].tolist(), int(widths[is_broken][0]), layout)
+    block = Block(cells, pl.Series(lines), min(position / total, 1))
     return block.filter(pl.Series(~is_left_out)) if is_left_out.any() else block
 
 
-def _wrong_width(line: int, width: int, layout: Layout) -> LayoutError:
+def _wrong_width(lines: list[int], width: int, layout: Layout) -> LayoutError:
+    line, *others = lines[:MOST_LINES_OFFERED]
     finding = f"Line {line} has {counted(width, 'field')}, but the table has {len(layout.names)}."
-    remedies = [Remedy("drop_lines", [line], "to leave the line out")]
+    which = "such lines" if others else "the line"
+    remedies = [Remedy("drop_lines", [line, *others], f"to leave {which} out")]
     if width < len(layout.names):
         return LayoutError(finding, *remedies, Remedy("pad_rows", True, "if short rows are right"))
     if line == layout.first_line:

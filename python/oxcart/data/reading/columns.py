@@ -89,7 +89,8 @@ class Interpreter:
         values = cells.values
         if unit := self._one_unit(cells, numbers.units(values)) or self.units.get(cells.name):
             values = values.str.strip_suffix(unit).str.strip_chars()
-        parsed = self.numbers(cells, values)
+        # Beside 800m, 5k is in another unit.
+        parsed = self.numbers(cells, values, multiples=not unit)
         if (failed := cells.failed(parsed)).any():
             self.notify(cells.read_as_missing(failed))
         return parsed

@@ -12,6 +12,7 @@ _ONE_ORDER = {
     r"\d\d? [A-Za-z]{3,9} \d{4}": "%d %B %Y",
     r"\d\d? [A-Za-z]{3,9} \d\d": "%d %B %y",
     r"[A-Za-z]{3,9} \d\d? \d{4}": "%B %d %Y",
+    r"\d{4} [A-Za-z]{3,9} \d\d?": "%Y %B %d",
     r"[A-Za-z]{3,9} \d{4}": "%B %Y",
 }
 _EITHER_ORDER = {
@@ -62,6 +63,8 @@ def _spaced(dates: pl.Series) -> pl.Series:
         .str.replace(r"(\d)(?:st|nd|rd|th)?,? (\w)", "$1 $2")
         .str.replace(r"[-/ ]?([A-Za-z]{3,9})[-/ .,]*(\d+)-?", " $1 $2 ")
         .str.replace_all(" +", " ")
+        .str.replace("(?i)sept ", "Sep ")
+        .str.replace(r"^(\d\d?)/((?:19|20)\d\d)$", "$2-$1-1")
         .str.strip_chars()
     )
 
@@ -108,7 +111,8 @@ def _since_midnight(values: pl.Series) -> pl.Series:
 
 
 def _fields(values: pl.Series) -> pl.DataFrame:
-    fields = values.str.extract_groups(_CLOCK).struct.unnest()
+    with_minutes = values.str.replace(r"(?i)^(\d\d?) ?([ap]\.?m)", "$1:00 $2")
+    fields = with_minutes.str.extract_groups(_CLOCK).struct.unnest()
     return fields.with_columns(
         pl.col("days", "first", "second", "third").cast(pl.Int64),
         pl.col("fraction").str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64),

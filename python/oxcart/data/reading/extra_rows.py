@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from oxcart.data.reading.advice import LayoutError, Remedy, quoted
-from oxcart.data.reading.blocks import Block
+from oxcart.data.reading.blocks import MOST_LINES_OFFERED, Block
 from oxcart.data.reading.numbers import MAY_BE_A_VALUE
 
 _LABEL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
@@ -21,7 +21,7 @@ def check_headers(block: Block, is_first: bool) -> None:
         copies = copies.filter(copies.cells[name] == name)
         if copies.cells.is_empty():
             break
-    lines = copies.lines.head(20).to_list() if block.cells.width > 1 else []
+    lines = copies.lines.head(MOST_LINES_OFFERED).to_list() if block.cells.width > 1 else []
     if is_first and _starts_with_labels(block.cells[:10_000, :_MOST_COLUMNS_COMPARED]):
         lines = [block.lines[0]]
     if lines:

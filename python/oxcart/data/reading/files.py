@@ -10,7 +10,7 @@ import polars as pl
 
 from oxcart.data.forks import require_polars_threads
 from oxcart.data.reading.advice import ColumnError, Notify, TableError, TableWarning, counted
-from oxcart.data.reading.blocks import Block, text_blocks, typed_blocks
+from oxcart.data.reading.blocks import Block, filled_rows, text_blocks, typed_blocks
 from oxcart.data.reading.cells import Place
 from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.extra_rows import Totals, check_headers, find_totals
@@ -144,7 +144,7 @@ class _OneFile:
             return
         last, waiting, inside, left_out = None, 0, 0, 0
         for block in text_blocks(self.source, self.layout, self.options):
-            filled = block.filled_rows()
+            filled = filled_rows(block.cells)
             kept = filled.cum_max(reverse=True) if keep_empty else filled
             if filled.any():
                 while waiting:

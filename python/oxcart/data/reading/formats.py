@@ -43,7 +43,6 @@ _FORMATS = {
     "JSON lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
 }
-_SUFFIXES = {".json": "JSON", ".jsonl": "JSON lines", ".ndjson": "JSON lines"}
 _FOREIGN_FORMATS = {
     "a Stata file": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0",
     "an SPSS file": rb"\$FL[23]",
@@ -71,7 +70,7 @@ class Source:
             start = stream.read(1 << 16)
             if foreign := _match(_FOREIGN_FORMATS, start):
                 raise FormatError(f"The file is {foreign}. Save the table as CSV or Parquet.")
-            self.format = _match(_FORMATS, start) or _SUFFIXES.get(path.suffix, "text")
+            self.format = _match(_FORMATS, start) or "text"
             if self.format == "workbook":
                 self._sheet = _sheet_as_csv(start + stream.read(), options, notify)
             elif self.format != "text":
@@ -122,10 +121,14 @@ class Source:
                 # This function always takes a name for a pattern.
                 data = Path(glob.escape(str(data))) if isinstance(data, Path) else data
                 frame = pl.scan_ndjson(data, infer_schema_length=None)
-            if all(dtype.is_nested() for dtype in frame.collect_schema().dtypes()):
+            # A single object around the table would be read as one row.
+            nested = [dtype.is_nested() for dtype in frame.collect_schema().dtypes()]
+            if self.format.startswith("JSON") and (
+                all(nested) or (any(nested) and frame.head(2).collect().height == 1)
+            ):
                 raise FormatError(
-                    f"This {self.format} file holds no flat records. With pandas, write JSON "
-                    "with to_json(orient='records')."
+                    "This JSON file is not a list of flat records, as pandas writes them with "
+                    "to_json(orient='records')."
                 )
         return frame
 

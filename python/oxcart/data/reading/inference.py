@@ -12,6 +12,15 @@ from oxcart.data.reading.text import loosened
 
 MOST_LEVELS_COMPARED = 10_000
 _MOST_NUMBERED_LEVELS = 20
+# PC 17599, c-536, 12a and 12-14 are codes. 12kg, <5 and "about 5" are quantities.
+_CODE = r"[A-Z].*\d|\d.*[A-Z]|^[a-z]+[-_]?\d|^\d+([a-z]|[-/]\d+)$"
+# A clock or a date; Jan-24 or 31-Jan; 1h 30m or $2 million; PT1H30M.
+_QUANTITY = (
+    r"\d:\d\d|(?:19|20)\d\d\D\d\d?\D\d"
+    r"|^\p{L}{3}\W\d\d$|^\d\d?\W\p{L}{3}$"
+    r"|^(?:\p{Sc}?\d[\d.,]* ?\p{Ll}+,? )*\p{Sc}?\d[\d.,]* ?\p{Ll}+$"
+    r"|^P[\dDT]+[HMS]"
+)
 
 
 def infer(cells: Cells, interpreter: Interpreter) -> pl.Series:
@@ -28,13 +37,11 @@ def infer(cells: Cells, interpreter: Interpreter) -> pl.Series:
             interpreter.notify(_read_as_codes(cells, codes))
         return interpreter.text(cells)
     if values.str.contains(numbers.MAY_BE_A_VALUE).any():
-        if (quantities := _quantities(cells, interpreter)) is not None:
+        may_parse = cells.mostly(values.str.extract(numbers.HAS_ONLY_WORDS_OF_VALUES, 0))
+        if may_parse and (quantities := _quantities(cells, interpreter)) is not None:
             return quantities
-        units = numbers.units(values)
-        if units.drop_nulls().n_unique() == 1 and cells.mostly(units):
-            finding = f"{cells.cite(units.is_not_null())}, so the column is read as text."
-            as_numbers = Remedy("numeric", [cells.name], "to drop the unit and read numbers")
-            interpreter.notify(TableWarning(finding, as_numbers))
+        if note := _unread_quantities(cells):
+            interpreter.notify(note)
     if len(values) <= MOST_LEVELS_COMPARED and (note := _near_duplicates(cells)):
         interpreter.notify(note)
     return interpreter.text(cells)
@@ -53,8 +60,11 @@ def _quantities(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
     if cells.values.str.contains(":", literal=True).all():
         del parsers["number"]
     for kind, parse in parsers.items():
-        if not cells.failed(parsed := parse()).any():
+        if not (failed := cells.failed(parsed := parse())).any():
             return parsed
+        # Beside 21:9, 16:10 is a ratio or a score.
+        if kind == "time" and cells.values.filter(failed).str.contains(r"^\d+:\d$").any():
+            return None
         if cells.mostly(parsed):
             if kind == "number" and (codes := _codes_among_digits(cells, parsed)) is not None:
                 interpreter.notify(_read_as_codes(cells, codes))
@@ -75,7 +85,7 @@ def _codes_among_digits(cells: Cells, parsed: pl.Series) -> pl.Series | None:
     codes = failed = cells.failed(parsed)
     # A tree loses nothing when a few numbers become levels. Many must be plainly codes.
     if parsed.count() > _MOST_NUMBERED_LEVELS:
-        codes = failed & cells.values.str.contains("[A-Z].*[0-9]|[0-9].*[A-Z]")
+        codes = failed & cells.values.str.contains(_CODE)
     are_digits = cells.values.filter(~failed).str.contains("^[0-9]+[A-Z]?$").all()
     return codes if are_digits and cells.rows(codes) >= max(2, cells.rows(~failed) / 100) else None
 
@@ -83,6 +93,22 @@ def _codes_among_digits(cells: Cells, parsed: pl.Series) -> pl.Series | None:
 def _read_as_codes(cells: Cells, codes: pl.Series) -> TableWarning:
     finding = f"{cells.cite(codes)}, so the column is read as codes, which are text."
     return TableWarning(finding, Remedy("numeric", [cells.name], "if it holds quantities"))
+
+
+def _unread_quantities(cells: Cells) -> TableWarning | None:
+    """A note on text that has an order, which a tree would not see in its levels."""
+    units = numbers.units(cells.values)
+    if units.drop_nulls().n_unique() == 1 and cells.mostly(units):
+        finding = f"{cells.cite(units.is_not_null())}, so the column is read as text."
+        as_numbers = Remedy("numeric", [cells.name], "to drop the unit and read numbers")
+        return TableWarning(finding, as_numbers)
+    found = cells.values.str.extract(_QUANTITY, 0)
+    if found.count() > _MOST_NUMBERED_LEVELS and cells.mostly(found):
+        return TableWarning(
+            f"{cells.cite(found.is_not_null())}, which is read as text. If the column holds "
+            "quantities, write them as 1.5, 2024-01-31 or 13:05:09."
+        )
+    return None
 
 
 def _near_duplicates(cells: Cells) -> TableWarning | None:

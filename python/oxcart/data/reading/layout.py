@@ -85,11 +85,8 @@ def _read_head(source: Source, options: ReadOptions) -> tuple[str, list[Row]]:
             break
     separator = options.separator or _sniff("\n".join(lines[:_HEAD_ROWS]))
     rows: list[Row] = []
-    for records in read_records(chain(sample, pieces), separator):
-        # One long record among many short ones would make a huge frame of nulls.
-        widths = records.widths.clip(max=4 * len(records.text) // len(records.widths) + 1000)
-        cells = records.cells([str(place) for place in range(widths.max())], separator)
-        for line, width, row in zip(records.lines.tolist(), widths, cells.iter_rows(), strict=True):
+    for cells, numbers, widths, _ in read_records(chain(sample, pieces), separator):
+        for line, width, row in zip(numbers.tolist(), widths, cells.iter_rows(), strict=True):
             written = [field or "" for field in row[:width]]
             if any(fields := list(map(tidy, written))):
                 rows.append(Row(line, fields, line + 1 + "".join(written).count("\n")))

@@ -14,10 +14,16 @@ _EXPONENTS = {"k": "e3", "K": "e3", "M": "e6", "bn": "e9", "B": "e9", "T": "e12"
 _MULTIPLE = f"([0-9]) ?({'|'.join(_EXPONENTS)})"
 
 LEADING_ZERO = r"^0[0-9]+$"
+_CALENDAR = "jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
 # Every number, date and time starts like this, and most text does not.
 MAY_BE_A_VALUE = (
-    rf"^\W*(?:{_CURRENCY})?\W*(?:\d|(?i:inf|infinity)$)|\p{{Sc}}"
-    r"|(?i)^(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun).*\d{4}"
+    rf"^\W*(?:{_CURRENCY})?\W*(?:\d|(?i:inf|infinity)$)|\p{{Sc}}|^P(T|\d+DT)\d"
+    rf"|(?i)^({_CALENDAR}).*\d\d"
+)
+# They hold no other letters than these, unlike the addresses and hashes that start like them.
+HAS_ONLY_WORDS_OF_VALUES = (
+    rf"(?i)^(?:\P{{L}}|{_CURRENCY}|(?:{_CALENDAR})[a-z]*|[bekmtz]|bn|st|nd|rd|th|days?|[ap]\.?m"
+    r"|utc|gmt|inf|infinity)+$"
 )
 
 

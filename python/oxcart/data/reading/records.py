@@ -21,6 +21,7 @@ from oxcart.data.reading.options import ReadOptions
 LONGEST_RECORD = 1 << 24
 # Text is decoded three times as fast in steps that stay in the processor's cache.
 _CACHED_CHARACTERS = 1 << 16
+_MOST_SPARE_CELLS = 1 << 20
 _QUOTE, _NEWLINE = b'"\n'
 _ENCODINGS = {
     "utf-8": "for most text",
@@ -29,8 +30,6 @@ _ENCODINGS = {
     "latin-1": "for other Western European text",
     "utf-16-le": "for Unicode text from Windows that has no byte-order mark",
 }
-
-Numbers = NDArray[np.intp]
 
 
 class Lines(NamedTuple):
@@ -42,33 +41,12 @@ class Lines(NamedTuple):
 
 
 class Records(NamedTuple):
-    """Whole records in strict CSV, with each one's last byte, line and number of fields."""
+    """Records as text, with each one's line and number of fields. Short ones end in nulls."""
 
-    text: bytes
-    ends: Numbers
-    lines: Numbers
-    widths: Numbers
+    cells: pl.DataFrame
+    lines: NDArray[np.intp]
+    widths: NDArray[np.intp]
     position: int
-
-    def cells(self, names: Sequence[str], separator: str) -> pl.DataFrame:
-        """The first fields of each record, as text. Short records end in nulls."""
-        # Under a header, polars takes no first row for the width, or for a sign of compression.
-        header = separator.join(['""'] * len(names)).encode()
-        return pl.read_csv(
-            b"\n".join([header, self.text]),
-            has_header=False,
-            separator=separator,
-            schema=dict.fromkeys(names, pl.String),
-            truncate_ragged_lines=True,
-        )[1:]
-
-    def empty_last_fields(self, separator: str) -> Numbers:
-        """How many of each record's fields, from its end, are empty."""
-        last_lines = pl.Series(self.text.decode().split("\n"))
-        is_end = np.isin(np.flatnonzero(np.frombuffer(self.text, np.uint8) == _NEWLINE), self.ends)
-        mark = f"\\x{ord(separator):02x}"
-        tails = last_lines.gather(np.flatnonzero(is_end)).str.extract(f'(?:{mark}(?:"")? *)*$', 0)
-        return tails.str.count_matches(mark).to_numpy()
 
 
 def read_lines(source: Source, options: ReadOptions, skip: int, size: int) -> Iterator[Lines]:
@@ -129,7 +107,9 @@ def _first_undecodable_line(source: Source, encoding: str) -> int | None:
     return line
 
 
-def read_records(pieces: Iterator[Lines], separator: str) -> Iterator[Records]:
+def read_records(
+    pieces: Iterator[Lines], separator: str, names: Sequence[str] = ()
+) -> Iterator[Records]:
     """The lines as records. One whose quotes are still open waits for the next piece."""
     waiting, line = b"", 0
     for text, first, position in pieces:
@@ -150,12 +130,27 @@ def read_records(pieces: Iterator[Lines], separator: str) -> Iterator[Records]:
         if text:
             # Sums in the narrowest type that can hold them are several times as quick.
             marks, dtype = is_separator[: len(text)], np.min_scalar_type(np.diff(starts).max())
-            counts = np.add.reduceat(marks.view(np.uint8), starts[:-1], dtype=dtype)
-            yield Records(text, ends, lines[:-1], counts.astype(np.intp) + 1, position)
+            widths = np.add.reduceat(marks.view(np.uint8), starts[:-1], dtype=dtype) + np.intp(1)
+            # One long record among many short ones would make a huge frame of nulls.
+            width = min(widths.max(), max(len(text), _MOST_SPARE_CELLS) // len(widths))
+            spare = [f" {place}" for place in range(len(names), width)]
+            yield Records(_cells(text, separator, [*names, *spare]), lines[:-1], widths, position)
         if len(waiting) > LONGEST_RECORD:
             break
     if waiting:
         raise _unclosed_quote(line)
+
+
+def _cells(text: bytes, separator: str, names: list[str]) -> pl.DataFrame:
+    # Under a header, polars takes no first row for the width, or for a sign of compression.
+    header = separator.join(['""'] * len(names)).encode()
+    return pl.read_csv(
+        b"\n".join([header, text]),
+        has_header=False,
+        separator=separator,
+        schema=dict.fromkeys(names, pl.String),
+        truncate_ragged_lines=True,
+    )[1:]
 
 
 def _has_strict_quotes(text: bytes, separator: str) -> bool:

@@ -126,7 +126,8 @@ def read_columns(
     for name in list(pieces):
         types = {piece.dtype for piece in pieces[name] if piece.count()}
         # Each column's pieces are freed as soon as it is whole.
-        found[name] = column = _joined(pieces.pop(name), types, interpreter.decimal.of(name))
+        column = _joined(pieces.pop(name), types, interpreter.decimal.of(name))
+        found[name] = column = column if typed else column.rechunk()
         if column.dtype == pl.String and (not typed or len(types) > 1):
             unread.add(name)
             if any(dtype.is_float() or dtype.is_temporal() for dtype in types):
@@ -161,8 +162,7 @@ def _joined(pieces: list[pl.Series], types: set[pl.DataType], decimal: str | Non
         types = set(pl.concat(frames, how="vertical_relaxed").dtypes)
     if len(types) <= 1:
         dtype = next(iter(types), pieces[0].dtype)
-        pieces = [piece if piece.dtype == dtype else piece.cast(dtype) for piece in pieces]
-        return pl.concat(pieces, rechunk=True)
+        return pl.concat(piece if piece.dtype == dtype else piece.cast(dtype) for piece in pieces)
     if decimal == ",":
         pieces = [as_text(p).str.replace("[.]", ",") if p.dtype.is_float() else p for p in pieces]
-    return pl.concat(map(as_text, pieces), rechunk=True)
+    return pl.concat(map(as_text, pieces))

@@ -48,4 +48,4 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return column.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
