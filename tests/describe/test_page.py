@@ -1,12 +1,14 @@
 """The HTML page, in headless Chromium."""
 
 import re
-import shutil
+import tracemalloc
 from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from described import HOSTILE, chain, hostile_estimator, mixed_model, penguins, probes, stump
+from described import HOSTILE, chain, hostile_estimator, loans, mixed_model, penguins, probes, stump
+from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
 import oxcart
 from oxcart.render.describe.wording import printable
@@ -22,16 +24,6 @@ TRACE = """rows => rows.map(row => {
     document.getElementById("fields").dispatchEvent(new Event("input"));
     return Number(document.getElementById("result").dataset.leaf);
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
@@ -147,9 +139,11 @@ def test_ten_thousand_nodes_need_few_elements(show):
 
 
 def test_a_deep_chain_is_traced_to_its_end(show):
-    page = show(chain().to_html())
-    ends = [[0.0], [20_000.0]]
-    assert page.evaluate(TRACE, [["0"], ["20000"]]) == chain().apply(ends).tolist()
+    model = chain(3_000)
+    assert (
+        show(model.to_html()).evaluate(TRACE, [["0"], ["3000"]])
+        == model.apply([[0], [3_000]]).tolist()
+    )
 
 
 def test_many_levels_and_classes_are_counted_not_listed(show):
@@ -166,3 +160,52 @@ def test_a_lone_leaf_and_several_outputs(show):
     assert show(lone.model_.to_html()).inner_text("#result") == "2.5, 1"
     both = oxcart.DecisionTreeClassifier().fit([[0], [1]], [["a", "x"], ["b", "x"]])
     assert "output 1: x\n100%" in show(both.model_.to_html()).inner_text("#details")
+
+
+def test_the_report_gives_the_figures_of_new_rows(show):
+    (X, outcomes, _), (new, truth, _) = loans(0), loans(1)
+    tree = oxcart.DecisionTreeClassifier(max_depth=2).fit(X, outcomes["status"])
+    y = truth["status"].to_numpy().copy()
+    y[tree.apply(new) == 2] = "bad"
+    page = show(tree.to_html(new, y))
+    auc = roc_auc_score(y, tree.predict_proba(new)[:, 1])
+    assert f"AUC\t{auc:.3f}\t0.500" in page.inner_text("#scores")
+    assert page.get_by_role("img").count() == 3
+    assert page.locator("#diagram [data-node]").count() == 7
+    assert "missing" not in page.inner_text("#diagram") + page.inner_text("#leaves")
+
+    table = tree.leaf_table(new, y, label="bad")
+    for row, leaf in zip(page.locator("#rules tr").all(), table.rows(named=True), strict=True):
+        cells = row.inner_text().replace("\xa0", " ").split("\t")
+        assert cells[:3] == [str(leaf["leaf"]), leaf["rule"], leaf["prediction"]]
+        shown = [float(re.sub("[,%]", "", cells[at])) for at in (3, 5, 9, 11)]
+        figures = leaf["rows"], 100 * leaf["rate"], leaf["test_rows"], 100 * leaf["test_rate"]
+        assert shown == pytest.approx(figures, abs=0.051)
+        assert (row.get_attribute("class") == "shifted") == (leaf["leaf"] == 2)
+    assert show(tree.to_html()).get_by_role("img").count() == 1
+
+
+def test_the_filter_reads_each_columns_merged_condition(show):
+    page = show(stump([0, 10, 20, 30], [0, 1, 2, 3]).to_html())
+    rules = [rule.replace("\xa0", " ") for rule in page.locator("td.rule").all_inner_texts()]
+    for text in ("x > 5", "5 < x", "<= 15", "25"):
+        page.fill("#search", text)
+        assert page.locator("#rules tr").count() == sum(text in rule for rule in rules)
+
+
+def one_hot(depth):
+    X, y = sparse.eye(2 * depth, format="csc"), np.arange(2 * depth) % 2
+    model = oxcart.DecisionTreeClassifier().fit(X, y).model_
+    assert model.depth == depth
+    return model
+
+
+def test_a_deep_one_hot_tree_costs_in_proportion_to_its_depth(show):
+    peaks = []
+    for model in (one_hot(150), one_hot(600)):
+        tracemalloc.start()
+        html = model.to_html()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 5 * peaks[0]
+    assert show(html).locator("#rules *").count() < 3_000

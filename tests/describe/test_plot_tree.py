@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import oxcart
 from oxcart.render.describe.view import Visit, view_of
-from oxcart.render.describe.wording import printable, wrapped
+from oxcart.render.describe.wording import printable
+from oxcart.render.describe.wrapping import wrapped
 from oxcart.render.plots.layout import centres
 from oxcart.render.plots.picture import save_tree
 

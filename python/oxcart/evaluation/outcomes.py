@@ -1,6 +1,7 @@
 """The true outcomes and the weights of new rows, in the model's terms."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,23 +15,33 @@ from oxcart.model.schema import Target
 # Comparing a column with each class is faster than finding its distinct values, up to here.
 _MOST_COMPARED_CLASSES = 4
 
+Outcomes = Source | NDArray[Any]
+"""A column. An array of text or objects stays as it came, since it may only have to be compared."""
 
-def outcome_column(y: Any, output: int, n_outputs: int) -> Source:
+
+def outcome_column(y: Any, output: int, n_outputs: int) -> Outcomes:
     """One output's column of ``y``, which holds either that column alone or all of them."""
     if not isinstance(y, np.ndarray | list | tuple):
+        import narwhals as nw
+
         from oxcart.data.tables.frames import as_frame, as_series, series_source
 
         frame, series = as_frame(y), as_series(y)
         if frame is not None:
             series = frame[:, _position(frame.shape, output, n_outputs)]
-        if series is not None:
+        if series is not None and series.dtype != nw.Object:
             return series_source("y", series)
+        y = y if series is None else series.to_numpy()
     values = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asanyarray(y)
     if values.ndim != 1:
         values = values[:, _position(values.shape, output, n_outputs)]
-    if values.dtype.kind == "U" and type(values) is np.ndarray:
-        return Plain(values)
-    return array_column("y", values, keep_text=True)
+    if values.dtype.kind in "UO" and type(values) is np.ndarray:
+        return values
+    return _typed(values)
+
+
+def _typed(column: Outcomes) -> Source:
+    return array_column("y", column, keep_text=True) if isinstance(column, np.ndarray) else column
 
 
 def _position(shape: Sequence[int], output: int, n_outputs: int) -> int:
@@ -39,12 +50,12 @@ def _position(shape: Sequence[int], output: int, n_outputs: int) -> int:
     return output if shape[1] > 1 else 0
 
 
-def class_codes(source: Source, codes: dict[Any, int]) -> NDArray[np.integer[Any]]:
+def class_codes(column: Outcomes, codes: dict[Any, int]) -> NDArray[np.integer[Any]]:
     """Each row's code. A label that ``codes`` lacks is added to it."""
     first = next(iter(codes))
-    if isinstance(source, Plain) and (found := _by_comparing(source, codes)) is not None:
+    if (found := _by_comparing(column, codes)) is not None:
         return found
-    coded = as_coded(source)
+    coded = as_coded(_typed(column))
     _refuse_gaps(coded.codes < 0)
     labels = [_plain(label, first) for label in coded.distinct]
     for label in labels:
@@ -54,17 +65,19 @@ def class_codes(source: Source, codes: dict[Any, int]) -> NDArray[np.integer[Any
     return lookup.take(coded.codes)
 
 
-def _by_comparing(source: Plain, codes: dict[Any, int]) -> NDArray[np.int8] | None:
+def _by_comparing(column: Outcomes, codes: dict[Any, int]) -> NDArray[np.int8] | None:
     """The codes, if the classes are few and every row holds one of them."""
-    values = source.values
-    kinds = "U" if isinstance(next(iter(codes)), str) else "biuf"
-    if len(codes) > _MOST_COMPARED_CLASSES or values.dtype.kind not in kinds:
+    if isinstance(column, Plain) and (column.present is None or column.present.all()):
+        column = column.values
+    if not isinstance(column, np.ndarray) or len(codes) > _MOST_COMPARED_CLASSES:
         return None
-    if source.present is not None and not source.present.all():
+    if column.dtype.kind not in ("UO" if isinstance(next(iter(codes)), str) else "biuf"):
         return None
-    found = np.full(len(values), -1, np.int8)
-    for label, code in codes.items():
-        found += (values == label).view(np.int8) * np.int8(code + 1)
+    found = np.full(len(column), -1, np.int8)
+    # pandas's NA refuses to be compared, and so stays unfound.
+    with suppress(TypeError):
+        for label, code in codes.items():
+            found += (column == label).view(np.int8) * np.int8(code + 1)
     return found if found.min(initial=0) >= 0 else None
 
 
@@ -75,8 +88,9 @@ def _plain(label: Any, like: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def numbers(source: Source, target: Target) -> Floats:
+def numbers(column: Outcomes, target: Target) -> Floats:
     """Each row's target; a duration in microseconds."""
+    source = _typed(column)
     if isinstance(source, Coded):
         _refuse_gaps(source.codes < 0)
     plain = as_plain(with_spelled_numbers(source))
@@ -110,4 +124,4 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if not 0 <= weights.min(initial=0) <= weights.max(initial=0) < np.inf:
         raise ValueError("sample_weight holds a value that is negative, missing or infinite.")
-    return np.broadcast_to(weights, n_rows)
+    return weights if weights.ndim else np.full(n_rows, weights)

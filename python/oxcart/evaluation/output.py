@@ -15,6 +15,8 @@ from oxcart.model.schema import Target
 from oxcart.predictor import TreePredictor
 
 _MOST_VALUES = 2**21
+# A change to a prediction that is less than this share of the leaves' range is not worth showing.
+_VISIBLE = 0.02
 _ROOT = np.zeros(1, np.int64)
 
 
@@ -92,6 +94,11 @@ class Output:
         return prior
 
     @cached_property
+    def leaves(self) -> Keys:
+        """The nodes that are leaves."""
+        return np.flatnonzero(self.model.nodes.children_left < 0)
+
+    @cached_property
     def values(self) -> Floats:
         """In regression, each node's prediction."""
         return np.ascontiguousarray(self.model.nodes.value[:, self.index, 0])
@@ -122,16 +129,26 @@ class Output:
         if self.target.class_weights is None:
             return weights
         parts = (self._gather("observed", part) @ self._undoing for part in self.pieces(nodes))
-        return weights * np.concatenate(list(parts))
+        return np.asarray(weights * np.concatenate(list(parts)))
 
     @cached_property
     def weighted(self) -> bool:
         """Whether the training rows had sample weights."""
         if self.target.class_weights is None:
             return bool(self.model.weighted)
-        leaves = np.flatnonzero(self.model.nodes.children_left < 0)
-        rows = self.model.nodes.n_node_samples[leaves]
-        return not np.allclose(self.weights(leaves), rows, rtol=1e-9, atol=0)
+        rows = self.model.nodes.n_node_samples[self.leaves]
+        return not np.allclose(self.weights(self.leaves), rows, rtol=1e-9, atol=0)
+
+    @cached_property
+    def is_adjusted(self) -> bool:
+        """Whether shrinkage, class weights or a constraint visibly move some leaf's prediction."""
+        gap, low, high = 0.0, np.inf, -np.inf
+        for leaves in self.pieces(self.leaves):
+            # Halving keeps the differences finite.
+            observed = self.observed(leaves) / 2
+            gap = max(gap, np.abs(self.predicted(leaves) / 2 - observed).max())
+            low, high = np.minimum(low, observed.min(0)), np.maximum(high, observed.max(0))
+        return bool(gap > _VISIBLE * np.max(high - low) + 1e-12 * np.max(np.abs(high)))
 
     def pick(self, by_class: Callable[[Keys], Floats], nodes: Keys, codes: Keys) -> Floats:
         """For each node, its own class's entry of `predicted`, `observed` or `plain`."""

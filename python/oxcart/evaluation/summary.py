@@ -86,7 +86,7 @@ class Summary:
             self.code = output.code_of(label)
 
         ranked = nodes is None
-        self.nodes: Keys = np.flatnonzero(model.nodes.children_left < 0) if nodes is None else nodes
+        self.nodes: Keys = output.leaves if nodes is None else nodes
         self.codes: Keys = np.full(len(self.nodes), self.code or 0)
         """The class of each node's rate; 0 in regression."""
         if output.labels and self.code is None:
@@ -115,7 +115,15 @@ class Summary:
         root = np.zeros(1, np.int64)
         share, overall = weight / output.weights(root), output.observed(root)[0, codes]
         return Figures(
-            output.weighted, rows, weight, share, rate, plain_rate, overall, variance, 1.0 * rows
+            output.weighted,
+            rows,
+            weight,
+            share,
+            rate,
+            plain_rate,
+            overall,
+            variance,
+            rows.astype(float),
         )
 
     @cached_property
@@ -219,11 +227,6 @@ class Summary:
             for amounts in (figures.share, captured)
         )
         return shares, captures
-
-    @cached_property
-    def is_adjusted(self) -> bool:
-        """Whether shrinkage, class weights or a constraint set predictions apart from rates."""
-        return not np.allclose(self.predicted, self.training.rate, rtol=1e-9, atol=0)
 
 
 def event_label(output: Output) -> Any:

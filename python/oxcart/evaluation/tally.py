@@ -20,6 +20,9 @@ from oxcart.evaluation.scorers import (
 from oxcart.evaluation.sums import Floats, KeyedSums, Keys, sums_by_key
 from oxcart.predictor import TreePredictor
 
+# So many rows' intermediate arrays stay in the processor's cache.
+_ROWS_AT_ONCE = 2**16
+
 
 class LeafSums(NamedTuple):
     """The new rows of each pair of a leaf and a true class that occurs.
@@ -102,21 +105,24 @@ class Tally:
             return self.add_predictions(output.predict(X, n_jobs), y, sample_weight)
         leaves = output.model.apply(X, n_jobs)
         weights = outcomes.row_weights(sample_weight, len(leaves))
-        if y is None:
-            self.has_outcomes = False
-            self._count(leaves, 1, weights)
-        elif self._codes:
-            codes = self._true(y, len(leaves))
-            leaves *= len(self._codes)
-            leaves += codes
-            self._score_leaves(*self._count(leaves, len(self._codes), weights))
-        else:
-            true, predicted = self._true(y, len(leaves)), output.values.take(leaves)
-            if self._scored:
-                self._score_numbers(predicted, true, weights)
-            self._count(leaves, 1, weights, np.subtract(true, predicted, out=predicted))
+        true = None if y is None else self._true(y, len(leaves))
+        self.has_outcomes &= true is not None
+        step = max(_ROWS_AT_ONCE, output.model.tree.node_count * (len(self._codes) + 1))
+        for part in (slice(start, start + step) for start in range(0, len(leaves), step)):
+            self._add_leaves(leaves[part], *(a if a is None else a[part] for a in (true, weights)))
         self._note(len(leaves), weights)
         return self
+
+    def _add_leaves(self, leaves: Keys, true: NDArray[Any] | None, weights: Floats | None) -> None:
+        if true is None:
+            self._count(leaves, 1, weights)
+        elif n_codes := len(self._codes):
+            self._score_leaves(*self._count(leaves * n_codes + true, n_codes, weights))
+        else:
+            predicted = self.output.values.take(leaves)
+            if self._scored:
+                self._score_numbers(predicted, true, weights)
+            self._count(leaves, 1, weights, true - predicted)
 
     def add_predictions(self, predictions: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score predictions that were made elsewhere, such as out of fold or out of bag.
@@ -211,6 +217,7 @@ class Tally:
         self, cells: Keys, n_codes: int, weights: Floats | None, residuals: Floats | None = None
     ) -> tuple[Keys, Keys, Floats]:
         """Add to the sums by leaf. A row's cell is its leaf times ``n_codes``, plus its code."""
+        columns: list[NDArray[Any] | None]
         columns = [None, weights, None if weights is None else weights * weights]
         if residuals is not None:
             weighted = residuals if weights is None else residuals * weights

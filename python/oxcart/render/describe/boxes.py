@@ -8,16 +8,11 @@ from numpy.typing import NDArray
 
 from oxcart.model.conditions import Split
 from oxcart.render.describe.arguments import ArgumentError, check_counts, printable_names
+from oxcart.render.describe.branches import predicate
+from oxcart.render.describe.values import threshold_writer
 from oxcart.render.describe.view import TreeView
-from oxcart.render.describe.wording import (
-    predicate,
-    printable,
-    quantity,
-    shortened,
-    threshold_writer,
-    trimmed,
-    wrapped,
-)
+from oxcart.render.describe.wording import printable, quantity, shortened, trimmed
+from oxcart.render.describe.wrapping import wrapped
 
 _PRECISION = 3
 _LINE_WIDTH = 75

@@ -1,7 +1,10 @@
 """The figures of a `Summary` as text, the same in a terminal, a picture and a page."""
 
 import math
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from oxcart.evaluation import Tally
 from oxcart.evaluation.output import Output
@@ -9,7 +12,7 @@ from oxcart.evaluation.summary import Figures, Summary, event_label
 from oxcart.evaluation.sums import Floats, Keys
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.outcome import target_names
-from oxcart.render.describe.wording import percent, printable, quantity, shortened
+from oxcart.render.describe.wording import percent, printable, quantity, rate_percent, shortened
 
 _LONGEST_CLASS = 28
 
@@ -40,13 +43,17 @@ class Captions:
         return shortened(printable((self.output.labels or ())[code]), _LONGEST_CLASS)
 
     def rate_name(self, figures: Figures | None = None) -> str:
-        """What the rate is called over a column: ``bad``, ``right``, ``mean`` or ``median``."""
+        """What the rate is called over a column: ``% bad``, ``% right``, ``mean`` or ``median``."""
         if self.summary.code is not None:
             return f"% {self.class_name(self.summary.code)}"
         if self.output.labels:
             return "% right"
         is_training = figures is None or figures is self.summary.training
         return "median" if self.output.is_median and is_training else "mean"
+
+    def rate_heading(self, figures: Figures) -> str:
+        """`rate_name`, saying if it is weighted."""
+        return "weighted " * figures.weighted + self.rate_name(figures)
 
     @property
     def subject(self) -> str:
@@ -59,15 +66,28 @@ class Captions:
 
     def amount(self, rate: float) -> str:
         """A rate as a percentage, or a regression's value. An unknown one is blank."""
-        if math.isnan(rate):
+        if not math.isfinite(rate):
             return ""
-        return (
-            percent(rate) if self.output.labels else quantity(rate, self.output.target.is_duration)
-        )
+        if self.output.labels:
+            return rate_percent(rate)
+        return quantity(rate, self.output.target.is_duration, self._digits)
+
+    @cached_property
+    def _digits(self) -> int:
+        """Four significant digits, or more where values such as years share their first ones."""
+        halves = self.output.values / 2
+        if not (spread := np.ptp(halves)):
+            return 4
+        return int(np.clip(np.log10(np.abs(halves).max() / spread) + 4, 4, 12))
+
+    @property
+    def unit(self) -> str:
+        """What the training rows' shares are shares of."""
+        return "weight" if self.output.weighted else "rows"
 
     def interval(self, figures: Figures, at: int) -> str:
         low, high = (self.amount(end[at]) for end in figures.interval)
-        return low and f"{low.removesuffix('%')} to {high}"
+        return low and high and f"{low.removesuffix('%')} to {high}"
 
     def verdict(self, at: int) -> str:
         """The class that a node predicts; blank in regression."""
@@ -80,7 +100,7 @@ class Captions:
         summary, columns = self.summary, {}
         if self.output.labels:
             columns["class"] = [self.verdict(at) for at in range(len(summary.nodes))]
-        if summary.is_adjusted:
+        if self.output.is_adjusted:
             columns["predicted"] = self.amounts(summary.predicted)
         return columns
 
@@ -90,20 +110,22 @@ class Captions:
         if output.weighted or (summary.tally and summary.tally.weighted):
             which = "" if output.weighted else " of the new rows"
             notes.append(f"Rates and shares{which} are weighted; counts of rows are plain.")
-        if summary.is_adjusted:
+        if output.is_adjusted:
             causes = {
-                "shrunk toward the parent nodes'": output.model.shrinkage,
+                "shrunk toward the nodes above": output.model.shrinkage,
                 "class-weighted": output.target.class_weights,
             }
             cause = " and ".join(text for text, holds in causes.items() if holds) or "constrained"
-            noun = "Rates" if output.labels else f"{self.rate_name().capitalize()}s"
-            notes.append(f"{noun} are as observed, and predictions are {cause}.")
+            noun = "rates" if output.labels else f"{self.rate_name()}s"
+            notes.append(f"Predictions are {cause}, and so differ from the observed {noun}.")
+        if output.is_median and summary.tally and summary.tally.has_outcomes:
+            notes.append("The new rows' figure is their mean, which need not be near a median.")
         costs = output.costs
         if len(set(costs)) > 1 and len(costs) == 2:
             code = summary.code or 0
             notes.append(
-                f"With its costs, a leaf is classed as {self.class_name(code)} when that has a "
-                f"probability above {percent(costs[1 - code] / costs.sum())}."
+                f"With its costs, a leaf predicts {self.class_name(code)} when that has a "
+                f"probability above {rate_percent(costs[1 - code] / costs.sum())}."
             )
         elif len(set(costs)) > 1:
             listed = [
@@ -118,11 +140,10 @@ class Captions:
     def columns(self, figures: Figures, in_full: bool) -> dict[str, list[str]]:
         """Under their headings, the cells that one set of rows has. Blank columns are left out."""
         summary, name = self.summary, self.rate_name(figures)
-        weighted = "weighted " * figures.weighted
         columns = {
             "rows": [f"{rows:,}" for rows in figures.rows.tolist()],
-            f"{weighted}share": _percents(figures.share),
-            f"{weighted}{name}": self.amounts(figures.rate),
+            "weighted " * figures.weighted + "share": _percents(figures.share),
+            self.rate_heading(figures): self.amounts(figures.rate),
         }
         if in_full:
             columns["95% interval"] = [

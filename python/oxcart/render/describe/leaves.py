@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,28 +12,39 @@ from numpy.typing import NDArray
 from oxcart.evaluation import Tally
 from oxcart.evaluation.summary import Figures, Summary
 from oxcart.evaluation.sums import Floats
+from oxcart.model.nodes import Nodes
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.paths import paths
 from oxcart.render.describe.view import class_arrays
+from oxcart.render.describe.wording import counted
 
 if TYPE_CHECKING:
     import polars as pl
 
 SHIFT_MARK = "*"
 
+# Wording a large tree's rules takes longer than counting a million rows, so they are kept for as
+# long as their tree lives.
+_RULE_TEXTS: WeakKeyDictionary[Nodes, dict[int, str]] = WeakKeyDictionary()
+
 
 def rule_texts(model: TreePredictor) -> dict[int, str]:
     """Each leaf's conditions, as ``age <= 30 and plan is no``."""
-    left, texts = model.nodes.children_left, {}
-    for node, conditions in paths(model):
-        if left[node] < 0:
-            clauses = [condition.clause for condition in conditions.values()]
-            if len(clauses) == 1 and clauses[0].endswith(" or missing)"):
-                clauses = [clauses[0][1:-1]]
-            texts[node] = " and ".join(clauses) or "every row"
-    return texts
+    if model.nodes not in _RULE_TEXTS:
+        _RULE_TEXTS[model.nodes] = {
+            node: _rule_text([condition.clause for condition in conditions.values()])
+            for node, conditions in paths(model)
+            if model.nodes.children_left[node] < 0
+        }
+    return _RULE_TEXTS[model.nodes]
+
+
+def _rule_text(clauses: list[str]) -> str:
+    if len(clauses) == 1 and clauses[0].endswith(" or missing)"):
+        return clauses[0][1:-1]
+    return " and ".join(clauses) or "every row"
 
 
 def leaf_frame(
@@ -118,17 +130,16 @@ def leaves_text(
         )
         lines += [f"    {next(figures)}" for _ in sets]
         lines[-1] += f"  {SHIFT_MARK}" * bool(summary.shifted[at])
-    notes = captions.notes() + [shift_note(summary, SHIFT_MARK)] * (summary.new is not None)
+    notes = captions.notes() + [shift_note(summary)] * (summary.new is not None)
     lines += [""] * bool(notes) + [line for note in notes for line in textwrap.wrap(note, width)]
     return "\n".join(lines)
 
 
-def shift_note(summary: Summary, mark: str) -> str:
+def shift_note(summary: Summary) -> str:
     """A sentence on the leaves whose new rate is clearly not their old one."""
     noun = "rate" if summary.output.labels else "median" if summary.output.is_median else "mean"
     count, total = int(summary.shifted.sum()), len(summary.nodes)
     if not count:
         return f"No leaf's {noun} is clearly different on the new rows."
-    return (
-        f"{mark} In {count:,} of {total:,} leaves, the {noun} is clearly different on the new rows."
-    )
+    where = f"In {count:,} of {counted(total, 'leaf')}"
+    return f"{SHIFT_MARK} {where}, the {noun} is clearly different on the new rows."

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from oxcart.predictor import TreePredictor
+from oxcart.predictor import Predictor, TreePredictor
 from oxcart.render.describe.view import class_arrays
 from oxcart.render.describe.wording import counted, estimate_text, percent, printable, quantity
 
@@ -120,7 +120,7 @@ def prediction_texts(model: TreePredictor, node: int) -> list[str]:
     return list(map(printable, predictions(model, node)))
 
 
-def target_names(model: TreePredictor) -> list[str]:
+def target_names(model: Predictor[Any]) -> list[str]:
     """What to call each output."""
     targets = model.schema.targets
     noun = "value" if targets[0].classes is None else "class"

@@ -1,5 +1,6 @@
 """A tree as indented text, with each node's rows and rate."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from oxcart.model.conditions import split_at
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.arguments import check_counts
+from oxcart.render.describe.branches import branch_test, sides
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.outcome import target_names
-from oxcart.render.describe.view import view_of
-from oxcart.render.describe.wording import branch_test, condition_lines, printable
+from oxcart.render.describe.wording import printable
+from oxcart.render.describe.wrapping import condition_lines
 
 _WIDTH = 64
 _NARROWEST = 28
@@ -42,23 +44,35 @@ def outline(
     )
 
 
+def _branches(
+    model: TreePredictor, max_depth: int | None, most_letters: int | None
+) -> Iterator[tuple[int, int, str, str]]:
+    """Each node with its depth, and the column's name and the test that lead to it."""
+    nodes, pending = model.nodes, [(0, 0, "all", "rows")]
+    while pending:
+        node, depth, _, _ = branch = pending.pop()
+        yield branch
+        if depth != max_depth and (split := split_at(model, node)):
+            for is_left in reversed(sides(split)):
+                child = (nodes.children_left if is_left else nodes.children_right)[node]
+                test = branch_test(split, is_left, most_letters)
+                pending.append((int(child), depth + 1, printable(split.column.name), test))
+
+
 def _outline(
     model: TreePredictor, max_depth: int | None, max_levels: int | None, label: Any, target: int
 ) -> str:
-    visits = list(view_of(model).walk(max_depth))
-    nodes = np.array([visit.node for visit in visits])
+    most_letters = None if max_levels is None else _LETTERS_A_LEVEL * max_levels
+    branches = list(_branches(model, max_depth, most_letters))
+    nodes = np.array([node for node, *_ in branches])
     captions = Captions(model, nodes, label=label, target=target)
     observed = captions.columns(captions.summary.training, in_full=False)
     predicted = captions.prediction_columns()
-    most_letters = None if max_levels is None else _LETTERS_A_LEVEL * max_levels
 
     table = [["", *observed, *predicted, "leaf"]]
-    for at, (node, parent, depth, is_left) in enumerate(visits):
-        first, rest, indent = "all rows", [], ""
-        if parent >= 0 and (split := split_at(model, parent)):
-            name, test = printable(split.column.name), branch_test(split, is_left, most_letters)
-            indent = "|  " * (depth - 1) if depth <= _DEEPEST_INDENT else f"[depth {depth}] "
-            first, *rest = condition_lines(name, test, max(_WIDTH - len(indent), _NARROWEST))
+    for at, (node, depth, name, test) in enumerate(branches):
+        indent = "|  " * (depth - 1) if depth <= _DEEPEST_INDENT else f"[depth {depth}] "
+        first, *rest = condition_lines(name, test, max(_WIDTH - len(indent), _NARROWEST))
         is_leaf = model.nodes.children_left[node] < 0
         is_end = is_leaf or depth == max_depth
         # Among many classes, a rate means nothing without its class.

@@ -8,7 +8,8 @@ from functools import cached_property
 from oxcart.model.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
 from oxcart.model.schema import Column, Scalar
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.wording import level_set, lone_level, printable, rule_threshold
+from oxcart.render.describe.values import level_set, lone_level, rule_threshold
+from oxcart.render.describe.wording import printable
 
 # A rule lists the levels that pass, unless they are more than this and those that fail are fewer.
 _MOST_POSITIVE_LEVELS = 4

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from oxcart.evaluation import Scores, Tally
+from oxcart.evaluation.output import Output
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.wording import quantity
@@ -60,18 +61,21 @@ def score_cells(columns: Mapping[str, Scores], duration: bool = False) -> list[l
 
 def model_score_cells(model: TreePredictor, tally: Tally | None) -> list[list[str]]:
     """`score_cells` of what a model recorded and of new rows, with no tree beside the last."""
+    output = tally.output if tally else Output(model, 0)
     columns: dict[str, Scores] = {}
     baseline: Scores = {}
     for source, heading in _SOURCES.items():
         recorded = [score for score in model.scores if score.source == source]
         if recorded and not (source == "test" and tally):
+            heading += ", weighted" * output.weighted
             columns[heading] = {score.name: score.value for score in recorded}
             baseline = {s.name: s.baseline for s in recorded if s.baseline is not None}
     if tally is not None:
         columns["new rows" + ", weighted" * tally.weighted] = tally.scores()
         baseline = tally.baseline()
-    target = tally.output.target if tally else model.schema.targets[0]
-    return score_cells(columns | ({"no tree": baseline} if baseline else {}), target.is_duration)
+    if baseline:
+        columns["no tree"] = baseline
+    return score_cells(columns, output.target.is_duration)
 
 
 def scores_table(columns: Mapping[str, Scores], duration: bool = False) -> str:

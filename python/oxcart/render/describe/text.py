@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from oxcart.render.describe.arguments import check_counts, printable_names
+from oxcart.render.describe.branches import predicate
+from oxcart.render.describe.values import threshold_writer
 from oxcart.render.describe.view import TreeView, view_of
-from oxcart.render.describe.wording import fixed, predicate, printable, quantity, threshold_writer
+from oxcart.render.describe.wording import fixed, printable, quantity
 
 _DECIMALS = 2
 # Deeper lines state their depth, so that a chain's text does not grow with its length squared.

@@ -3,30 +3,20 @@
 from __future__ import annotations
 
 import heapq
-import textwrap
-from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from oxcart.evaluation import Tally
 from oxcart.model.conditions import split_at
 from oxcart.predictor import TreePredictor
+from oxcart.render.describe.branches import branch_test, sides
 from oxcart.render.describe.colours import ink_on
 from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.leaves import SHIFT_MARK
-from oxcart.render.describe.wording import (
-    branch_test,
-    condition_lines,
-    counted,
-    percent,
-    printable,
-    shortened,
-)
+from oxcart.render.describe.wording import percent, printable
+from oxcart.render.describe.wrapping import condition_lines, short_names
 from oxcart.render.diagram.marks import Marks
 from oxcart.render.diagram.scene import (
-    ALERT,
-    INK,
     MUTED,
     RULE,
     SMALL,
@@ -43,13 +33,15 @@ from oxcart.render.diagram.scene import (
 PILL_HEIGHT = 12.0
 _LONGEST_NAME = 64
 _LINE_LETTERS = (72, 56, 44, 36, 28, 23, 19, 16, 13, 10)
-_COLUMN_GAP, _BAR_WIDTH = 8, 76
+# A tree of up to so many leaves is drawn whole. A larger one loses detail anyway, so fewer are
+# drawn, in larger letters.
+_MOST_LEAVES, _LEAVES_OF_A_LARGE_TREE = 40, 24
 
 
 class Cards:
     """The nodes that a diagram shows, and a scene for each of their parts.
 
-    ``nodes`` lists them with parents first and from left to right. The ``ends`` among them are
+    ``nodes`` lists them in the order of drawing, parents first. The ``ends`` among them are
     leaves, or stand for subtrees that are left out.
     """
 
@@ -57,14 +49,21 @@ class Cards:
         self,
         model: TreePredictor,
         *,
-        tally: Tally | None,
-        label: Any,
-        target: str | int | None,
-        max_depth: int | None,
-        max_leaves: int | None,
+        tally: Tally | None = None,
+        label: Any = None,
+        target: str | int | None = None,
+        max_depth: int | None = None,
+        max_leaves: int | Literal["auto"] | None = "auto",
     ) -> None:
         self.model = model
-        self.children = _strongest_splits(model, max_depth, max_leaves or model.n_leaves)
+        if max_leaves == "auto":
+            self.children = _strongest_splits(model, max_depth, _MOST_LEAVES + 1)
+            if len(self.children) == _MOST_LEAVES:
+                self.children = _strongest_splits(model, max_depth, _LEAVES_OF_A_LARGE_TREE)
+        else:
+            self.children = _strongest_splits(model, max_depth, max_leaves or model.n_leaves)
+        used = (model.feature_names[model.nodes.feature[node]] for node in self.children)
+        self._names = short_names(map(printable, used), _LONGEST_NAME)
         self.nodes: list[int] = []
         pending = [0]
         while pending:
@@ -92,13 +91,13 @@ class Cards:
         parent = int(self.model.nodes.parent[node])
         if parent < 0 or not (split := split_at(self.model, parent)):
             return "all", "rows"
-        test = branch_test(split, node == self.children[parent][0], most_letters)
+        test = branch_test(split, node == int(self.model.nodes.children_left[parent]), most_letters)
         return printable(split.column.name), test
 
     def wrappings(self, node: int, most_letters: int, centred: bool) -> list[Scene]:
         """The condition on one line, then on ever more and shorter ones."""
         name, test = self.condition(node, most_letters)
-        texts = (condition_lines(shortened(name, _LONGEST_NAME), test, n) for n in _LINE_LETTERS)
+        texts = (condition_lines(self._names.get(name, name), test, n) for n in _LINE_LETTERS)
         distinct = dict.fromkeys(map("\n".join, texts))
         return [text_scene(text, centred=centred) for text in distinct]
 
@@ -107,7 +106,7 @@ class Cards:
         at, summary = self._places[node], self._all.summary
         rate = summary.training.rate[at]
         text = self._all.amount(rate)
-        if self.marks.by_class:
+        if self.marks.names_class:
             text = f"{self._all.verdict(at)}: {percent(rate, brief=True)}"
         return text, self.marks.colour(rate, summary.codes[at])
 
@@ -127,11 +126,10 @@ class Cards:
     def box(self, node: int, least_width: float = 0) -> Scene:
         """A node's rate and its share of the rows, on its colour."""
         text, fill = self._face(node)
-        unit = "weight" if self.captions.output.weighted else "rows"
         lines = [
             text_scene(text, 11.5, ink_on(fill), bold=True, centred=True),
             text_scene(
-                f"{percent(self.share(node), brief=True)} of {unit}",
+                f"{percent(self.share(node), brief=True)} of {self.captions.unit}",
                 SMALL,
                 ink_on(fill),
                 centred=True,
@@ -143,118 +141,27 @@ class Cards:
             Box(0, 0, width, height, fill, 5, RULE), Part((width - words.width) / 2, 4, words)
         )
 
-    @cached_property
-    def verdicts(self) -> list[str]:
-        """Each end's class, unless its rate names it or all ends have the same."""
-        verdicts = [self.captions.verdict(at) for at in range(len(self.ends))]
-        return verdicts if len(set(verdicts)) > 1 and not self.marks.by_class else []
-
     def sole_verdict(self) -> list[str]:
         """A sentence, if every leaf predicts the same class."""
         output = self.captions.output
         if not output.labels:
             return []
-        first, *others = np.unique(output.predicted_class[self.model.nodes.children_left < 0])
+        first, *others = np.unique(output.predicted_class[output.leaves])
         return [] if others else [f"Every leaf predicts {self.captions.class_name(first)}."]
-
-    def _number(self, node: int) -> str:
-        return f"{node}{'+' * bool(self.model.nodes.children_left[node] >= 0)}"
-
-    @cached_property
-    def footed_boxes(self) -> dict[int, Scene]:
-        """For a tree that grows down: each end's box, with its bar and figures below it."""
-        captions, summary = self.captions, self.captions.summary
-        width = max(self.box(node).width for node in self.ends)
-        cards = {}
-        for at, node in enumerate(self.ends):
-            noun = "Leaf" if self.model.nodes.children_left[node] < 0 else "Node"
-            lines = [
-                (f"{noun} {self._number(node)}", INK, True),
-                (counted(int(summary.training.rows[at]), "row"), MUTED, False),
-            ]
-            if summary.training.weighted and captions.output.labels:
-                plain = captions.amount(summary.training.plain_rate[at])
-                lines += [(f"plain {plain}", MUTED, False)] * bool(plain)
-            if summary.is_adjusted:
-                lines.append((f"predicts {captions.amount(summary.predicted[at])}", MUTED, False))
-            if self.verdicts:
-                lines.append((f"→ {self.verdicts[at]}", INK, True))
-            if summary.new is not None:
-                mark, rate = SHIFT_MARK * bool(summary.shifted[at]), summary.new.rate[at]
-                text = f"new: {captions.amount(rate) or '-'}{mark}"
-                lines.append((text, ALERT if mark else INK, bool(mark)))
-                lines.append((f"in {counted(int(summary.new.rows[at]), 'row')}", MUTED, False))
-            texts = [text_scene(text, SMALL, ink, bold, centred=True) for text, ink, bold in lines]
-            parts = [self.box(node, width), self.marks.bar(at, width), stacked(texts, 1, True)]
-            cards[node] = stacked(parts, 5, centred=True)
-        return cards
-
-    @cached_property
-    def table(self) -> tuple[Scene, dict[int, Scene]]:
-        """For a tree that grows to the right: a row of headings, and a row for each end."""
-        captions, summary = self.captions, self.captions.summary
-
-        def texts(cells: list[str], colour: str = INK, bold: bool = False) -> list[Scene]:
-            return [text_scene(cell, SMALL, colour, bold) for cell in cells]
-
-        width = max(self.pill(node).width for node in self.ends)
-        training = captions.columns(summary.training, in_full=False)
-        rate = f"{'weighted ' * summary.training.weighted}{captions.rate_name()}"
-        del training[rate]
-        columns = {
-            "leaf": texts(list(map(self._number, self.ends)), bold=True),
-            rate: [self.pill(node, width) for node in self.ends],
-            "": [self.marks.bar(at, _BAR_WIDTH) for at in range(len(self.ends))],
-            **{heading: texts(cells, MUTED) for heading, cells in training.items()},
-        }
-        if summary.is_adjusted:
-            columns["predicts"] = texts(captions.amounts(summary.predicted), MUTED)
-        if self.verdicts:
-            columns["class"] = texts(self.verdicts)
-        if summary.new is not None:
-            columns["new rows"] = texts([f"{rows:,}" for rows in summary.new.rows], MUTED)
-            columns[f"new {captions.rate_name(summary.new)}"] = [
-                text_scene(SHIFT_MARK + text, SMALL, ALERT, True)
-                if mark
-                else text_scene(text, SMALL)
-                for text, mark in zip(
-                    captions.amounts(summary.new.rate), summary.shifted, strict=True
-                )
-            ]
-
-        headings = [
-            text_scene("\n".join(textwrap.wrap(h, 10, break_long_words=False)), SMALL, MUTED)
-            for h in columns
-        ]
-        rows = [Scene(0, max(heading.height for heading in headings))]
-        rows += [Scene(0, PILL_HEIGHT) for _ in self.ends]
-        for heading, cells in zip(headings, columns.values(), strict=True):
-            right = rows[0].width + max(cell.width for cell in (heading, *cells))
-            for row, cell in zip(rows, (heading, *cells), strict=True):
-                top = (row.height - cell.height) / (1 if cell is heading else 2)
-                row.add(Part(right - cell.width, top, _flush_right(cell)))
-                row.width = right + _COLUMN_GAP
-        return rows[0], dict(zip(self.ends, rows[1:], strict=True))
-
-
-def _flush_right(cell: Scene) -> Scene:
-    """Text is anchored at its right, since its width is only an estimate."""
-    first = cell.shapes[0]
-    if not isinstance(first, Label):
-        return cell
-    return Scene(cell.width, cell.height, [first._replace(x=cell.width, align="right")])
 
 
 def _strongest_splits(
     model: TreePredictor, max_depth: int | None, max_leaves: int
 ) -> dict[int, tuple[int, int]]:
     """The children of each split that is drawn. Those that pruning would take first are not."""
-    nodes, children = model.nodes, {}
+    nodes = model.nodes
+    children: dict[int, tuple[int, int]] = {}
     frontier = [(0.0, 0)]
     while frontier and len(children) + 1 < max_leaves:
         _, node = heapq.heappop(frontier)
-        if nodes.children_left[node] >= 0 and nodes.depth[node] != max_depth:
-            children[node] = int(nodes.children_left[node]), int(nodes.children_right[node])
+        if nodes.depth[node] != max_depth and (split := split_at(model, node)):
+            left, right = int(nodes.children_left[node]), int(nodes.children_right[node])
+            children[node] = (left, right) if sides(split)[0] else (right, left)
             for child in children[node]:
                 heapq.heappush(frontier, (-float(nodes.collapse_alpha[child]), child))
     return children

@@ -15,6 +15,7 @@ from oxcart.render.describe.wording import counted, percent
 from oxcart.render.diagram.marks import key
 from oxcart.render.diagram.scene import (
     ALERT,
+    MAIN,
     MUTED,
     RULE,
     SMALL,
@@ -31,7 +32,6 @@ from oxcart.render.diagram.scene import (
 )
 
 _WIDTH, _HEIGHT, _TOP = 380.0, 230.0, 22.0
-_MAIN = "#2f7fc1"
 _MOST_DOTS, _N_BINS, _MOST_CORNERS = 60, 20, 300
 
 
@@ -96,9 +96,10 @@ def gains_chart(captions: Captions) -> Scene | None:
         noun = f"all {captions.class_name(summary.code or 0)} rows" if labels else "the total"
         curves = [
             ("training rows", MUTED, summary, summary.training),
-            ("new rows", _MAIN, summary, summary.new),
+            ("new rows", MAIN, summary, summary.new),
         ]
-    chart = _Square(0, 1, percent, "share of rows, highest leaves first", f"share of {noun}")
+    share = "weighted " * bool(summary.new and summary.new.weighted) + "share"
+    chart = _Square(0, 1, percent, f"{share} of rows, highest leaves first", f"{share} of {noun}")
     legend = []
     for name, colour, ranked, figures in curves:
         if figures is None or not np.isfinite(gains := np.array(ranked.gains(figures))).all():
@@ -123,7 +124,7 @@ def calibration_chart(captions: Captions) -> Scene | None:
     low, high = min(predicted.min(), rates.min()), max(predicted.max(), rates.max())
     if not 1e-300 < max(abs(low), abs(high)) < 1e300:
         return None
-    name = captions.rate_name(new)
+    name = captions.rate_heading(new)
     chart = _Square(
         0 if captions.output.labels else low,
         high,
@@ -134,7 +135,7 @@ def calibration_chart(captions: Captions) -> Scene | None:
     # Small dots are drawn last, so that large ones do not hide them.
     for number in np.argsort(-shares, kind="stable"):
         x, y = chart.place(predicted[number], rates[number])
-        mark, colour, tip = Scene(), _MAIN, ""
+        mark, colour, tip = Scene(), MAIN, ""
         radius = 2 + 7 * math.sqrt(shares[number])
         if not is_pooled:
             at = places[number]
@@ -147,7 +148,7 @@ def calibration_chart(captions: Captions) -> Scene | None:
                 mark.add(Label(x + radius + 2, y, str(summary.nodes[at]), "left", SMALL, ALERT))
         chart.scene.add(Part(0, 0, mark.add(dot(x, y, radius, colour, "#ffffff")), tip=tip))
     meaning = "leaves of like predictions" if is_pooled else "a leaf, with its 95% interval"
-    legend = [key(dot(4, 4.5, 3.5, _MAIN), meaning, 8), _line_key(RULE, "as predicted", 1)]
+    legend = [key(dot(4, 4.5, 3.5, MAIN), meaning, 8), _line_key(RULE, "as predicted", 1)]
     if not is_pooled and summary.shifted.any():
         legend.append(key(dot(4, 4.5, 3.5, ALERT), "shifted", 8))
     return chart.with_legend(legend)

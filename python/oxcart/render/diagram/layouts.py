@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from oxcart.render.diagram.cards import PILL_HEIGHT, Cards
+from oxcart.render.diagram.ends import Table, footed_boxes, table
 from oxcart.render.diagram.scene import RULE, TRACK, Line, Part, Point, Scene, stacked
 
 _THINNEST, _THICKEST = 0.8, 5.0
@@ -59,13 +60,14 @@ def _as_part(cards: Cards, node: int, scene: Scene) -> Part:
 def downward(cards: Cards, most_letters: int) -> Iterator[Scene]:
     """Layouts with the root at the top, from the widest to the narrowest."""
     wrappings = {node: cards.wrappings(node, most_letters, True) for node in cards.nodes}
+    boxes = {node: cards.box(node) for node in cards.children} | footed_boxes(cards)
     for width in (200, 150, 120, 100, 80):
-        yield _downward(cards, {node: _within(each, width) for node, each in wrappings.items()})
+        labels = {node: _within(each, width) for node, each in wrappings.items()}
+        yield _downward(cards, labels, boxes)
 
 
-def _downward(cards: Cards, labels: Mapping[int, Scene]) -> Scene:
+def _downward(cards: Cards, labels: Mapping[int, Scene], boxes: Mapping[int, Scene]) -> Scene:
     stem, drop, gap = 7.0, 8.0, 12.0
-    boxes = {node: cards.box(node) for node in cards.children} | cards.footed_boxes
     halves = {node: (max(labels[node].width, boxes[node].width) + gap) / 2 for node in cards.nodes}
     xs, width = _spread(cards, {node: _Extent(half, half) for node, half in halves.items()})
 
@@ -107,12 +109,15 @@ def rightward(cards: Cards, most_letters: int, height: float) -> Iterator[Scene]
     row = min(max(0.8 * height / len(cards.ends), _ROW_HEIGHT), _TALLEST_ROW)
     wrappings = {node: cards.wrappings(node, most_letters, False) for node in cards.nodes}
     pills = {node: cards.pill_with_share(node) for node in cards.children}
+    leaves = table(cards)
 
     def length(node: int, label: Scene) -> float:
         return _LEAD + max(label.width, pills[node].width if node in pills else 0) + _TAIL
 
     # A label can take as many lines as its leaves have rows, without making the picture taller.
-    n_ends, wanted, wanted_onward = {}, {}, {}
+    n_ends: dict[int, int] = {}
+    wanted: dict[int, float] = {}
+    wanted_onward: dict[int, float] = {}
     for node in reversed(cards.nodes):
         children = cards.children.get(node, ())
         n_ends[node] = sum(n_ends[child] for child in children) or 1
@@ -129,13 +134,14 @@ def rightward(cards: Cards, most_letters: int, height: float) -> Iterator[Scene]
             labels[node] = _within(wrappings[node], allowed - _LEAD - _TAIL)
             stops[node] = starts[node] + length(node, labels[node])
             starts |= dict.fromkeys(cards.children.get(node, ()), stops[node])
-        yield _rightward(cards, labels, pills, starts, stops, row)
+        yield _rightward(cards, labels, pills, leaves, starts, stops, row)
 
 
 def _rightward(
     cards: Cards,
     labels: Mapping[int, Scene],
     pills: Mapping[int, Scene],
+    leaves: Table,
     starts: Mapping[int, float],
     stops: Mapping[int, float],
     row: float,
@@ -150,7 +156,7 @@ def _rightward(
         if node in pills:
             extents[node] = _Extent(label.height + (_ROW_HEIGHT + gap) / 2, (_ROW_HEIGHT + gap) / 2)
     ys, height = _spread(cards, extents)
-    headings, rows = cards.table
+    headings, rows = leaves
     table_x = max(stops[node] for node in cards.ends)
 
     scene = Scene(table_x + headings.width, height)

@@ -21,8 +21,10 @@ from oxcart.render.diagram.scene import (
 )
 
 _BAR_HEIGHT, _BAR_COLOUR = 8.0, "#86b4dc"
-_ROUND_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
-_LEAST_COLOURING_SHARE = 0.01
+_ROUND_SHARES = [
+    digits / 10**power for power in range(7, 1, -1) for digits in (15, 20, 30, 40, 50, 60, 80, 100)
+]
+_LEAST_USUAL_SHARE = 0.01
 _RAMP_STEPS, _RAMP_WIDTH = 30, 90
 
 
@@ -30,18 +32,23 @@ class Marks:
     """The marks of the ``ends`` of a drawn tree, which are its leaves or stand for subtrees.
 
     A rate or a mean is coloured along one ramp. Where each node has a class of its own, the
-    colour is that class's.
+    colour is that class's, unless the tree predicts more classes than there are colours.
     """
 
     def __init__(self, ends: Captions) -> None:
         self._ends, summary = ends, ends.summary
-        self.by_class = bool(ends.output.labels) and summary.code is None
-        self._colours = class_colours(ends.output) if self.by_class else {}
+        self.names_class = bool(ends.output.labels) and summary.code is None
+        """Whether each node's rate is that of a class of its own."""
+        self._colours: dict[int, str] = {}
+        if self.names_class:
+            colours = class_colours(ends.output)
+            if np.isin(ends.output.predicted_class[ends.output.leaves], list(colours)).all():
+                self._colours = colours
         training, new = summary.training, summary.new
-        # One tiny leaf with an extreme rate would leave all the others in one shade.
-        usual = training.rate[training.share >= _LEAST_COLOURING_SHARE]
-        usual = usual if len(set(usual)) > 2 else training.rate
-        self._range = float(usual.min()), float(usual.max())
+        # One tiny leaf with an extreme rate would leave all the others one shade and no bar.
+        usual = training.share >= _LEAST_USUAL_SHARE
+        usual |= len(set(training.rate[usual])) <= 2
+        self._range = float(training.rate[usual].min()), float(training.rate[usual].max())
 
         if training.variance is None:
             self._spread = training.interval
@@ -49,7 +56,7 @@ class Marks:
             deviation = np.sqrt(np.where(np.isfinite(training.variance), training.variance, np.nan))
             self._spread = training.rate - deviation, training.rate + deviation
         self._is_band = training.variance is not None and bool(np.isfinite(self._spread).all())
-        shown = np.concatenate([training.rate, *self._spread, *([new.rate] if new else [])])
+        shown = np.array([training.rate, *self._spread, *([new.rate] if new else [])])[:, usual]
         low, high = float(np.nanmin(shown)), float(np.nanmax(shown))
         if ends.output.labels:
             # The scale ends at a round percentage.
@@ -60,7 +67,7 @@ class Marks:
             self._axis = min(low, 0), max(high, 0)
 
     def colour(self, rate: float, code: int) -> str:
-        if self.by_class:
+        if self._colours:
             return self._colours.get(code, OTHER_CLASSES)
         return ramp(_fraction(rate, *self._range))
 
@@ -68,7 +75,7 @@ class Marks:
         """The small picture of an end's rows, on a scale that all of them share."""
         bar = Scene(width, _BAR_HEIGHT, [Box(0, 0, width, _BAR_HEIGHT, TRACK)])
         summary, middle = self._ends.summary, _BAR_HEIGHT / 2
-        if self.by_class:
+        if self._colours:
             shares, x = self._ends.output.observed(summary.nodes[at : at + 1])[0], 0.0
             for code, colour in self._colours.items():
                 bar.add(Box(x, 0, width * shares[code], _BAR_HEIGHT, colour))
@@ -93,7 +100,7 @@ class Marks:
     def legend(self) -> list[Scene]:
         """An item for each thing that colours and bars say."""
         ends, summary = self._ends, self._ends.summary
-        if self.by_class:
+        if self._colours:
             names = {colour: ends.class_name(code) for code, colour in self._colours.items()}
             if len(names) < len(ends.output.labels or ()):
                 names[OTHER_CLASSES] = "other classes"
@@ -111,13 +118,17 @@ class Marks:
         name = text_scene(f"{ends.rate_name()}:", SMALL, MUTED)
         items = [in_a_row([name, low, Scene(_RAMP_WIDTH, 9).add(*steps), high], 4)]
         axis = "bars from {} to {}".format(*map(ends.amount, self._axis))
+        axis += ", cut off there" * bool(rates.min() < self._axis[0] or rates.max() > self._axis[1])
         items.append(key(Box(0, 0.5, 14, _BAR_HEIGHT, _BAR_COLOUR), axis))
         if self._is_band:
             items.append(key(_tick(2, 0, INK, 1.6), "mean ± standard deviation", 4))
         elif ends.output.labels:
             items.append(key(Line([(0, 4.5), (14, 4.5)], INK, 0.9), "95% interval"))
-        items.append(key(_tick(2, 2.5, MUTED, 0.9), "all rows", 4))
-        return items + [key(_new_dot(3, 4.5), "new rows", 6)] * (summary.new is not None)
+        overall = "the class in all rows" if self.names_class else "all rows"
+        items.append(key(_tick(2, 2.5, MUTED, 0.9), overall, 4))
+        if summary.new is not None and np.isfinite(summary.new.rate).any():
+            items.append(key(_new_dot(3, 4.5), "new rows", 6))
+        return items
 
 
 def key(shape: Box | Line, meaning: str, width: float = 14) -> Scene:

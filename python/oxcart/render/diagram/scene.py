@@ -15,7 +15,7 @@ LINE_HEIGHT = 1.2
 
 INK = "currentColor"
 """The text colour of the figure or the page, be it light or dark."""
-MUTED, RULE, TRACK, ALERT = "#6f7781", "#aab1ba", "#8a94a026", "#d55e00"
+MAIN, MUTED, RULE, TRACK, ALERT = "#2f7fc1", "#6f7781", "#aab1ba", "#8a94a026", "#d55e00"
 
 # Letters' widths in font sizes. They are those of a wide font, so that any other has room too.
 _WIDTHS = {

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from oxcart.render.describe.leaves import SHIFT_MARK, shift_note
+from oxcart.render.describe.leaves import shift_note
 from oxcart.render.describe.wording import counted, shortened
 from oxcart.render.diagram.cards import Cards
 from oxcart.render.diagram.layouts import downward, rightward
 from oxcart.render.diagram.scene import (
+    ALERT,
     FONT_SIZE,
     MUTED,
     SMALL,
@@ -21,9 +22,9 @@ from oxcart.render.diagram.scene import (
 
 SLIDE = (960.0, 540.0)
 """A slide of 13.33 by 7.5 inches, in points."""
-MOST_LEAVES = 40
 
-_LEAST_WIDTH, _FRAME_HEIGHT = 400, 80
+# The legend takes one line at this width.
+_LEGEND_WIDTH, _FRAME_HEIGHT = 590, 80
 # The layouts in order of preference: whether it grows down, how many letters a list of levels may
 # have, and the least scale at which it is taken.
 _CHOICES = (
@@ -52,7 +53,7 @@ def tree_scene(cards: Cards, room: Point, titled: bool = True) -> Scene:
             if is_down
             else rightward(cards, most_letters, room[1] - _FRAME_HEIGHT)
         )
-        scenes = (_framed(cards, body, is_down, titled) for body in bodies)
+        scenes = (_framed(cards, body, room, is_down, titled) for body in bodies)
         # Among layouts that fit unshrunk, the first has the fewest line breaks.
         tried.append(max(scenes, key=lambda scene: min(scale(scene), 1)))
         if scale(tried[-1]) >= least_scale:
@@ -62,25 +63,22 @@ def tree_scene(cards: Cards, room: Point, titled: bool = True) -> Scene:
     return next(scene for scene in tried if scale(scene) >= 0.94 * largest)
 
 
-def _framed(cards: Cards, body: Scene, is_down: bool, titled: bool) -> Scene:
-    captions, width = cards.captions, max(body.width, _LEAST_WIDTH)
+def _framed(cards: Cards, body: Scene, room: Point, is_down: bool, titled: bool) -> Scene:
+    captions, width = cards.captions, max(body.width, min(_LEGEND_WIDTH, room[0]))
     summary, legend = captions.summary, cards.marks.legend()
     notes = cards.sole_verdict() + captions.notes() if titled else []
     if not is_down and cards.children:
-        unit = "weight" if captions.output.weighted else "rows"
-        legend.append(text_scene(f"grey figure: share of the {unit}", SMALL, MUTED))
+        legend.append(text_scene(f"grey figure: share of the {captions.unit}", SMALL, MUTED))
     if cards.n_hidden_leaves:
-        notes.append(
-            f"A + marks a subtree: {counted(cards.n_hidden_leaves, 'leaf')} are not drawn."
-        )
-    if summary.shifted.any():
-        notes.append(shift_note(summary, SHIFT_MARK))
+        notes.append(f"A + marks a subtree: {cards.n_hidden_leaves:,} leaves are not drawn.")
     centred = stacked([body, Scene(width, 0)], 8 * is_down, centred=True)
     parts = [
         centred,
         flowing(legend, width, 14),
         *[paragraph(" ".join(notes), width)] * bool(notes),
     ]
+    if summary.shifted.any():
+        parts.append(paragraph(shift_note(summary), width, colour=ALERT))
     if titled:
         model = cards.model
         rows = counted(int(model.nodes.n_node_samples[0]), "row")

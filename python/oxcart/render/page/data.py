@@ -11,11 +11,13 @@ from oxcart.evaluation.output import Output
 from oxcart.model.conditions import Split, levels_of, splits
 from oxcart.model.spelling import missing_values
 from oxcart.predictor import TreePredictor
+from oxcart.render.describe.branches import branch_test, sides
 from oxcart.render.describe.colours import OTHER_CLASSES, class_colours, ink_on
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.outcome import prediction_texts, target_names
 from oxcart.render.describe.paths import paths
-from oxcart.render.describe.wording import branch_test, level_text, percent, printable, quantity
+from oxcart.render.describe.values import level_text
+from oxcart.render.describe.wording import percent, printable, quantity
 from oxcart.render.diagram.marks import Marks
 
 _MOST_CLASSES = 12
@@ -45,28 +47,12 @@ def page_data(leaves: Captions, label: Any) -> dict[str, Any]:
             }
             | (_routing(model, node, split) if split else {})
         )
-    # The node that each condition on the present path leads into, by its identity.
-    owners: dict[int, int] = {}
-    for node, conditions in paths(model):
-        parent = int(model.nodes.parent[node])
-        if node and (split := all_splits[parent]):
-            # The script merges a path by keeping each column's last condition.
-            condition = conditions[split.feature]
-            test, also = condition.wording(_MOST_LEVELS)
-            owners[id(condition)] = node
-            is_left = node == int(model.nodes.children_left[parent])
-            nodes[node] |= {
-                "parent": parent,
-                "branch": f"{printable(split.column.name)} {branch_test(split, is_left)}",
-                "condition": test + " (or missing)" * bool(also and condition.admits_known_gaps),
-            }
-        if (split := all_splits[node]) and split.feature in conditions:
-            for child in nodes[node]["children"]:
-                nodes[child]["earlier"] = owners[id(conditions[split.feature])]
+    for node, entry in _conditions(model, all_splits):
+        nodes[node] |= entry
 
     used = sorted({split.feature for split in all_splits if split})
     return {
-        "rateName": "weighted " * training.weighted + leaves.rate_name(),
+        "rateName": leaves.rate_heading(leaves.summary.training),
         "targets": list(map(_target, outputs, target_names(model))),
         "columns": [_column(model, feature) for feature in used],
         "nodes": nodes,
@@ -74,11 +60,42 @@ def page_data(leaves: Captions, label: Any) -> dict[str, Any]:
     }
 
 
+def _conditions(
+    model: TreePredictor, all_splits: list[Split | None]
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The way into each node: its own branch, and its path's merged condition on that column.
+
+    The script makes a rule of each column's last condition on a path. ``earlier`` is the node
+    whose condition this one replaces.
+    """
+    nodes = model.nodes
+    # For each column, the nodes of the present path that a split on it leads into.
+    entered: dict[int, list[int]] = {}
+    path: list[list[int]] = []
+    for node, conditions in paths(model):
+        parent = int(nodes.parent[node])
+        if not (node and (split := all_splits[parent])):
+            continue
+        while len(path) >= nodes.depth[node]:
+            path.pop().pop()
+        own, condition = entered.setdefault(split.feature, []), conditions[split.feature]
+        test, also = condition.wording(_MOST_LEVELS)
+        is_left = node == int(nodes.children_left[parent])
+        entry = {
+            "parent": parent,
+            "branch": f"{printable(split.column.name)} {branch_test(split, is_left)}",
+            "condition": test + " (or missing)" * bool(also and condition.admits_known_gaps),
+        }
+        yield node, entry | ({"earlier": own[-1]} if own else {})
+        own.append(node)
+        path.append(own)
+
+
 def _evidence(every: Captions, outputs: list[Output], node: int) -> list[str]:
     """The probabilities that the form gives beside a predicted class."""
     if every.summary.code is not None and len(outputs) == 1:
         name = every.class_name(every.summary.code)
-        return [f"{percent(every.summary.predicted[node])} chance of {name}"]
+        return [f"{every.amount(every.summary.predicted[node])} chance of {name}"]
     nodes = every.summary.model.nodes
     return list(map(percent, nodes.confidence[node])) if outputs[0].labels else []
 
@@ -155,6 +172,7 @@ def _routing(model: TreePredictor, node: int, split: Split) -> dict[str, Any]:
     nodes = model.nodes
     entry: dict[str, Any] = {
         "children": [int(nodes.children_left[node]), int(nodes.children_right[node])],
+        "rightFirst": int(not sides(split)[0]),
         "feature": split.feature,
         "missingLeft": split.missing_left,
     }

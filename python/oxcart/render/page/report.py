@@ -12,7 +12,7 @@ from typing import Any
 from oxcart.evaluation import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.leaves import SHIFT_MARK, shift_note
+from oxcart.render.describe.leaves import shift_note
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.outline import outline
 from oxcart.render.describe.scores import model_score_cells
@@ -20,7 +20,7 @@ from oxcart.render.describe.wording import counted
 from oxcart.render.diagram.cards import Cards
 from oxcart.render.diagram.charts import calibration_chart, gains_chart
 from oxcart.render.diagram.scene import to_svg
-from oxcart.render.diagram.tree import MOST_LEAVES, tree_scene
+from oxcart.render.diagram.tree import tree_scene
 from oxcart.render.page.data import page_data
 
 _SCRIPTS = ("elements.js", "tree.js", "rules.js", "values.js", "trace.js", "main.js")
@@ -37,9 +37,7 @@ def to_html(
 ) -> str:
     """The page of `Model.to_html`, with the new rows of a tally."""
     captions = Captions(model, tally=tally, label=label, target=target)
-    cards = Cards(
-        model, tally=tally, label=label, target=target, max_depth=None, max_leaves=MOST_LEAVES
-    )
+    cards = Cards(model, tally=tally, label=label, target=target)
     script = '"use strict";\n' + "".join(map(_asset, _SCRIPTS))
     style = _asset("page.css")
     data = json.dumps(page_data(captions, label), separators=(",", ":"), allow_nan=False)
@@ -52,7 +50,7 @@ def to_html(
         diagram=to_svg(tree_scene(cards, _ROOM, titled=False), "The tree's diagram", _ZOOM),
         scores=_scores(model, tally if is_checked else None),
         charts=_charts(captions) if is_checked else "",
-        shifts=html.escape(shift_note(captions.summary, SHIFT_MARK)) if is_checked else "",
+        shifts=html.escape(shift_note(captions.summary)) if is_checked else "",
         # Only this script and this style may run, and nothing may be fetched.
         policy=f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}",
         style=style,
@@ -85,7 +83,8 @@ def _digest(source: str) -> str:
 
 def _summary(model: TreePredictor, tally: Tally | None) -> str:
     rows = counted(int(model.nodes.n_node_samples[0]), "row")
-    checked = f" and checked on {counted(tally.rows, 'new row')}" if tally else ""
+    verb = "checked" if tally and tally.has_outcomes else "run"
+    checked = f" and {verb} on {counted(tally.rows, 'new row')}" if tally else ""
     return f"{counted(model.n_leaves, 'leaf')}, depth {model.depth:,}, grown on {rows}{checked}."
 
 

@@ -15,8 +15,9 @@ from oxcart.model.schema import Column
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.colours import palette, tint
 from oxcart.render.describe.outcome import target_names
+from oxcart.render.describe.values import value_text
 from oxcart.render.describe.view import model_of
-from oxcart.render.describe.wording import estimate_text, value_text
+from oxcart.render.describe.wording import estimate_text
 from oxcart.render.plots.axes import (
     LITERAL,
     MUTED,

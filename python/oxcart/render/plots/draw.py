@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from oxcart.evaluation import Tally
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import model_of
 from oxcart.render.diagram.cards import Cards
-from oxcart.render.diagram.tree import MOST_LEAVES, SLIDE, tree_scene
+from oxcart.render.diagram.tree import SLIDE, tree_scene
 from oxcart.render.plots import require_matplotlib
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def draw_tree(
     label: Any = None,
     target: str | int | None = None,
     max_depth: int | None = None,
-    max_leaves: int | None = MOST_LEAVES,
+    max_leaves: int | Literal["auto"] | None = "auto",
 ) -> Axes:
     """Draw a tree to show to people, and return the axes.
 
@@ -51,7 +51,8 @@ def draw_tree(
     max_depth
         The most splits that are drawn on a path.
     max_leaves
-        Of a larger tree, only the splits that pruning would keep longest are drawn. None draws all.
+        Of a larger tree, only the splits that pruning would keep longest are drawn. By default a
+        tree of up to 40 leaves is drawn whole, and a larger one is cut to 24. None draws all.
 
     Examples
     --------
@@ -63,7 +64,7 @@ def draw_tree(
     from oxcart.render.plots.canvas import frame, paint
 
     check_counts(0, max_depth=max_depth)
-    check_counts(1, max_leaves=max_leaves)
+    check_counts(1, max_leaves=None if max_leaves == "auto" else max_leaves)
     model = model_of(model)
     tally = Tally.of(model, X, y, sample_weight, target=target or 0, scored=False)
     cards = Cards(
@@ -74,7 +75,7 @@ def draw_tree(
         ax = frame(plt.figure(), scene)
     else:
         ax.clear()
-        width, height = ax.bbox.size * 72 / ax.figure.dpi
-        scene = tree_scene(cards, (width, height))
+        points = 72 / ax.figure.dpi
+        scene = tree_scene(cards, (ax.bbox.width * points, ax.bbox.height * points))
     paint(ax, scene)
     return ax

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oxcart.model.conditions import Cut, Split
-from oxcart.render.describe.wording import level_text, predicate, threshold_writer, trimmed, wrapped
+from oxcart.render.describe.branches import predicate
+from oxcart.render.describe.values import level_text, threshold_writer
+from oxcart.render.describe.wording import trimmed
+from oxcart.render.describe.wrapping import wrapped
 from oxcart.render.plots.axes import (
     ACCENT,
     LITERAL,

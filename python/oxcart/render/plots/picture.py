@@ -15,7 +15,7 @@ from oxcart.predictor import TreePredictor
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import view_of
 from oxcart.render.diagram.cards import Cards
-from oxcart.render.diagram.tree import MOST_LEAVES, SLIDE, tree_scene
+from oxcart.render.diagram.tree import SLIDE, tree_scene
 from oxcart.render.plots import require_matplotlib
 from oxcart.render.plots.sketch import FONT_SIZE, Sketch
 from oxcart.render.plots.tree import plot_tree
@@ -44,9 +44,7 @@ def save_drawing(
     figure = _new_figure(path, max_depth)
     from oxcart.render.plots.canvas import frame, paint
 
-    cards = Cards(
-        model, tally=tally, label=label, target=None, max_depth=max_depth, max_leaves=MOST_LEAVES
-    )
+    cards = Cards(model, tally=tally, label=label, max_depth=max_depth)
     scene = tree_scene(cards, SLIDE)
     paint(frame(figure, scene), scene)
     _save(figure, path)

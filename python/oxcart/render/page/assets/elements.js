@@ -2,6 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 const { rateName, targets, columns, nodes, table } = JSON.parse(byId("model").textContent);
+const MOST_CONDITIONS = 60;
 const count = (number) => number.toLocaleString("en");
 
 function element(tag, className, ...children) {
@@ -42,14 +43,17 @@ function pathTo(id) {
   return path.reverse();
 }
 
-// One condition for each column on the way to a node.
+// One condition for each column on the way to a node. A very long rule is given by its end.
 function conditionsOf(id) {
   const last = new Map();
   for (const step of pathTo(id).slice(1)) {
     last.set(nodes[nodes[step].parent].feature, nodes[step].condition);
   }
   const made = element("span", "", last.size ? "" : "every row");
-  [...last.values()].forEach((condition, index) => {
+  if (last.size > MOST_CONDITIONS) {
+    made.append(element("b", "", `${count(last.size - MOST_CONDITIONS)} earlier conditions and `));
+  }
+  [...last.values()].slice(-MOST_CONDITIONS).forEach((condition, index) => {
     if (index) made.append(element("b", "", " and "));
     // A comparison stays on one line.
     made.append(element("bdi", "", condition.replace(/ ([<>]=?) /g, "\u00a0$1\u00a0")));

@@ -1,6 +1,7 @@
 // The leaf table, from the highest rate to the lowest, a batch at a time.
 
-const RULES_AT_ONCE = 50;
+// A long table starts short, so that it does not bury the rest of the page.
+const RULES_AT_ONCE = table.order.length > 50 ? 20 : 50;
 const MOST_PRINTED_RULES = 1000;
 
 const placeOf = new Map(table.order.map((id, place) => [id, place]));

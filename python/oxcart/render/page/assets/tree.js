@@ -30,7 +30,8 @@ function listRows() {
   for (const pending = [0]; pending.length; ) {
     const id = pending.pop();
     visible.push(id);
-    if (opened.has(id)) pending.push(nodes[id].children[1], nodes[id].children[0]);
+    const { children, rightFirst } = nodes[id];
+    if (opened.has(id)) pending.push(children[1 - rightFirst], children[rightFirst]);
   }
   byId("tree-rows").style.height = `${visible.length * ROW_HEIGHT}px`;
   drawRows();
@@ -120,13 +121,13 @@ function describe(id) {
 }
 
 function moveByKey(event) {
-  const { children, parent } = nodes[selected];
+  const { parent } = nodes[selected];
   const index = visible.indexOf(selected);
   const toggled = () => (setOpen(selected, !opened.has(selected)), selected);
   const moves = {
     ArrowDown: () => visible[index + 1],
     ArrowUp: () => visible[index - 1],
-    ArrowRight: () => (opened.has(selected) ? children[0] : toggled()),
+    ArrowRight: () => (opened.has(selected) ? visible[index + 1] : toggled()),
     ArrowLeft: () => (opened.has(selected) ? toggled() : parent),
     Enter: toggled,
     Home: () => 0,

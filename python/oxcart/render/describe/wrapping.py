@@ -1,0 +1,75 @@
+"""Text that has to fit a width, which is counted in letters."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
+
+from oxcart.render.describe.wording import shortened
+
+# "+7 more", "A: 12" and "<= 3" count as one word.
+_WORD_START = re.compile(r"(?<=[^:=>] )(?!more\})")
+_PIECE_START = re.compile(r"(?<=[ _./-])")
+_LONGEST_WHOLE_NAME = 18
+# Names are cut to this first, since leaving out words takes time in their number squared.
+_LONGEST_NAME = 400
+
+
+def short_names(names: Iterable[str], width: int) -> dict[str, str]:
+    """Each name in about ``width`` letters, so that they can still be told apart.
+
+    A long name loses whole words: first those that the most names share, and of those the nearest
+    to its middle. Names that would then read the same are kept whole.
+    """
+    words = {name: _PIECE_START.split(shortened(name, _LONGEST_NAME)) for name in names}
+    uses = Counter(word for each in words.values() for word in set(each))
+
+    def short(own: list[str]) -> str:
+        text, kept = "".join(own), [True] * len(own)
+        order = sorted(range(len(own)), key=lambda at: (-uses[own[at]], abs(at - len(own) / 2)))
+        for at in order[:-1]:
+            if len(text) <= width:
+                break
+            kept[at] = False
+            runs = groupby(range(len(own)), kept.__getitem__)
+            text = "".join("".join(own[n] for n in run) if keep else "… " for keep, run in runs)
+        return shortened(text.rstrip(), width)
+
+    texts = {name: short(own) for name, own in words.items()}
+    counts = Counter(texts.values())
+    return {
+        name: texts[name] if counts[texts[name]] == 1 else "".join(words[name]) for name in words
+    }
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Lines of at most ``width`` characters. A name is broken only if no line could hold it."""
+    pieces: list[str] = []
+    for word in _WORD_START.split(text):
+        for piece in [word] if len(word.rstrip()) <= width else _PIECE_START.split(word):
+            pieces += (piece[start : start + width] for start in range(0, len(piece), width))
+    return _filled(pieces, width)
+
+
+def condition_lines(name: str, test: str, width: int) -> list[str]:
+    """A condition in lines of about ``width`` letters, which never break within a word.
+
+    Only a long name is broken at all, and then after an underscore or the like.
+    """
+    if len(name) + len(test) < width:
+        return [f"{name} {test}"]
+    pieces = _PIECE_START.split(name)
+    lines = _filled(pieces, max(width, _LONGEST_WHOLE_NAME))
+    words = _WORD_START.split(test)
+    if len(test) <= width and len(lines) == 1:
+        return [name, test]
+    return lines[:-1] + _filled([f"{lines[-1]} ", *words], width)
+
+
+def _filled(pieces: list[str], width: int) -> list[str]:
+    lines = [""]
+    for piece in pieces:
+        if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return [line.rstrip() for line in lines]
