@@ -127,7 +127,8 @@ def read_columns(
         types = {piece.dtype for piece in pieces[name] if piece.count()}
         # Each column's pieces are freed as soon as it is whole.
         column = _joined(pieces.pop(name), types, interpreter.decimal.of(name))
-        found[name] = column = column if typed else column.rechunk()
+        # A fit uses numbers in place if they are in one piece, but it encodes text anyway.
+        found[name] = column = column if typed or column.dtype == pl.String else column.rechunk()
         if column.dtype == pl.String and (not typed or len(types) > 1):
             unread.add(name)
             if any(dtype.is_float() or dtype.is_temporal() for dtype in types):
