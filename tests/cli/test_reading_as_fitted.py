@@ -110,6 +110,14 @@ def test_percentages_that_the_model_never_saw_are_pointed_out(run, fit):
     assert "12% is read as 12" in run(predict("x\n10%\n")).stderr
 
 
+@pytest.mark.parametrize("form", ["2024-01-0{}", "2024-01-01 0{}:00", "0{}:00", "3{}:00:00", "w{}"])
+def test_a_later_file_may_have_no_rows_or_an_empty_column(run, fit, form):
+    fit(f"x,y\n{form.format(1)},a\n{form.format(2)},b\n")
+    assert run(predict("x,z\n")).stdout == "prediction\n"
+    assert "No row has a value in 'x'" in run(predict("x,z\n,0\nNA,0\n")).stderr
+    assert not run(predict(f"x,z\n,0\n{form.format(1)},0\n")).stderr
+
+
 def test_classes_that_are_fractions_match_by_value(run, fit):
     fit("x,y\n1,0.5\n2,1.0\n3,1.5\n", "--task classification")
     Path("new.csv").write_text("x;y\n1;0,50\n2;1\n3;1,5\n")

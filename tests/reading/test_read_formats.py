@@ -93,6 +93,7 @@ def test_a_truncated_file_is_refused(read, name):
         (b'{"x": {"0": 1, "1": 2}}', "orient='records'"),
         (b'{"count": 2, "rows": [{"x": 1}, {"x": 2}]}', "flat records"),
         (b'{"x": NaN}\n', "no NaN"),
+        (b'// Orders\n{"x": 1, "y": 2}\n{"x": 3, "y": 4}\n', "comments"),
         (bytes(range(256)), "no table"),
     ],
 )
@@ -164,6 +165,16 @@ def test_typed_files_of_different_types_join(tmp_path):
 def test_an_error_names_its_file(parts, second, message):
     with pytest.raises(ValueError, match=rf"b\.csv: {message}"):
         oxcart.read_table(parts(a="x,y\n1,a\n2,b\n", b=second))
+
+
+def test_advice_on_one_of_several_files_does_not_harm_the_others(parts):
+    folder = parts(a="x,y\n1,a\n2,b\n", b="x,y\n3,c\noops,d\n")
+    with pytest.raises(ValueError, match="oops") as caught:
+        oxcart.read_table(folder)
+    assert "drop_lines" not in str(caught.value)
+    (folder / "b.csv").write_text("x,y\n3,c\n", encoding="utf-16")
+    with pytest.raises(ValueError, match="mend one that alone differs"):
+        oxcart.read_table(folder)
 
 
 def read_or_advise(path):

@@ -81,5 +81,11 @@ def read_batches(
         return Batch(values, pl.DataFrame([cells[name] for name in keep]))
 
     names = list(dict.fromkeys([*columns, *keep]))
-    yield from prefetched(map(typed, file.rows(names, judge, progress, keep_empty=True)))
+    empty, count = [column.name for column in columns.values() if column.has_missing is False], 0
+    for batch in prefetched(map(typed, file.rows(names, judge, progress, keep_empty=True))):
+        empty = [name for name in empty if not batch.values[name].count()]
+        count += batch.values.height
+        yield batch
     reader.report_unseen()
+    if empty and count > 1:
+        file.notify(TableWarning(f"No row has a value in {listed(empty)}, which was full at fit."))

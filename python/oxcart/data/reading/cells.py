@@ -30,8 +30,8 @@ class Place(NamedTuple):
         return self.unit if self.numbers is None else f"{self.unit} {self.numbers[row]}"
 
     def line(self, row: int) -> int | None:
-        """The number by which ``drop_lines`` knows the row, if it is in a text file."""
-        found = re.search(r"Line (\d+)$", self.of(row))
+        """The number by which ``drop_lines`` knows the row, if it is in the only text file."""
+        found = re.fullmatch(r"Line (\d+)", self.of(row))
         return int(found[1]) if found else None
 
 

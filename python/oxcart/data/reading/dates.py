@@ -128,4 +128,4 @@ def _once_each(texts: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.
     """A million timestamps hold few distinct dates, and few distinct times."""
     distinct = texts.unique()
     parsed = parse(distinct)
-    return texts.replace_strict(distinct, parsed, return_dtype=parsed.dtype)
+    return texts.replace_strict(distinct, parsed).cast(parsed.dtype)

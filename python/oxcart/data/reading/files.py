@@ -115,6 +115,8 @@ class TableFile:
             yield lambda note: self.notify(TableWarning(prefix + note.finding, *note.remedies))
         except TableError as error:
             error.finding = prefix + error.finding
+            if prefix and error.remedies:
+                error.finding += " Options hold for all files, so mend one that alone differs."
             raise
 
 

@@ -35,12 +35,13 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ": lzma.open,
     rb"\x28\xb5\x2f\xfd": zstd.open,
 }
+_BEFORE_JSON = rb"(\xef\xbb\xbf)?(\s|(//|#).*)*+"
 _FORMATS = {
     "Parquet": rb"PAR1",
     "Arrow": rb"ARROW1\0",
     "Arrow stream": rb"\xff{4}",
-    "JSON": rb"(\xef\xbb\xbf)?\s*(\[\s*(\{|\[|\]\s*$)|\{[ \r]*\n)",
-    "JSON lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
+    "JSON": _BEFORE_JSON + rb"(\[\s*(\{|\[|\]\s*$)|\{[ \r]*\n)",
+    "JSON lines": _BEFORE_JSON + rb'\{\s*"',
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
 }
 _FOREIGN_FORMATS = {
