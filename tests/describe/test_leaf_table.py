@@ -11,6 +11,7 @@ from scipy import stats
 
 import oxcart
 from oxcart.evaluation import Tally
+from oxcart.evaluation.summary import Summary
 from oxcart.render.describe.leaves import leaf_frame, leaves_text
 from oxcart.render.describe.wording import printable
 
@@ -125,6 +126,24 @@ def test_only_the_leaf_that_changed_is_marked(target, criterion):
     text = leaves_text(model, Tally(model).add(new, y))
     assert text.count(" *\n") == 1
     assert "* In 1 of 5 leaves" in text
+
+
+@pytest.mark.parametrize("target", ["status", "loss"])
+def test_reversed_splits_are_those_whose_sides_change_places(target):
+    (X, outcomes, w), (new, truth, new_w) = loans(0), loans(1)
+    make = oxcart.DecisionTreeRegressor if target == "loss" else oxcart.DecisionTreeClassifier
+    model = make(max_leaf_nodes=40).fit(X, outcomes[target], w).model_
+    splits, steps = np.flatnonzero(model.nodes.children_left >= 0), []
+    for rows, y, weights in ((X, outcomes[target], w), (new, truth[target], new_w)):
+        passes = model.decision_path(rows).toarray().T
+        values = (y == "bad" if target == "status" else y).to_numpy()
+        rates = pd.Series(passes @ (values * weights)) / pd.Series(passes @ weights)
+        left, right = (model.nodes.children_left[splits], model.nodes.children_right[splits])
+        steps.append(rates.to_numpy()[left] - rates.to_numpy()[right])
+    expected = splits[steps[0] * steps[1] < -1e-9]
+    tally = Tally(model).add(new, truth[target], new_w)
+    assert Summary(model, tally=tally).reversed_splits().tolist() == expected.tolist()
+    assert f"In {len(expected)} of 39 splits" in leaves_text(model, tally)
 
 
 @pytest.mark.parametrize("target", ["grade", "loss"])

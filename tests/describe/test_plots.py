@@ -74,6 +74,14 @@ def test_importances_are_ranked_and_add_up(plt):
     assert sum(widths) == pytest.approx(1)
 
 
+def test_a_forest_has_importances_but_no_picture(plt):
+    forest = oxcart.RandomForestClassifier(5, random_state=0).fit(*penguins())
+    lengths = [bar.get_width() for bar in oxcart.plot_importances(forest).patches]
+    assert lengths == pytest.approx(sorted(forest.feature_importances_, reverse=True))
+    with pytest.raises(TypeError, match="a single decision tree, not a Forest"):
+        oxcart.draw_tree(forest.model_)
+
+
 def test_the_kept_tree_is_ringed_and_the_band_is_the_paired_error():
     tree = oxcart.DecisionTreeRegressorCV(cv=5).fit(*load_diabetes(return_X_y=True))
     ax = oxcart.plot_pruning(tree)

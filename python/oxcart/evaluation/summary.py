@@ -207,6 +207,29 @@ class Summary:
         return np.asarray((new.interval[0] > high) | (new.interval[1] < low))
 
     @np.errstate(all="ignore")
+    def reversed_splits(self) -> Keys:
+        """The splits whose side of the higher training rate has the lower one in the new rows.
+
+        There are none where rates cannot be compared: of different classes, or median with mean.
+        """
+        arrays, output = self.model.nodes, self.output
+        if self.new is None or output.is_median or (output.labels and self.code is None):
+            return np.empty(0, np.int64)
+        splits = np.flatnonzero(arrays.children_left >= 0)
+        left, right = arrays.children_left[splits], arrays.children_right[splits]
+        # For each node: the shares of the training and the new rows, and their parts of the rate.
+        sums = np.zeros((arrays.node_count, 2, 2))
+        for which, figures in enumerate((self.training, self.new)):
+            parts = np.where(figures.share > 0, figures.share * figures.rate, 0)
+            sums[self.nodes, which] = np.c_[figures.share, parts]
+        for node, first, second in zip(splits[::-1], left[::-1], right[::-1], strict=True):
+            sums[node] += sums[first] + sums[second]
+        rates = sums[..., 1] / sums[..., 0]
+        # Equal rates can differ in their last digits.
+        is_tied = np.isclose(rates[left], rates[right], rtol=1e-12, atol=0).any(axis=1)
+        return splits[(np.sign(rates[left] - rates[right]).prod(axis=1) < 0) & ~is_tied]
+
+    @np.errstate(all="ignore")
     def lift(self, figures: Figures) -> Floats:
         """Each rate as a multiple of the overall one. A target with negative means has none."""
         return figures.rate / figures.overall * (np.nan if (self.training.rate < 0).any() else 1)

@@ -18,12 +18,13 @@ from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.paths import paths
 from oxcart.render.describe.view import class_arrays
-from oxcart.render.describe.wording import counted
+from oxcart.render.describe.wording import counted, printable
 
 if TYPE_CHECKING:
     import polars as pl
 
 SHIFT_MARK = "*"
+_MOST_NAMED_SPLITS = 5
 
 # Wording a large tree's rules takes longer than counting a million rows, so they are kept for as
 # long as their tree lives.
@@ -130,9 +131,29 @@ def leaves_text(
         )
         lines += [f"    {next(figures)}" for _ in sets]
         lines[-1] += f"  {SHIFT_MARK}" * bool(summary.shifted[at])
-    notes = captions.notes() + [shift_note(summary)] * (summary.new is not None)
+    notes = captions.notes() + findings(summary)
     lines += [""] * bool(notes) + [line for note in notes for line in textwrap.wrap(note, width)]
     return "\n".join(lines)
+
+
+def findings(summary: Summary) -> list[str]:
+    """Sentences on what does not hold in the new rows, if those came with their outcomes."""
+    if summary.tally is None or not summary.tally.has_outcomes:
+        return []
+    model, splits = summary.model, summary.reversed_splits()
+    if not len(splits):
+        return [shift_note(summary)]
+    largest = splits[np.argsort(-model.nodes.n_node_samples[splits], kind="stable")]
+    names = [
+        f"{printable(model.feature_names[model.nodes.feature[node]])} at node {node}"
+        for node in largest[:_MOST_NAMED_SPLITS]
+    ]
+    more = f", and {len(splits) - len(names):,} more" * (len(splits) > len(names))
+    return [
+        shift_note(summary),
+        f"In {len(splits):,} of {counted(model.n_leaves - 1, 'split')}, the new rows rank the two "
+        f"sides the other way round: {', '.join(names)}{more}.",
+    ]
 
 
 def shift_note(summary: Summary) -> str:

@@ -42,7 +42,6 @@ class TreeView:
     """The same before shrinkage, which times the node's weight gives each class's."""
     predicted_class: Callable[[int], NDArray[np.int64]]
     """For each output, the position of the class that a node predicts."""
-    importances: Callable[[], NDArray[np.float64]]
     durations: Container[int] = ()
     """The outputs whose values are microseconds."""
 
@@ -100,9 +99,9 @@ def _fitted(estimator: Any) -> Any:
     from sklearn.tree import BaseDecisionTree
     from sklearn.utils.validation import check_is_fitted
 
-    check_is_fitted(estimator)
     if not isinstance(estimator, BaseDecisionTree):
-        raise TypeError(f"expected a decision tree, not {type(estimator).__name__}")
+        raise TypeError(f"expected a single decision tree, not a {type(estimator).__name__}")
+    check_is_fitted(estimator)
     return estimator
 
 
@@ -123,7 +122,6 @@ def _view_model(model: TreePredictor, criterion: str) -> TreeView:
         # Without shrinkage, the shares are clipped by a monotonic constraint as scikit-learn's are.
         nodes.observed.__getitem__ if model.shrinkage else value,
         lambda node: nodes.predicted_class[node],
-        lambda: model.feature_importances,
         [index for index, target in enumerate(model.schema.targets) if target.is_duration],
     )
 
@@ -150,7 +148,6 @@ def _view_sklearn(estimator: Any) -> TreeView:
         nodes.value.__getitem__,
         nodes.value.__getitem__,
         lambda node: nodes.value[node].argmax(axis=1),
-        lambda: estimator.feature_importances_,
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from oxcart.evaluation import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.leaves import shift_note
+from oxcart.render.describe.leaves import findings
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.outline import outline
 from oxcart.render.describe.scores import model_score_cells
@@ -50,7 +50,7 @@ def to_html(
         diagram=to_svg(tree_scene(cards, _ROOM, titled=False), "The tree's diagram", _ZOOM),
         scores=_scores(model, tally if is_checked else None),
         charts=_charts(captions) if is_checked else "",
-        shifts=html.escape(shift_note(captions.summary)) if is_checked else "",
+        findings=html.escape(" ".join(findings(captions.summary))),
         # Only this script and this style may run, and nothing may be fetched.
         policy=f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}",
         style=style,

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oxcart.predictor import Predictor
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import view_of
 from oxcart.render.describe.wording import percent
@@ -20,15 +21,19 @@ def plot_importances(
 ) -> Axes:
     """Draw each column's share of the impurity that the tree removes, largest first.
 
-    ``decision_tree`` is a `Model`, or a fitted tree from oxcart or scikit-learn. The columns past
-    ``max_features``, and those that remove nothing, share one bar.
+    ``decision_tree`` is a `Model`, a fitted tree from oxcart or scikit-learn, or an oxcart forest.
+    The columns past ``max_features``, and those that remove nothing, share one bar.
     """
     check_counts(1, max_features=max_features)
-    view = view_of(decision_tree)
-    importances = view.importances()
+    model: Any = getattr(decision_tree, "model_", decision_tree)
+    if isinstance(model, Predictor):
+        importances, names = model.feature_importances, list(model.feature_names)
+    else:
+        view = view_of(decision_tree)
+        importances = np.asarray(model.feature_importances_)
+        names = view.feature_names or [f"x{index}" for index in range(view.n_features)]
     order = np.argsort(-importances, kind="stable")
     shown = order[: np.count_nonzero(importances)][:max_features]
-    names = view.feature_names or [f"x{index}" for index in range(view.n_features)]
     bars = [(caption(names[index]), importances[index], MAIN) for index in shown]
     if len(rest := importances[order[len(shown) :]]):
         bars.append((f"({len(rest):,} more)", rest.sum(), MUTED))

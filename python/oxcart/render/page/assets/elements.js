@@ -55,8 +55,8 @@ function conditionsOf(id) {
   }
   [...last.values()].slice(-MOST_CONDITIONS).forEach((condition, index) => {
     if (index) made.append(element("b", "", " and "));
-    // A comparison stays on one line.
-    made.append(element("bdi", "", condition.replace(/ ([<>]=?) /g, "\u00a0$1\u00a0")));
+    // A comparison stays with its bound.
+    made.append(element("bdi", "", condition.replace(/([<>]=?) /g, "$1\u00a0")));
   });
   return made;
 }
