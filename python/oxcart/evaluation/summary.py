@@ -227,7 +227,8 @@ class Summary:
         rates = sums[..., 1] / sums[..., 0]
         # Equal rates can differ in their last digits.
         is_tied = np.isclose(rates[left], rates[right], rtol=1e-12, atol=0).any(axis=1)
-        return splits[(np.sign(rates[left] - rates[right]).prod(axis=1) < 0) & ~is_tied]
+        is_reversed = np.sign(rates[left] - rates[right]).prod(axis=1) < 0
+        return np.extract(is_reversed & ~is_tied, splits)
 
     @np.errstate(all="ignore")
     def lift(self, figures: Figures) -> Floats:

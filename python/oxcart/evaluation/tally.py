@@ -107,7 +107,8 @@ class Tally:
         weights = outcomes.row_weights(sample_weight, len(leaves))
         true = None if y is None else self._true(y, len(leaves))
         self.has_outcomes &= true is not None
-        step = max(_ROWS_AT_ONCE, output.model.tree.node_count * (len(self._codes) + 1))
+        # Each part also costs a pass over every leaf and class, so a large tree takes longer parts.
+        step = max(_ROWS_AT_ONCE, 16 * output.model.tree.node_count * (len(self._codes) + 1))
         for part in (slice(start, start + step) for start in range(0, len(leaves), step)):
             self._add_leaves(leaves[part], *(a if a is None else a[part] for a in (true, weights)))
         self._note(len(leaves), weights)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from oxcart.model.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
@@ -36,23 +36,19 @@ class Condition:
     def narrowed(self, split: Split, left: bool) -> "Condition":
         """This condition together with one side of a split on the same column."""
         takes_missing = split.missing_left == left
-        merged = replace(
-            self,
-            missing=self.missing and takes_missing,
-            saw_missing=self.saw_missing or split.saw_missing,
-        )
+        low, high, listed = self.low, self.high, self.listed_codes
         if self.column.kind == "category":
-            ours, theirs = self.listed_codes, split.listed_codes
+            theirs = split.listed_codes
             if self.missing:
-                listed = ours | theirs if takes_missing else theirs - ours
+                listed = listed | theirs if takes_missing else theirs - listed
             else:
-                listed = ours - theirs if takes_missing else ours & theirs
-            return replace(merged, listed_codes=listed)
-        if not left:
-            return replace(merged, low=max(split.cut, self.low or split.cut))
-        if split.present_against_missing:
-            return merged
-        return replace(merged, high=min(split.cut, self.high or split.cut))
+                listed = listed - theirs if takes_missing else listed & theirs
+        elif not left:
+            low = max(split.cut, low or split.cut)
+        elif not split.present_against_missing:
+            high = min(split.cut, high or split.cut)
+        missing, saw_missing = self.missing and takes_missing, self.saw_missing or split.saw_missing
+        return Condition(self.feature, self.column, low, high, missing, saw_missing, listed)
 
     def holds(self, value: float) -> bool:
         """Whether a value passes, once it is encoded as `oxcart.model.schema.Column` says."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_FLOOR, Context, Decimal
+from functools import lru_cache
 from itertools import chain
 from zoneinfo import ZoneInfo
 
@@ -95,6 +96,12 @@ def rule_threshold(column: Column, cut: Cut) -> str:
         return _short_time(column, cut, [SECOND] if _both_whole(cut, SECOND) else [])
     if column.kind not in NUMBER_KINDS or math.isinf(cut.threshold):
         return value_text(column, cut.threshold)
+    return _number_threshold(column, cut)
+
+
+# A cut stands in the rule of every leaf below it, and rounding it is most of a rule's cost.
+@lru_cache(maxsize=256)
+def _number_threshold(column: Column, cut: Cut) -> str:
     if (
         column.whole
         and abs(cut.threshold) < 1e15
