@@ -54,9 +54,9 @@ function conditionsOf(id) {
     made.append(element("b", "", `${count(last.size - MOST_CONDITIONS)} earlier conditions and `));
   }
   [...last.values()].slice(-MOST_CONDITIONS).forEach((condition, index) => {
-    if (index) made.append(element("b", "", " and "));
     // A comparison stays with its bound.
-    made.append(element("bdi", "", condition.replace(/([<>]=?) /g, "$1\u00a0")));
+    const text = element("bdi", "", condition.replace(/([<>]=?) /g, "$1\u00a0"));
+    made.append(index ? " " : "", element("span", "clause", index ? element("b", "", "and ") : "", text));
   });
   return made;
 }
