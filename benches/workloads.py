@@ -61,6 +61,14 @@ def few_values(rows):
     return X, y
 
 
+def flags(rows):
+    """Mostly yes-or-no columns that say little about the target, as in a table of customers."""
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(0, count, rows) for count in (2, 2, 2, 2, 2, 5, 12, 50)])
+    odds = 0.4 * (X[:, 0] - X[:, 1] * X[:, 2]) + 0.05 * X[:, 6] - 0.01 * X[:, 7]
+    return X.astype(np.float32), (random.logistic(size=rows) < odds).astype(int)
+
+
 def sparse(rows):
     random = np.random.default_rng(0)
     X = scipy.sparse.random_array(

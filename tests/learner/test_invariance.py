@@ -28,12 +28,11 @@ VARIANTS = [
     {"ccp_alpha": 0.002},
 ]
 STRATEGIES = [
-    {"sort_on_demand": True},
-    {"sort_on_demand": False},
-    {"block_rows": 0},
-    {"block_rows": 4},
-    {"compact_routes": True, "subtree_rows": 50},
-    {"compact_routes": False, "subtree_rows": 2},
+    {"presort": True, "block_rows": 4},
+    {"presort": False, "pair_rows": 32},
+    {"screen": False, "block_rows": 0},
+    {"pair_rows": 0, "subtree_rows": 50},
+    {"buckets": 3, "subtree_rows": 2},
     {"vector_bits": 128},
     {"vector_bits": 256},
 ]
@@ -101,7 +100,7 @@ def test_bounds_skip_no_winner_among_lopsided_weights_and_targets(criterion, dec
         y = offset + y * rng.standard_cauchy(len(y)) ** 3
     inputs, schema = prepare(X, y, Settings(criterion), 10 ** rng.uniform(0, decades, len(y)))
     usual = Model(_core.fit(*inputs), schema)
-    inputs.params["strategy"] = {"block_rows": 0}
+    inputs.params["strategy"] = {"screen": False, "block_rows": 0}
     assert Model(_core.fit(*inputs), schema) == usual
 
 

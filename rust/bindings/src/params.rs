@@ -99,9 +99,11 @@ fn strategy(settings: &Bound<'_, PyDict>) -> PyResult<Strategy> {
     let mut strategy = Strategy::default();
     for (key, value) in settings {
         match key.extract()? {
-            "sort_on_demand" => strategy.sort_on_demand = value.extract()?,
+            "presort" => strategy.presort = value.extract()?,
+            "screen" => strategy.screen = value.extract()?,
+            "pair_rows" => strategy.pair_rows = value.extract()?,
             "block_rows" => strategy.block_rows = value.extract()?,
-            "compact_routes" => strategy.compact_routes = value.extract()?,
+            "buckets" => strategy.buckets = value.extract()?,
             "subtree_rows" => strategy.subtree_rows = value.extract()?,
             "vector_bits" => strategy.vector_bits = value.extract()?,
             other => return Err(unknown("strategy", other)),

@@ -1,8 +1,8 @@
-//! The sort, scan, partition and predict kernels, on one thread, in cells or rows a second.
+//! Ranking, the search of one node, and prediction, on one thread, in cells or rows a second.
 
-use criterion::{BatchSize, Criterion, Throughput};
+use criterion::{Criterion, Throughput};
 use ndarray::{Array2, Axis};
-use oxcart::kernels::Sorted;
+use oxcart::kernels::Ranked;
 use oxcart::{Control, Dataset, Params, Targets};
 
 const COLUMNS: usize = 28;
@@ -17,25 +17,22 @@ fn kernels(benches: &mut Criterion, rows: usize) {
     let classes = dataset(Targets::Classes { codes: codes.view(), n_classes: vec![2] });
     let regression = dataset(Targets::Numbers(numbers.view()));
     let (params, control) = (Params::default(), Control::default());
-    let sort = || Sorted::new(&classes, &params).unwrap();
+    let rank = || Ranked::new(&classes, &params).unwrap();
 
     let mut group = benches.benchmark_group(format!("{rows} rows"));
     group.sample_size(10).throughput(Throughput::Elements(x.len() as u64));
-    group.bench_function("sort", |bench| bench.iter(sort));
+    group.bench_function("rank", |bench| bench.iter(rank));
     for (data, criterion) in [
         (&classes, oxcart::Criterion::Gini),
         (&classes, oxcart::Criterion::Entropy),
         (&regression, oxcart::Criterion::SquaredError),
     ] {
         let params = Params { criterion, ..params.clone() };
-        let mut sorted = Sorted::new(data, &params).unwrap();
-        group.bench_function(format!("scan, {criterion:?}"), |bench| {
-            bench.iter(|| sorted.scan(data, &params).unwrap());
+        let ranked = Ranked::new(data, &params).unwrap();
+        group.bench_function(format!("search, {criterion:?}"), |bench| {
+            bench.iter(|| ranked.search(data, &params).unwrap());
         });
     }
-    group.bench_function("partition", |bench| {
-        bench.iter_batched_ref(sort, |sorted| sorted.partition().unwrap(), BatchSize::PerIteration);
-    });
     let tree = oxcart::fit(&classes, &params, &control).unwrap();
     group.throughput(Throughput::Elements(rows as u64)).bench_function("predict", |bench| {
         bench.iter(|| tree.predict_classes::<u32>(&classes.table, &control).unwrap());

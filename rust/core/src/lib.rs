@@ -28,6 +28,7 @@ mod error;
 mod float;
 mod grow;
 mod index;
+mod lanes;
 mod learn;
 pub mod memory;
 pub mod model;

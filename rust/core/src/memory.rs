@@ -2,14 +2,28 @@
 //!
 //! Use these for anything whose size grows with the input.
 
+use smallvec::{Array, SmallVec};
+
 use crate::{Error, Result};
+
+/// The error for a list of `len` items that could not get room for `extra` more.
+pub(crate) fn refused<T>(len: usize, extra: usize) -> Error {
+    Error::OutOfMemory { bytes: extra.saturating_add(len).saturating_mul(size_of::<T>()) }
+}
 
 /// Makes room for `extra` more items.
 #[inline]
 pub fn reserve<T>(items: &mut Vec<T>, extra: usize) -> Result<()> {
-    items.try_reserve(extra).map_err(|_| Error::OutOfMemory {
-        bytes: extra.saturating_add(items.len()).saturating_mul(size_of::<T>()),
-    })
+    items.try_reserve(extra).map_err(|_| refused::<T>(items.len(), extra))
+}
+
+/// [`reserve`] for a vector that holds its first few items inline.
+#[inline(always)]
+pub(crate) fn reserve_small<A: Array>(items: &mut SmallVec<A>, extra: usize) -> Result<()> {
+    if items.capacity() - items.len() >= extra {
+        return Ok(());
+    }
+    items.try_reserve(extra).map_err(|_| refused::<A::Item>(items.len(), extra))
 }
 
 /// An empty vector with room for `capacity` items.
@@ -42,6 +56,16 @@ pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
     reserve(items, 1)?;
     items.push(item);
     Ok(())
+}
+
+/// The first `len` items of scratch space, whatever they hold, after growing it if need be.
+#[inline(always)]
+pub(crate) fn at_least<T: Clone + Default>(items: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
+    if items.len() < len {
+        reserve(items, len - items.len())?;
+        items.resize(len, T::default());
+    }
+    Ok(&mut items[..len])
 }
 
 /// Asks for the memory at `address` to be brought into the cache, without waiting for it.

@@ -69,13 +69,18 @@ pub(crate) fn in_batches<T: Send, R: Send>(
     map(batches, work)
 }
 
+/// How long the stretches are when so many `items` are cut into at `most` so many.
+pub(crate) fn stretch_len(items: usize, most: usize) -> usize {
+    items.div_ceil(most).max(SHARED_ITEMS)
+}
+
 /// Runs `work` on stretches of `items`, each with its start, on up to so many `threads`.
 pub(crate) fn in_stretches<T: Send, R: Send>(
     items: &mut [T],
     threads: usize,
     work: impl Fn(usize, &mut [T]) -> R + Sync,
 ) -> Result<Vec<R>> {
-    let size = items.len().div_ceil(threads).max(SHARED_ITEMS);
+    let size = stretch_len(items.len(), threads);
     let stretches = items.chunks_mut(size).zip((0..).step_by(size));
     map(stretches.collect(), |(stretch, start)| Ok(work(start, stretch)))
 }
@@ -94,16 +99,28 @@ pub(crate) fn both<T: Send, R: Send>(
     Ok([work(first)?, work(second)?])
 }
 
-/// Like [`map`], but starts the items in order and returns the results in any. With the longest
-/// first, the threads finish together.
+/// Like [`map`], with no more than so many items under way `at_once`, which bounds the memory.
 pub(crate) fn in_turn<T: Send, R: Send>(
     items: Vec<T>,
+    at_once: usize,
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    if threads() == 1 {
-        return map(items, work);
-    }
-    items.into_iter().par_bridge().map(&work).collect()
+    let mut results = memory::collect(items.iter().map(|_| None))?;
+    let queue = Mutex::new(Some(items.into_iter().zip(&mut results)));
+    let waiting = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+    map(vec![(); at_once.clamp(1, threads())], |()| {
+        loop {
+            let Some((item, result)) = waiting().as_mut().and_then(Iterator::next) else {
+                return Ok(());
+            };
+            // After a failure, no other item is started.
+            *result = Some(work(item).inspect_err(|_| *waiting() = None)?);
+        }
+    })?;
+    drop(queue);
+    let mut done = memory::with_capacity(results.len())?;
+    done.extend(results.into_iter().flatten());
+    Ok(done)
 }
 
 /// The `item` of each index. Threads share the work, most of which is the first touch of memory.
@@ -114,26 +131,6 @@ pub(crate) fn tabulate<T: Send>(len: usize, item: impl Fn(usize) -> T + Sync) ->
     } else {
         all.par_extend((0..len).into_par_iter().with_min_len(SHARED_ITEMS / 2).map(&item));
     }
-    Ok(all)
-}
-
-/// Joins vectors.
-pub(crate) fn concat<T: Clone + Send + Sync>(parts: Vec<Vec<T>>) -> Result<Vec<T>> {
-    let mut total = 0;
-    let starts = memory::collect(parts.iter().map(|part| {
-        total += part.len();
-        total - part.len()
-    }))?;
-    if threads() == 1 || total < SHARED_ITEMS {
-        let mut all = memory::with_capacity(total)?;
-        all.extend(parts.into_iter().flatten());
-        return Ok(all);
-    }
-    let all = tabulate(total, |index| {
-        let part = starts.partition_point(|&start| start <= index) - 1;
-        parts[part][index - starts[part]].clone()
-    })?;
-    parts.into_par_iter().for_each(drop);
     Ok(all)
 }
 

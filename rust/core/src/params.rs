@@ -50,13 +50,17 @@ pub struct Lookahead {
 /// Forces choices that are otherwise made for speed. None of them changes the tree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Strategy {
-    /// Sort a column in each node that draws it, instead of keeping every column sorted.
-    pub sort_on_demand: Option<bool>,
+    /// Keep every column of a dense table sorted in every node, as a sparse table's always are.
+    pub presort: Option<bool>,
+    /// If false, sort each column in each node and score all of it, instead of screening it.
+    pub screen: Option<bool>,
+    /// Screen nodes of up to so many rows, at most 32, by all their pairs, and not by histograms.
+    pub pair_rows: Option<usize>,
+    /// The buckets of a histogram.
+    pub buckets: Option<usize>,
     /// Rows that the scan bounds and skips at once; 0 bounds nothing, and scores every cut.
     pub block_rows: Option<usize>,
-    /// Route rows by two bits each, instead of by a table of their new numbers.
-    pub compact_routes: Option<bool>,
-    /// Nodes of more rows are split across threads; smaller ones grow as a task each.
+    /// A subtree of more rows may be handed to another thread.
     pub subtree_rows: Option<usize>,
     /// Use no vector instructions that are wider than this, whatever the processor has.
     pub vector_bits: Option<usize>,

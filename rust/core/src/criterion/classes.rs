@@ -2,37 +2,45 @@
 
 use std::f64::consts::LOG2_E;
 use std::iter::zip;
+use std::sync::OnceLock;
 
 use super::fixed::Weights;
 use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
-use super::screen::highest;
+use super::summary::{ClassSum, runs};
 use super::{NodeRows, Scorer, TIE, Units, WithScorer};
-use crate::data::sample::class_runs;
-use crate::index::Entry;
+use crate::index::{Entry, UpTo};
 use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
 /// Levels are ordered by their share of each of this many classes, the heaviest.
 const KEY_CLASSES: usize = 16;
-/// In a larger node, the scan skips enough blocks to beat a ceiling that goes row by row.
-const CEILING_ROWS: usize = 2_048;
 
 /// `PLAIN` promises one output and no weights, which takes two loops out of the scan.
-struct Classes<I, const PLAIN: bool> {
+struct Classes<'a, I, const PLAIN: bool> {
     impurity: I,
-    rows: Rows,
+    rows: Rows<'a>,
+    /// The classes that levels are ordered by, found when first needed.
+    key_classes: OnceLock<Vec<usize>>,
     /// The node's loss.
     loss: f64,
     units: Units,
 }
 
 /// Classes are numbered afresh in each node, so that the absent ones cost nothing.
-struct Rows {
+pub struct Rows<'a> {
     outputs: usize,
     /// Rows × outputs.
-    classes: Vec<u32>,
-    weights: Weights,
+    classes: &'a [u32],
+    weights: Weights<'a>,
     /// By class.
+    totals: &'a [i64],
+    present: &'a [ClassSum],
+}
+
+/// What [`Rows`] borrows.
+#[derive(Default)]
+pub struct Room {
+    classes: Vec<u32>,
     totals: Vec<i64>,
 }
 
@@ -45,76 +53,76 @@ pub struct Counts<T> {
     all_terms: T,
 }
 
-pub fn choose<'a, U: WithScorer<'a>>(
+pub fn choose<U: WithScorer>(
     node: NodeRows,
-    run_ends: &[u32],
-    later: &[Vec<u32>],
-    weights: Weights,
+    rows: Rows,
     criterion: Criterion,
-    entropies: &'a EntropyTable,
+    entropies: &EntropyTable,
     user: U,
 ) -> Result<U::Output> {
-    let rows = Rows::new(node, run_ends, later, weights)?;
     let (total, outputs) = (rows.weights.total as f64, rows.outputs as f64);
     let unweighted = rows.weights.rows.is_none();
     // Each term is rounded to a double, and then to an integer.
     let terms = 4.0 * (rows.totals.len() as f64 + outputs);
     let noise = |largest: f64| terms + 8.0 * f64::EPSILON * outputs * largest;
-    Ok(if criterion == Criterion::Gini && unweighted && later.is_empty() {
-        user.with(Classes::<_, true>::new(SmallGini, rows, node, 1.0, 0.0))
+    if criterion == Criterion::Gini && unweighted && rows.outputs == 1 {
+        user.with(&Classes::<_, true>::new(SmallGini, rows, node, 1.0, 0.0))
     } else if criterion == Criterion::Gini {
         let shift = if unweighted { 0 } else { rows.outputs.ilog2().saturating_sub(3) };
         let gain = f64::from(shift).exp2();
-        user.with(Classes::<_, false>::new(WideGini { shift }, rows, node, gain, 0.0))
+        user.with(&Classes::<_, false>::new(WideGini { shift }, rows, node, gain, 0.0))
     } else if unweighted {
         let (table, scale) = entropies.get()?;
         let noise = noise(total * total.ln() * scale);
-        if later.is_empty() {
-            user.with(Classes::<_, true>::new(table, rows, node, LOG2_E / scale, noise))
+        if rows.outputs == 1 {
+            user.with(&Classes::<_, true>::new(table, rows, node, LOG2_E / scale, noise))
         } else {
-            user.with(Classes::<_, false>::new(table, rows, node, LOG2_E / scale, noise))
+            user.with(&Classes::<_, false>::new(table, rows, node, LOG2_E / scale, noise))
         }
     } else {
         let scale = (32.0 * outputs).recip();
         let entropy = WeightedEntropy { total, scale };
-        user.with(Classes::<_, false>::new(
+        user.with(&Classes::<_, false>::new(
             entropy,
             rows,
             node,
             LOG2_E / scale,
             noise(total * scale),
         ))
-    })
-}
-
-impl Rows {
-    fn new(node: NodeRows, run_ends: &[u32], later: &[Vec<u32>], weights: Weights) -> Result<Self> {
-        let (outputs, present) = (1 + later.len(), &node.summary.classes);
-        let mut classes = memory::with_capacity(node.ids.len() * outputs)?;
-        let mut totals = memory::filled(present.len(), 0)?;
-        for ((_, run), class) in class_runs(run_ends, node.ids).zip(0..) {
-            if later.is_empty() && weights.rows.is_none() {
-                classes.resize(classes.len() + run.len(), class);
-                totals[class as usize] = run.len() as i64;
-                continue;
-            }
-            for &id in run {
-                let (first, weight) = (classes.len(), weights.of(classes.len() / outputs));
-                classes.push(class);
-                classes.extend(later.iter().map(|output| {
-                    present.partition_point(|present| present.0 < output[id as usize]) as u32
-                }));
-                classes[first..].iter().for_each(|&class| totals[class as usize] += weight);
-            }
-        }
-        Ok(Self { outputs, classes, weights, totals })
     }
 }
 
-impl<I: Impurity, const PLAIN: bool> Classes<I, PLAIN> {
-    fn new(impurity: I, rows: Rows, node: NodeRows, gain: f64, noise: f64) -> Self {
+impl<'a> Rows<'a> {
+    pub fn new(
+        node: NodeRows<'a>,
+        later: &[Vec<u32>],
+        weights: Weights<'a>,
+        room: &'a mut Room,
+    ) -> Result<Self> {
+        let (outputs, present) = (1 + later.len(), &node.summary.classes[..]);
+        let classes = memory::at_least(&mut room.classes, node.ids.len() * outputs)?;
+        let totals = memory::at_least(&mut room.totals, present.len())?;
+        totals.fill(0);
+        for (class, run) in runs(present, node.ids.len()).enumerate() {
+            totals[class] =
+                weights.rows.map_or(run.len() as i64, |all| all[run.clone()].iter().sum());
+            classes[run.start * outputs..run.end * outputs].fill(class as u32);
+        }
+        for (index, output) in later.iter().enumerate() {
+            for (row, &id) in node.ids.iter().enumerate() {
+                let class = present.partition_point(|present| present.class < output[id as usize]);
+                classes[row * outputs + 1 + index] = class as u32;
+                totals[class] += weights.of(row);
+            }
+        }
+        Ok(Self { outputs, classes, weights, totals, present })
+    }
+}
+
+impl<'a, I: Impurity, const PLAIN: bool> Classes<'a, I, PLAIN> {
+    fn new(impurity: I, rows: Rows<'a>, node: NodeRows, gain: f64, noise: f64) -> Self {
         let units = Units::new(rows.weights.total, gain * rows.weights.unit, node.summary, noise);
-        let mut scorer = Self { impurity, rows, loss: 0.0, units };
+        let mut scorer = Self { impurity, rows, key_classes: OnceLock::new(), loss: 0.0, units };
         let (mixed, size) =
             scorer.impurity.loss(scorer.all_terms(), units.weight, scorer.outputs());
         scorer.loss = mixed / size;
@@ -153,6 +161,17 @@ impl<I: Impurity, const PLAIN: bool> Classes<I, PLAIN> {
         *count += weight;
     }
 
+    /// Finds both sides' terms afresh from the moved classes' weights.
+    #[inline(always)]
+    fn count_terms(&self, moved: &mut Counts<I::Term>) {
+        let mut terms = [I::Term::default(); 2];
+        for (&count, &total) in moved.classes.iter().zip(self.rows.totals) {
+            terms[0] = terms[0] + self.impurity.term(count);
+            terms[1] = terms[1] + self.impurity.term(total - count);
+        }
+        moved.terms = terms;
+    }
+
     /// The loss of the moved rows (side 0) or of the rest, as a fraction.
     #[inline(always)]
     fn side(&self, moved: &Counts<I::Term>, side: usize) -> (f64, f64) {
@@ -161,7 +180,7 @@ impl<I: Impurity, const PLAIN: bool> Classes<I, PLAIN> {
     }
 }
 
-impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
+impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
     type Moved = Counts<I::Term>;
     /// The weight, and that of each class present.
     type Group = (i64, Vec<(u32, i64)>);
@@ -196,7 +215,7 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
         }
         // With more rows than classes, it is cheaper to count first and find the terms afresh.
         let (counts, mut total) = (&mut moved.classes[..], 0);
-        let row_classes = &self.rows.classes[..];
+        let row_classes = self.rows.classes;
         let mut count = |entry: Entry| {
             // Going through `row` here would cost a many-class fit 8% of its time.
             if PLAIN {
@@ -215,12 +234,23 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
         }
         entries[4 * quarter..].iter().copied().for_each(count);
         moved.weight += total;
-        let mut terms = [I::Term::default(); 2];
-        for (&count, &total) in counts.iter().zip(&self.rows.totals) {
-            terms[0] = terms[0] + self.impurity.term(count);
-            terms[1] = terms[1] + self.impurity.term(total - count);
+        self.count_terms(moved);
+    }
+
+    #[inline(always)]
+    fn add_up_to(&self, moved: &mut Self::Moved, ranks: &[u32], wanted: UpTo) {
+        if self.outputs() > 1 {
+            let rows = ranks.iter().enumerate().filter(|&(_, &rank)| wanted.holds(rank));
+            return rows.for_each(|(row, _)| self.push(moved, row));
         }
-        moved.terms = terms;
+        for (count, run) in moved.classes.iter_mut().zip(runs(self.rows.present, ranks.len())) {
+            *count = match self.rows.weights.rows {
+                Some(weights) if !PLAIN => wanted.sum(&weights[run.clone()], &ranks[run]),
+                _ => wanted.count(&ranks[run]) as i64,
+            };
+            moved.weight += *count;
+        }
+        self.count_terms(moved);
     }
 
     /// More rows never have less loss, so no cut beats one that leaves these rows out.
@@ -230,31 +260,6 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
         self.add(moved, entries);
         let after = self.side(moved, 1);
         self.loss - before.0 / before.1 - after.0 / after.1
-    }
-
-    #[inline(always)]
-    fn ceiling(&self, moved: &mut Self::Moved, entries: &[Entry]) -> f64 {
-        if !PLAIN || entries.len() > CEILING_ROWS {
-            return f64::INFINITY;
-        }
-        let (classes, totals) = (&self.rows.classes[..], &self.rows.totals[..]);
-        let (counts, mut terms) = (&mut moved.classes[..totals.len()], moved.terms);
-        let (before, all, loss) = (moved.weight, self.units.weight, self.loss);
-        highest(
-            entries,
-            #[inline(always)]
-            |[entry]| {
-                let class = classes[entry.row()] as usize;
-                self.shift_count(&mut counts[class], totals[class], &mut terms, 1);
-                terms
-            },
-            #[inline(always)]
-            |terms, rows| {
-                let near = self.impurity.loss(terms[0], before + rows, 1);
-                let far = self.impurity.loss(terms[1], all - before - rows, 1);
-                loss - (near.0 / near.1 + far.0 / far.1)
-            },
-        )
     }
 
     #[inline(always)]
@@ -304,7 +309,7 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
     /// zero, and for one output without weights they give Pearson's statistic.
     fn chi_square(&self, moved: &Self::Moved, moved_rows: usize, rows: usize) -> f64 {
         let share = moved.weight as f64 / self.units.weight as f64;
-        let scores: Vec<f64> = zip(&moved.classes, &self.rows.totals)
+        let scores: Vec<f64> = zip(&moved.classes, self.rows.totals)
             .map(|(&count, &total)| count as f64 / total as f64 - share)
             .collect();
         let side = zip(&moved.classes, &scores).map(|(&count, score)| count as f64 * score).sum();
@@ -320,12 +325,15 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<I, PLAIN> {
     }
 
     fn keys(&self, moved: &Self::Moved, keys: &mut [f64]) {
-        let mut classes: Vec<usize> = (0..self.rows.totals.len()).collect();
-        if classes.len() > KEY_CLASSES {
-            classes.select_nth_unstable_by_key(KEY_CLASSES, |&at| (-self.rows.totals[at], at));
-            classes[..KEY_CLASSES].sort_unstable();
-        }
-        for (key, class) in keys.iter_mut().zip(classes) {
+        let classes = self.key_classes.get_or_init(|| {
+            let mut classes: Vec<usize> = (0..self.rows.totals.len()).collect();
+            if classes.len() > KEY_CLASSES {
+                classes.select_nth_unstable_by_key(KEY_CLASSES, |&at| (-self.rows.totals[at], at));
+                classes[..KEY_CLASSES].sort_unstable();
+            }
+            classes
+        });
+        for (key, &class) in keys.iter_mut().zip(classes) {
             *key = moved.classes[class] as f64 / moved.weight as f64;
         }
     }

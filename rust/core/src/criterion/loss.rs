@@ -39,23 +39,25 @@ enum Shape {
 pub struct Loss {
     shape: Shape,
     weight: f64,
-    /// The mean, and for two classes the other class's share.
+    /// What the sums are measured from. Only Poisson, whose gain depends on it, needs to know.
+    origin: f64,
+    /// The mean, above the origin, and for two classes the other class's share.
     pub shares: [f64; 2],
     /// The gain is at most this × contrast² ÷ both weights; for squared error, exactly that.
     pub curvature: f64,
 }
 
 impl Loss {
-    pub fn new(criterion: Criterion, [weight, sum]: [i64; 2]) -> Self {
+    pub fn new(criterion: Criterion, [weight, sum]: [i64; 2], origin: f64) -> Self {
         let shares = [sum as f64 / weight as f64, (weight - sum) as f64 / weight as f64];
         // The two likelihood ratios are bounded by Pearson's statistic.
         let (shape, variance) = match criterion {
             Criterion::Entropy => (Shape::Entropy, shares[0] * shares[1]),
-            Criterion::Poisson => (Shape::Poisson, shares[0]),
+            Criterion::Poisson => (Shape::Poisson, origin + shares[0]),
             _ => (Shape::Squared, 1.0),
         };
         let weight = weight as f64;
-        Self { shape, weight, shares, curvature: (weight * variance).recip() }
+        Self { shape, weight, origin, shares, curvature: (weight * variance).recip() }
     }
 
     #[inline(always)]
@@ -68,7 +70,7 @@ impl Loss {
     pub fn gain(&self, halves: Halves) -> Option<f64> {
         match self.shape {
             Shape::Squared => Some(self.pearson(halves)),
-            Shape::Poisson if halves.sums.contains(&0.0) => None,
+            Shape::Poisson if self.origin == 0.0 && halves.sums.contains(&0.0) => None,
             _ => Some(self.sum_over_cells(halves, deviance)),
         }
     }
@@ -103,10 +105,11 @@ impl Loss {
             term(observed[0], weights[0] * share, excess)
                 + term(observed[1], weights[1] * share, -excess)
         };
-        let counted = class(sums, self.shares[0], excess);
         if self.shape == Shape::Poisson {
-            return counted;
+            let observed = [0, 1].map(|side| sums[side] + self.origin * weights[side]);
+            return class(observed, self.origin + self.shares[0], excess);
         }
-        counted + class([weights[0] - sums[0], weights[1] - sums[1]], self.shares[1], -excess)
+        let others = [weights[0] - sums[0], weights[1] - sums[1]];
+        class(sums, self.shares[0], excess) + class(others, self.shares[1], -excess)
     }
 }

@@ -2,23 +2,16 @@
 
 use super::fixed::{Moments, Weights};
 use super::loss::{Halves, Loss};
-use super::rough::RoughPearson;
-use super::screen::{Bound, highest};
 use super::{NodeRows, Scorer, Units, WithScorer};
-use crate::index::Entry;
+use crate::index::{Entry, UpTo};
 use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
 /// Covers the rounding in a bound.
 const ROUNDING: f64 = 1e-12;
-/// Rows of two classes that a column's ceiling counts at once.
-const COUNTED_ROWS: usize = 32;
 
 /// Each row's weight and its term of the sum.
 pub trait Terms: Send + Sync {
-    /// Whether the weights, and the terms, are in fixed point. If not, they count rows.
-    const FIXED: [bool; 2];
-
     fn of(&self, row: usize) -> [i64; 2];
 
     /// Adds `entries` to `moved`. Returns a range that holds sum - `mean` × weight all the way.
@@ -37,37 +30,8 @@ pub trait Terms: Send + Sync {
         range
     }
 
-    /// The highest `bound` on the sums at a cut between `entries`. The bound must hold for a gain
-    /// that is convex in the sums.
-    fn highest<B: Bound>(
-        &self,
-        moved: [i64; 2],
-        entries: &[Entry],
-        bound: impl Fn([i64; 2]) -> B,
-    ) -> f64;
-}
-
-/// [`Terms::highest`] where every weight is 1. Also moves the entries, but for the last.
-#[inline(always)]
-fn highest_by_row<B: Bound>(
-    term: impl Fn(usize) -> i64,
-    moved: &mut [i64; 2],
-    entries: &[Entry],
-    bound: &impl Fn([i64; 2]) -> B,
-) -> f64 {
-    let [before, mut sum] = *moved;
-    let advance = |[entry]: &[Entry; 1]| {
-        sum += term(entry.row());
-        sum
-    };
-    let best = highest(
-        entries,
-        advance,
-        #[inline(always)]
-        |sum, rows| bound([before + rows, sum]),
-    );
-    *moved = [before + entries.len() as i64 - 1, sum];
-    best
+    /// The sums over the rows whose `ranks` are `wanted`, in a loop that vectorises.
+    fn up_to(&self, ranks: &[u32], wanted: UpTo) -> [i64; 2];
 }
 
 /// Two classes without weights. A class is a run of rows, so nothing needs looking up.
@@ -97,8 +61,6 @@ impl ClassRun {
 }
 
 impl Terms for ClassRun {
-    const FIXED: [bool; 2] = [false, false];
-
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
         [1, i64::from(self.counts(row))]
@@ -113,93 +75,37 @@ impl Terms for ClassRun {
         [excess - (rows - counted) as f64 * mean, excess + counted as f64 * (1.0 - mean)]
     }
 
-    /// No order of a block's rows gains more than one class coming first. That bound is loose
-    /// where a side is nearly empty, so the ends go row by row.
     #[inline(always)]
-    fn highest<B: Bound>(
-        &self,
-        mut moved: [i64; 2],
-        entries: &[Entry],
-        bound: impl Fn([i64; 2]) -> B,
-    ) -> f64 {
-        let (end_rows, run) = (COUNTED_ROWS / 2, *self);
-        let term = move |row| run.of(row)[1];
-        let blocks = entries.len().saturating_sub(2 * end_rows + 1) / COUNTED_ROWS;
-        if blocks == 0 {
-            return highest_by_row(term, &mut moved, entries, &bound);
-        }
-        let (start, stop) = (end_rows, end_rows + blocks * COUNTED_ROWS);
-        let head = highest_by_row(term, &mut moved, &entries[..=start], &bound);
-        let [before, mut sum] = moved;
-        let middle = highest(
-            &entries[start..=stop],
-            #[inline(always)]
-            |block: &[Entry; COUNTED_ROWS]| {
-                let counted = run.count(block);
-                sum += counted;
-                [sum - counted, sum]
-            },
-            #[inline(always)]
-            |[earlier, sum], rows| {
-                let (counted, rows) = (sum - earlier, before + rows);
-                let first = bound([rows - COUNTED_ROWS as i64 + counted, sum]);
-                let last = bound([rows - counted, earlier]);
-                if first > last { first } else { last }
-            },
-        );
-        moved = [before + (stop - start) as i64, sum];
-        head.max(middle).max(highest_by_row(term, &mut moved, &entries[stop..], &bound))
+    fn up_to(&self, ranks: &[u32], wanted: UpTo) -> [i64; 2] {
+        let (first, second) = ranks.split_at(self.boundary as usize);
+        let [first, second] = [wanted.count(first) as i64, wanted.count(second) as i64];
+        [first + second, if self.flip == 0 { first } else { second }]
     }
 }
 
 /// Numbers without weights.
-impl Terms for Vec<i64> {
-    const FIXED: [bool; 2] = [false, true];
-
+impl Terms for &[i64] {
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
         [1, self[row]]
     }
 
     #[inline(always)]
-    fn highest<B: Bound>(
-        &self,
-        mut moved: [i64; 2],
-        entries: &[Entry],
-        bound: impl Fn([i64; 2]) -> B,
-    ) -> f64 {
-        let terms = &self[..];
-        highest_by_row(move |row| terms[row], &mut moved, entries, &bound)
+    fn up_to(&self, ranks: &[u32], wanted: UpTo) -> [i64; 2] {
+        [wanted.count(ranks) as i64, wanted.sum(self, ranks)]
     }
 }
 
-impl Terms for Vec<[i64; 2]> {
-    const FIXED: [bool; 2] = [true, true];
-
+/// The weights, and the terms.
+impl Terms for [&[i64]; 2] {
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
-        self[row]
+        [self[0][row], self[1][row]]
     }
 
     #[inline(always)]
-    fn highest<B: Bound>(
-        &self,
-        mut moved: [i64; 2],
-        entries: &[Entry],
-        bound: impl Fn([i64; 2]) -> B,
-    ) -> f64 {
-        let terms = &self[..];
-        let advance = |[entry]: &[Entry; 1]| {
-            let term = terms[entry.row()];
-            moved = [moved[0] + term[0], moved[1] + term[1]];
-            moved
-        };
-        highest(
-            entries,
-            advance,
-            #[inline(always)]
-            |sums, _| bound(sums),
-        )
+    fn up_to(&self, ranks: &[u32], wanted: UpTo) -> [i64; 2] {
+        [wanted.sum(self[0], ranks), wanted.sum(self[1], ranks)]
     }
 }
 
@@ -213,56 +119,54 @@ struct Mean<T> {
     step: f64,
 }
 
-pub fn of_two_classes<'a, U: WithScorer<'a>>(
+pub fn of_two_classes<U: WithScorer>(
     node: NodeRows,
-    run_ends: &[u32],
     weights: Weights,
     criterion: Criterion,
+    room: &mut Vec<i64>,
     user: U,
 ) -> Result<U::Output> {
     let (first, second) = (node.summary.classes[0], node.summary.classes[1]);
-    let boundary = node.ids.partition_point(|&id| id < run_ends[first.0 as usize]) as u32;
     // Counting the lighter class keeps its precision, however light it is.
-    let (run, counted, origin, step) = if second.1 <= first.1 {
-        (ClassRun { boundary, flip: u32::MAX }, node.ids.len() as u32 - boundary, 0.0, 1.0)
-    } else {
-        (ClassRun { boundary, flip: 0 }, boundary, 1.0, -1.0)
+    let (flip, counted, origin, step) = match second.weight <= first.weight {
+        true => (u32::MAX, second.rows, 0.0, 1.0),
+        false => (0, first.rows, 1.0, -1.0),
     };
+    let run = ClassRun { boundary: first.rows, flip };
     let factor = if criterion == Criterion::Gini { 2.0 } else { std::f64::consts::LOG2_E };
     let units = Units::new(weights.total, factor * weights.unit, node.summary, 0.0);
+    let loss = |sum| Loss::new(criterion, [weights.total, sum], 0.0);
     let Some(rows) = weights.rows else {
-        return Ok(user.with(Mean::new(run, counted.into(), criterion, units, origin, step)));
+        let (terms, totals) = (run, [weights.total, counted.into()]);
+        return user.with(&Mean { terms, totals, loss: loss(totals[1]), units, origin, step });
     };
-    let terms = rows.iter().enumerate().map(|(row, &weight)| [weight, weight * run.of(row)[1]]);
-    let terms = memory::collect(terms)?;
-    let sum = terms.iter().map(|term| term[1]).sum();
-    Ok(user.with(Mean::new(terms, sum, criterion, units, origin, step)))
+    let terms = memory::at_least(room, rows.len())?;
+    for (row, (term, weight)) in terms.iter_mut().zip(rows).enumerate() {
+        *term = weight & -i64::from(run.counts(row));
+    }
+    let (totals, terms) = ([weights.total, terms.iter().sum()], [rows, &*terms]);
+    user.with(&Mean { terms, totals, loss: loss(totals[1]), units, origin, step })
 }
 
-pub fn of_numbers<'a, U: WithScorer<'a>>(
+pub fn of_numbers<U: WithScorer>(
     node: NodeRows,
     outputs: &[Vec<f64>],
     weights: Weights,
     criterion: Criterion,
+    room: &mut Vec<i64>,
     user: U,
 ) -> Result<U::Output> {
-    let poisson = criterion == Criterion::Poisson;
-    let Moments { rows: moments, unit } = Moments::new(node, outputs, &weights, poisson)?;
+    let (summary, poisson) = (node.summary, criterion == Criterion::Poisson);
+    let origin = if poisson { summary.ranges[0][0] } else { summary.values[0] };
+    let Moments { rows: terms, unit } =
+        Moments::new(node, outputs, (&[origin], poisson), weights, room)?;
     let gain = weights.unit * if poisson { unit } else { unit * unit };
-    let units = Units::new(weights.total, gain, node.summary, 0.0);
-    let origin = if poisson { 0.0 } else { node.summary.values[0] };
-    let (sum, step) = (moments.iter().sum(), unit * node.summary.ruler.unit());
-    let Some(rows) = weights.rows else {
-        return Ok(user.with(Mean::new(moments, sum, criterion, units, origin, step)));
-    };
-    let terms = memory::collect(rows.into_iter().zip(moments).map(<[i64; 2]>::from))?;
-    Ok(user.with(Mean::new(terms, sum, criterion, units, origin, step)))
-}
-
-impl<T> Mean<T> {
-    fn new(terms: T, sum: i64, criterion: Criterion, units: Units, origin: f64, step: f64) -> Self {
-        let totals = [units.weight, sum];
-        Self { terms, totals, loss: Loss::new(criterion, totals), units, origin, step }
+    let units = Units::new(weights.total, gain, summary, 0.0);
+    let (totals, step) = ([weights.total, terms.iter().sum()], unit * summary.ruler.unit());
+    let loss = Loss::new(criterion, totals, summary.ruler.measure(origin, 0.0) / unit);
+    match weights.rows {
+        None => user.with(&Mean { terms, totals, loss, units, origin, step }),
+        Some(rows) => user.with(&Mean { terms: [rows, terms], totals, loss, units, origin, step }),
     }
 }
 
@@ -290,6 +194,11 @@ impl<T: Terms> Scorer for Mean<T> {
         self.shift(moved, &self.terms.of(row), 1);
     }
 
+    #[inline(always)]
+    fn add_up_to(&self, moved: &mut [i64; 2], ranks: &[u32], wanted: UpTo) {
+        *moved = self.terms.up_to(ranks, wanted);
+    }
+
     /// The gain is convex in weight and sum, so within a box it peaks at a corner.
     #[inline(always)]
     fn add_bounded(&self, moved: &mut [i64; 2], entries: &[Entry], floor: f64) -> f64 {
@@ -312,28 +221,6 @@ impl<T: Terms> Scorer for Mean<T> {
             }
         }
         bound.min(highest)
-    }
-
-    #[inline(always)]
-    fn ceiling(&self, moved: &mut [i64; 2], entries: &[Entry]) -> f64 {
-        let (loss, totals) = (self.loss, self.totals);
-        if loss.is_quadratic() {
-            let rough = RoughPearson::new(totals, T::FIXED);
-            let highest = self.terms.highest(
-                *moved,
-                entries,
-                #[inline(always)]
-                |sums| rough.bound(sums),
-            );
-            loss.curvature * rough.unit() * highest
-        } else {
-            self.terms.highest(
-                *moved,
-                entries,
-                #[inline(always)]
-                |sums| loss.ceiling(Halves::new(sums, totals)),
-            )
-        }
     }
 
     #[inline(always)]

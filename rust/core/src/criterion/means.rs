@@ -1,19 +1,18 @@
 //! The scorer for squared error and Poisson with several outputs.
 
+use smallvec::SmallVec;
+
 use super::fixed::{Moments, Weights};
 use super::loss::{Halves, Loss};
 use super::{NodeRows, Scorer, Units};
-use crate::index::Entry;
+use crate::index::{Entry, UpTo};
 use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
-/// A ceiling takes so many cuts together, one output after another.
-const CUTS: usize = 16;
-
-pub struct Means {
-    weights: Weights,
+pub struct Means<'a> {
+    weights: Weights<'a>,
     /// Rows × outputs.
-    moments: Vec<i64>,
+    moments: &'a [i64],
     /// Each output's total and loss.
     outputs: Vec<(i64, Loss)>,
     units: Units,
@@ -24,18 +23,23 @@ pub struct Sums {
     moments: Vec<i64>,
 }
 
-impl Means {
+impl<'a> Means<'a> {
     pub fn new(
         node: NodeRows,
         outputs: &[Vec<f64>],
-        weights: Weights,
+        weights: Weights<'a>,
         criterion: Criterion,
+        room: &'a mut Vec<i64>,
     ) -> Result<Self> {
         let poisson = criterion == Criterion::Poisson;
-        let Moments { rows: moments, unit } = Moments::new(node, outputs, &weights, poisson)?;
+        let lowest: SmallVec<[f64; 8]> = node.summary.ranges.iter().map(|range| range[0]).collect();
+        let origins = if poisson { &lowest[..] } else { &node.summary.values };
+        let Moments { rows: moments, unit } =
+            Moments::new(node, outputs, (origins, poisson), weights, room)?;
         let outputs = memory::collect((0..outputs.len()).map(|output| {
             let total = moments[output..].iter().step_by(outputs.len()).sum();
-            (total, Loss::new(criterion, [weights.total, total]))
+            let origin = node.summary.ruler.measure(origins[output], 0.0) / unit;
+            (total, Loss::new(criterion, [weights.total, total], origin))
         }))?;
         let gain = weights.unit * if poisson { unit } else { unit * unit };
         let units = Units::new(weights.total, gain, node.summary, 0.0);
@@ -43,14 +47,14 @@ impl Means {
     }
 
     #[inline(always)]
-    fn halves<'a>(&'a self, moved: &'a Sums) -> impl Iterator<Item = (Halves, &'a Loss)> {
+    fn halves<'s>(&'s self, moved: &'s Sums) -> impl Iterator<Item = (Halves, &'s Loss)> {
         moved.moments.iter().zip(&self.outputs).map(|(&sum, (total, loss))| {
             (Halves::new([moved.weight, sum], [self.weights.total, *total]), loss)
         })
     }
 }
 
-impl Scorer for Means {
+impl Scorer for Means<'_> {
     type Moved = Sums;
     type Group = Sums;
 
@@ -78,35 +82,13 @@ impl Scorer for Means {
     }
 
     #[inline(always)]
-    fn ceiling(&self, moved: &mut Sums, entries: &[Entry]) -> f64 {
-        let (width, all, mut highest) = (self.outputs.len(), self.weights.total, [0.0; CUTS]);
-        let Some((_, moving)) = entries.split_last() else { return 0.0 };
-        for (batch, following) in moving.chunks(CUTS).zip(entries[1..].chunks(CUTS)) {
-            let (mut weights, mut is_cut) = ([1; CUTS], [0.0; CUTS]);
-            for (at, (entry, next)) in batch.iter().zip(following).enumerate() {
-                moved.weight += self.weights.of(entry.row());
-                (weights[at], is_cut[at]) = (moved.weight, f64::from(entry.rank() != next.rank()));
-            }
-            let (mut sums, mut terms) = ([0; CUTS], [0.0; CUTS]);
-            for (output, (sum, (total, loss))) in
-                moved.moments.iter_mut().zip(&self.outputs).enumerate()
-            {
-                for (noted, entry) in sums.iter_mut().zip(batch) {
-                    *sum += self.moments[entry.row() * width + output];
-                    *noted = *sum;
-                }
-                for at in 0..CUTS {
-                    let contrast = Halves::new([weights[at], sums[at]], [all, *total]).contrast();
-                    terms[at] += loss.curvature * contrast * contrast;
-                }
-            }
-            for at in 0..CUTS {
-                let bound =
-                    is_cut[at] * terms[at] / (weights[at] as f64 * (all - weights[at]) as f64);
-                highest[at] = if bound > highest[at] { bound } else { highest[at] };
-            }
+    fn add_up_to(&self, moved: &mut Sums, ranks: &[u32], wanted: UpTo) {
+        let rows = ranks.iter().zip(self.moments.chunks_exact(self.outputs.len()));
+        for (row, (&rank, terms)) in rows.enumerate() {
+            let mask = -i64::from(wanted.holds(rank));
+            moved.weight += self.weights.of(row) & mask;
+            moved.moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term & mask);
         }
-        highest.into_iter().fold(0.0, f64::max)
     }
 
     #[inline(always)]

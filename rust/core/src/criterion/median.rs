@@ -47,8 +47,13 @@ pub struct Moved {
 }
 
 impl Medians {
-    pub fn new(node: NodeRows, outputs: &[Vec<f64>], weights: Weights) -> Result<Self> {
-        let moments = Moments::new(node, outputs, &weights, false)?;
+    pub fn new(
+        node: NodeRows,
+        outputs: &[Vec<f64>],
+        weights: Weights,
+        room: &mut Vec<i64>,
+    ) -> Result<Self> {
+        let moments = Moments::new(node, outputs, (&node.summary.values, false), weights, room)?;
         let (mut levels, mut size, mut width) = (Vec::new(), 0, node.ids.len());
         while width > 1 {
             levels.push(size);

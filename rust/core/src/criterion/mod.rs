@@ -5,21 +5,23 @@
 //! rows have moved and never on their order.
 
 mod classes;
+mod exact;
 mod fixed;
 mod impurity;
 mod loss;
 mod mean;
 mod means;
 mod median;
-mod rough;
-mod screen;
+mod residuals;
 pub mod summary;
 
 use crate::criterion::summary::Summary;
 use crate::data::sample::{Labels, Sample};
-use crate::index::Entry;
+use crate::index::{Entry, UpTo};
 use crate::{Criterion, Result};
+use fixed::Weights;
 pub use impurity::EntropyTable;
+pub use residuals::{Component, Residuals};
 
 /// Gains that differ by less than this share of the node's loss are tied.
 const TIE: f64 = 1e-13;
@@ -70,18 +72,18 @@ pub trait Scorer: Send + Sync {
         entries.iter().for_each(|entry| self.push(moved, entry.row()));
     }
 
+    /// Adds the rows whose `ranks` are `wanted`, where none has moved yet.
+    #[inline(always)]
+    fn add_up_to(&self, moved: &mut Self::Moved, ranks: &[u32], wanted: UpTo) {
+        let rows = ranks.iter().enumerate().filter(|&(_, &rank)| wanted.holds(rank));
+        rows.for_each(|(row, _)| self.push(moved, row));
+    }
+
     /// Adds `entries`, and bounds the gain of every cut on the way. A bound below `floor` need
     /// not be tight. Some rows have moved already, and some remain afterwards.
     #[inline(always)]
     fn add_bounded(&self, moved: &mut Self::Moved, entries: &[Entry], _floor: f64) -> f64 {
         self.add(moved, entries);
-        f64::INFINITY
-    }
-
-    /// Bounds the gain of every cut between `entries`, which follow the moved rows, in much less
-    /// time than a scan takes; or gives infinity. Leaves `moved` in any state.
-    #[inline(always)]
-    fn ceiling(&self, _moved: &mut Self::Moved, _entries: &[Entry]) -> f64 {
         f64::INFINITY
     }
 
@@ -117,9 +119,9 @@ pub trait Scorer: Send + Sync {
 }
 
 /// Receives a node's scorer, whichever type that has.
-pub trait WithScorer<'a> {
+pub trait WithScorer {
     type Output;
-    fn with<S: Scorer + 'a>(self, scorer: S) -> Self::Output;
+    fn with<S: Scorer>(self, scorer: &S) -> Result<Self::Output>;
 }
 
 /// The rows of one impure node.
@@ -128,33 +130,51 @@ pub struct NodeRows<'a> {
     pub sample: &'a Sample,
     pub ids: &'a [u32],
     pub summary: &'a Summary,
+    /// Whether the loss lies in rows that are too light for 64 bits: see [`Summary::is_lopsided`].
+    pub lopsided: bool,
+}
+
+/// Room for the rows' terms, which one node's scorer leaves to the next.
+#[derive(Default)]
+pub struct TermRoom {
+    weights: Vec<i64>,
+    moments: Vec<i64>,
+    classes: classes::Room,
 }
 
 /// Hands `user` the cheapest scorer that suits the node. Most nodes of a tree over many classes
 /// hold only two of them, and get the scorer of one sum.
-pub fn choose<'a, U: WithScorer<'a>>(
+#[inline]
+pub fn choose<U: WithScorer>(
     node: NodeRows,
     criterion: Criterion,
-    entropies: &'a EntropyTable,
+    entropies: &EntropyTable,
+    room: &mut TermRoom,
     user: U,
 ) -> Result<U::Output> {
-    let weights = fixed::Weights::new(node)?;
-    match &node.sample.labels {
-        Labels::Classes { run_ends, later, .. } => {
-            if later.is_empty() && node.summary.classes.len() == 2 {
-                mean::of_two_classes(node, run_ends, weights, criterion, user)
-            } else {
-                classes::choose(node, run_ends, later, weights, criterion, entropies, user)
-            }
-        }
+    let TermRoom { weights, moments, classes } = room;
+    match &*node.sample.labels {
         Labels::Numbers(outputs) if criterion == Criterion::AbsoluteError => {
-            Ok(user.with(median::Medians::new(node, outputs, weights)?))
+            let weights = match node.lopsided {
+                true => Weights::capped(node, outputs, weights)?,
+                false => Weights::new(node, weights)?,
+            };
+            user.with(&median::Medians::new(node, outputs, weights, moments)?)
+        }
+        _ if node.lopsided => user.with(&exact::Exact::new(node, criterion)?),
+        Labels::Classes { later, .. } if later.is_empty() && node.summary.classes.len() == 2 => {
+            mean::of_two_classes(node, Weights::new(node, weights)?, criterion, moments, user)
+        }
+        Labels::Classes { later, .. } => {
+            let rows = classes::Rows::new(node, later, Weights::new(node, weights)?, classes)?;
+            classes::choose(node, rows, criterion, entropies, user)
         }
         Labels::Numbers(outputs) if outputs.len() == 1 => {
-            mean::of_numbers(node, outputs, weights, criterion, user)
+            mean::of_numbers(node, outputs, Weights::new(node, weights)?, criterion, moments, user)
         }
         Labels::Numbers(outputs) => {
-            Ok(user.with(means::Means::new(node, outputs, weights, criterion)?))
+            let weights = Weights::new(node, weights)?;
+            user.with(&means::Means::new(node, outputs, weights, criterion, moments)?)
         }
     }
 }

@@ -1,5 +1,7 @@
 //! A node's weight, impurity and prediction.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::data::sample::{Labels, Sample, class_runs};
@@ -8,6 +10,8 @@ use crate::{Criterion, Result, memory};
 
 /// A weight this close to a half, as a share of the total, counts as exactly half.
 pub const HALF_WEIGHT_SLACK: f64 = 1e-13;
+/// Below this share of a node's weight, a weight or a loss keeps too few of a sum's 60 bits.
+const LOPSIDED: f64 = 1e-6;
 
 /// Measures targets in units of the node's own spread, so that no square overflows or vanishes.
 #[derive(Debug, Clone, Copy)]
@@ -20,9 +24,9 @@ pub struct Ruler {
 impl Ruler {
     const UNIT: Self = Self { shrink: 1.0, stretch: 1.0 };
 
-    fn spanning(ranges: &[(f64, f64)]) -> Self {
+    fn spanning(ranges: &[[f64; 2]]) -> Self {
         let widest = |shrink: f64| {
-            ranges.iter().map(|(low, high)| high * shrink - low * shrink).fold(0.0, f64::max)
+            ranges.iter().map(|[low, high]| high * shrink - low * shrink).fold(0.0, f64::max)
         };
         let shrink = if widest(1.0).is_finite() { 1.0 } else { 0.5 };
         Self { shrink, stretch: normalizer(widest(shrink)) }
@@ -40,6 +44,25 @@ impl Ruler {
     }
 }
 
+/// One class in one node.
+#[derive(Debug, Clone, Copy)]
+pub struct ClassSum {
+    pub class: u32,
+    pub rows: u32,
+    pub weight: f64,
+}
+
+/// The positions of each of the first output's `classes` in a node of so many `rows`.
+#[inline(always)]
+pub fn runs(classes: &[ClassSum], rows: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    classes.iter().map_while(move |class| {
+        let start = end;
+        end += class.rows as usize;
+        (start < rows).then_some(start..end)
+    })
+}
+
 /// What is known of a node before any split is tried. Weights are in the sample's units.
 #[derive(Clone)]
 pub struct Summary {
@@ -51,13 +74,15 @@ pub struct Summary {
     pub pure: bool,
     /// Each output's mean or median, or the second class's probability.
     pub values: SmallVec<[f64; 2]>,
-    /// The classes present, rising, with their weights.
-    pub classes: SmallVec<[(u32, f64); 2]>,
+    /// Each output's least and greatest target.
+    pub ranges: SmallVec<[[f64; 2]; 1]>,
+    /// The classes present, rising.
+    pub classes: SmallVec<[ClassSum; 2]>,
 }
 
 impl Summary {
     pub fn new(sample: &Sample, ids: &[u32], criterion: Criterion) -> Result<Self> {
-        match &sample.labels {
+        match &*sample.labels {
             Labels::Classes { run_ends, later, .. } => {
                 Self::of_classes(sample, ids, run_ends, later, criterion)
             }
@@ -75,6 +100,12 @@ impl Summary {
         self.convert(self.loss / self.weight / n_outputs as f64, 1.0, criterion)
     }
 
+    /// Whether heavy rows with the same targets leave all the loss to rows that are far lighter.
+    #[inline]
+    pub fn is_lopsided(&self, sample: &Sample) -> bool {
+        sample.lightest < LOPSIDED && self.loss < LOPSIDED * self.weight
+    }
+
     fn of_classes(
         sample: &Sample,
         ids: &[u32],
@@ -82,24 +113,40 @@ impl Summary {
         later: &[Vec<u32>],
         criterion: Criterion,
     ) -> Result<Self> {
-        let mut classes: SmallVec<[(u32, f64); 2]> = class_runs(run_ends, ids)
-            .map(|(class, run)| (class, total_weight(sample, run)))
-            .collect();
-        let weight = Sum::of(classes.iter().map(|class| class.1));
-        let second = classes.iter().find(|class| class.0 == 1).map_or(0.0, |class| class.1);
+        let mut classes = SmallVec::new();
+        let add = |classes: &mut SmallVec<[ClassSum; 2]>, class, run: &[u32]| {
+            memory::reserve_small(classes, 1)?;
+            classes.push(ClassSum {
+                class,
+                rows: run.len() as u32,
+                weight: total_weight(sample, run),
+            });
+            Ok(())
+        };
+        class_runs(run_ends, ids).try_for_each(|(class, run)| add(&mut classes, class, run))?;
+        let weight = Sum::of(classes.iter().map(|class| class.weight));
+        let second = classes.iter().find(|it| it.class == 1).map_or(0.0, |class| class.weight);
         let mut loss = class_loss(&classes, weight, criterion);
         for output in later {
             let class_of = |id: &u32| output[*id as usize];
             let mut by_class = memory::collect(ids.iter().copied())?;
             by_class.sort_unstable_by_key(|id| (class_of(id), *id));
             let first = classes.len();
-            let runs = by_class.chunk_by(|a, b| class_of(a) == class_of(b));
-            classes.extend(runs.map(|run| (class_of(&run[0]), total_weight(sample, run))));
+            let mut runs = by_class.chunk_by(|a, b| class_of(a) == class_of(b));
+            runs.try_for_each(|run| add(&mut classes, class_of(&run[0]), run))?;
             loss += class_loss(&classes[first..], weight, criterion);
         }
         let pure = classes.len() == 1 + later.len();
-        let values = SmallVec::from_slice(&[second / weight]);
-        Ok(Self { weight, loss, ruler: Ruler::UNIT, pure, values, classes })
+        let values = SmallVec::from_buf_and_len([second / weight; 2], 1);
+        Ok(Self {
+            weight,
+            loss,
+            ruler: Ruler::UNIT,
+            pure,
+            values,
+            ranges: SmallVec::new(),
+            classes,
+        })
     }
 
     fn of_numbers(
@@ -109,22 +156,18 @@ impl Summary {
         criterion: Criterion,
     ) -> Result<Self> {
         let weight = total_weight(sample, ids);
-        // Half of a full tree's nodes.
-        if let ([id], [output]) = (ids, outputs) {
-            let (values, classes) =
-                (SmallVec::from_buf_and_len([output[*id as usize]; 2], 1), SmallVec::new());
-            return Ok(Self { weight, loss: 0.0, ruler: Ruler::UNIT, pure: true, values, classes });
-        }
-        let mut ranges = SmallVec::<[(f64, f64); 2]>::new();
-        ranges.push((outputs[0][ids[0] as usize], outputs[0][ids[ids.len() - 1] as usize]));
-        ranges.extend(outputs[1..].iter().map(|output| {
+        let (mut ranges, mut values) = (SmallVec::<[[f64; 2]; 1]>::new(), SmallVec::new());
+        memory::reserve_small(&mut ranges, outputs.len())?;
+        memory::reserve_small(&mut values, outputs.len())?;
+        ranges.push([outputs[0][ids[0] as usize], outputs[0][ids[ids.len() - 1] as usize]]);
+        for output in &outputs[1..] {
             let values = ids.iter().map(|&id| output[id as usize]);
-            values
-                .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
-        }));
-        let ruler = Ruler::spanning(&ranges);
-        let (mut loss, mut values) = (0.0, SmallVec::new());
-        for (output, &(low, high)) in outputs.iter().zip(&ranges) {
+            let widen = |[low, high]: [f64; 2], value| [low.min(value), high.max(value)];
+            ranges.push(values.fold([f64::MAX, f64::MIN], widen));
+        }
+        let pure = ranges.iter().all(|[low, high]| low == high);
+        let (mut loss, ruler) = (0.0, if pure { Ruler::UNIT } else { Ruler::spanning(&ranges) });
+        for (output, &[low, high]) in outputs.iter().zip(&ranges) {
             let rows = || ids.iter().map(|&id| (output[id as usize], sample.weight(id)));
             if low == high {
                 values.push(low);
@@ -140,8 +183,7 @@ impl Summary {
             loss += number_loss(rows(), centre, weight, ruler, criterion);
             values.push(centre);
         }
-        let pure = ranges.iter().all(|(low, high)| low == high);
-        Ok(Self { weight, loss, ruler, pure, values, classes: SmallVec::new() })
+        Ok(Self { weight, loss, ruler, pure, values, ranges, classes: SmallVec::new() })
     }
 }
 
@@ -152,11 +194,12 @@ fn total_weight(sample: &Sample, ids: &[u32]) -> f64 {
     }
 }
 
-fn class_loss(classes: &[(u32, f64)], total: f64, criterion: Criterion) -> f64 {
-    Sum::of(classes.iter().map(|&(class, weight)| {
+/// Weight × impurity of one output, whose `classes` have this `total` weight.
+pub fn class_loss(classes: &[ClassSum], total: f64, criterion: Criterion) -> f64 {
+    Sum::of(classes.iter().map(|&ClassSum { class, weight, .. }| {
         // Subtracting a dominant class from the total would round the light ones away.
         let others = if weight > 0.75 * total {
-            Sum::of(classes.iter().filter(|other| other.0 != class).map(|other| other.1))
+            Sum::of(classes.iter().filter(|other| other.class != class).map(|other| other.weight))
         } else {
             total - weight
         };

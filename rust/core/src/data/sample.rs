@@ -5,6 +5,8 @@
 //! order also survives every split: in each node, a class is a run of rows, and the first
 //! output's values rise.
 
+use std::sync::Arc;
+
 use super::{Dataset, Targets};
 use crate::float::normalizer;
 use crate::index::sort_rows;
@@ -29,54 +31,96 @@ pub enum Labels {
 /// A row's position here is its *id*.
 pub struct Sample {
     /// Each id's row in the table.
-    pub source: Vec<u32>,
-    pub labels: Labels,
+    pub source: Arc<Vec<u32>>,
+    pub labels: Arc<Labels>,
     /// Each id's weight in units of `weight_unit`; `None` when all are 1.
     pub weights: Option<Vec<f64>>,
     pub weight_unit: f64,
+    /// The least positive weight. The greatest is from 1 to 2.
+    pub lightest: f64,
 }
 
 impl Sample {
     /// Every row of positive weight.
-    pub fn new(data: &Dataset, criterion: Criterion, control: &Control) -> Result<Self> {
-        let (rows, outputs) = data.targets.shape();
-        let mut source = parallel::tabulate(rows, |row| row as u32)?;
+    pub fn new(data: &Dataset, control: &Control) -> Result<Self> {
+        let mut source = parallel::tabulate(data.targets.shape().0, |row| row as u32)?;
         if let Some(weights) = &data.weights {
             source.retain(|&row| weights[row as usize] > 0.0);
             sort_rows(&mut source, |row| weights[row], control)?;
         }
-        for output in (0..outputs).rev() {
+        Self::of_rows(source, data, control)
+    }
+
+    /// The rows `source` of `data`. Those with equal targets keep their order.
+    pub fn of_rows(mut source: Vec<u32>, data: &Dataset, control: &Control) -> Result<Self> {
+        for output in (0..data.targets.shape().1).rev() {
             sort_rows(&mut source, |row| data.targets.get(row, output), control)?;
         }
-        Self::of_sorted(source, data, criterion)
+        Self::of_sorted(source, data)
     }
 
     /// Rows of `data` that are already in order.
-    pub fn of_sorted(source: Vec<u32>, data: &Dataset, criterion: Criterion) -> Result<Self> {
+    pub fn of_sorted(source: Vec<u32>, data: &Dataset) -> Result<Self> {
         if source.is_empty() {
             return Err(Error::Input("sample_weight is zero in every row to fit".into()));
         }
         let labels = gather_labels(&source, &data.targets)?;
-        if let (Criterion::Poisson, Labels::Numbers(outputs)) = (criterion, &labels)
+        let (source, labels) = (Arc::new(source), Arc::new(labels));
+        let even = Self { source, labels, weights: None, weight_unit: 1.0, lightest: 1.0 };
+        let Some(weights) = &data.weights else { return Ok(even) };
+        Ok(even.reweighted(parallel::tabulate(even.len(), |id| weights[even.source[id] as usize])?))
+    }
+
+    /// The same rows and targets with other `weights`, by id. A tree must leave out the rows whose
+    /// weight is zero.
+    pub fn reweighted(&self, mut weights: Vec<f64>) -> Self {
+        let (mut lightest, mut heaviest) = (f64::MAX, 0.0);
+        for &weight in &weights {
+            lightest = if weight > 0.0 && weight < lightest { weight } else { lightest };
+            heaviest = if weight > heaviest { weight } else { heaviest };
+        }
+        let (source, labels) = (self.source.clone(), self.labels.clone());
+        if lightest == heaviest {
+            return Self { source, labels, weights: None, weight_unit: heaviest, lightest: 1.0 };
+        }
+        let scale = normalizer(heaviest);
+        let scaled = |weight: f64| (weight * scale).max(LIGHTEST);
+        weights.iter_mut().for_each(|weight| *weight = scaled(*weight));
+        let (weight_unit, lightest) = (scale.recip(), scaled(lightest));
+        Self { source, labels, weights: Some(weights), weight_unit, lightest }
+    }
+
+    /// Checks that the criterion has something to fit.
+    pub fn check(&self, criterion: Criterion) -> Result<()> {
+        if let (Criterion::Poisson, Labels::Numbers(outputs)) = (criterion, &*self.labels)
             && outputs.iter().any(|values| values.iter().all(|&value| value == 0.0))
         {
             return Err(Error::Input("Sum of y is not positive, which poisson needs".into()));
         }
-        let (weights, weight_unit) = match &data.weights {
-            Some(weights) => {
-                scale_weights(parallel::tabulate(source.len(), |id| weights[source[id] as usize])?)
-            }
-            None => (None, 1.0),
-        };
-        Ok(Self { source, labels, weights, weight_unit })
+        Ok(())
     }
 
     pub fn len(&self) -> usize {
         self.source.len()
     }
 
+    pub fn ids(&self) -> Result<Vec<u32>> {
+        parallel::tabulate(self.len(), |id| id as u32)
+    }
+
+    pub fn is_weighted(&self) -> bool {
+        self.weights.is_some() || self.weight_unit != 1.0
+    }
+
+    /// Each of the table's `rows`' item, given each id's.
+    pub fn by_row<T: Clone + Default>(&self, by_id: Vec<T>, rows: usize) -> Result<Vec<T>> {
+        let mut items = memory::filled(rows, T::default())?;
+        self.source.iter().zip(by_id).for_each(|(&row, item)| items[row as usize] = item);
+        Ok(items)
+    }
+
     pub fn n_outputs(&self) -> usize {
-        match &self.labels {
+        match &*self.labels {
             Labels::Classes { n_classes, .. } => n_classes.len(),
             Labels::Numbers(outputs) => outputs.len(),
         }
@@ -109,16 +153,6 @@ fn gather_labels(source: &[u32], targets: &Targets) -> Result<Labels> {
             Labels::Classes { n_classes: n_classes.clone(), run_ends, later }
         }
     })
-}
-
-fn scale_weights(mut weights: Vec<f64>) -> (Option<Vec<f64>>, f64) {
-    let heaviest = weights.iter().copied().fold(0.0, f64::max);
-    if weights.iter().all(|&weight| weight == heaviest) {
-        return (None, heaviest);
-    }
-    let scale = normalizer(heaviest);
-    weights.iter_mut().for_each(|weight| *weight = (*weight * scale).max(LIGHTEST));
-    (Some(weights), scale.recip())
 }
 
 /// The first output's classes among a node's `ids`, each with its run of them.

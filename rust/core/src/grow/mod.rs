@@ -1,25 +1,33 @@
-//! Growing a tree from a sorted index.
+//! Growing a tree from a ranked table.
+//!
+//! A node is just a stretch of row ids. It is *opened*, which sums and searches it; a split is
+//! *decided* from its best candidate; and its ids are *divided* between its children.
 
 mod assemble;
-mod expand;
+mod decide;
+mod divide;
 mod node;
-mod on_demand;
 mod peers;
 mod schedule;
 
-use pulp::Arch;
+use std::borrow::Borrow;
 
-use crate::Dataset;
-use crate::criterion::EntropyTable;
+use fearless_simd::Level;
+
 use crate::criterion::summary::Summary;
+use crate::criterion::{EntropyTable, Residuals, TermRoom};
 use crate::data::sample::Sample;
-use crate::index::{Buffer, ColumnInfo, Segment, SortedIndex};
+use crate::index::{ColumnInfo, RankedTable, Segment, varies};
 use crate::parallel::Spares;
-use crate::{Control, Params, Result, Table, Tree, memory, parallel};
-use node::Node;
-use on_demand::OnDemand;
+use crate::split::{self, Drawn};
+use crate::{Control, Criterion, Dataset, Monotonic, Params, Result, Splitter, Table, Tree};
+use crate::{lanes, memory, parallel};
+use node::{Place, Rows};
 pub use peers::AllGather;
 pub use schedule::planned_work;
+
+/// Sorting a cell again costs about as much as keeping this many sorted.
+const SORT_COST: usize = 4;
 
 /// One tree to grow.
 #[derive(Clone, Copy)]
@@ -30,6 +38,8 @@ pub struct Job<'a> {
     pub sample: &'a Sample,
     pub params: &'a Params,
     pub control: &'a Control,
+    /// How many threads may work on the tree.
+    pub threads: usize,
     /// The other shards, if there are any.
     pub peers: Option<&'a AllGather<'a>>,
     /// Keep every cut that is tried, not just the best.
@@ -39,69 +49,105 @@ pub struct Job<'a> {
 /// What every node of a growing tree shares.
 pub struct Learner<'a> {
     job: Job<'a>,
-    columns: &'a [ColumnInfo],
-    /// Stands in for the nodes' own sorted columns, where few are drawn.
-    on_demand: Option<OnDemand<'a>>,
+    ranked: &'a RankedTable,
+    /// In the order of their places.
+    columns: Vec<&'a ColumnInfo>,
+    /// Whether each node keeps its own columns, sorted.
+    presorted: bool,
+    constrained: bool,
     root: Summary,
     entropies: EntropyTable,
-    arch: Arch,
-    spares: Spares<Buffer>,
+    level: Level,
+    workspaces: Spares<Workspace<'a>>,
+    search_rooms: Spares<split::Room>,
 }
 
-/// The processor's widest vector instructions, up to so many `bits`.
-fn instructions(bits: Option<usize>) -> Arch {
-    match bits {
-        None | Some(512..) => Arch::new(),
-        #[cfg(target_arch = "x86_64")]
-        Some(256..) => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
-        Some(_) => Arch::Scalar,
-    }
+/// What a thread needs for any node. It only grows, so a small node allocates nothing.
+#[derive(Default)]
+pub struct Workspace<'a> {
+    terms: TermRoom,
+    residuals: Residuals,
+    search: split::Room,
+    drawn: Drawn,
+    drawn_columns: Vec<&'a ColumnInfo>,
+    /// A bit for each rank of a category. All are clear between nodes.
+    levels: Vec<u64>,
+    spare_ids: Vec<u32>,
 }
 
 impl<'a> Job<'a> {
-    /// A job on a whole table.
+    /// A job on a whole table, and on every thread.
     pub fn new(
         data: &'a Dataset,
         sample: &'a Sample,
         params: &'a Params,
         control: &'a Control,
     ) -> Result<Self> {
-        let (table, n_features) = (&data.table, data.table.shape()?.1);
-        Ok(Self { table, n_features, sample, params, control, peers: None, keeps_all: false })
+        let (table, n_features, threads) =
+            (&data.table, data.table.shape()?.1, parallel::threads());
+        Ok(Self {
+            table,
+            n_features,
+            sample,
+            params,
+            control,
+            threads,
+            peers: None,
+            keeps_all: false,
+        })
     }
 
-    /// Grows the tree, unpruned. The index is used up, and freed before the tree is put together.
-    pub fn grow(self, mut index: SortedIndex) -> Result<Tree> {
-        let fragments = self.with_root(&mut index, |learner, root| learner.grow(root))?;
-        drop(index);
+    /// Grows the tree, unpruned, on all the rows of the sample.
+    pub fn grow(self, ranked: impl Borrow<RankedTable>) -> Result<Tree> {
+        self.grow_on(ranked, self.sample.ids()?)
+    }
+
+    /// Grows the tree on the rows `ids`, which rise. A ranked table that is passed by value is
+    /// freed before the tree is put together.
+    pub fn grow_on(self, ranked: impl Borrow<RankedTable>, ids: Vec<u32>) -> Result<Tree> {
+        let fragments = self.with_root(ranked.borrow(), ids, |learner, root| learner.grow(root))?;
+        drop(ranked);
         assemble::tree(fragments, &self)
     }
 
-    /// Searches the root, and hands it to `then`.
+    /// Hands the root's rows to `then`.
     pub fn with_root<T>(
         self,
-        index: &mut SortedIndex,
-        then: impl for<'n> FnOnce(&Learner<'n>, Node<'n>) -> Result<T>,
+        ranked: &RankedTable,
+        mut ids: Vec<u32>,
+        then: impl for<'n> FnOnce(&Learner<'n>, Rows<'n>) -> Result<T>,
     ) -> Result<T> {
-        let mut ids = parallel::tabulate(self.sample.len(), |id| id as u32)?;
-        let (columns, mut entries) = index.columns_mut()?;
-        let on_demand = if on_demand::pays(&self) {
-            Some(OnDemand::new(std::mem::take(&mut entries), &self)?)
-        } else {
-            None
-        };
+        let presorted = ranked.sparse().is_some()
+            || self.params.strategy.presort.unwrap_or(self.presort_pays());
+        let mut sorted = presorted.then(|| ranked.sorted(&ids, self.control)).transpose()?;
+        let mut segments = Vec::new();
+        if let Some(sorted) = &mut sorted {
+            let columns = ranked.columns.iter().zip(sorted.columns_mut());
+            segments = memory::collect(columns.map(|(info, entries)| Segment { info, entries }))?;
+            segments.retain(|segment| varies(segment.entries, ids.len()));
+        }
+        let mut columns = memory::collect(ranked.columns.iter())?;
+        columns.sort_unstable_by_key(|column| column.place);
         let learner = Learner {
             job: self,
+            ranked,
             columns,
-            on_demand,
+            presorted,
+            constrained: self.params.monotonic.iter().any(|&it| it != Monotonic::Free),
             root: Summary::new(self.sample, &ids, self.params.criterion)?,
             entropies: EntropyTable::new(ids.len(), self.sample.n_outputs()),
-            arch: instructions(self.params.strategy.vector_bits),
-            spares: Spares::default(),
+            level: lanes::instructions(self.params.strategy.vector_bits),
+            workspaces: Spares::default(),
+            search_rooms: Spares::default(),
         };
-        let segments = columns.iter().zip(entries).map(|(info, entries)| Segment { info, entries });
-        let root = learner.open_root(&mut ids, memory::collect(segments)?)?;
-        then(&learner, root)
+        then(&learner, Rows { place: Place::root(self.params.seed), ids: &mut ids, segments })
+    }
+
+    /// Medians cannot be screened, so every column that a node tries must be in order.
+    fn presort_pays(&self) -> bool {
+        self.params.criterion == Criterion::AbsoluteError
+            && self.params.splitter == Splitter::Best
+            && self.drawn_features().is_none_or(|drawn| drawn * SORT_COST >= self.n_features)
     }
 
     /// How many columns a node draws, if not all.

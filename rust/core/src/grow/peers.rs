@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Learner;
-use super::node::{Decision, Node};
+use super::decide::Decision;
+use super::node::Node;
 use crate::split::Candidate;
 use crate::{Error, Result, memory, parallel};
 
@@ -43,25 +44,24 @@ impl Learner<'_> {
     pub(super) fn agree(&self, nodes: &mut [Node]) -> Result<()> {
         let Some(peers) = self.job.peers else { return Ok(()) };
         let ours = nodes.iter().enumerate().flat_map(|(index, node)| {
-            node.findings.found.candidates().iter().map(move |candidate| (index, candidate))
+            node.found.candidates().iter().map(move |candidate| (index, candidate))
         });
         for (index, candidate) in exchange::<_, Candidate>(peers, nodes.len(), ours.collect())? {
-            nodes[index].findings.found.offer(candidate);
+            nodes[index].found.offer(candidate);
         }
         Ok(())
     }
 
     /// How to split each node, or `None` for a leaf.
     pub(super) fn decide_all(&self, nodes: &[Node]) -> Result<Vec<Option<Decision>>> {
-        let mut decisions = parallel::map(memory::collect(nodes.iter())?, |node| {
-            self.spares.lend(|spare| self.decide(node, spare))
-        })?;
+        let mut decisions =
+            parallel::map(memory::collect(nodes.iter())?, |node| self.decide_anywhere(node))?;
         let Some(peers) = self.job.peers else { return Ok(decisions) };
         let ours =
             decisions.iter_mut().enumerate().filter_map(|(at, ours)| Some((at, ours.take()?)));
         for (index, decision) in exchange::<_, Decision>(peers, nodes.len(), ours.collect())? {
             let in_range = (decision.split.feature as usize) < self.job.n_features;
-            if !in_range || !decision.sides.divides(nodes[index].ids.len()) {
+            if !in_range || !decision.sides.divides(nodes[index].len) {
                 return Err(disagreement());
             }
             decisions[index] = Some(decision);

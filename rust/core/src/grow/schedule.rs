@@ -2,16 +2,23 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem::take;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::Learner;
+use rayon::Scope;
+
 use super::assemble::Fragment;
-use super::expand::SHARED_CELLS;
-use super::node::{Decision, Node, Open};
-use crate::index::Buffer;
-use crate::{Params, Result, Split, memory, parallel};
+use super::decide::Decision;
+use super::node::{Node, Rows};
+use super::{Learner, Workspace};
+use crate::{Error, Params, Result, Split, memory, parallel};
 
 /// Enough that the threads finish at about the same time.
-const SUBTREES_PER_THREAD: usize = 8;
+const SUBTREES_PER_THREAD: usize = 32;
+/// A subtree of fewer cells is grown before another thread could have started it.
+const SHARED_CELLS: usize = 2_048;
+/// A smaller subtree counts as done from the moment that it is split off.
+const REPORTED_ROWS: usize = 1_024;
 /// The low bits of a gain that best-first growth ignores, so that rounding does not break ties.
 const NOISY_BITS: u32 = 16;
 
@@ -21,119 +28,171 @@ pub fn planned_work(rows: usize, depth: usize, params: &Params) -> u64 {
     (rows as f64 * (rows as f64).log2().min(levels as f64)) as u64
 }
 
+/// What the tasks of depth-first growth share.
+struct Tasks {
+    /// A right child of more rows becomes a task of its own.
+    subtree_rows: usize,
+    fragments: Mutex<Vec<Fragment>>,
+    failure: OnceLock<Error>,
+}
+
+impl Tasks {
+    fn hand_in(&self, fragment: Fragment) -> Result<()> {
+        memory::push(&mut self.fragments.lock().unwrap_or_else(PoisonError::into_inner), fragment)
+    }
+}
+
 impl<'a> Learner<'a> {
-    pub(super) fn grow(&self, root: Node<'a>) -> Result<Vec<Fragment>> {
-        match self.job.params.max_leaf_nodes {
-            Some(leaves) => Ok(vec![self.grow_best_first(root, leaves)?]),
-            None => self.grow_all(root),
+    pub(super) fn grow(&self, root: Rows<'a>) -> Result<Vec<Fragment>> {
+        match (self.job.params.max_leaf_nodes, self.job.peers) {
+            (Some(leaves), _) => Ok(vec![self.grow_best_first(root, leaves)?]),
+            (None, Some(_)) => self.grow_by_levels(root),
+            (None, None) => self.grow_depth_first(root),
         }
     }
 
-    fn work_below(&self, node: &Open) -> u64 {
-        planned_work(node.place.rows, node.place.depth, self.job.params)
+    /// Reports that a node is done, and that its `children` remain.
+    #[inline]
+    fn report(&self, node: &Node, children: &[Rows]) {
+        let depth = node.rows.place.depth;
+        if node.len > REPORTED_ROWS || depth == 0 {
+            let large =
+                children.iter().map(|child| child.ids.len()).filter(|&rows| rows > REPORTED_ROWS);
+            let left: u64 = large.map(|rows| planned_work(rows, depth + 1, self.job.params)).sum();
+            self.job
+                .control
+                .advance(planned_work(node.len, depth, self.job.params).saturating_sub(left));
+        }
     }
 
-    /// Splits a node that threads share and that counts towards progress, if it has a decision.
+    /// Going depth first keeps a subtree's rows in the cache. Idle threads take over large right
+    /// children, and help with the largest nodes.
+    fn grow_depth_first(&self, root: Rows<'a>) -> Result<Vec<Fragment>> {
+        let fair_share = root.ids.len() / (SUBTREES_PER_THREAD * self.job.threads);
+        let worth_sharing = SHARED_CELLS / self.job.drawn_features().unwrap_or(self.job.n_features);
+        let subtree_rows =
+            self.job.params.strategy.subtree_rows.unwrap_or(fair_share.max(worth_sharing));
+        let tasks = Tasks { subtree_rows, fragments: Mutex::default(), failure: OnceLock::new() };
+        match self.job.threads {
+            1 => self.run_task(root, &tasks, None),
+            _ => rayon::scope(|scope| self.run_task(root, &tasks, Some(scope))),
+        }
+        let fragments = tasks.fragments.into_inner().unwrap_or_else(PoisonError::into_inner);
+        tasks.failure.into_inner().map_or(Ok(fragments), Err)
+    }
+
+    fn run_task<'s>(&'s self, root: Rows<'a>, tasks: &'s Tasks, scope: Option<&Scope<'s>>) {
+        if tasks.failure.get().is_none()
+            && let Err(error) = self.workspaces.lend(|it| self.grow_subtree(root, tasks, scope, it))
+        {
+            tasks.failure.get_or_init(|| error);
+        }
+    }
+
+    fn grow_subtree<'s>(
+        &'s self,
+        root: Rows<'a>,
+        tasks: &'s Tasks,
+        scope: Option<&Scope<'s>>,
+        workspace: &mut Workspace<'a>,
+    ) -> Result<()> {
+        // `None` stands for a subtree that another task grows, which ends a fragment.
+        let (mut fragment, mut stack) = (Fragment::default(), memory::with_capacity(32)?);
+        stack.push(Some(root));
+        while let Some(next) = stack.pop() {
+            let Some(rows) = next else {
+                tasks.hand_in(take(&mut fragment))?;
+                continue;
+            };
+            let mut node = self.open(rows, workspace)?;
+            let Some(Decision { split, sides }) = self.decide(&node, workspace)? else {
+                self.report(&node, &[]);
+                fragment.push(&node, None, self)?;
+                continue;
+            };
+            let children = self.divide(&mut node, &split, &sides, workspace)?;
+            self.report(&node, &children);
+            fragment.push(&node, Some(&split), self)?;
+            let [left, right] = children;
+            memory::reserve(&mut stack, 2)?;
+            match scope.filter(|_| right.ids.len() > tasks.subtree_rows) {
+                Some(scope) => {
+                    scope.spawn(move |scope| self.run_task(right, tasks, Some(scope)));
+                    stack.push(None);
+                }
+                None => stack.push(Some(right)),
+            }
+            stack.push(Some(left));
+        }
+        tasks.hand_in(fragment)
+    }
+
+    /// Carries out a node's decision, if it has one, and opens its children.
     fn settle(
         &self,
-        node: &mut Open<'a>,
+        node: &mut Node<'a>,
         decision: Option<Decision>,
-    ) -> Result<(Option<Split>, Vec<Node<'a>>)> {
-        let (mut chosen, mut children) = (None, Vec::new());
-        if let Some(Decision { split, sides }) = decision {
-            let routing = (split.feature, sides);
-            children.extend(self.spares.lend(|spare| self.expand(node, routing, true, spare))?);
-            chosen = Some(split);
-        }
-        let left: u64 = children.iter().map(|child| self.work_below(child)).sum();
-        self.job.control.advance(self.work_below(node).saturating_sub(left));
-        Ok((chosen, children))
+    ) -> Result<Option<(Split, [Node<'a>; 2])>> {
+        let Some(Decision { split, sides }) = decision else {
+            self.report(node, &[]);
+            return Ok(None);
+        };
+        let children = self.workspaces.lend(|it| self.divide(node, &split, &sides, it))?;
+        self.report(node, &children);
+        let shared = self.job.threads > 1 && node.len * self.job.n_features > 8 * SHARED_CELLS;
+        Ok(Some((split, parallel::both(shared, children, |rows| self.open_anywhere(rows))?)))
     }
 
-    /// Large nodes go a level at a time, with their columns shared among the threads. What hangs
-    /// below them then grows a subtree per task. Shards must keep in step, and go by levels alone.
-    fn grow_all(&self, root: Node<'a>) -> Result<Vec<Fragment>> {
-        let fair_share = root.ids.len() / (SUBTREES_PER_THREAD * parallel::threads());
-        let worth_sharing = SHARED_CELLS / 8 / self.job.n_features;
-        let subtree_rows = match self.job.peers {
-            Some(_) => 0,
-            None => self.job.params.strategy.subtree_rows.unwrap_or(fair_share.max(worth_sharing)),
-        };
-        let (mut fragments, mut subtrees, mut level) = (Vec::new(), Vec::new(), vec![root]);
-        loop {
-            memory::reserve(&mut subtrees, level.len())?;
-            subtrees.extend(level.extract_if(.., |node| node.ids.len() <= subtree_rows));
-            if level.is_empty() {
-                break;
-            }
+    /// Shards must keep in step, and exchange one message for all the nodes of a level.
+    fn grow_by_levels(&self, root: Rows<'a>) -> Result<Vec<Fragment>> {
+        let (mut fragments, mut level) = (Vec::new(), vec![self.open_anywhere(root)?]);
+        while !level.is_empty() {
             self.agree(&mut level)?;
             let decisions = self.decide_all(&level)?;
             let tasks = memory::collect(level.drain(..).zip(decisions))?;
             memory::reserve(&mut level, 2 * tasks.len())?;
+            memory::reserve(&mut fragments, tasks.len())?;
             for (fragment, children) in parallel::map(tasks, |(mut node, decision)| {
-                let (split, children) = self.settle(&mut node, decision)?;
+                let (split, children) = self.settle(&mut node, decision)?.unzip();
                 let mut fragment = Fragment::default();
-                fragment.push(&node, split, &self.job)?;
+                fragment.push(&node, split.as_ref(), self)?;
                 Ok((fragment, children))
             })? {
-                memory::push(&mut fragments, fragment)?;
-                level.extend(children);
+                fragments.push(fragment);
+                level.extend(children.into_iter().flatten());
             }
         }
-        subtrees.sort_unstable_by_key(|node| Reverse(node.ids.len()));
-        memory::reserve(&mut fragments, subtrees.len())?;
-        fragments.extend(parallel::in_turn(subtrees, |root| {
-            self.spares.lend(|spare| self.grow_subtree(root, spare))
-        })?);
         Ok(fragments)
     }
 
-    fn grow_subtree(&self, root: Node<'a>, spare: &mut Buffer) -> Result<Fragment> {
-        let work = self.work_below(&root);
-        let (mut fragment, mut stack) = (Fragment::default(), vec![root]);
-        while let Some(mut node) = stack.pop() {
-            let Some(Decision { split, sides }) = self.decide(&node, spare)? else {
-                fragment.push(&node, None, &self.job)?;
-                continue;
-            };
-            let routing = (split.feature, sides);
-            fragment.push(&node, Some(split), &self.job)?;
-            let [left, right] = self.expand(&mut node, routing, false, spare)?;
-            memory::reserve(&mut stack, 2)?;
-            stack.extend([right, left]);
-        }
-        self.job.control.advance(work);
-        Ok(fragment)
-    }
-
     /// Always splits the leaf that gains most; of equal ones, the oldest.
-    fn grow_best_first(&self, root: Node<'a>, max_leaves: usize) -> Result<Fragment> {
-        let (mut nodes, mut splits, mut queue) = (vec![root], Vec::new(), BinaryHeap::new());
+    fn grow_best_first(&self, root: Rows<'a>, max_leaves: usize) -> Result<Fragment> {
+        let (mut nodes, mut splits) = (vec![self.open_anywhere(root)?], Vec::new());
+        let mut queue = BinaryHeap::new();
         loop {
             self.agree(&mut nodes[splits.len()..])?;
+            queue.try_reserve(2).map_err(|_| memory::refused::<[u64; 2]>(queue.len(), 2))?;
             for (id, node) in nodes.iter().enumerate().skip(splits.len()) {
                 let gain = self.winner(node).map(|winner| self.gain_of(node, winner).to_bits());
                 let rounded = gain.map(|bits| (bits + (1 << (NOISY_BITS - 1))) >> NOISY_BITS);
                 queue.extend(rounded.map(|gain| (gain, Reverse(id))));
-                memory::push(&mut splits, (None, 0))?;
+                memory::push(&mut splits, None)?;
             }
             let next = queue.pop().filter(|_| nodes.len().div_ceil(2) < max_leaves);
             let Some((_, Reverse(id))) = next else { break };
             let decision = self.decide_all(&nodes[id..=id])?.pop().flatten();
-            let (split, children) = self.settle(&mut nodes[id], decision)?;
-            if split.is_some() {
+            if let Some((split, children)) = self.settle(&mut nodes[id], decision)? {
                 // Only leaves keep their classes, of which there may be thousands.
                 nodes[id].summary.classes = Default::default();
+                splits[id] = Some((split, nodes.len() as u32));
+                memory::reserve(&mut nodes, 2)?;
+                nodes.extend(children);
             }
-            splits[id] = (split, nodes.len() as u32);
-            memory::reserve(&mut nodes, 2)?;
-            nodes.extend(children);
         }
         let mut fragment = Fragment::default();
-        for (node, (split, first_child)) in nodes.into_iter().zip(splits) {
-            let is_split = split.is_some();
-            fragment.push(&node, split, &self.job)?;
-            fragment.link_last(first_child, is_split);
+        for (node, split) in nodes.iter().zip(splits) {
+            fragment.push(node, split.as_ref().map(|(split, _)| split), self)?;
+            split.inspect(|&(_, first_child)| fragment.link_last(first_child));
         }
         Ok(fragment)
     }

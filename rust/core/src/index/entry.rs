@@ -1,11 +1,6 @@
-//! The unit of the sorted index, and the memory that holds it.
-
-use std::ops::{Deref, DerefMut};
+//! The unit of a sorted column.
 
 use bytemuck::{Pod, Zeroable};
-use memmap2::MmapMut;
-
-use crate::{Error, Result, memory};
 
 /// The rank of a missing value. It sorts last.
 pub const MISSING: u32 = u32::MAX;
@@ -46,65 +41,5 @@ pub fn split_missing(entries: &[Entry]) -> (&[Entry], &[Entry]) {
             entries.split_at(entries.partition_point(|entry| entry.rank() != MISSING))
         }
         _ => (entries, &[]),
-    }
-}
-
-/// Zeroed entries. Large buffers ask for huge pages, which spare most page faults and TLB misses.
-pub enum Buffer {
-    Small(Vec<Entry>),
-    Large(MmapMut),
-}
-
-impl Buffer {
-    const HUGE_PAGE: usize = 2 << 20;
-
-    pub fn new(len: usize) -> Result<Self> {
-        let bytes = len.saturating_mul(size_of::<Entry>());
-        if bytes < Self::HUGE_PAGE {
-            return memory::filled(len, Entry(0)).map(Self::Small);
-        }
-        let map = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory { bytes })?;
-        // Only a hint: a kernel that declines it costs speed alone.
-        #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
-        Ok(Self::Large(map))
-    }
-
-    /// The first `len` entries, whatever they hold, after growing if there are fewer.
-    #[inline]
-    pub fn at_least(&mut self, len: usize) -> Result<&mut [Entry]> {
-        if self.len() < len {
-            *self = Self::default();
-            *self = Self::new(len + len / 16)?;
-        }
-        Ok(&mut self[..len])
-    }
-}
-
-impl Default for Buffer {
-    fn default() -> Self {
-        Self::Small(Vec::new())
-    }
-}
-
-impl Deref for Buffer {
-    type Target = [Entry];
-
-    #[inline]
-    fn deref(&self) -> &[Entry] {
-        match self {
-            Self::Small(entries) => entries,
-            Self::Large(map) => bytemuck::cast_slice(map),
-        }
-    }
-}
-
-impl DerefMut for Buffer {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut [Entry] {
-        match self {
-            Self::Small(entries) => entries,
-            Self::Large(map) => bytemuck::cast_slice_mut(map),
-        }
     }
 }

@@ -1,45 +1,47 @@
-//! The sorted index: every column's rows in order of value, sorted once.
+//! The ranked table: each cell replaced by the rank of its value among its column's values.
+//!
+//! It is made once and never changed, so every tree of a forest, and every thread, reads the same
+//! one. Its rows are those of a [`Sample`](crate::data::sample::Sample), and are known by id.
 
+mod buffer;
+mod column;
+mod dense;
 mod entry;
-mod gather;
-pub mod partition;
+mod few;
+mod keys;
+mod node_column;
 mod radix;
 mod rank;
+mod sparse;
+mod tile;
 
-pub use entry::{Buffer, Entry, MISSING, split_missing};
-pub use gather::ABSENT;
-use gather::positions;
+pub use buffer::Buffer;
+pub use column::ColumnInfo;
+pub use entry::{Entry, MISSING, split_missing};
+pub use node_column::{NodeRanks, UpTo};
 pub use radix::sort;
 pub use rank::sort_rows;
+pub use sparse::SortedColumns;
 
-use crate::data::sample::Sample;
-use crate::parallel::Spares;
-use crate::{Control, Error, Monotonic, Params, Result, Table, memory, parallel};
-use rank::{Ranker, rank_exact_keys};
+use crate::lanes::{LANES, Words};
+use crate::{Control, Error, Params, Result, Splitter, Table, memory, parallel};
+use tile::Tile;
 
-/// What the split search needs to know of a column, besides its entries.
-#[derive(Debug, Clone, Copy)]
-pub struct ColumnInfo {
-    /// The column's number in the tree.
-    pub feature: u32,
-    /// Its number in the table at hand, which for a shard is another.
-    pub slot: u32,
-    pub categorical: bool,
-    pub monotonic: Monotonic,
-    /// The number of distinct present values.
-    pub distinct: u32,
-    /// In a sparse column, the rank of the zeros, which have no entries.
-    pub zero_rank: Option<u32>,
+/// The error for values that no longer agree with their ranks.
+pub fn changed() -> Error {
+    Error::Input("X was changed during the fit".into())
 }
 
-impl ColumnInfo {
-    /// Makes room in the ranks for zeros that have no entries; they follow `negatives` entries.
-    fn insert_zeros(&mut self, entries: &mut [Entry], negatives: usize) {
-        let (below, above) = entries.split_at_mut(negatives);
-        self.zero_rank = Some(below.last().map_or(0, |entry| entry.rank() + 1));
-        self.distinct += 1;
-        above.iter_mut().for_each(|entry| *entry = entry.with_rank(entry.rank().saturating_add(1)));
-    }
+enum Cells {
+    Dense(Vec<Tile>),
+    Sparse(SortedColumns),
+}
+
+pub struct RankedTable {
+    /// By slot.
+    pub columns: Vec<ColumnInfo>,
+    rows: usize,
+    cells: Cells,
 }
 
 /// One column's entries in one node, in order of rank.
@@ -48,18 +50,29 @@ pub struct Segment<'a> {
     pub entries: &'a mut [Entry],
 }
 
-pub struct SortedIndex {
-    columns: Vec<ColumnInfo>,
-    lengths: Vec<usize>,
-    entries: Buffer,
+/// Whether a column's sorted `entries` in a node of so many `rows` leave anything to split.
+#[inline]
+pub fn varies(entries: &[Entry], rows: usize) -> bool {
+    match entries {
+        [] => false,
+        [first, .., last] if entries.len() == rows => first.rank() != last.rank(),
+        _ => entries.len() < rows,
+    }
 }
 
-impl SortedIndex {
-    /// Sorts the sample's rows in each column of `table`; those are the tree's `features`.
+fn by_place(columns: &mut [ColumnInfo]) -> Result<Vec<&mut ColumnInfo>> {
+    let mut columns = memory::collect(columns.iter_mut())?;
+    columns.sort_unstable_by_key(|column| (column.categorical, column.slot));
+    columns.iter_mut().zip(0..).for_each(|(column, place)| column.place = place);
+    Ok(columns)
+}
+
+impl RankedTable {
+    /// Ranks the rows `source` in each column of `table`; those are the tree's `features`.
     pub fn new(
         table: &Table,
         features: &[usize],
-        sample: &Sample,
+        source: &[u32],
         params: &Params,
         control: &Control,
     ) -> Result<Self> {
@@ -67,128 +80,99 @@ impl SortedIndex {
             memory::collect(features.iter().enumerate().map(|(slot, &feature)| ColumnInfo {
                 feature: feature as u32,
                 slot: slot as u32,
+                place: 0,
                 categorical: false,
                 monotonic: params.monotonic.get(feature).copied().unwrap_or_default(),
                 distinct: 0,
                 zero_rank: None,
+                values: (params.splitter == Splitter::Random).then(Vec::new),
             }))?;
         for slot in params.categorical.iter().filter_map(|at| features.binary_search(at).ok()) {
-            columns[slot].categorical = true;
+            (columns[slot].categorical, columns[slot].values) = (true, Some(Vec::new()));
         }
-        let sparse = match table {
-            Table::Sparse(matrix) => Some((matrix, positions(&sample.source, table.shape()?.0)?)),
-            _ => None,
+        let cells = if let Table::Sparse(matrix) = table {
+            Cells::Sparse(sparse::rank((matrix, table.shape()?.0), source, &mut columns, control)?)
+        } else {
+            Cells::Dense(dense::rank(table, source, by_place(&mut columns)?, control)?)
         };
-        let lengths = memory::collect(columns.iter().map(|column| match &sparse {
-            Some((matrix, positions)) if !column.categorical => {
-                gather::non_zeros(matrix, column.slot as usize, positions).count()
+        Ok(Self { columns, rows: source.len(), cells })
+    }
+
+    /// The table that the rows `ids` would get on their own and in this order, without a new sort.
+    pub fn select(&self, ids: &[u32], control: &Control) -> Result<Self> {
+        let mut columns = memory::with_capacity(self.columns.len())?;
+        for column in &self.columns {
+            let values = column.values.as_ref().map(|all| memory::collect(all.iter().copied()));
+            columns.push(ColumnInfo { values: values.transpose()?, ..*column });
+        }
+        let cells = match &self.cells {
+            Cells::Dense(tiles) => {
+                Cells::Dense(dense::select(tiles, ids, by_place(&mut columns)?, control)?)
             }
-            _ => sample.len(),
-        }))?;
-        let mut index = Self::blank(columns, lengths)?;
-        let mut slices = slices(&mut index.entries, &index.lengths)?;
-        let rounded = match sparse {
-            Some(_) => Vec::new(),
-            None => gather::dense(table, &sample.source, &mut slices, control)?,
+            Cells::Sparse(sorted) => {
+                let mut sorted = sorted.select(ids, self.rows, control)?;
+                sorted.rank_again(&mut columns, ids.len())?;
+                Cells::Sparse(sorted)
+            }
         };
-        let threads = parallel::threads().div_ceil(features.len().max(1));
-        let spares = Spares::default();
-        let tasks = memory::collect(index.columns.iter_mut().zip(slices))?;
-        parallel::in_batches(tasks, usize::MAX, |batch| {
-            spares.lend(|spare| {
-                for (column, entries) in batch {
-                    control.check()?;
-                    let slot = column.slot as usize;
-                    let value = |row: usize| table.get(sample.source[row] as usize, slot);
-                    let rounded = match &sparse {
-                        Some((matrix, at)) => gather::sparse(matrix, column, at, entries),
-                        None => rounded[slot],
-                    };
-                    let ranker = Ranker { full_value: rounded.then_some(value), threads, control };
-                    column.distinct = ranker.rank(entries, spare)?;
-                    if entries.len() < sample.len() {
-                        let negatives = entries.partition_point(|entry| value(entry.row()) < 0.0);
-                        column.insert_zeros(entries, negatives);
-                    } else if column.categorical {
-                        check_codes(column, entries, value)?;
-                    }
-                }
-                Ok(())
-            })
-        })?;
-        Ok(index)
+        Ok(Self { columns, rows: ids.len(), cells })
     }
 
-    fn blank(columns: Vec<ColumnInfo>, lengths: Vec<usize>) -> Result<Self> {
-        let cells =
-            lengths.iter().fold(0, |cells: usize, &length| cells.saturating_add(stride(length)));
-        Ok(Self { columns, lengths, entries: Buffer::new(cells)? })
+    /// The sorted entries of a sparse table, which has no tiles to read.
+    pub fn sparse(&self) -> Option<&SortedColumns> {
+        match &self.cells {
+            Cells::Dense(_) => None,
+            Cells::Sparse(sorted) => Some(sorted),
+        }
     }
 
-    /// The index that `rows` of the rows would get on their own, without sorting again.
-    /// `new_ids` gives each row's id among them, or [`ABSENT`].
-    pub fn subset(&self, new_ids: &[u32], rows: usize, control: &Control) -> Result<Self> {
-        let mut rest = &self.entries[..];
-        let sources = self.lengths.iter().map(|&length| {
-            rest.split_off(..stride(length)).map_or(&[][..], |room| &room[..length])
-        });
-        let sources = memory::collect(sources)?;
-        let kept = |entry: &&Entry| new_ids[entry.row()] != ABSENT;
-        let lengths = memory::collect(sources.iter().map(|source| {
-            if source.len() == new_ids.len() { rows } else { source.iter().filter(kept).count() }
-        }))?;
-        let mut index = Self::blank(memory::collect(self.columns.iter().copied())?, lengths)?;
-        let targets = slices(&mut index.entries, &index.lengths)?;
-        let tasks = memory::collect(index.columns.iter_mut().zip(targets).zip(sources))?;
-        parallel::in_batches(tasks, usize::MAX, |batch| {
-            for ((column, entries), source) in batch {
-                control.check()?;
-                let mut next = 0;
-                for entry in source {
-                    let Some(slot) = entries.get_mut(next) else { break };
-                    *slot = Entry::new(entry.rank(), new_ids[entry.row()]);
-                    next += usize::from(kept(&entry));
-                }
-                let zero_rank = column.zero_rank.take().unwrap_or(0);
-                let negatives = entries.partition_point(|entry| entry.rank() < zero_rank);
-                let present = split_missing(entries).0.len();
-                column.distinct = 0;
-                rank_exact_keys(&mut entries[..present], &mut column.distinct);
-                if entries.len() < rows {
-                    column.insert_zeros(entries, negatives);
-                }
+    /// The tile that holds a column of a dense table, and the column's position in it.
+    #[inline(always)]
+    fn tile(&self, column: &ColumnInfo) -> (&Tile, usize) {
+        let tiles = match &self.cells {
+            Cells::Dense(tiles) => &tiles[..],
+            Cells::Sparse(_) => &[],
+        };
+        (&tiles[column.place as usize / LANES], column.place as usize % LANES)
+    }
+
+    /// Reads a dense table's ranks in the rows `ids`, with a lane for each of the `columns`, whose
+    /// places rise. Further lanes get junk.
+    #[inline(always)]
+    pub fn read_rows(&self, columns: &[&ColumnInfo], ids: &[u32], rows: &mut [Words]) {
+        let (tile, first) = self.tile(columns[0]);
+        let last = first + (columns[columns.len() - 1].place - columns[0].place) as usize;
+        if last < LANES && last - first < columns.len() {
+            return tile.read_rows(first, ids, rows);
+        }
+        for (lane, column) in columns.iter().enumerate().take(LANES) {
+            let (tile, position) = self.tile(column);
+            tile.read_column(position, ids, rows.iter_mut().map(|row| &mut row.0[lane]));
+        }
+    }
+
+    /// Reads one column of a dense table in the rows `ids`.
+    #[inline]
+    pub fn read_column(&self, column: &ColumnInfo, ids: &[u32], ranks: &mut [u32]) {
+        let (tile, position) = self.tile(column);
+        tile.read_column(position, ids, ranks.iter_mut());
+    }
+
+    /// Each column's entries for the rows `ids`, sorted, and numbered by their position in `ids`.
+    pub fn sorted(&self, ids: &[u32], control: &Control) -> Result<SortedColumns> {
+        if let Some(sorted) = self.sparse() {
+            return sorted.select(ids, self.rows, control);
+        }
+        let mut sorted = SortedColumns::blank(memory::filled(self.columns.len(), ids.len())?)?;
+        let tasks = memory::collect(self.columns.iter().zip(sorted.columns_mut()))?;
+        parallel::in_batches(tasks, parallel::threads(), |batch| {
+            let (mut ranks, mut spare) = (NodeRanks::default(), Buffer::default());
+            for (column, entries) in batch {
+                ranks.read(self, column, ids, 1)?;
+                entries.copy_from_slice(ranks.sorted(&mut spare, control)?);
             }
             Ok(())
         })?;
-        Ok(index)
-    }
-
-    /// The columns, and each one's entries.
-    pub fn columns_mut(&mut self) -> Result<(&[ColumnInfo], Vec<&mut [Entry]>)> {
-        Ok((&self.columns, slices(&mut self.entries, &self.lengths)?))
-    }
-}
-
-/// The room that a column takes: an odd number of cache lines, if it is long. Otherwise a node's
-/// stretches of a table of 2ⁿ rows would all compete for the same few places in the cache.
-fn stride(length: usize) -> usize {
-    const LINE: usize = 8;
-    if length < 16 * LINE { length } else { (length.div_ceil(LINE) | 1) * LINE }
-}
-
-fn slices<'a>(mut entries: &'a mut [Entry], lengths: &[usize]) -> Result<Vec<&'a mut [Entry]>> {
-    memory::collect(lengths.iter().map(|&length| {
-        entries.split_off_mut(..stride(length)).map_or(&mut [][..], |room| &mut room[..length])
-    }))
-}
-
-fn check_codes(column: &ColumnInfo, entries: &[Entry], value: impl Fn(usize) -> f64) -> Result<()> {
-    let levels = split_missing(entries).0.chunk_by(|a, b| a.rank() == b.rank());
-    match levels.map(|run| value(run[0].row())).find(|&code| f64::from(code as u32) != code) {
-        None => Ok(()),
-        Some(code) => Err(Error::Input(format!(
-            "column {} is categorical, but holds {code}, which is not a level code",
-            column.feature
-        ))),
+        Ok(sorted)
     }
 }

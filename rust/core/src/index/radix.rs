@@ -16,7 +16,8 @@ const ROWS_PER_THREAD: usize = 32_768;
 const TOP_BITS: u32 = 12;
 const LOW_BITS: u32 = 11;
 
-/// Sorts `entries`, whose rows must rise, on up to `threads` threads. `spare` is as long.
+/// Sorts `entries` by key, on up to `threads` threads. `spare` is as long. Equal keys
+/// keep the order of their rows, if those rose.
 pub fn sort(
     entries: &mut [Entry],
     spare: &mut [Entry],

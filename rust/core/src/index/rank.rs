@@ -14,7 +14,7 @@ pub fn key(value: f32) -> u32 {
     if value.is_nan() { MISSING } else { ordered }
 }
 
-fn full_key(value: f64) -> u64 {
+pub fn full_key(value: f64) -> u64 {
     let bits = (value + 0.0).to_bits();
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
 }
@@ -36,7 +36,7 @@ pub struct Ranker<'a, V> {
 impl<V: Fn(usize) -> f64> Ranker<'_, V> {
     /// Sorts keyed entries, whose rows must rise, and replaces the keys by dense ranks. Returns the
     /// number of distinct present values.
-    pub fn rank(&self, entries: &mut [Entry], spare: &mut Buffer) -> Result<u32> {
+    pub fn rank(&self, entries: &mut [Entry], spare: &mut Buffer<Entry>) -> Result<u32> {
         let spare = spare.at_least(entries.len())?;
         radix::sort(entries, spare, self.threads, self.control)?;
         let (present, mut distinct) = (split_missing(entries).0.len(), 0);
@@ -117,7 +117,7 @@ impl<V: Fn(usize) -> f64> Ranker<'_, V> {
 }
 
 /// Replaces sorted keys by dense ranks, counting on from `distinct`.
-pub fn rank_exact_keys(entries: &mut [Entry], distinct: &mut u32) {
+fn rank_exact_keys(entries: &mut [Entry], distinct: &mut u32) {
     let Some(first) = entries.first() else { return };
     let (mut rank, mut previous) = (*distinct, first.rank());
     for entry in entries {
@@ -134,7 +134,7 @@ pub fn sort_rows(
     value: impl Fn(usize) -> f64 + Sync,
     control: &Control,
 ) -> Result<()> {
-    let (mut entries, threads) = (Buffer::new(rows.len())?, parallel::threads());
+    let (mut entries, threads) = (Buffer::<Entry>::new(rows.len())?, parallel::threads());
     let rounded = parallel::in_stretches(&mut entries, threads, |start, stretch| {
         let mut rounded = false;
         for ((entry, &row), position) in stretch.iter_mut().zip(&rows[start..]).zip(start..) {

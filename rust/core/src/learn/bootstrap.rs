@@ -113,6 +113,11 @@ impl Urn {
     }
 
     /// The rows of positive weight, in the order that the draws run over.
+    pub fn order(&self) -> &[u32] {
+        &self.order
+    }
+
+    /// [`Self::order`], without a copy.
     pub fn into_order(self) -> Vec<u32> {
         self.order
     }

@@ -1,21 +1,21 @@
-//! A whole fit: check, sort, grow, prune.
+//! A whole fit: check, rank, grow, prune.
 
 use super::lookahead;
 use crate::Dataset;
 use crate::data::sample::Sample;
 use crate::grow::{AllGather, Job, planned_work};
-use crate::index::SortedIndex;
+use crate::index::RankedTable;
 use crate::{Control, Error, Params, Result, Tree, memory};
 
-/// Sorting takes about as long as growing this many levels.
-const SORT_LEVELS: u64 = 6;
+/// Ranking takes about as long as growing this many levels.
+const RANK_LEVELS: u64 = 6;
 
 /// Fits a tree, on the threads of the rayon pool that the caller is in, if any.
 ///
 /// The same rows give the same tree in any order and on any number of threads.
 pub fn fit(data: &Dataset, params: &Params, control: &Control) -> Result<Tree> {
-    let (sample, index) = prepare_all(data, params, 1, control)?;
-    finish(data, Job::new(data, &sample, params, control)?, index)
+    let (sample, ranked) = prepare_all(data, params, 1, control)?;
+    finish(data, Job::new(data, &sample, params, control)?, ranked)
 }
 
 /// Fits the tree that [`fit`] would, while holding only some of the columns.
@@ -46,21 +46,21 @@ pub fn fit_shard(
         let problem = "is not supported across shards".into();
         return Err(Error::Parameter { name: "search='lookahead'", problem });
     }
-    let (sample, index) = prepare(data, features, params, 1, control)?;
+    let (sample, ranked) = prepare(data, features, params, 1, control)?;
     finish(
         data,
         Job { n_features, peers: Some(peers), ..Job::new(data, &sample, params, control)? },
-        index,
+        ranked,
     )
 }
 
-/// Checks and sorts a whole table, from which so many `trees` are to be grown.
+/// Checks and ranks a whole table, from which so many `trees` are to be grown.
 pub(super) fn prepare_all(
     data: &Dataset,
     params: &Params,
     trees: usize,
     control: &Control,
-) -> Result<(Sample, SortedIndex)> {
+) -> Result<(Sample, RankedTable)> {
     let n_features = data.table.shape()?.1;
     data.validate(params, n_features)?;
     lookahead::validate(data, params)?;
@@ -73,17 +73,21 @@ fn prepare(
     params: &Params,
     trees: usize,
     control: &Control,
-) -> Result<(Sample, SortedIndex)> {
-    let sample = Sample::new(data, params.criterion, control)?;
-    let sorting = sample.len() as u64 * SORT_LEVELS;
+) -> Result<(Sample, RankedTable)> {
+    let sample = Sample::new(data, control)?;
+    sample.check(params.criterion)?;
+    let ranking = sample.len() as u64 * RANK_LEVELS;
     let search = lookahead::planned_work(sample.len(), params);
-    control.plan(sorting + trees as u64 * (planned_work(sample.len(), 0, params) + search));
-    let index = SortedIndex::new(&data.table, features, &sample, params, control)?;
-    control.advance(sorting);
-    Ok((sample, index))
+    control.plan(ranking + trees as u64 * (planned_work(sample.len(), 0, params) + search));
+    let ranked = RankedTable::new(&data.table, features, &sample.source, params, control)?;
+    control.advance(ranking);
+    Ok((sample, ranked))
 }
 
-fn finish(data: &Dataset, job: Job, index: SortedIndex) -> Result<Tree> {
-    let tree = lookahead::grow(data, job, index)?;
-    if job.params.ccp_alpha > 0.0 { tree.prune(job.params.ccp_alpha) } else { Ok(tree) }
+fn finish(data: &Dataset, job: Job, ranked: RankedTable) -> Result<Tree> {
+    pruned(lookahead::grow(data, job, ranked)?, job.params)
+}
+
+pub(super) fn pruned(tree: Tree, params: &Params) -> Result<Tree> {
+    if params.ccp_alpha > 0.0 { tree.prune(params.ccp_alpha) } else { Ok(tree) }
 }

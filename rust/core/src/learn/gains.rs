@@ -3,7 +3,6 @@
 use super::fit::prepare_all;
 use crate::Dataset;
 use crate::grow::Job;
-use crate::index::Buffer;
 use crate::{Control, Error, Params, Result, Split, Strategy, memory};
 
 /// Each cut of a category lists its levels, so the answer grows with their square.
@@ -25,10 +24,10 @@ pub fn split_gains(data: &Dataset, params: &Params, control: &Control) -> Result
     if data.table.shape()?.1 != 1 {
         return Err(Error::Input("split gains are for one column at a time".into()));
     }
-    let strategy = Strategy { block_rows: Some(0), ..Strategy::default() };
+    let strategy = Strategy { screen: Some(false), block_rows: Some(0), ..Strategy::default() };
     let params = &Params { strategy, ..params.clone() };
-    let (sample, mut index) = prepare_all(data, params, 0, control)?;
-    let column = index.columns_mut()?.0[0];
+    let (sample, ranked) = prepare_all(data, params, 0, control)?;
+    let column = &ranked.columns[0];
     if column.categorical && column.distinct > MAX_LEVELS {
         return Err(Error::Input(format!(
             "the column has {} levels; split gains are listed for at most {MAX_LEVELS}",
@@ -36,19 +35,12 @@ pub fn split_gains(data: &Dataset, params: &Params, control: &Control) -> Result
         )));
     }
     let job = Job { keeps_all: true, ..Job::new(data, &sample, params, control)? };
-    job.with_root(&mut index, |learner, root| {
-        let cuts = learner.with_column(&root, 0, &mut Buffer::default(), |column| {
-            let mut cuts = memory::with_capacity(root.findings.found.candidates().len())?;
-            for candidate in root.findings.found.candidates() {
-                control.check()?;
-                let gain = learner.gain_of(&root, candidate);
-                let (split, n_left) = column.split(candidate, gain);
-                let impurity_decrease =
-                    if gain > 0.0 { gain * learner.root_impurity() } else { 0.0 };
-                cuts.push(Cut { split, n_left, impurity_decrease });
-            }
-            Ok(cuts)
-        })?;
-        Ok(cuts.unwrap_or_default())
+    job.with_root(&ranked, sample.ids()?, |learner, root| {
+        let cuts = learner.every_split(root, column)?.into_iter().map(|(split, n_left)| {
+            let impurity_decrease =
+                if split.gain > 0.0 { split.gain * learner.root_impurity() } else { 0.0 };
+            Cut { split, n_left, impurity_decrease }
+        });
+        memory::collect(cuts)
     })
 }

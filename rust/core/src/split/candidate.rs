@@ -5,6 +5,8 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::index::{ColumnInfo, MISSING};
+
 /// How a candidate divides the present values.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Division {
@@ -17,36 +19,63 @@ pub enum Division {
     },
     /// All go left, and the missing ones right.
     Present,
-    /// The levels of these ranks, which rise, go left.
-    Levels(Box<[u32]>),
+    /// The ranks of the node's levels, as those that go left and then those that go right. Each
+    /// part rises.
+    Levels { ranks: Vec<u32>, left: u32 },
+}
+
+impl Division {
+    /// The cut between two ranks, of which the second may be [`MISSING`].
+    #[inline(always)]
+    pub fn between(below: u32, above: u32, drawn: Option<f64>) -> Self {
+        if above == MISSING { Self::Present } else { Self::Between { below, above, drawn } }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     /// In the units of the node's scorer.
     pub gain: f64,
+    /// How far the sides' weights differ, for a useless split where the node is to be halved.
+    pub imbalance: u32,
     pub feature: u32,
-    /// The column's distinct values, less one.
+    /// The column's [`ColumnInfo::span`].
     pub span: u32,
     pub division: Division,
     /// Where missing values go, if the node has any.
     pub missing_left: bool,
 }
 
-/// A candidate's standing among equal gains. The least wins: the widest gap as a share of its
-/// column, then the lowest feature, then the lowest threshold, then missing values on the right.
+/// A candidate's standing among equal gains. The least wins: the least imbalance, then the widest
+/// gap as a share of its column, then the lowest feature, then the lowest threshold, then missing
+/// values on the right.
 #[derive(Debug, Clone, Copy)]
 pub struct Precedence {
+    imbalance: u32,
     width: u32,
     span: u32,
     rest: (u32, u32, bool),
+}
+
+impl Precedence {
+    /// The standing of a cut in a small node, which leaves a gap of this `width` above a rank.
+    #[inline(always)]
+    pub fn of_cut(column: &ColumnInfo, width: u32, below: u32, missing_left: bool) -> Self {
+        Self {
+            imbalance: 0,
+            width,
+            span: column.span(),
+            rest: (column.feature, below, missing_left),
+        }
+    }
 }
 
 impl Ord for Precedence {
     #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
         let scaled = |gap: &Self, by: &Self| u64::from(gap.width) * u64::from(by.span);
-        scaled(other, self).cmp(&scaled(self, other)).then_with(|| self.rest.cmp(&other.rest))
+        let key = |own: &Self, other: &Self| (own.imbalance, scaled(other, own), own.rest);
+        key(self, other).cmp(&key(other, self))
     }
 }
 
@@ -73,8 +102,9 @@ impl Candidate {
             _ => (0, u32::MAX),
         };
         Precedence {
+            imbalance: self.imbalance,
             width,
-            span: self.span.max(1),
+            span: self.span,
             rest: (self.feature, position, self.missing_left),
         }
     }
@@ -101,21 +131,11 @@ pub struct Contenders {
 }
 
 impl Contenders {
+    /// With `keeps_all`, every candidate stays, however poor.
     #[inline]
-    pub fn new(tolerance: f64) -> Self {
+    pub fn new(tolerance: f64, keeps_all: bool) -> Self {
         let lowest = f64::NEG_INFINITY;
-        Self {
-            tolerance,
-            best_gain: lowest,
-            floor: lowest,
-            keeps_all: false,
-            list: SmallVec::new(),
-        }
-    }
-
-    /// Keeps every candidate, however poor.
-    pub fn keep_all(&mut self) {
-        self.keeps_all = true;
+        Self { tolerance, best_gain: lowest, floor: lowest, keeps_all, list: SmallVec::new() }
     }
 
     pub fn keeps_all(&self) -> bool {
@@ -126,8 +146,9 @@ impl Contenders {
         self.tolerance
     }
 
-    pub fn best_gain(&self) -> f64 {
-        self.best_gain
+    /// Whether the best so far is a split of a category that is charged more than it gains.
+    pub fn is_overcharged(&self) -> bool {
+        self.best_gain < -self.tolerance && !self.list.is_empty()
     }
 
     /// A cut whose gain is bounded below this cannot win, even if the bound was rounded.
@@ -136,9 +157,8 @@ impl Contenders {
         self.floor
     }
 
-    /// Takes note that some candidate, here or elsewhere, has this gain.
     #[inline]
-    pub fn raise(&mut self, gain: f64) {
+    fn raise(&mut self, gain: f64) {
         if gain > self.best_gain && !self.keeps_all {
             self.set_best(gain);
             self.list.retain(|kept| kept.gain >= gain - self.tolerance);
@@ -211,6 +231,7 @@ mod tests {
         ) {
             let candidates: Vec<_> = drawn.iter().zip(0..).map(|(&(gain, above), feature)| Candidate {
                 gain: f64::from(gain) * 0.6,
+                imbalance: 0,
                 feature,
                 span: 9,
                 division: Division::Between { below: 0, above, drawn: None },
@@ -219,7 +240,7 @@ mod tests {
             let best = candidates.iter().map(|candidate| candidate.gain).fold(0.0, f64::max);
             let tied = candidates.iter().filter(|candidate| candidate.gain >= best - 1.0);
 
-            let mut halves = [Contenders::new(1.0), Contenders::new(1.0)];
+            let mut halves = [Contenders::new(1.0, false), Contenders::new(1.0, false)];
             for (index, candidate) in candidates.iter().enumerate().rev() {
                 halves[usize::from(index < cut)].offer(candidate.clone());
             }

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use crate::lanes::members;
 use crate::{Result, memory};
 
 #[derive(Debug, Clone, Copy)]
@@ -22,26 +23,27 @@ impl Seed {
         self.stream(1 << 32 | u64::from(feature))
     }
 
-    /// If every drawn column is constant, the node takes the varying one for which this is least.
+    /// A node that needs more columns than it drew takes them in rising order of this.
     pub fn reserve_order(self, feature: u32) -> u64 {
         self.stream(2 << 32 | u64::from(feature)).u64(..)
     }
 }
 
 /// The columns that a node may split on.
+#[derive(Default)]
 pub struct Drawn(Vec<u64>);
 
 impl Drawn {
-    /// `count` of `n_features`, without replacement, by Floyd's algorithm.
-    pub fn new(seed: Seed, count: usize, n_features: usize) -> Result<Self> {
-        let mut drawn = Self(memory::filled(n_features.div_ceil(64), 0)?);
+    /// Draws `count` of `n_features` afresh, without replacement, by Floyd's algorithm.
+    pub fn draw(&mut self, seed: Seed, count: usize, n_features: usize) -> Result<()> {
+        memory::at_least(&mut self.0, n_features.div_ceil(64))?.fill(0);
         let mut random = seed.stream(2);
         for last in (n_features - count) as u32..n_features as u32 {
             let pick = random.u32(..=last);
-            let feature = if drawn.contains(pick) { last } else { pick };
-            drawn.0[feature as usize / 64] |= 1 << (feature % 64);
+            let feature = if self.contains(pick) { last } else { pick };
+            self.0[feature as usize / 64] |= 1 << (feature % 64);
         }
-        Ok(drawn)
+        Ok(())
     }
 
     #[inline]
@@ -50,9 +52,7 @@ impl Drawn {
     }
 
     pub fn features(&self) -> impl Iterator<Item = u32> {
-        self.0.iter().zip((0..).step_by(64)).flat_map(|(&word, first)| {
-            let rest = std::iter::successors(Some(word), |word| Some(word & word.wrapping_sub(1)));
-            rest.take_while(|&word| word != 0).map(move |word| first + word.trailing_zeros())
-        })
+        let words = self.0.iter().zip((0..).step_by(64));
+        words.flat_map(|(&word, first)| members(word).map(move |bit| first + bit as u32))
     }
 }

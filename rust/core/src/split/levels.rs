@@ -1,8 +1,8 @@
 //! Splitting a category into two subsets of its levels. Missing values count as one more level.
 
-use super::{Division, Judge, NodeColumn, penalty};
+use super::{Division, Judge, SortedColumn, penalty};
 use crate::criterion::Scorer;
-use crate::index::MISSING;
+use crate::index::{ColumnInfo, Entry, MISSING};
 use crate::{Result, Splitter, memory};
 
 /// Levels are ordered by each of at most this many keys, and along their main direction.
@@ -18,6 +18,7 @@ struct Level<G> {
 /// The best subset of one column so far. Of tied ones, the first that is tried stays.
 struct Best {
     gain: f64,
+    weight: i64,
     members: Vec<bool>,
     /// The most that a forbidden subset would have gained.
     forbidden: f64,
@@ -29,16 +30,17 @@ impl<S: Scorer> Judge<'_, S> {
     pub(super) fn search_levels(
         &mut self,
         moved: &mut S::Moved,
-        column: &NodeColumn,
+        SortedColumn { info: column, entries, .. }: SortedColumn,
     ) -> Result<()> {
         let mut levels = Vec::new();
-        for run in column.runs() {
+        for run in runs(entries) {
             let level =
                 Level { rank: run[0].rank(), rows: run.len(), group: self.scorer.group(run)? };
             memory::push(&mut levels, level)?;
         }
         let lowest = f64::NEG_INFINITY;
-        let mut best = Best { gain: lowest, members: Vec::new(), forbidden: lowest, yields: false };
+        let mut best =
+            Best { gain: lowest, weight: 0, members: Vec::new(), forbidden: lowest, yields: false };
         let few =
             levels.iter().filter(|level| level.rank != MISSING).count() <= S::ENUMERATED_LEVELS;
         if self.rules.splitter == Splitter::Random {
@@ -56,7 +58,7 @@ impl<S: Scorer> Judge<'_, S> {
         }
         if !best.members.is_empty() && best.gain >= self.found.floor() && !self.found.keeps_all() {
             let gain = self.charged_gain(moved, &levels, &best);
-            self.offer_subset(column, &levels, gain, |index| best.members[index]);
+            self.offer_subset(column, &levels, (gain, best.weight), |index| best.members[index]);
         }
         Ok(())
     }
@@ -82,9 +84,9 @@ impl<S: Scorer> Judge<'_, S> {
     fn improves(
         &mut self,
         (moved, rows): (&S::Moved, usize),
-        (column, levels): (&NodeColumn, &[Level<S::Group>]),
+        (column, levels): (&ColumnInfo, &[Level<S::Group>]),
         best: &mut Best,
-        is_member: impl Fn(usize) -> bool,
+        is_member: impl Fn(usize) -> bool + Copy,
     ) -> bool {
         let keeps_all = self.found.keeps_all();
         let yields = best.yields && best.gain <= self.found.tolerance();
@@ -97,32 +99,36 @@ impl<S: Scorer> Judge<'_, S> {
             return false;
         };
         if keeps_all {
-            self.offer_subset(column, levels, gain, is_member);
+            self.offer_subset(column, levels, (gain, self.scorer.weight(moved)), is_member);
         }
         let improves = yields || gain > best.gain + self.found.tolerance();
-        best.gain = if improves { gain } else { best.gain };
+        if improves {
+            (best.gain, best.weight) = (gain, self.scorer.weight(moved));
+        }
         improves
     }
 
     fn offer_subset(
         &mut self,
-        column: &NodeColumn,
+        column: &ColumnInfo,
         levels: &[Level<S::Group>],
-        gain: f64,
-        is_member: impl Fn(usize) -> bool,
+        (gain, weight): (f64, i64),
+        is_member: impl Fn(usize) -> bool + Copy,
     ) {
         let present = levels.len() - usize::from(levels[levels.len() - 1].rank == MISSING);
         // Missing values on their own go right, as they do in a numeric column.
-        let left = (0..present).any(&is_member);
-        let ranks = (0..present).filter(|&at| is_member(at) == left).map(|at| levels[at].rank);
+        let left = (0..present).any(is_member);
+        let side = |side: bool| (0..present).filter(move |&at| is_member(at) == side);
+        let ranks = side(left).chain(side(!left)).map(|at| levels[at].rank).collect();
+        let division = Division::Levels { ranks, left: side(left).count() as u32 };
         let missing_left = present < levels.len() && is_member(present) == left;
-        self.found.offer(column.candidate(gain, Division::Levels(ranks.collect()), missing_left));
+        self.offer(column, gain, weight, division, missing_left);
     }
 
     fn try_prefixes(
         &mut self,
         moved: &mut S::Moved,
-        column: &NodeColumn,
+        column: &ColumnInfo,
         levels: &[Level<S::Group>],
         order: &[usize],
         best: &mut Best,
@@ -152,7 +158,7 @@ impl<S: Scorer> Judge<'_, S> {
     fn try_subsets(
         &mut self,
         moved: &mut S::Moved,
-        column: &NodeColumn,
+        column: &ColumnInfo,
         levels: &[Level<S::Group>],
         best: &mut Best,
     ) {
@@ -176,11 +182,11 @@ impl<S: Scorer> Judge<'_, S> {
     fn draw_subset(
         &mut self,
         moved: &mut S::Moved,
-        column: &NodeColumn,
+        column: &ColumnInfo,
         levels: &[Level<S::Group>],
         best: &mut Best,
     ) -> Result<()> {
-        let mut random = self.rules.seed.for_cut(column.info.feature);
+        let mut random = self.rules.seed.for_cut(column.feature);
         let mut members = memory::filled(levels.len(), false)?;
         while members.iter().all(|&member| member == members[0]) {
             members.fill_with(|| random.bool());
@@ -227,6 +233,19 @@ impl<S: Scorer> Judge<'_, S> {
         }
         Ok(orderings)
     }
+}
+
+/// The entries of each rank, found by galloping. The missing ones come last.
+fn runs(mut rest: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    std::iter::from_fn(move || {
+        let rank = rest.first()?.rank();
+        let mut reach = 1;
+        while reach < rest.len() && rest[reach].rank() == rank {
+            reach *= 2;
+        }
+        let ahead = &rest[reach / 2..reach.min(rest.len())];
+        rest.split_off(..reach / 2 + ahead.partition_point(|entry| entry.rank() == rank))
+    })
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

@@ -1,24 +1,26 @@
-//! Finding the best split of a node, one column at a time.
+//! Finding the best split of a node.
+//!
+//! A [`screen`] finds the few places where a numeric column may hold the best cut. A [`Judge`]
+//! then scores those exactly, as it does every cut of the columns that cannot be screened.
 
 mod candidate;
-mod column;
 mod draw;
 mod levels;
 pub mod penalty;
 mod random;
 mod scan;
-mod shortlist;
-
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+mod screen;
+mod search;
 
 pub use candidate::{Candidate, Contenders, Division};
-pub use column::{Cells, NodeColumn, varies};
 pub use draw::{Drawn, Seed};
-use pulp::Arch;
+use fearless_simd::Level;
+pub use screen::Method;
+pub use search::{Columns, Room, Search};
 
-use crate::criterion::{Scorer, Units, WithScorer};
-use crate::index::{Entry, Segment};
-use crate::{Control, Monotonic, Result, Splitter};
+use crate::criterion::Scorer;
+use crate::index::{ColumnInfo, Entry};
+use crate::{Control, Monotonic, Splitter, Strategy};
 
 /// What makes a cut of one node legal, and how to look for one.
 #[derive(Clone, Copy)]
@@ -28,107 +30,47 @@ pub struct Rules<'a> {
     pub min_rows: usize,
     /// As a multiple of the node's weight.
     pub min_weight_share: f64,
+    /// Whether any column has a monotonic constraint.
+    pub constrained: bool,
     /// Where a constrained column's children must predict.
     pub bounds: [f64; 2],
     /// Predictions this close are equal.
     pub prediction_slack: f64,
     pub category_penalty: f64,
+    /// Whether, if no split gains anything, the one that best halves the weight wins.
+    pub halves: bool,
     pub seed: Seed,
-    pub block_rows: Option<usize>,
-    pub arch: Arch,
+    pub strategy: &'a Strategy,
+    pub level: Level,
+    /// How many threads may share the node.
+    pub threads: usize,
     pub control: &'a Control,
 }
 
-/// The search of one node, whatever its scorer. Threads share it.
-pub trait NodeSearch: Send + Sync {
-    fn units(&self) -> Units;
-
-    /// Tries those of the columns that are `drawn`; each of them [`varies`].
-    fn search(
-        &self,
-        columns: &[Segment],
-        cells: &Cells,
-        drawn: Option<&Drawn>,
-        found: &mut Contenders,
-    ) -> Result<()>;
+/// One column of one node.
+#[derive(Clone, Copy)]
+struct SortedColumn<'a> {
+    info: &'a ColumnInfo,
+    /// In order of rank.
+    entries: &'a [Entry],
+    /// The rank of the zeros that have no entries, if the node has any.
+    zero_rank: Option<u32>,
 }
 
-struct Shared<'a, S> {
-    scorer: S,
-    rules: Rules<'a>,
-    /// The bits of the best positive gain that any thread has found.
-    best_gain: AtomicU64,
-}
-
-impl<'a> WithScorer<'a> for Rules<'a> {
-    type Output = Box<dyn NodeSearch + 'a>;
-
-    fn with<S: Scorer + 'a>(self, scorer: S) -> Self::Output {
-        Box::new(Shared { scorer, rules: self, best_gain: AtomicU64::new(0) })
-    }
-}
-
-impl<S: Scorer> NodeSearch for Shared<'_, S> {
-    fn units(&self) -> Units {
-        self.scorer.units()
-    }
-
-    fn search(
-        &self,
-        columns: &[Segment],
-        cells: &Cells,
-        drawn: Option<&Drawn>,
-        found: &mut Contenders,
-    ) -> Result<()> {
-        let (Self { scorer, rules, best_gain }, units) = (self, self.units());
-        let mut judge = Judge {
-            scorer,
-            rules,
-            min_weight: match rules.min_weight_share {
-                0.0 => 0,
-                share => (share * units.weight as f64).ceil() as i64,
-            },
-            block_rows: rules.block_rows.unwrap_or_else(|| scan::block_rows::<S>(rules.rows)),
-            found,
-            suspects: Vec::new(),
-            reversed: Vec::new(),
-        };
-        let elsewhere = f64::from_bits(best_gain.load(Relaxed));
-        if elsewhere > 0.0 {
-            judge.found.raise(elsewhere);
-        }
-        let mut moved = scorer.start()?;
-        vectorized(
-            rules.arch,
-            #[inline(always)]
-            || judge.search_columns(&mut moved, columns, cells, drawn),
-        )?;
-        // Losing a race here only costs some skipping.
-        if judge.found.best_gain() > f64::from_bits(best_gain.load(Relaxed)) {
-            best_gain.store(judge.found.best_gain().to_bits(), Relaxed);
-        }
-        Ok(())
-    }
-}
-
-/// Compiles `work` for each instruction set. It must be declared `FnOnce`: any other closure is
-/// called through a shim that is not inlined, and so gets no vector instructions.
-#[inline(always)]
-fn vectorized<R>(arch: Arch, work: impl FnOnce() -> R) -> R {
-    arch.dispatch(work)
-}
-
-/// Weighs cuts, and keeps the best.
-struct Judge<'a, S> {
+/// Scores cuts exactly, and keeps the best.
+struct Judge<'a, S: Scorer> {
     scorer: &'a S,
     rules: &'a Rules<'a>,
     min_weight: i64,
-    block_rows: usize,
     found: &'a mut Contenders,
-    /// The start and the bound of each block that the scan must return to.
-    suspects: Vec<(usize, f64)>,
-    /// A sparse column's positive entries, from the highest.
-    reversed: Vec<Entry>,
+    room: &'a mut scan::Room,
+}
+
+/// Which child the moved rows, and the missing ones, stand for.
+#[derive(Clone, Copy)]
+struct Layout {
+    moved_left: bool,
+    missing_left: bool,
 }
 
 impl<S: Scorer> Judge<'_, S> {
@@ -152,29 +94,42 @@ impl<S: Scorer> Judge<'_, S> {
         bounds[0] - slack <= lower && lower <= upper + slack && upper <= bounds[1] + slack
     }
 
+    /// Offers a legal split that has this `weight` on one side.
+    #[inline(always)]
+    fn offer(
+        &mut self,
+        column: &ColumnInfo,
+        gain: f64,
+        weight: i64,
+        division: Division,
+        missing_left: bool,
+    ) {
+        let mut imbalance = 0;
+        if self.rules.halves && gain <= self.found.tolerance() {
+            let share = weight as f64 / self.scorer.units().weight as f64;
+            // Nine digits leave out the rounding, and the offset keeps simple shares off the steps.
+            imbalance = ((2.0 * share - 1.0).abs() * 1e9 + std::f64::consts::FRAC_1_PI) as u32;
+        }
+        let (feature, span) = (column.feature, column.span());
+        self.found.offer(Candidate { gain, imbalance, feature, span, division, missing_left });
+    }
+
     /// Offers the cut after the moved `rows` of a numeric column, if it is legal.
     #[inline(always)]
     fn consider(
         &mut self,
         moved: &S::Moved,
         rows: usize,
-        column: &NodeColumn,
+        column: &ColumnInfo,
         layout: Layout,
-        division: impl FnOnce() -> Division,
+        division: Division,
     ) {
         if self.has_room(moved, rows)
             && let Some(gain) = self.scorer.gain(moved)
             && gain >= self.found.floor()
-            && self.keeps_order(moved, column.info.monotonic, layout.moved_left)
+            && self.keeps_order(moved, column.monotonic, layout.moved_left)
         {
-            self.found.offer(column.candidate(gain, division(), layout.missing_left));
+            self.offer(column, gain, self.scorer.weight(moved), division, layout.missing_left);
         }
     }
-}
-
-/// Which child the moved rows, and the missing ones, stand for.
-#[derive(Clone, Copy)]
-struct Layout {
-    moved_left: bool,
-    missing_left: bool,
 }

@@ -6,9 +6,11 @@
 
 use std::ops::Range;
 
-use super::{Division, Judge, Layout, NodeColumn};
+use fearless_simd::dispatch;
+
+use super::{Division, Judge, Layout, SortedColumn};
 use crate::criterion::Scorer;
-use crate::index::{Entry, split_missing};
+use crate::index::{ColumnInfo, Entry, UpTo, split_missing};
 use crate::{Result, memory};
 
 /// Rows scored one by one between looks at the cancel flag.
@@ -17,7 +19,7 @@ const UNCHECKED_ROWS: usize = 1 << 16;
 const LONG_RUN: usize = 12;
 
 /// A bound's slack grows with the block, and what it must clear grows with the node.
-pub fn block_rows<S: Scorer>(node_rows: usize) -> usize {
+fn block_rows<S: Scorer>(node_rows: usize) -> usize {
     match node_rows {
         _ if !S::BOUNDS_BLOCKS => 0,
         ..1_024 => 16,
@@ -27,7 +29,7 @@ pub fn block_rows<S: Scorer>(node_rows: usize) -> usize {
 
 /// Whether so many entries share each value that it pays to move them a value at a time.
 #[inline(always)]
-pub fn has_long_runs(entries: &[Entry]) -> bool {
+fn has_long_runs(entries: &[Entry]) -> bool {
     match entries {
         [first, .., last] if entries.len() >= 2 * LONG_RUN => {
             (first.rank().abs_diff(last.rank()) as usize + 1) * LONG_RUN <= entries.len()
@@ -36,38 +38,55 @@ pub fn has_long_runs(entries: &[Entry]) -> bool {
     }
 }
 
+/// A thread's room for scanning.
+#[derive(Default)]
+pub struct Room {
+    /// The start and the bound of each block that the scan must return to.
+    blocks: Vec<(usize, f64)>,
+    /// A sparse column's positive entries, from the highest.
+    reversed: Vec<Entry>,
+}
+
+/// The rows that are on the moved side from the start.
+#[derive(Clone, Copy)]
+pub enum Ahead<'a> {
+    Entries(&'a [Entry]),
+    /// Every row's rank, which of those are meant, and how many they are.
+    Ranks(&'a [u32], UpTo, usize),
+}
+
+impl Ahead<'_> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        match *self {
+            Self::Entries(entries) => entries.len(),
+            Self::Ranks(_, _, rows) => rows,
+        }
+    }
+}
+
 /// One pass that moves entries to the other side, in order.
 #[derive(Clone, Copy)]
-struct Sweep<'a> {
-    column: &'a NodeColumn<'a>,
-    /// Entries that are on the moved side from the start.
-    ahead: &'a [Entry],
-    entries: &'a [Entry],
+pub struct Sweep<'a> {
+    pub column: &'a ColumnInfo,
+    pub ahead: Ahead<'a>,
+    pub entries: &'a [Entry],
     /// The rank that follows the last entry, if a cut can lie there.
-    next_rank: Option<u32>,
-    layout: Layout,
+    pub next_rank: Option<u32>,
+    pub(super) layout: Layout,
 }
 
 impl<S: Scorer> Judge<'_, S> {
     /// A sparse column's zeros have no entries to move. So its negative values move to the left
     /// from the lowest, and its positive values to the right from the highest.
-    #[inline(always)]
-    pub(super) fn scan(&mut self, moved: &mut S::Moved, column: &NodeColumn) -> Result<()> {
+    pub(super) fn scan(&mut self, moved: &mut S::Moved, column: SortedColumn) -> Result<()> {
         let (mut rising, missing) = split_missing(column.entries);
-        // Most of a tree's nodes are this small, and setting up a sweep would double their cost.
-        if rising.len() == self.rules.rows && rising.len() < 2 * LONG_RUN {
-            let layout = Layout { moved_left: true, missing_left: false };
-            let sweep = Sweep { column, ahead: &[], entries: rising, next_rank: None, layout };
-            self.scorer.clear(moved);
-            self.score_each(moved, &sweep, 0..rising.len() - 1);
-            return Ok(());
-        }
-        let next_rank = column.zero_rank();
+        let (next_rank, column) = (column.zero_rank, column.info);
         let mut reversed = Vec::new();
         if let Some(zero) = next_rank {
             let positive;
             (rising, positive) = rising.split_at(rising.partition_point(|at| at.rank() < zero));
-            reversed = std::mem::take(&mut self.reversed);
+            reversed = std::mem::take(&mut self.room.reversed);
             reversed.clear();
             memory::reserve(&mut reversed, positive.len())?;
             reversed.extend(positive.iter().rev());
@@ -76,41 +95,48 @@ impl<S: Scorer> Judge<'_, S> {
             self.scorer.clear(moved);
             self.scorer.add(moved, missing);
             let layout = Layout { moved_left: false, missing_left: false };
-            self.consider(moved, missing.len(), column, layout, || Division::Present);
+            self.consider(moved, missing.len(), column, layout, Division::Present);
         }
         for pass in 0..if missing.is_empty() { 2 } else { 4 } {
             let layout = Layout { moved_left: pass % 2 == 0, missing_left: pass >= 2 };
             let entries = if layout.moved_left { rising } else { &reversed[..] };
-            let ahead = if layout.moved_left == layout.missing_left { missing } else { &[] };
+            let ahead = Ahead::Entries(if layout.moved_left == layout.missing_left {
+                missing
+            } else {
+                &[]
+            });
             if !entries.is_empty() {
                 self.sweep(moved, &Sweep { column, ahead, entries, next_rank, layout })?;
             }
         }
         if next_rank.is_some() {
-            self.reversed = reversed;
+            self.room.reversed = reversed;
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn sweep(&mut self, moved: &mut S::Moved, sweep: &Sweep) -> Result<()> {
+    pub(super) fn sweep(&mut self, moved: &mut S::Moved, sweep: &Sweep) -> Result<()> {
         let Sweep { ahead, entries, .. } = *sweep;
         // The cuts that leave enough rows on each side follow the entries in `start..end`.
         let start = self.rules.min_rows.saturating_sub(ahead.len() + 1).min(entries.len());
         let room = (self.rules.rows - self.rules.min_rows).saturating_sub(ahead.len());
         let end = room.min(entries.len() - 1).max(start);
-        self.rewind(moved, sweep, start);
-        self.suspects.clear();
+        self.rewind(moved, ahead);
+        if start > 0 {
+            self.scorer.add(moved, &entries[..start]);
+        }
+        self.room.blocks.clear();
 
         // Bounds are loose where one side is nearly empty, so the ends are scored cut by cut.
-        let block = self.block_rows;
+        let forced = self.rules.strategy.block_rows;
+        let block = forced.unwrap_or_else(|| block_rows::<S>(self.rules.rows)).min(entries.len());
         let mut at = start;
-        if self.rules.block_rows != Some(0) && has_long_runs(entries) {
+        if forced != Some(0) && has_long_runs(entries) {
             self.score_runs(moved, sweep, start..end)?;
             at = end;
         } else if block > 0 && end - start >= 3 * block {
             self.score_each(moved, sweep, at..at + block);
-            at = self.bound_blocks(moved, sweep, at + block..end - block / 2)?;
+            at = self.bound_blocks(moved, sweep, at + block..end - block / 2, block)?;
         }
         while at < end {
             self.rules.control.check()?;
@@ -122,16 +148,18 @@ impl<S: Scorer> Judge<'_, S> {
             self.scorer.add(moved, &entries[end..]);
             self.consider_after(moved, sweep, entries.len() - 1, next_rank);
         }
-        self.score_suspects(moved, sweep)
+        self.score_blocks(moved, sweep, block)
     }
 
-    /// Moves the entries before `position`, and no others.
-    #[inline(always)]
-    fn rewind(&self, moved: &mut S::Moved, sweep: &Sweep, position: usize) {
+    /// Moves the rows that are `ahead`, and no others.
+    #[inline]
+    pub(super) fn rewind(&self, moved: &mut S::Moved, ahead: Ahead) {
         self.scorer.clear(moved);
-        for entries in [sweep.ahead, &sweep.entries[..position]] {
-            if !entries.is_empty() {
-                self.scorer.add(moved, entries);
+        match ahead {
+            Ahead::Entries([]) | Ahead::Ranks(_, _, 0) => (),
+            Ahead::Entries(entries) => self.scorer.add(moved, entries),
+            Ahead::Ranks(ranks, wanted, _) => {
+                dispatch!(self.rules.level, _ => self.scorer.add_up_to(moved, ranks, wanted));
             }
         }
     }
@@ -169,8 +197,9 @@ impl<S: Scorer> Judge<'_, S> {
         moved: &mut S::Moved,
         sweep: &Sweep,
         range: Range<usize>,
+        block: usize,
     ) -> Result<usize> {
-        let (entries, block, mut at) = (sweep.entries, self.block_rows, range.start);
+        let (entries, mut at) = (sweep.entries, range.start);
         while at + block <= range.end {
             self.rules.control.check()?;
             let mut stop = at;
@@ -186,7 +215,7 @@ impl<S: Scorer> Judge<'_, S> {
             let bound = self.scorer.add_bounded(moved, &entries[at..at + block], floor);
             at += block;
             if bound >= floor {
-                memory::push(&mut self.suspects, (at - block, bound))?;
+                memory::push(&mut self.room.blocks, (at - block, bound))?;
                 if entries[at - 1].rank() != entries[at].rank() {
                     self.consider_after(moved, sweep, at - 1, entries[at].rank());
                 }
@@ -196,20 +225,20 @@ impl<S: Scorer> Judge<'_, S> {
     }
 
     #[inline(always)]
-    fn score_suspects(&mut self, moved: &mut S::Moved, sweep: &Sweep) -> Result<()> {
+    fn score_blocks(&mut self, moved: &mut S::Moved, sweep: &Sweep, block: usize) -> Result<()> {
         let mut position = None;
-        for index in 0..self.suspects.len() {
-            let (start, bound) = self.suspects[index];
+        for index in 0..self.room.blocks.len() {
+            let (start, bound) = self.room.blocks[index];
             if bound < self.found.floor() {
                 continue;
             }
             self.rules.control.check()?;
-            match position {
-                Some(position) => self.scorer.add(moved, &sweep.entries[position..start]),
-                None => self.rewind(moved, sweep, start),
+            if position.is_none() {
+                self.rewind(moved, sweep.ahead);
             }
+            self.scorer.add(moved, &sweep.entries[position.unwrap_or(0)..start]);
             // The cut at the block's end has been scored.
-            let stop = start + self.block_rows - 1;
+            let stop = start + block - 1;
             self.score_each(moved, sweep, start..stop);
             position = Some(stop);
         }
@@ -232,11 +261,9 @@ impl<S: Scorer> Judge<'_, S> {
         }
     }
 
-    #[inline(always)]
     fn consider_after(&mut self, moved: &S::Moved, sweep: &Sweep, index: usize, next_rank: u32) {
         let rank = sweep.entries[index].rank();
-        let (below, above) = (rank.min(next_rank), rank.max(next_rank));
-        let division = || Division::Between { below, above, drawn: None };
+        let division = Division::between(rank.min(next_rank), rank.max(next_rank), None);
         self.consider(moved, sweep.ahead.len() + index + 1, sweep.column, sweep.layout, division);
     }
 }

@@ -38,8 +38,12 @@ fn cell(random: &mut Rng, style: usize) -> f64 {
 impl Case {
     /// A table of up to so many rows, searched exhaustively.
     pub fn new(seed: u64, max_rows: usize) -> Self {
+        Self::of_size(seed, max_rows, 6)
+    }
+
+    pub fn of_size(seed: u64, max_rows: usize, max_columns: usize) -> Self {
         let random = &mut Rng::with_seed(seed);
-        let (rows, columns) = (random.usize(2..=max_rows), random.usize(1..=6));
+        let (rows, columns) = (random.usize(2..=max_rows), random.usize(1..=max_columns));
         let styles: Vec<_> =
             (0..columns).map(|_| (random.usize(..5), random.u32(..3) == 0)).collect();
         let x = Array2::from_shape_fn((rows, columns), |(_, column)| match styles[column] {

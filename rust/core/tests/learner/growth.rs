@@ -18,3 +18,13 @@ fn levels_that_all_look_alike_are_halved() {
         assert!(depth <= 7 + 12, "depth {depth}");
     }
 }
+
+#[test]
+fn values_that_all_look_alike_are_halved() {
+    let x = Array2::from_shape_fn((8_192, 1), |(row, _)| (row / 2) as f32);
+    let y = Array2::from_shape_fn(x.dim(), |(row, _)| (row % 2) as u32);
+    let targets = Targets::Classes { codes: y.view(), n_classes: vec![2] };
+    let data = Dataset { table: x.view().into(), targets, weights: None };
+    let tree = oxcart::fit(&data, &Params::default(), &Control::default()).unwrap();
+    assert_eq!((tree.n_leaves(), tree.depth().unwrap()), (4_096, 8 + 12));
+}

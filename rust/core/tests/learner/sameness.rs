@@ -11,24 +11,26 @@ fn cases(max_rows: usize, count: u64) -> impl Iterator<Item = Case> {
     (0..count).map(move |seed| Case::new(seed, max_rows).with_more_params())
 }
 
+fn wide_cases(max_rows: usize, count: u64) -> impl Iterator<Item = Case> {
+    (0..count).map(move |seed| Case::of_size(seed, max_rows, 100).with_more_params())
+}
+
 fn strategies() -> Vec<Strategy> {
     let usual = Strategy::default();
     vec![
-        Strategy { sort_on_demand: Some(true), ..usual },
-        Strategy { block_rows: Some(0), ..usual },
-        Strategy { block_rows: Some(1), ..usual },
-        Strategy { block_rows: Some(5), compact_routes: Some(true), ..usual },
-        Strategy { subtree_rows: Some(0), ..usual },
-        Strategy { subtree_rows: Some(usize::MAX), vector_bits: Some(256), ..usual },
-        Strategy { compact_routes: Some(true), vector_bits: Some(256), ..usual },
-        Strategy { compact_routes: Some(true), vector_bits: Some(128), ..usual },
-        Strategy { vector_bits: Some(128), ..usual },
+        Strategy { screen: Some(false), block_rows: Some(0), ..usual },
+        Strategy { screen: Some(false), block_rows: Some(1), ..usual },
+        Strategy { presort: Some(true), block_rows: Some(5), ..usual },
+        Strategy { presort: Some(false), pair_rows: Some(32), ..usual },
+        Strategy { pair_rows: Some(0), ..usual },
+        Strategy { buckets: Some(3), block_rows: Some(2), vector_bits: Some(256), ..usual },
+        Strategy { buckets: Some(100), pair_rows: Some(4), vector_bits: Some(128), ..usual },
     ]
 }
 
 #[test]
 fn every_strategy_gives_the_same_tree() {
-    for mut case in cases(500, 200) {
+    for mut case in cases(900, 200).chain(wide_cases(200, 40)) {
         let expected = case.fit();
         for strategy in strategies() {
             case.params.strategy = strategy;
@@ -40,10 +42,11 @@ fn every_strategy_gives_the_same_tree() {
 #[test]
 fn threads_give_the_same_tree() {
     let pools = [2, 8].map(|threads| parallel::pool(threads).unwrap());
-    for mut case in cases(9_000, 12).chain(cases(200_000, 4)) {
+    for mut case in cases(9_000, 12).chain(cases(200_000, 4)).chain(wide_cases(2_000, 6)) {
         case.params.max_depth = Some(if case.x.nrows() > 9_000 { 3 } else { 12 });
         let expected = case.fit();
-        for pool in &pools {
+        for (pool, subtree_rows) in pools.iter().zip([None, Some(0)]) {
+            case.params.strategy.subtree_rows = subtree_rows;
             assert!(pool.install(|| case.fit()) == expected, "seed {}", case.params.seed);
         }
     }
@@ -60,7 +63,7 @@ fn row_order_does_not_matter() {
 
 #[test]
 fn sparse_storage_gives_the_same_tree() {
-    for case in cases(300, 300) {
+    for case in cases(300, 300).chain(wide_cases(100, 10)) {
         let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
         for column in case.x.columns() {
             // Some zeros are stored, as they may be in a user's matrix.
@@ -75,7 +78,7 @@ fn sparse_storage_gives_the_same_tree() {
         let values = Column::F64(ArrayView1::from(&values));
         let matrix = Compressed::new(Major::Columns, case.x.dim(), &starts, &indices, values);
         let (data, expected) = (case.dataset(Table::Sparse(matrix.unwrap())), case.fit());
-        for strategy in strategies().into_iter().take(4) {
+        for strategy in strategies().into_iter().take(3) {
             let params = Params { strategy, ..case.params.clone() };
             let tree = oxcart::fit(&data, &params, &Control::default()).unwrap();
             assert!(tree == expected, "seed {}: {strategy:?}", params.seed);

@@ -3,7 +3,6 @@
 use super::bad_folds;
 use crate::data::sample::Sample;
 use crate::grow::Job;
-use crate::index::ABSENT;
 use crate::learn::fit::prepare_all;
 use crate::learn::lookahead;
 use crate::{Control, Dataset, Params, Result, Tree, memory, parallel};
@@ -47,33 +46,23 @@ pub fn grow_folds(
     control: &Control,
 ) -> Result<Vec<Tree>> {
     let (rows, columns) = data.table.shape()?;
-    let (sample, index) = prepare_all(data, params, leaf_sizes.len() * folds.len(), control)?;
+    let (sample, ranked) = prepare_all(data, params, leaf_sizes.len() * folds.len(), control)?;
     let grow = |(leaf_size, fold): (usize, Fold)| {
         let params = Params { min_samples_leaf: leaf_size.max(1), ..params.clone() };
         let trains = fold.training_mask(rows)?;
-        let mut source = memory::with_capacity(sample.len())?;
-        let new_ids = memory::collect(sample.source.iter().map(|&row| {
-            if !trains[row as usize] {
-                return ABSENT;
-            }
-            source.push(row);
-            source.len() as u32 - 1
-        }))?;
+        let mut ids = sample.ids()?;
+        ids.retain(|&id| trains[sample.source[id as usize] as usize]);
+        let source = memory::collect(ids.iter().map(|&id| sample.source[id as usize]))?;
         if source.is_empty() {
             return Err(bad_folds("leaves a fold no row of positive weight to fit".into()));
         }
-        let sample = Sample::of_sorted(source, data, params.criterion)?;
-        let index = index.subset(&new_ids, sample.len(), control)?;
-        lookahead::grow(data, Job::new(data, &sample, &params, control)?, index)
+        let sample = Sample::of_sorted(source, data)?;
+        sample.check(params.criterion)?;
+        let ranked = ranked.select(&ids, control)?;
+        lookahead::grow(data, Job::new(data, &sample, &params, control)?, ranked)
     };
     let tasks: Vec<_> =
         leaf_sizes.iter().flat_map(|&size| folds.iter().map(move |&fold| (size, fold))).collect();
     let at_once = CONCURRENT_CELLS / rows.saturating_mul(columns);
-    let mut trees = Vec::new();
-    for group in
-        tasks.chunks(if at_once < parallel::threads() { at_once.max(1) } else { usize::MAX })
-    {
-        trees.extend(parallel::map(group.to_vec(), grow)?);
-    }
-    Ok(trees)
+    parallel::in_turn(tasks, at_once, grow)
 }

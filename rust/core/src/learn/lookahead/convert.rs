@@ -7,7 +7,7 @@ use super::plan::Plan;
 use crate::criterion::summary::Summary;
 use crate::data::sample::{Labels, Sample, class_runs};
 use crate::float::midpoint;
-use crate::index::{MISSING, SortedIndex};
+use crate::index::{MISSING, RankedTable};
 use crate::split::penalty;
 use crate::{
     Criterion, Dataset, NodeStats, Objective, Outputs, Params, Result, Rule, Split, Tree,
@@ -19,21 +19,29 @@ const BINS: f64 = 64.0;
 
 /// The columns that could be split on.
 pub fn columns(
-    index: &mut SortedIndex,
+    index: &RankedTable,
     rows: usize,
     params: &Params,
     effort: f64,
 ) -> Result<Vec<Column>> {
     let max_bins = BINS.max((BINS * 1_024.0 * effort / rows as f64).min(1_024.0)) as usize;
-    let (infos, entries) = index.columns_mut()?;
-    let useful = infos.iter().zip(entries).filter(|(info, _)| {
-        info.distinct > 0
-            && !(info.categorical
-                && penalty::is_hopeless(params.category_penalty, info.distinct as usize, rows))
-    });
+    let ids = memory::collect(0..rows as u32)?;
+    let mut sparse = index.sparse().map(|sorted| sorted.columns());
+    let useful = index
+        .columns
+        .iter()
+        .map(|info| (info, sparse.as_mut().and_then(Iterator::next)))
+        .filter(|(info, _)| {
+            info.distinct > 0
+                && !(info.categorical
+                    && penalty::is_hopeless(params.category_penalty, info.distinct as usize, rows))
+        });
     parallel::map(useful.collect(), |(info, entries)| {
         let mut ranks = memory::filled(rows, info.zero_rank.unwrap_or(0))?;
-        entries.iter().for_each(|entry| ranks[entry.row()] = entry.rank());
+        match entries {
+            Some(entries) => entries.iter().for_each(|entry| ranks[entry.row()] = entry.rank()),
+            None => index.read_column(info, &ids, &mut ranks),
+        }
         Column::new(info.feature, info.categorical, ranks, info.distinct as usize, max_bins)
     })
 }
@@ -41,7 +49,7 @@ pub fn columns(
 pub fn loss(sample: &Sample, criterion: Criterion, objective: Objective) -> Result<Loss> {
     let ids = memory::collect(0..sample.len() as u32)?;
     let (mut classes, mut numbers) = ((0, Vec::new()), Vec::new());
-    match &sample.labels {
+    match &*sample.labels {
         Labels::Classes { run_ends, .. } => {
             classes.1 = memory::with_capacity(ids.len())?;
             for (_, run) in class_runs(run_ends, &ids) {
@@ -75,16 +83,12 @@ pub fn tree(search: &Search, plan: &Plan, data: &Dataset, sample: &Sample) -> Re
         let values = summary.values.iter().copied().filter(|_| summary.classes.is_empty());
         let Some((cut, [left, right])) = plan.split.as_ref().filter(|_| !summary.pure) else {
             builder.push_leaf(stats, values)?;
-            if let Labels::Classes { run_ends, .. } = &sample.labels {
-                for (&(class, weight), (_, run)) in
-                    summary.classes.iter().zip(class_runs(run_ends, ids))
-                {
-                    builder.push_class(
-                        class,
-                        weight * unit,
-                        data.weights.map(|_| run.len() as u32),
-                    )?;
-                }
+            for class in &summary.classes {
+                builder.push_class(
+                    class.class,
+                    class.weight * unit,
+                    sample.is_weighted().then_some(class.rows),
+                )?;
             }
             continue;
         };
@@ -122,11 +126,11 @@ pub fn tree(search: &Search, plan: &Plan, data: &Dataset, sample: &Sample) -> Re
         let [left_summary, right_summary] = sides;
         pending.extend([(&**right, right_ids, right_summary), (&**left, left_ids, left_summary)]);
     }
-    let outputs = match &sample.labels {
+    let outputs = match &*sample.labels {
         Labels::Classes { n_classes, .. } => Outputs::Classes(n_classes.clone()),
         Labels::Numbers(_) => Outputs::Numbers(1),
     };
-    let (n_features, weighted) = (data.table.shape()?.1, data.weights.is_some());
+    let (n_features, weighted) = (data.table.shape()?.1, sample.is_weighted());
     builder.finish(TreeInfo { criterion, n_features, outputs, weighted })
 }
 

@@ -21,7 +21,7 @@ mod starts;
 use std::sync::Arc;
 
 use crate::grow::Job;
-use crate::index::SortedIndex;
+use crate::index::RankedTable;
 use crate::{
     Control, Criterion, Dataset, Error, Lookahead, Monotonic, Objective, Params, Result, Splitter,
     Tree, memory, parallel,
@@ -115,11 +115,11 @@ pub(super) fn validate(data: &Dataset, params: &Params) -> Result<()> {
 }
 
 /// The job's greedy tree or, if its parameters ask for a search, any better one that this finds.
-pub(super) fn grow(data: &Dataset, job: Job, mut index: SortedIndex) -> Result<Tree> {
+pub(super) fn grow(data: &Dataset, job: Job, index: RankedTable) -> Result<Tree> {
     let Job { sample, params, control, .. } = job;
     let Some(Lookahead { effort, objective }) = params.lookahead else { return job.grow(index) };
     let (n_rows, budget) = (sample.len(), budget(params));
-    let columns = convert::columns(&mut index, n_rows, params, effort)?;
+    let columns = convert::columns(&index, n_rows, params, effort)?;
     let greedy = job.grow(index)?;
     let (bins, loss) =
         (Bins::new(columns, n_rows)?, convert::loss(sample, params.criterion, objective)?);

@@ -76,9 +76,7 @@ impl Search<'_> {
         let chance =
             2.0 * order as f64 * (sides.len() as f64).ln() * positives * (rows - positives) / rows;
         let (mut most, mut best) = (chance, Vec::new());
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
                 let mut offer = |tuple: &[usize], [odd, both]: [f64; 2]| {
                     let strength = (both * rows - odd * positives).powi(2) / (odd * (rows - odd));
                     if strength > most {
@@ -100,7 +98,7 @@ impl Search<'_> {
                         }
                     }
                 }
-            },
+            }
         );
         let above = |below: Arc<Plan>, &at: &usize| {
             Plan::split(halves[at].cut.clone(), [below.clone(), below])

@@ -1,0 +1,254 @@
+//! A node's targets in single precision, from which vector code estimates and bounds gains.
+//!
+//! Every criterion but absolute error is a sum over *components*: the outputs, or the classes. In
+//! a component, a row's *residual* is its weight times its distance from the node's mean, and a
+//! side's *excess* is the sum of its residuals. Each side then gains a convex function of its
+//! weight and its excess. `docs/architecture.md` derives the bounds and the margin for rounding.
+
+use std::f32::consts::LN_2;
+use std::f64::consts::LOG2_E;
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, i32x16, mask32x16};
+
+use super::NodeRows;
+use super::fixed::FULL_SCALE;
+use super::summary::runs;
+use crate::data::sample::Labels;
+use crate::float::normalizer;
+use crate::{Criterion, Result, memory};
+
+/// With more components than this, sorting a node's columns takes less time and memory.
+const MOST_COMPONENTS: usize = 1_024;
+/// Stands in for zero where that would be divided by.
+const TINY: f32 = 1e-36;
+/// A component whose residuals all lie below this gains too little to matter.
+const NEGLIGIBLE: f64 = 1e-18;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Component {
+    /// The node's mean, or the class's share.
+    pub mean: f32,
+    /// The least weight that it takes to raise the excess by 1, and to lower it by 1.
+    pub weight_per_excess: [f32; 2],
+    /// -1 for the first of two classes, whose share falls as the prediction rises, and else 1.
+    pub direction: f32,
+    /// A side must have a larger sum than this: Poisson allows no mean of zero.
+    least_sum: f32,
+}
+
+#[derive(Default)]
+pub struct Residuals {
+    /// Each row's weight.
+    weights: Vec<f32>,
+    /// Components × rows. For the classes of one output, [`Self::spell_out`] fills it on request.
+    residuals: Vec<f32>,
+    rows: usize,
+    pub components: Vec<Component>,
+    /// For one output of classes, each present class's rows. Otherwise there are none.
+    pub runs: Vec<Range<usize>>,
+    /// The weight of the lightest row, and of them all.
+    pub lightest: f32,
+    pub weight: f32,
+    /// Whether a side gains a deviance, and not a square.
+    pub is_deviance: bool,
+    /// What a gain of 1 here is worth in the summary's loss.
+    pub gain_unit: f64,
+    /// What Pearson's statistic would be if each row were a side of its own.
+    scatter: f64,
+}
+
+impl Residuals {
+    #[inline(always)]
+    pub fn weights(&self) -> &[f32] {
+        &self.weights[..self.rows]
+    }
+
+    #[inline(always)]
+    pub fn of(&self, component: usize) -> &[f32] {
+        &self.residuals[component * self.rows..][..self.rows]
+    }
+
+    /// Takes on a node, if its gains can be estimated.
+    #[inline]
+    pub fn prepare(&mut self, node: NodeRows, criterion: Criterion) -> Result<bool> {
+        let (outputs, classes) = (node.sample.n_outputs(), node.summary.classes.len());
+        let too_many =
+            classes.max(outputs) > MOST_COMPONENTS || outputs > 1 && classes > 8 * outputs;
+        if criterion == Criterion::AbsoluteError || node.lopsided || too_many {
+            return Ok(false);
+        }
+        self.components.clear();
+        self.runs.clear();
+        memory::reserve(&mut self.components, classes.max(outputs))?;
+        (self.rows, self.scatter) = (node.ids.len(), 0.0);
+        self.is_deviance = matches!(criterion, Criterion::Entropy | Criterion::Poisson);
+        let scale = self.take_weights(node)?;
+        self.gain_unit = if criterion == Criterion::Entropy { LOG2_E } else { 1.0 } / scale;
+        match &*node.sample.labels {
+            Labels::Classes { later, .. } => self.take_classes(node, later)?,
+            Labels::Numbers(outputs) => self.take_numbers(node, outputs)?,
+        }
+        Ok(!self.components.is_empty())
+    }
+
+    /// Returns what the weights were multiplied by.
+    fn take_weights(&mut self, node: NodeRows) -> Result<f64> {
+        let rows = memory::at_least(&mut self.weights, self.rows)?;
+        let scale = normalizer(node.summary.weight);
+        (self.weight, self.lightest) = ((node.summary.weight * scale) as f32, scale as f32);
+        let Some(weights) = &node.sample.weights else {
+            rows.fill(self.lightest);
+            return Ok(scale);
+        };
+        // The exact scorers give no row less weight than this either.
+        let floor = FULL_SCALE.recip() as f32;
+        let floored = |weight: f64| ((weight * scale) as f32).max(floor);
+        rows.iter_mut().zip(node.ids).for_each(|(row, &id)| *row = floored(weights[id as usize]));
+        self.lightest = floored(node.sample.lightest);
+        Ok(scale)
+    }
+
+    fn take_classes(&mut self, node: NodeRows, later: &[Vec<u32>]) -> Result<()> {
+        let (classes, total) = (&node.summary.classes, node.summary.weight);
+        let of_two = classes.len() == 2 && later.is_empty();
+        // The Gini gain of two classes is twice that of either.
+        let skipped = usize::from(of_two && !self.is_deviance);
+        self.gain_unit *= (1 + skipped) as f64;
+        for (index, class) in classes.iter().enumerate().skip(skipped) {
+            // Unless the node is lopsided, 1 - share keeps more digits than single precision has.
+            let shares =
+                [1.0 - class.weight / total, class.weight / total].map(|it| it.max(NEGLIGIBLE));
+            self.scatter += shares[0] * if self.is_deviance { 1.0 } else { shares[1] };
+            self.components.push(Component {
+                mean: shares[1] as f32,
+                weight_per_excess: shares.map(|share| share.recip() as f32),
+                direction: if of_two && index == 0 { -1.0 } else { 1.0 },
+                least_sum: f32::NEG_INFINITY,
+            });
+        }
+        self.scatter *= f64::from(self.weight);
+        memory::reserve(&mut self.runs, classes.len())?;
+        self.runs.extend(runs(classes, self.rows));
+        if later.is_empty() {
+            return Ok(());
+        }
+        self.spell_out()?;
+        for output in later {
+            for (row, &id) in node.ids.iter().enumerate() {
+                let at = classes.partition_point(|class| class.class < output[id as usize]);
+                let rise = self.components[at].weight_per_excess[0].recip();
+                self.residuals[at * self.rows + row] = self.weights[row] * rise;
+            }
+        }
+        self.runs.clear();
+        Ok(())
+    }
+
+    /// Makes [`Self::of`] work for classes that are known by their runs of rows.
+    pub fn spell_out(&mut self) -> Result<()> {
+        if self.runs.is_empty() {
+            return Ok(());
+        }
+        let residuals = memory::at_least(&mut self.residuals, self.components.len() * self.rows)?;
+        let skipped = self.runs.len().saturating_sub(self.components.len());
+        for (index, component) in self.components.iter().enumerate() {
+            let run = self.runs.get(skipped + index).map_or(0..0, Clone::clone);
+            let (rise, fall) = (component.weight_per_excess[0].recip(), -component.mean);
+            let rows = residuals[index * self.rows..][..self.rows].iter_mut().zip(&self.weights);
+            for (row, (residual, weight)) in rows.enumerate() {
+                *residual = weight * if run.contains(&row) { rise } else { fall };
+            }
+        }
+        Ok(())
+    }
+
+    fn take_numbers(&mut self, node: NodeRows, outputs: &[Vec<f64>]) -> Result<()> {
+        let NodeRows { ids, summary, .. } = node;
+        let residuals = memory::at_least(&mut self.residuals, outputs.len() * self.rows)?;
+        if !self.is_deviance {
+            self.scatter = summary.loss / self.gain_unit;
+        }
+        for ((output, &centre), range) in outputs.iter().zip(&summary.values).zip(&summary.ranges) {
+            let reach =
+                [summary.ruler.measure(range[1], centre), summary.ruler.measure(centre, range[0])];
+            if reach[0].max(reach[1]) < NEGLIGIBLE {
+                continue;
+            }
+            let residuals = &mut residuals[self.components.len() * self.rows..][..self.rows];
+            let distance = |id: u32| summary.ruler.measure(output[id as usize], centre) as f32;
+            for ((residual, &id), weight) in residuals.iter_mut().zip(ids).zip(&self.weights) {
+                *residual = weight * distance(id);
+            }
+            let mut component = Component {
+                mean: summary.ruler.measure(centre, 0.0).clamp(NEGLIGIBLE, 1e30) as f32,
+                weight_per_excess: reach.map(|reach| reach.max(NEGLIGIBLE).recip() as f32),
+                direction: 1.0,
+                least_sum: f32::NEG_INFINITY,
+            };
+            if self.is_deviance {
+                // A variance is at most the product of the distances to the two ends.
+                self.scatter +=
+                    f64::from(self.weight) * reach[0] * reach[1] / f64::from(component.mean);
+                if range[0] == 0.0 {
+                    let positive = ids.iter().map(|&id| output[id as usize]).filter(|&it| it > 0.0);
+                    let least = summary.ruler.measure(positive.fold(range[1], f64::min), 0.0);
+                    component.least_sum = least as f32 * self.lightest / 2.0;
+                }
+            }
+            self.components.push(component);
+        }
+        Ok(())
+    }
+
+    /// The least estimate that a cut can get if it truly gains `gain`, and no sum behind the
+    /// estimate is off by more than the share `error` of its terms.
+    #[inline]
+    pub fn least_estimate(&self, gain: f64, error: f32) -> f32 {
+        let error = f64::from(error);
+        let gain = gain - 256.0 / FULL_SCALE * self.rows as f64;
+        // A deviance is steep near a sum of zero, which magnifies the error by its logarithm.
+        let relative = error * if self.is_deviance { 20.0 } else { 2.0 };
+        let root = gain.max(0.0).sqrt() * (1.0 - relative) - 3.0 * error * self.scatter.sqrt();
+        root.max(0.0).powi(2) as f32
+    }
+}
+
+impl Component {
+    /// What a side of this `weight` and `excess` gains. A deviance is up to 1% too high.
+    #[inline(always)]
+    pub fn gain<S: Simd>(
+        &self,
+        is_deviance: bool,
+        weight: f32x16<S>,
+        excess: f32x16<S>,
+    ) -> f32x16<S> {
+        if !is_deviance {
+            return excess / weight.max(TINY) * excess;
+        }
+        // The deviance is expected × φ(x), with φ(x) = (1 + x) ln(1 + x) - x. We write 1 + x as
+        // 2ʰ × (1 + g), with g near 0, where a Padé approximant lies just above φ(g).
+        let expected = (weight * self.mean).max(TINY);
+        let x = excess / expected;
+        let ratio = (x + 1.0).max(1e-30);
+        let sqrt_half = std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32;
+        let h: i32x16<S> = (ratio.bitcast::<i32x16<S>>() - sqrt_half) >> 23;
+        let power: f32x16<S> = ((h + 127) << 23).bitcast();
+        let near_one: f32x16<S> = (ratio.bitcast::<i32x16<S>>() - (h << 23)).bitcast();
+        let g = h.simd_eq(0).select(x, near_one - 1.0);
+        let near = expected * power * g * g * (g + 3.0) / (g * 4.0 + 6.0);
+        near + expected * (ratio * h.to_float::<f32x16<S>>() * LN_2 + (-power + 1.0))
+    }
+
+    /// Whether a side surely has a sum of zero, given the share `error` that its sums may be off by.
+    #[inline(always)]
+    pub fn is_empty<S: Simd>(
+        &self,
+        weight: f32x16<S>,
+        excess: f32x16<S>,
+        error: f32,
+    ) -> mask32x16<S> {
+        (weight * (self.mean * (1.0 + 4.0 * error)) + excess).simd_lt(self.least_sum)
+    }
+}

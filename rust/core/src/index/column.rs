@@ -1,0 +1,78 @@
+//! What is known of a column, besides its ranks.
+
+use super::{Entry, MISSING, split_missing};
+use crate::{Error, Monotonic, Result, memory};
+
+#[derive(Debug, Clone)]
+pub struct ColumnInfo {
+    /// The column's number in the tree.
+    pub feature: u32,
+    /// Its number in the table at hand, which for a shard is another.
+    pub slot: u32,
+    /// Its number in the tiles, where the numeric columns come first.
+    pub place: u32,
+    pub categorical: bool,
+    pub monotonic: Monotonic,
+    /// The number of distinct present values.
+    pub distinct: u32,
+    /// In a sparse column, the rank of the zeros, which have no entries.
+    pub zero_rank: Option<u32>,
+    /// The value of each rank. Only categories and the random splitter need it.
+    pub values: Option<Vec<f64>>,
+}
+
+impl ColumnInfo {
+    /// The value of each rank, or none if they are not kept.
+    #[inline]
+    pub fn values(&self) -> &[f64] {
+        self.values.as_deref().unwrap_or_default()
+    }
+
+    /// The widest possible gap between two ranks.
+    #[inline]
+    pub fn span(&self) -> u32 {
+        self.distinct.saturating_sub(1).max(1)
+    }
+
+    /// Takes each rank's value from `rising`, if the values are kept.
+    pub(super) fn note_values(&mut self, rising: impl Iterator<Item = f64>) -> Result<()> {
+        let Some(values) = &mut self.values else { return Ok(()) };
+        memory::reserve(values, self.distinct as usize)?;
+        // Adding zero turns -0.0, which shares a rank with 0.0, into that.
+        values.extend(rising.map(|value| value + 0.0));
+        let is_code = |value: &&f64| f64::from(**value as u32) == **value;
+        match values.iter().find(|value| self.categorical && !is_code(value)) {
+            Some(value) => Err(Error::Input(format!(
+                "column {} is categorical, but holds {value}, which is not a level code",
+                self.feature
+            ))),
+            None if values.is_sorted_by(|a, b| a < b) => Ok(()),
+            None => Err(super::changed()),
+        }
+    }
+
+    /// [`Self::note_values`], from sorted entries and the `value` of each row.
+    pub(super) fn note_values_of(
+        &mut self,
+        entries: &[Entry],
+        value: impl Fn(usize) -> f64,
+    ) -> Result<()> {
+        let runs = split_missing(entries).0.chunk_by(|a, b| a.rank() == b.rank());
+        self.note_values(runs.map(|run| value(run[0].row())))
+    }
+
+    /// Forgets every rank but the `used` ones, and returns each old rank's new number.
+    pub(super) fn keep_ranks(&mut self, used: impl Iterator<Item = u32>) -> Result<Vec<u32>> {
+        let mut ranks = memory::filled(self.distinct as usize, 0)?;
+        used.filter(|&rank| rank != MISSING).for_each(|rank| ranks[rank as usize] = 1);
+        if let Some(values) = &mut self.values {
+            let mut is_used = ranks.iter();
+            values.retain(|_| is_used.next() == Some(&1));
+        }
+        self.distinct = 0;
+        for rank in &mut ranks {
+            self.distinct += std::mem::replace(rank, self.distinct);
+        }
+        Ok(ranks)
+    }
+}

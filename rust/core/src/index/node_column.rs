@@ -1,0 +1,203 @@
+//! One column's ranks in one node, row by row.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{mask32x16, u32x16};
+
+use super::{Buffer, ColumnInfo, Entry, MISSING, RankedTable, sort};
+use crate::lanes::{self, LANES, Words, members};
+use crate::{Control, Result, memory, parallel};
+
+/// The ranks below `end`, and perhaps the missing ones.
+#[derive(Debug, Clone, Copy)]
+pub struct UpTo {
+    pub end: u32,
+    pub missing: bool,
+}
+
+impl UpTo {
+    /// Adding one wraps [`MISSING`] round to the front, so that one comparison is enough.
+    #[inline(always)]
+    pub fn holds(self, rank: u32) -> bool {
+        rank.wrapping_add(u32::from(self.missing)) < self.end + u32::from(self.missing)
+    }
+
+    /// How many of the `ranks` it holds. This loop and the next vectorise.
+    #[inline(always)]
+    pub fn count(self, ranks: &[u32]) -> usize {
+        let mut count = 0u32;
+        for &rank in ranks {
+            count += u32::from(self.holds(rank));
+        }
+        count as usize
+    }
+
+    /// The sum of the `terms` of the rows whose `ranks` it holds.
+    #[inline(always)]
+    pub fn sum(self, terms: &[i64], ranks: &[u32]) -> i64 {
+        let mut sum = 0;
+        for (&term, &rank) in terms.iter().zip(ranks) {
+            sum += if self.holds(rank) { term } else { 0 };
+        }
+        sum
+    }
+
+    #[inline(always)]
+    fn holds_each<S: Simd>(self, ranks: u32x16<S>) -> mask32x16<S> {
+        (ranks + u32::from(self.missing)).simd_lt(self.end + u32::from(self.missing))
+    }
+}
+
+/// Holds one column at a time, in whole vectors. The last row's rank fills the last vector.
+#[derive(Default)]
+pub struct NodeRanks {
+    blocks: Vec<Words>,
+    rows: usize,
+    /// The column that is held, so that it is not read twice.
+    slot: Option<u32>,
+}
+
+impl NodeRanks {
+    /// Call this on moving to another node.
+    #[inline]
+    pub fn forget(&mut self) {
+        self.slot = None;
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, rows: usize, write: impl FnOnce(&mut [u32]) -> Result<()>) -> Result<()> {
+        let blocks = memory::at_least(&mut self.blocks, rows.div_ceil(LANES) + 1)?;
+        let ranks: &mut [u32] = bytemuck::cast_slice_mut(blocks);
+        write(&mut ranks[..rows])?;
+        let last = ranks[rows - 1];
+        ranks[rows..rows + LANES].fill(last);
+        self.rows = rows;
+        Ok(())
+    }
+
+    /// Reads a column of a dense table in the rows `ids`. So many `threads` may help.
+    #[inline]
+    pub fn read(
+        &mut self,
+        table: &RankedTable,
+        column: &ColumnInfo,
+        ids: &[u32],
+        threads: usize,
+    ) -> Result<()> {
+        if self.slot.replace(column.slot) == Some(column.slot) {
+            return Ok(());
+        }
+        self.fill(ids.len(), |ranks| {
+            let read =
+                |start: usize, ranks: &mut [u32]| table.read_column(column, &ids[start..], ranks);
+            match threads > 1 && parallel::stretch_len(ids.len(), threads) < ids.len() {
+                true => _ = parallel::in_stretches(ranks, threads, read)?,
+                false => read(0, ranks),
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes a column from its sorted `entries` in a node of so many `rows`.
+    pub fn unsort(&mut self, column: &ColumnInfo, entries: &[Entry], rows: usize) -> Result<()> {
+        self.slot = Some(column.slot);
+        self.fill(rows, |ranks| {
+            ranks.fill(column.zero_rank.unwrap_or(0));
+            entries.iter().for_each(|entry| ranks[entry.row()] = entry.rank());
+            Ok(())
+        })
+    }
+
+    #[inline(always)]
+    pub fn ranks(&self) -> &[u32] {
+        &bytemuck::cast_slice(&self.blocks)[..self.rows]
+    }
+
+    #[inline(always)]
+    pub fn blocks(&self) -> &[Words] {
+        &self.blocks[..self.rows.div_ceil(LANES)]
+    }
+
+    pub fn varies(&self) -> bool {
+        let ranks = self.ranks();
+        ranks.iter().any(|&rank| rank != ranks[0])
+    }
+
+    /// Calls `each` with the set of `wanted` rows in every vector.
+    #[inline(always)]
+    pub fn select<S: Simd>(&self, simd: S, wanted: UpTo, mut each: impl FnMut(u16)) {
+        let Some((last, whole)) = self.blocks().split_last() else { return };
+        for block in whole {
+            each(wanted.holds_each(block.load(simd)).to_bitmask() as u16);
+        }
+        let rows = lanes::first(self.rows - whole.len() * LANES);
+        each((wanted.holds_each(last.load(simd)).to_bitmask() & rows) as u16);
+    }
+
+    #[inline(always)]
+    pub fn count<S: Simd>(&self, simd: S, wanted: UpTo) -> usize {
+        let mut count = 0;
+        self.select(
+            simd,
+            wanted,
+            #[inline(always)]
+            |rows| count += rows.count_ones() as usize,
+        );
+        count
+    }
+
+    /// The first row of this rank.
+    #[inline(always)]
+    pub fn find<S: Simd>(&self, simd: S, rank: u32) -> Option<usize> {
+        for (index, block) in self.blocks().iter().enumerate() {
+            if let Some(lane) = members(block.load(simd).simd_eq(rank).to_bitmask()).next() {
+                return Some(index * LANES + lane);
+            }
+        }
+        None
+    }
+
+    /// The greatest rank up to `rank`, and the least above it, which may be [`MISSING`].
+    #[inline(always)]
+    pub fn around<S: Simd>(&self, simd: S, rank: u32) -> [u32; 2] {
+        let [mut below, mut above] = [0, MISSING].map(|rank| u32x16::splat(simd, rank));
+        for block in self.blocks() {
+            let ranks = block.load(simd);
+            let is_below = ranks.simd_le(rank);
+            below = is_below.select(below.max(ranks), below);
+            above = is_below.select(above, above.min(ranks));
+        }
+        [below.reduce_max(), above.reduce_min()]
+    }
+
+    /// Every row's entry, sorted.
+    pub fn sorted<'s>(
+        &self,
+        room: &'s mut Buffer<Entry>,
+        control: &Control,
+    ) -> Result<&'s [Entry]> {
+        let (entries, spare) = room.at_least(2 * self.rows)?.split_at_mut(self.rows);
+        for ((entry, &rank), row) in entries.iter_mut().zip(self.ranks()).zip(0..) {
+            *entry = Entry::new(rank, row);
+        }
+        sort(entries, spare, 1, control)?;
+        Ok(entries)
+    }
+
+    /// Writes the entries whose ranks are from `low` to `high` to `entries`, and counts them.
+    #[inline(always)]
+    pub fn between<S: Simd>(&self, simd: S, [low, high]: [u32; 2], entries: &mut [Entry]) -> usize {
+        let (ranks, mut count) = (self.ranks(), 0);
+        // Taking 64 rows at once makes for fewer loops whose length cannot be predicted.
+        for (blocks, start) in self.blocks().chunks(4).zip((0..).step_by(4 * LANES)) {
+            let mut inside = 0;
+            for (block, shift) in blocks.iter().zip((0..).step_by(LANES)) {
+                inside |= (block.load(simd) - low).simd_le(high - low).to_bitmask() << shift;
+            }
+            for offset in members(inside & lanes::first((self.rows - start).min(4 * LANES))) {
+                entries[count] = Entry::new(ranks[start + offset], (start + offset) as u32);
+                count += 1;
+            }
+        }
+        count
+    }
+}

@@ -1,0 +1,258 @@
+//! The screen: finding, with vector arithmetic in single precision, where a node's best cut can be.
+//!
+//! It takes sixteen numeric columns at once, and never picks a split. It only lists *suspects*,
+//! which an exact scorer then decides between. Whatever it leaves out can neither win nor tie.
+
+mod buckets;
+mod histogram;
+mod probes;
+mod range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, mask32x16};
+
+use super::Rules;
+use super::candidate::Precedence;
+use crate::criterion::{Component, Residuals};
+use crate::index::{ColumnInfo, RankedTable};
+use crate::lanes::{Floats, LANES, Words};
+use crate::{Monotonic, Result, Splitter, memory};
+pub use range::varying;
+
+/// So many rows' ranks are read at once, which fills most of the first-level cache.
+const CHUNK_ROWS: usize = 384;
+/// The estimate of a cut that is not allowed, or of a bucket that holds no row.
+const NO_CUT: f32 = -1e30;
+
+/// How a node's numeric columns are screened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// Bound the gain in each bucket of ranks.
+    Histogram,
+    /// Estimate the cut after each row, by comparing all pairs of rows.
+    Pairs,
+    /// Estimate the one cut that the random splitter draws.
+    Drawn,
+    /// Draw those cuts, and leave them all to the scorer.
+    DrawnUnseen,
+}
+
+impl Method {
+    /// `None` if every column must be sorted. Gets the node's `residuals` ready, if it has any.
+    #[inline]
+    pub fn choose(rules: &Rules, residuals: Option<&mut Residuals>) -> Result<Option<Self>> {
+        let Some(residuals) = residuals else {
+            return Ok((rules.splitter == Splitter::Random).then_some(Self::DrawnUnseen));
+        };
+        let (rows, components) = (rules.rows, residuals.components.len());
+        let few_pairs = match rules.strategy.pair_rows {
+            Some(most) => rows <= most.min(probes::MOST_ROWS),
+            None => rows <= probes::MOST_ROWS && rows * rows * components <= probes::MOST_WORK,
+        };
+        let method = match rules.splitter {
+            Splitter::Random if components > LANES && !few_pairs => {
+                return Ok(Some(Self::DrawnUnseen));
+            }
+            Splitter::Random => Self::Drawn,
+            Splitter::Best if few_pairs => Self::Pairs,
+            Splitter::Best => return Ok(Some(Self::Histogram)),
+        };
+        residuals.spell_out()?;
+        Ok(Some(method))
+    }
+}
+
+/// Cuts of one column that may hold the best: those that follow a rank in `ranks`.
+#[derive(Debug, Clone, Copy)]
+pub struct Suspect {
+    pub slot: u32,
+    /// The least and the greatest.
+    pub ranks: [u32; 2],
+    pub missing_left: bool,
+    /// At least the estimate of each of the cuts.
+    pub bound: f32,
+    /// The threshold, if it was drawn.
+    pub drawn: Option<f64>,
+    /// In a small node, the rows on the first row's side, and the cut's standing in a tie.
+    parting: Option<(u32, Precedence)>,
+}
+
+/// A thread's room for screening.
+#[derive(Default)]
+pub struct Room {
+    /// The ranks of a chunk of rows.
+    rows: Vec<Words>,
+    sums: Vec<Floats>,
+    work: Vec<Floats>,
+    pub suspects: Vec<Suspect>,
+    /// Columns of infinite range, in which the random splitter cannot draw without a sort.
+    pub unbounded: Vec<u32>,
+}
+
+/// The screen of one node.
+pub struct Screen<'a> {
+    table: &'a RankedTable,
+    ids: &'a [u32],
+    rules: &'a Rules<'a>,
+    residuals: &'a Residuals,
+    method: Method,
+    /// The most that a sum can be off by, as a share of its terms.
+    error: f32,
+    /// No legal side weighs less.
+    least_weight: f32,
+    /// Whether to take the best estimate for a legal cut's, and skip what falls short of it.
+    hopeful: bool,
+    /// Cuts that gain less than this are being skipped.
+    assumed: f64,
+    /// The least estimate of a cut that gains so much.
+    level: f32,
+}
+
+impl<'a> Screen<'a> {
+    #[inline]
+    pub fn new(
+        (table, ids): (&'a RankedTable, &'a [u32]),
+        rules: &'a Rules<'a>,
+        residuals: &'a Residuals,
+        method: Method,
+    ) -> Self {
+        let additions = match method {
+            Method::Histogram => histogram::additions(ids.len(), residuals),
+            _ => ids.len().min(CHUNK_ROWS) + ids.len() / CHUNK_ROWS,
+        };
+        // Each term is rounded a few times before it is added, and each sum after.
+        let error = (additions + residuals.components.len() + 12) as f32 * f32::EPSILON / 2.0;
+        let least_weight = (rules.min_rows as f32 * residuals.lightest)
+            .max(rules.min_weight_share as f32 * residuals.weight);
+        let least_weight = least_weight * (1.0 - error);
+        let (hopeful, assumed, level) = (true, 0.0, 0.0);
+        Self { table, ids, rules, residuals, method, error, least_weight, hopeful, assumed, level }
+    }
+
+    /// Takes note that some legal cut removes this much of the node's loss.
+    #[inline]
+    pub fn raise(&mut self, loss: f64) {
+        self.assume(loss / self.residuals.gain_unit);
+    }
+
+    #[inline(always)]
+    fn assume(&mut self, gain: f64) {
+        if gain > self.assumed && self.method != Method::DrawnUnseen {
+            (self.assumed, self.level) = (gain, self.residuals.least_estimate(gain, self.error));
+        }
+    }
+
+    /// Takes note of the estimates of some cuts, which may yet turn out not to be legal.
+    #[inline(always)]
+    fn hope<S: Simd>(&mut self, estimates: f32x16<S>) {
+        let best = f64::from(estimates.reduce_max());
+        if self.hopeful && best > self.assumed {
+            let too_high = if self.residuals.is_deviance { 0.985 } else { 1.0 };
+            self.assume(self.residuals.least_estimate(best * too_high, self.error).into());
+        }
+    }
+
+    /// Whether the suspect can still win.
+    #[inline]
+    pub fn admits(&self, suspect: &Suspect) -> bool {
+        suspect.bound >= self.level
+    }
+
+    /// Checks the screen's hopes against the `loss` that the best legal cut removes. If they were
+    /// too high, it returns false, and the columns must be screened once more.
+    #[inline]
+    pub fn confirm(&mut self, loss: f64) -> bool {
+        if !self.hopeful || self.level == 0.0 || loss / self.residuals.gain_unit >= self.assumed {
+            return true;
+        }
+        (self.hopeful, self.assumed, self.level) = (false, 0.0, 0.0);
+        self.raise(loss);
+        false
+    }
+
+    /// Lists the suspects of the `columns` in `room`, and tells whether any of them varies.
+    pub fn run(&mut self, columns: &[&ColumnInfo], room: &mut Room) -> Result<bool> {
+        room.suspects.clear();
+        room.unbounded.clear();
+        memory::at_least(&mut room.rows, self.ids.len().min(CHUNK_ROWS))?;
+        let mut any_varies = false;
+        for batch in columns.chunks(LANES) {
+            self.rules.control.check()?;
+            any_varies |= match self.method {
+                Method::Histogram => self.histogram(batch, room)?,
+                Method::Pairs => self.pairs(batch, room)?,
+                Method::Drawn | Method::DrawnUnseen => self.drawn(batch, room)?,
+            };
+        }
+        Ok(any_varies)
+    }
+}
+
+/// What makes a cut legal in each lane, as far as the screen can tell.
+#[derive(Clone, Copy)]
+struct Limits<S: Simd> {
+    /// Infinite in the lanes that have no column.
+    least_weight: f32x16<S>,
+    /// The sign that the left side's excess must not have, or 0.
+    forbidden: f32x16<S>,
+    is_deviance: bool,
+    error: f32,
+}
+
+/// A side's weight, and its excess in one component.
+type Side<S> = [f32x16<S>; 2];
+
+impl<S: Simd> Limits<S> {
+    #[inline(always)]
+    fn new(simd: S, screen: &Screen, columns: &[&ColumnInfo]) -> Self {
+        let mut forbidden = Floats::default();
+        if screen.rules.constrained {
+            for (sign, column) in forbidden.0.iter_mut().zip(columns) {
+                *sign = match column.monotonic {
+                    Monotonic::Free => 0.0,
+                    Monotonic::Increasing => 1.0,
+                    Monotonic::Decreasing => -1.0,
+                };
+            }
+        }
+        let [least, never] =
+            [f32x16::splat(simd, screen.least_weight), f32x16::splat(simd, f32::INFINITY)];
+        Self {
+            least_weight: range::used(simd, columns).select(least, never),
+            forbidden: forbidden.load(simd),
+            is_deviance: screen.residuals.is_deviance,
+            error: screen.error,
+        }
+    }
+
+    #[inline(always)]
+    fn has_room(&self, left: f32x16<S>, right: f32x16<S>) -> mask32x16<S> {
+        left.min(right).simd_ge(self.least_weight)
+    }
+
+    /// What a cut gains in one component, or 0 if it goes against a monotonic constraint.
+    #[inline(always)]
+    fn gain(&self, component: &Component, left: Side<S>, right: Side<S>) -> f32x16<S> {
+        let gain = component.gain(self.is_deviance, left[0], left[1])
+            + component.gain(self.is_deviance, right[0], right[1]);
+        let wrong_way = (left[1] * self.forbidden * component.direction).simd_gt(0.0);
+        wrong_way.select(f32x16::splat(gain.simd, 0.0), gain)
+    }
+
+    /// That `gain`, unless the criterion forbids the cut.
+    #[inline(always)]
+    fn unless_empty(
+        &self,
+        gain: f32x16<S>,
+        component: &Component,
+        sides: [Side<S>; 2],
+    ) -> f32x16<S> {
+        if !self.is_deviance {
+            return gain;
+        }
+        let [[left, left_excess], [right, right_excess]] = sides;
+        let empty = component.is_empty(left, left_excess, self.error)
+            | component.is_empty(right, right_excess, self.error);
+        empty.select(f32x16::splat(gain.simd, NO_CUT), gain)
+    }
+}

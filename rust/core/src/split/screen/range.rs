@@ -1,0 +1,95 @@
+//! The least and the greatest rank of each lane.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, mask32x16, u32x16};
+
+use super::{CHUNK_ROWS, Room};
+use crate::index::{ColumnInfo, MISSING, RankedTable};
+use crate::lanes::{self, Words};
+use crate::{Result, memory};
+
+/// The lanes that have one of the `columns`.
+#[inline(always)]
+pub fn used<S: Simd>(simd: S, columns: &[&ColumnInfo]) -> mask32x16<S> {
+    mask32x16::from_bitmask(simd, lanes::first(columns.len()))
+}
+
+#[derive(Clone, Copy)]
+pub struct Range<S: Simd> {
+    /// [`MISSING`] where no value is present.
+    pub low: u32x16<S>,
+    /// One more than the greatest rank present, or 0.
+    end: u32x16<S>,
+    /// The greatest rank of all.
+    last: u32x16<S>,
+}
+
+impl<S: Simd> Range<S> {
+    #[inline(always)]
+    pub fn empty(simd: S) -> Self {
+        let zero = u32x16::splat(simd, 0);
+        Self { low: u32x16::splat(simd, MISSING), end: zero, last: zero }
+    }
+
+    /// The range of the rows `ids`. It leaves the ranks of the last chunk of them in `rows`.
+    #[inline(always)]
+    pub fn read(
+        simd: S,
+        (table, ids): (&RankedTable, &[u32]),
+        columns: &[&ColumnInfo],
+        rows: &mut [Words],
+    ) -> Self {
+        let mut range = Self::empty(simd);
+        for ids in ids.chunks(CHUNK_ROWS) {
+            table.read_rows(columns, ids, &mut rows[..ids.len()]);
+            for row in &rows[..ids.len()] {
+                range.include(row.load(simd));
+            }
+        }
+        range
+    }
+
+    #[inline(always)]
+    pub fn include(&mut self, ranks: u32x16<S>) {
+        *self = Self {
+            low: self.low.min(ranks),
+            end: self.end.max(ranks + 1),
+            last: self.last.max(ranks),
+        };
+    }
+
+    #[inline(always)]
+    pub fn join(&mut self, other: Self) {
+        self.low = self.low.min(other.low);
+        (self.end, self.last) = (self.end.max(other.end), self.last.max(other.last));
+    }
+
+    /// The greatest rank present, or 0.
+    #[inline(always)]
+    pub fn high(&self) -> u32x16<S> {
+        self.end.max(1) - 1
+    }
+
+    /// The lanes of `columns` that have something to split.
+    #[inline(always)]
+    pub fn varying(&self, columns: &[&ColumnInfo]) -> u64 {
+        self.low.simd_lt(self.last).to_bitmask() & lanes::first(columns.len())
+    }
+
+    /// Those of them that have missing values.
+    #[inline(always)]
+    pub fn with_missing(&self, columns: &[&ColumnInfo]) -> u64 {
+        self.last.simd_eq(MISSING).to_bitmask() & self.varying(columns)
+    }
+}
+
+/// The set of up to sixteen `columns` of a dense table that vary in the rows `ids`.
+pub fn varying(
+    level: Level,
+    (table, ids): (&RankedTable, &[u32]),
+    columns: &[&ColumnInfo],
+    room: &mut Room,
+) -> Result<u64> {
+    let rows = memory::at_least(&mut room.rows, ids.len().min(CHUNK_ROWS))?;
+    Ok(dispatch!(level, simd => Range::read(simd, (table, ids), columns, rows).varying(columns)))
+}

@@ -1,0 +1,326 @@
+//! The search of one node: which columns it tries, by which means, and on which threads.
+
+use fearless_simd::dispatch;
+
+use super::scan::{Ahead, Sweep};
+use super::screen::{self, Method, Screen, Suspect};
+use super::{Contenders, Division, Drawn, Judge, Layout, Rules, SortedColumn, scan};
+use crate::criterion::{Residuals, Scorer, WithScorer};
+use crate::index::{self, Buffer, ColumnInfo, Entry, NodeRanks, RankedTable, Segment, UpTo};
+use crate::lanes::{LANES, members};
+use crate::parallel::Spares;
+use crate::{Result, Splitter, memory, parallel};
+
+/// Fewer cells are searched before another thread could help.
+const SHARED_CELLS: usize = 32_768;
+
+/// Columns of one node.
+#[derive(Clone, Copy)]
+pub enum Columns<'a> {
+    /// Columns to read from the ranked table, in the order of their places.
+    Ranked(&'a [&'a ColumnInfo]),
+    /// Columns that the node holds sorted, each of which varies.
+    Sorted(&'a [Segment<'a>]),
+}
+
+/// A thread's room for searching.
+#[derive(Default)]
+pub struct Room {
+    /// The column that was read last.
+    pub ranks: NodeRanks,
+    entries: Buffer<Entry>,
+    screen: screen::Room,
+    scan: scan::Room,
+}
+
+/// With a room and a scorer, it finds a node's contenders.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub table: &'a RankedTable,
+    pub ids: &'a [u32],
+    pub rules: &'a Rules<'a>,
+    pub screen: Option<(Method, &'a Residuals)>,
+    /// Rooms for the threads that help.
+    pub spares: &'a Spares<Room>,
+    /// The node's columns.
+    pub columns: Columns<'a>,
+    /// Which of them it drew, if it does not try them all. For ranked ones, also a list of those.
+    pub drawn: Option<(&'a Drawn, &'a [&'a ColumnInfo])>,
+    pub keeps_all: bool,
+}
+
+impl WithScorer for (Search<'_>, &mut Room, &mut Contenders) {
+    /// What a gain of 1 is worth in the summary's loss.
+    type Output = f64;
+
+    fn with<S: Scorer>(self, scorer: &S) -> Result<Self::Output> {
+        let ((search, room, found), units) = (self, scorer.units());
+        *found = Contenders::new(units.tolerance, search.keeps_all);
+        let chosen = match (search.columns, search.drawn) {
+            (Columns::Ranked(_), Some((_, listed))) => Columns::Ranked(listed),
+            (columns, _) => columns,
+        };
+        let varied = search.share(scorer, chosen, found, room)?;
+        if let Some((drawn, _)) = search.drawn
+            && (!varied || found.is_overcharged())
+        {
+            search.try_reserves(scorer, drawn, found, room)?;
+        }
+        Ok(units.gain)
+    }
+}
+
+impl Search<'_> {
+    /// If the drawn columns are all constant, or have only splits that are charged more than they
+    /// gain, the node goes on drawing from the columns that vary.
+    fn try_reserves<S: Scorer>(
+        &self,
+        scorer: &S,
+        drawn: &Drawn,
+        found: &mut Contenders,
+        room: &mut Room,
+    ) -> Result<()> {
+        let mut reserves = Vec::new();
+        let mut add = |column: &ColumnInfo, index: usize| match drawn.contains(column.feature) {
+            true => Ok(()),
+            false => {
+                memory::push(&mut reserves, (self.rules.seed.reserve_order(column.feature), index))
+            }
+        };
+        match self.columns {
+            Columns::Sorted(segments) => {
+                segments.iter().zip(0..).try_for_each(|(it, at)| add(it.info, at))?
+            }
+            Columns::Ranked(columns) => {
+                for (batch, first) in columns.chunks(LANES).zip((0..).step_by(LANES)) {
+                    let lanes = screen::varying(
+                        self.rules.level,
+                        (self.table, self.ids),
+                        batch,
+                        &mut room.screen,
+                    )?;
+                    members(lanes).try_for_each(|lane| add(batch[lane], first + lane))?;
+                }
+            }
+        }
+        while let Some(next) = (0..reserves.len()).min_by_key(|&at| reserves[at]) {
+            let index = reserves.swap_remove(next).1;
+            Self { drawn: None, ..*self }.try_columns(
+                scorer,
+                self.columns.part(index, 1),
+                found,
+                room,
+            )?;
+            if !found.is_overcharged() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// [`Self::try_columns`], with the columns shared among threads where that pays.
+    fn share<S: Scorer>(
+        &self,
+        scorer: &S,
+        columns: Columns,
+        found: &mut Contenders,
+        room: &mut Room,
+    ) -> Result<bool> {
+        let (threads, rows) = (self.rules.threads, self.ids.len());
+        if threads == 1 {
+            return self.try_columns(scorer, columns, found, room);
+        }
+        let cells = match columns {
+            Columns::Ranked(columns) => rows.saturating_mul(columns.len()),
+            Columns::Sorted(segments) => segments.iter().map(|it| it.entries.len() + LANES).sum(),
+        };
+        if cells < SHARED_CELLS {
+            return self.try_columns(scorer, columns, found, room);
+        }
+        // A screen shares the rows instead, unless there are columns enough for every thread.
+        let screened = match columns {
+            Columns::Ranked(columns) if self.screen.is_some() => {
+                columns.partition_point(|it| !it.categorical)
+            }
+            _ => 0,
+        };
+        let mut varied = false;
+        for (first, count, least) in
+            [(screened, columns.len() - screened, 1), (0, screened, 2 * LANES)]
+        {
+            let len = count.div_ceil(threads).next_multiple_of(least).max(least);
+            if count <= len {
+                varied |= self.try_columns(scorer, columns.part(first, count), found, room)?;
+                continue;
+            }
+            let parts = parallel::map((0..count).step_by(len).collect(), |start| {
+                let (part, mut some) =
+                    (columns.part(first + start, len.min(count - start)), found.clone());
+                self.spares.lend(|room| {
+                    room.ranks.forget();
+                    Ok((self.try_columns(scorer, part, &mut some, room)?, some))
+                })
+            })?;
+            for (part_varied, some) in parts {
+                varied |= part_varied;
+                found.merge(some);
+            }
+        }
+        Ok(varied)
+    }
+
+    /// Offers the columns' best splits to `found`, and tells whether any of the columns varies.
+    #[inline]
+    fn try_columns<S: Scorer>(
+        &self,
+        scorer: &S,
+        columns: Columns,
+        found: &mut Contenders,
+        room: &mut Room,
+    ) -> Result<bool> {
+        let (Room { ranks, entries, screen: screen_room, scan }, rules) = (room, self.rules);
+        let min_weight = (rules.min_weight_share * scorer.units().weight as f64).ceil() as i64;
+        let (judge, moved) =
+            (&mut Judge { scorer, rules, min_weight, found, room: scan }, &mut scorer.start()?);
+        let mut varied = false;
+        let columns = match columns {
+            Columns::Ranked(columns) => columns,
+            Columns::Sorted(segments) => {
+                let is_drawn = |it: &&Segment| {
+                    self.drawn.is_none_or(|drawn| drawn.0.contains(it.info.feature))
+                };
+                for Segment { info, entries } in segments.iter().filter(is_drawn) {
+                    judge.try_sorted(moved, info, entries)?;
+                    varied = true;
+                }
+                return Ok(varied);
+            }
+        };
+        let screened = self.screen.map_or(0, |_| columns.partition_point(|it| !it.categorical));
+        for column in &columns[screened..] {
+            varied |= self.sort_and_try(judge, moved, column, ranks, entries)?;
+        }
+        let Some((method, residuals)) = self.screen.filter(|_| screened > 0) else {
+            return Ok(varied);
+        };
+        let mut screen = Screen::new((self.table, self.ids), rules, residuals, method);
+        let gain_unit = scorer.units().gain;
+        loop {
+            screen.raise(judge.found.floor() * gain_unit);
+            varied |= screen.run(&columns[..screened], screen_room)?;
+            for &slot in &screen_room.unbounded {
+                self.sort_and_try(
+                    judge,
+                    moved,
+                    &self.table.columns[slot as usize],
+                    ranks,
+                    entries,
+                )?;
+            }
+            let suspects = &mut screen_room.suspects;
+            suspects.retain(|suspect| screen.admits(suspect));
+            suspects.sort_unstable_by(|a, b| b.bound.total_cmp(&a.bound));
+            for (index, suspect) in suspects.iter().enumerate() {
+                if index > 0 {
+                    screen.raise(judge.found.floor() * gain_unit);
+                }
+                if screen.admits(suspect) {
+                    self.try_suspect(judge, moved, suspect, ranks, entries)?;
+                }
+            }
+            if screen.confirm(judge.found.floor() * gain_unit) {
+                return Ok(varied);
+            }
+        }
+    }
+
+    /// Tries every split of a column, and tells whether it varies.
+    fn sort_and_try<S: Scorer>(
+        &self,
+        judge: &mut Judge<S>,
+        moved: &mut S::Moved,
+        column: &ColumnInfo,
+        ranks: &mut NodeRanks,
+        entries: &mut Buffer<Entry>,
+    ) -> Result<bool> {
+        self.rules.control.check()?;
+        ranks.read(self.table, column, self.ids, 1)?;
+        if !ranks.varies() {
+            return Ok(false);
+        }
+        judge.try_sorted(moved, column, ranks.sorted(entries, self.rules.control)?).map(|()| true)
+    }
+
+    /// Scores a suspect's cuts. Only the rows between its ranks need sorting.
+    #[inline]
+    fn try_suspect<S: Scorer>(
+        &self,
+        judge: &mut Judge<S>,
+        moved: &mut S::Moved,
+        suspect: &Suspect,
+        ranks: &mut NodeRanks,
+        entries: &mut Buffer<Entry>,
+    ) -> Result<()> {
+        let (Suspect { ranks: [low, high], missing_left, .. }, rules) = (*suspect, self.rules);
+        let (column, layout) =
+            (&self.table.columns[suspect.slot as usize], Layout { moved_left: true, missing_left });
+        ranks.read(self.table, column, self.ids, rules.threads)?;
+        let ahead = UpTo { end: if low == high { high + 1 } else { low }, missing: missing_left };
+        let ([below, above], rows) =
+            dispatch!(rules.level, simd => (ranks.around(simd, high), ranks.count(simd, ahead)));
+        let ahead = Ahead::Ranks(ranks.ranks(), ahead, rows);
+        if low == high {
+            judge.rewind(moved, ahead);
+            judge.consider(
+                moved,
+                rows,
+                column,
+                layout,
+                Division::between(below, above, suspect.drawn),
+            );
+            return Ok(());
+        }
+        let room = entries.at_least(2 * self.ids.len())?;
+        let count = dispatch!(rules.level, simd => ranks.between(simd, [low, high], room));
+        let (entries, spare) = room[..2 * count].split_at_mut(count);
+        index::sort(entries, spare, rules.threads, rules.control)?;
+        judge.sweep(moved, &Sweep { column, ahead, entries, next_rank: Some(above), layout })
+    }
+}
+
+impl<S: Scorer> Judge<'_, S> {
+    /// Tries every split of a column that varies.
+    fn try_sorted(
+        &mut self,
+        moved: &mut S::Moved,
+        info: &ColumnInfo,
+        entries: &[Entry],
+    ) -> Result<()> {
+        let zero_rank = info.zero_rank.filter(|_| entries.len() < self.rules.rows);
+        let column = SortedColumn { info, entries, zero_rank };
+        if info.categorical {
+            self.search_levels(moved, column)
+        } else if self.rules.splitter == Splitter::Random {
+            self.draw_threshold(moved, column);
+            Ok(())
+        } else {
+            self.scan(moved, column)
+        }
+    }
+}
+
+impl Columns<'_> {
+    fn len(&self) -> usize {
+        match self {
+            Self::Ranked(columns) => columns.len(),
+            Self::Sorted(segments) => segments.len(),
+        }
+    }
+
+    fn part(self, first: usize, count: usize) -> Self {
+        match self {
+            Self::Ranked(columns) => Self::Ranked(&columns[first..][..count]),
+            Self::Sorted(segments) => Self::Sorted(&segments[first..][..count]),
+        }
+    }
+}
