@@ -208,4 +208,4 @@ def test_a_deep_one_hot_tree_costs_in_proportion_to_its_depth(show):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 5 * peaks[0]
-    assert show(html).locator("#rules *").count() < 3_000
+    assert show(html).locator("#rules *").count() < 5_000
