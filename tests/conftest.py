@@ -15,3 +15,9 @@ def shared():
     if not folder:
         pytest.skip("OXCART_SHARED is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def skl2onnx():
+    """Release 1.20 of this package cannot be imported beside scikit-learn 1.10."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)

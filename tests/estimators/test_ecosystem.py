@@ -4,6 +4,7 @@ import copy
 import pickle
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -63,6 +64,13 @@ def test_ensembles():
 def test_ensemble_on_text():
     bagging = BaggingClassifier(DecisionTreeClassifier(max_depth=1), random_state=0)
     assert bagging.fit(FRUIT, PRICE > 3).score(FRUIT, PRICE > 3) == 1
+
+
+def test_bagging_keeps_integer_levels_only_if_they_are_named():
+    codes = FRUIT.assign(fruit=pd.Categorical(np.arange(40) % 4))
+    for named, kind in ("from_dtype", "number"), ([0], "category"):
+        bagging = BaggingClassifier(DecisionTreeClassifier(categorical_features=named), 2)
+        assert bagging.fit(codes, PRICE > 3)[0].model_.schema.columns[0].kind == kind
 
 
 @pytest.mark.parametrize("features", [[2], [2, 8]])
@@ -223,8 +231,7 @@ def test_skops(name):
 
 @pytest.mark.parametrize("name", [*NAMES, "DecisionTreeClassifierCV"])
 @pytest.mark.parametrize("in_pipeline", [False, True])
-def test_skl2onnx_routes_missing_values_as_the_model_does(name, in_pipeline):
-    skl2onnx, onnxruntime = map(pytest.importorskip, ["skl2onnx", "onnxruntime"])
+def test_skl2onnx_routes_missing_values_as_the_model_does(skl2onnx, name, in_pipeline):
     X, y = IRIS[0].astype(np.float32), IRIS[1]
     X[np.random.default_rng(0).random(X.shape) < 0.2] = np.nan
     estimator = getattr(oxcart, name)(random_state=0)
@@ -241,6 +248,16 @@ def test_skl2onnx_routes_missing_values_as_the_model_does(name, in_pipeline):
     if "Classifier" in name:
         assert names == ["output_label", "output_probability"]
         assert_allclose(run(zipmap=False)[1][1], whole.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["DecisionTreeClassifier", "ExtraTreesClassifier"])
+def test_skl2onnx_takes_infinite_thresholds(skl2onnx, name, dtype):
+    X = np.array([[-np.inf], [1], [np.inf], [np.nan]], dtype)
+    estimator = getattr(oxcart, name)(random_state=0).fit(X, [1, 2, 2, 8])
+    session = onnxruntime.InferenceSession(skl2onnx.to_onnx(estimator, X).SerializeToString())
+    assert session.run(None, {"X": X})[0].tolist() == [1, 2, 2, 8]
 
 
 def test_threadpool_limits(monkeypatch):

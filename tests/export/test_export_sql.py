@@ -75,6 +75,30 @@ def test_codes_in_the_place_of_text_levels_are_an_error(database):
         database.select(memoriser(column(["Adelie", "Gentoo"])).to_sql(database.name))
 
 
+def test_numbers_stand_for_their_digits_in_sqlite_unless_that_is_ambiguous(sqlite):
+    assert_agrees(sqlite, memoriser(column(["007", "12", "3+"])), column([7, 12, 3, None]))
+    with pytest.raises(sqlite3.OperationalError, match="needs text, not 7"):
+        sqlite.select(memoriser(column(["007", "7", "3+"])).to_sql("sqlite"))
+
+
+@pytest.mark.parametrize("space", ["\u3000", "\u200b", "\ufeff"])
+def test_rare_padding_is_trimmed_or_refused(database, space):
+    frame = column(["a", "b" + space, "c"])
+    model = memoriser(frame)
+    assert_agrees(database, model, pl.concat([frame, column([f"a{space}b", "b"])]))
+    padded = column([f" {space}a", f"c{space} "])
+    if database.name == "sqlite":
+        assert_agrees(database, model, padded)
+    else:
+        with pytest.raises(Exception, match="Column x is padded"):
+            database.run(model, padded)
+
+
+def test_words_for_booleans_in_sqlite(sqlite):
+    words = column(["t", "F", "yes", " No", "TRUE", "0", "NA"])
+    assert_agrees(sqlite, memoriser(column([True, False, None])), words)
+
+
 def test_a_level_of_many_line_breaks(database):
     frame = column(["a" + "\n" * 1200 + "b", "a\nb", "c"])
     assert_agrees(database, classifier(frame, frame["x"]), frame)
@@ -97,6 +121,7 @@ def test_the_expression_can_define_a_generated_column(postgres):
         ([1.0, 2000.0], "$1,200"),
         ([1.0, 2000.0], "698.6K"),
         ([1.0, 2000.0], "-inf"),
+        ([1.0, 2000.0], "Infinity"),
         ([datetime.date(2024, 1, 1), datetime.date(2024, 3, 1)], "31/01/2024"),
         ([datetime.time(8), datetime.time(15)], "2:30 PM"),
         ([datetime.timedelta(1), datetime.timedelta(2)], "1 day, 0:00:00"),
@@ -181,6 +206,12 @@ def test_nanoseconds_in_duckdb(duckdb):
     model = memoriser(column([-2, -1, 0, 1, 2], pl.Datetime("us")))
     rows = column([-1001, -1000, -999, -1, 0, 499, 501, 999, 1000, 1999], pl.Datetime("ns"))
     assert_agrees(duckdb, model, rows, ["timestamp_ns"])
+
+
+def test_a_frames_times_of_day_in_duckdb(duckdb):
+    model = memoriser(column([0, 1000, 2000], pl.Time))
+    rows = column([0, 999, 1000, 1999, 2000, None], pl.Time)
+    assert_agrees(duckdb, model, rows, ["time_ns"])
 
 
 def test_intervals_in_days_and_hours(typed):

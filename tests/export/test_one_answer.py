@@ -2,7 +2,6 @@
 
 import csv
 import datetime
-import io
 
 import numpy as np
 import pandas as pd
@@ -81,8 +80,8 @@ def test_every_route_agrees_on_a_raw_file(engine, tmp_path_factory, seed, marker
     write(later, cells)
     markers = [f"--missing={marker}", f"--missing={NO_DAY}"]
     run("fit", training, "--target", "y", "--prune=none", *markers, "-o", saved)
-    printed = pd.read_csv(io.StringIO(run("predict", saved, later)), float_precision="round_trip")
-    expected, model = printed.iloc[:, -1].tolist(), oxcart.load(saved)
+    printed = pl.read_csv(run("predict", saved, later).encode())
+    expected, model = printed.to_series(-1).to_list(), oxcart.load(saved)
     assert model.n_leaves > 20
 
     loaded = as_loaded(cells)

@@ -84,6 +84,25 @@ def test_text_is_a_level_but_for_its_padding():
     assert_array_equal(encoded(column, cells), [1, 2, 2, 3, 3, 4, 0, nan])
 
 
+@pytest.mark.parametrize(
+    ("cells", "floats"),
+    [
+        ([7, 12, 99], [0, 1, nan]),
+        ([12.0, nan], [1, nan]),
+        ([99], [nan]),
+        (pd.Series([7, "3+", 12.0, "007"], dtype=object), [0, 2, 1, 0]),
+    ],
+)
+def test_a_number_is_the_level_that_spells_it(cells, floats):
+    assert_array_equal(encoded(Column("c", "category", ("007", "12", "3+")), cells), floats)
+
+
+@pytest.mark.parametrize("levels", [("007", "7"), ("7", "1.50"), ("7", "9" * 17)])
+def test_numbers_are_refused_where_they_may_have_lost_a_level(levels):
+    with pytest.raises(ValueError, match=r"'c' held levels.*numbers.*Read it as text"):
+        encoded(Column("c", "category", (*levels, "a")), pd.Series(["a", 7], dtype=object))
+
+
 COLOURS = pd.DataFrame({"colour": ["Red", "Blue", "Green"] * 10, "size": "L"})
 
 
@@ -102,6 +121,7 @@ def test_a_column_of_mostly_unknown_levels_is_named():
         COLOURS.replace("Red", "Pink"),
         COLOURS.replace(["Red", "Blue"], "NA"),
         COLOURS.assign(colour="Pink")[:2],
+        COLOURS.assign(colour=["Red", *(f"shade {number}" for number in range(29))]),
     ],
 )
 def test_a_few_unknown_levels_and_missing_markers_are_ordinary(later):

@@ -5,8 +5,13 @@ estimator hands it a plain scikit-learn twin, and the graph has the outputs and 
 that scikit-learn's would.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
+
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def parser_for(estimator: Any, twin: Any, trees: Sequence[Any]) -> Callable[..., list[Any]]:
@@ -14,12 +19,17 @@ def parser_for(estimator: Any, twin: Any, trees: Sequence[Any]) -> Callable[...,
     from skl2onnx._parse import _parse_sklearn
     from skl2onnx.common._registration import get_converter
 
+    thresholds = [tree.threshold.tolist() for tree in trees]
+    for tree in trees:
+        # For input in doubles, skl2onnx searches for ever beside an infinite threshold.
+        np.clip(tree.threshold, -_LARGEST, _LARGEST, out=tree.threshold)
+
     def convert(scope: Any, operator: Any, container: Any) -> None:
         first = len(container.nodes)
         get_converter(operator.type)(scope, operator, container)
         for node in container.nodes[first:]:
             if node.op_type.startswith("TreeEnsemble"):
-                _route_missing_values(node, trees)
+                _route_as_the_model(node, trees, thresholds)
 
     def parse(scope: Any, inputs: Any) -> list[Any]:
         for key in (type(estimator), id(estimator)):
@@ -35,9 +45,12 @@ def parser_for(estimator: Any, twin: Any, trees: Sequence[Any]) -> Callable[...,
     return parse
 
 
-def _route_missing_values(node: Any, trees: Sequence[Any]) -> None:
-    """skl2onnx sends every missing value to the right."""
-    attributes = {attribute.name: attribute.ints for attribute in node.attribute}
+def _route_as_the_model(node: Any, trees: Sequence[Any], thresholds: Sequence[Any]) -> None:
+    """Restore infinite thresholds, and the side of missing values, which skl2onnx sends right."""
+    attributes = {attribute.name: attribute for attribute in node.attribute}
     goes_left = [tree.missing_go_to_left.tolist() for tree in trees]
-    places = zip(attributes["nodes_treeids"], attributes["nodes_nodeids"], strict=True)
-    attributes["nodes_missing_value_tracks_true"][:] = [goes_left[tree][at] for tree, at in places]
+    places = zip(attributes["nodes_treeids"].ints, attributes["nodes_nodeids"].ints, strict=True)
+    for place, (tree, at) in enumerate(places):
+        attributes["nodes_missing_value_tracks_true"].ints[place] = goes_left[tree][at]
+        if math.isinf(thresholds[tree][at]):
+            attributes["nodes_values"].floats[place] = thresholds[tree][at]

@@ -32,6 +32,12 @@ VALUE_MARKERS = (
 )
 """What is missing among numbers, dates and booleans."""
 
+BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
+"""What lower-case text means in a column that is known to hold booleans."""
+
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0)?")
 
 
@@ -53,7 +59,7 @@ def plain_value(text: str, kind: str, decimal: str | None = None) -> Any:
         is_plain = re.fullmatch(number, text) and not (decimal == "," and "." in text)
         return float(text) if is_plain else None
     if kind == "boolean":
-        return {"true": True, "false": False}.get(text.lower())
+        return BOOLEANS.get(text.lower())
     try:
         if kind == "duration":
             if not (parts := re.fullmatch(r"(-?)(\d+):([0-5]\d):([0-5]\d(?:\.\d{1,6})?)", text)):

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from oxcart.data.reading.advice import TableError
 from oxcart.data.tables.floats import Floats, as_levels, refuse_merged, survey, to_floats
-from oxcart.data.tables.levels import could_match, level_of, levels_for, recode, sorted_levels
+from oxcart.data.tables.levels import (
+    codes_of_numbers,
+    could_match,
+    level_of,
+    levels_for,
+    recode,
+    sorted_levels,
+)
 from oxcart.data.tables.sources import (
     Coded,
     Plain,
@@ -117,6 +124,10 @@ class ColumnEncoder(Frozen):
         code = self._codes.get(level)
         if code is None and isinstance(level, str):
             code = self._spellings.get(tidy(level))
+        elif code is None and not isinstance(level, bool):
+            if self._codes_of_numbers is None:
+                raise self._changed(f"numbers (such as {level}). Read it as text")
+            code = self._codes_of_numbers.get(level)
         return math.nan if code is None else code
 
     @lazy
@@ -126,6 +137,10 @@ class ColumnEncoder(Frozen):
     @lazy
     def _spellings(self) -> dict[str, int]:
         return spellings(self.column)
+
+    @lazy
+    def _codes_of_numbers(self) -> dict[Scalar, int] | None:
+        return codes_of_numbers(self.column)
 
     @lazy
     def _has_text(self) -> bool:
@@ -140,12 +155,13 @@ class ColumnEncoder(Frozen):
         own = levels_for(source.distinct)
         codes = np.fromiter(map(self._codes.get, own, repeat(math.nan)), np.float64, len(own))
         inexact = np.flatnonzero(np.isnan(codes)).tolist()
-        # A value that is a level shows that the column is still of the same sort.
-        is_doubtful = levels and len(inexact) == len(own) and (source.codes >= 0).any()
-        if is_doubtful and not could_match(source, own, levels):
-            raise self._changed(source)
         codes[inexact] = [self._code(own[at]) for at in inexact]
         lacking = np.flatnonzero(np.isnan(codes)).tolist()
+        # A value that is a level shows that the column is still of the same sort.
+        if levels and len(lacking) == len(own) and (source.codes >= 0).any():
+            are_codes = families_of(source.distinct) == {"numbers"} and self._codes_of_numbers
+            if not (are_codes or could_match(source, own, levels)):
+                raise self._changed(source)
         warning = self._unknown_levels(source, own, lacking) if lacking and levels else None
         return recode(source, codes, len(levels)), warning
 
@@ -160,6 +176,9 @@ class ColumnEncoder(Frozen):
         unknown = np.array([at for at in lacking if tidy(str(own[at])) not in missing], np.intp)
         n_unknown = rows[unknown].sum()
         if n_unknown <= n_known or n_unknown < MANY_UNKNOWN_ROWS:
+            return None
+        # Tickets or surnames are mostly new in any batch, and then few of them come twice.
+        if n_known and n_unknown < 2 * len(unknown):
             return None
         example = own[unknown[rows[unknown].argmax()]]
         return (

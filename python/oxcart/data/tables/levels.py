@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oxcart.data.tables.floats import FLOAT32_WHOLE, Floats
+from oxcart.data.tables.floats import FLOAT32_WHOLE, FLOAT64_WHOLE, Floats
 from oxcart.data.tables.sources import Coded, as_numpy_time, families_of, family_of
-from oxcart.model.schema import Scalar
+from oxcart.model.schema import Column, Scalar
+from oxcart.model.spelling import plain_value, spellings, tidy
 
 _TIME_FAMILIES = ("dates", "datetimes", "datetimes with a zone", "times of day", "durations")
 TIME_LEVEL = re.compile(r"\d+-\d\d-\d\d(T[\d:.]+)?|(-?\d+ days?, )?\d+:\d\d:[\d.]+")
@@ -50,6 +51,24 @@ def sorted_levels(levels: Iterable[Scalar]) -> tuple[Scalar, ...]:
     distinct = set(levels)
     texts = {level for level in distinct if isinstance(level, str)}
     return (*sorted(distinct - texts), *sorted(texts))
+
+
+def codes_of_numbers(column: Column) -> dict[Scalar, int] | None:
+    """In a column of text, the code of the level that each number stands for.
+
+    Most readers turn 0042 into 42 when they meet no other text in the column. This is None if such
+    a number would not lead back to its level, as with the levels 01 and 1, or 1.50.
+    """
+    if not all(isinstance(level, str) for level in column.levels):
+        return {}
+    code_of, codes = spellings(column), {}
+    for code, level in enumerate(column.levels):
+        if (value := plain_value(tidy(str(level)), "number")) is not None:
+            number = level_of(value)
+            if abs(value) >= FLOAT64_WHOLE or code_of.get(str(number)) != code:
+                return None
+            codes[number] = code
+    return codes
 
 
 def could_match(source: Coded, own_levels: Sequence[Scalar], levels: Sequence[Scalar]) -> bool:

@@ -4,6 +4,7 @@ import datetime
 import re
 import string
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from oxcart.data.tables.levels import TIME_LEVEL
 from oxcart.model.conditions import Split, as_time, levels_of
 from oxcart.model.schema import Column, Reading, Scalar
+from oxcart.model.spelling import PADDING
 from oxcart.render.export.leaves import Result
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -29,7 +31,9 @@ class Dialect(ABC):
     infinity = "'Infinity'::float8"
     quote = '"'
     character_function = "chr"
-    white_space = r"E' \t\n\r'"
+    padding: str
+    """The characters that `trimmed` takes off."""
+    padding_literal: str
 
     def identifier(self, name: str) -> str:
         if not name or "\0" in name:
@@ -105,13 +109,17 @@ class Dialect(ABC):
     def as_text(self, column: Column) -> str:
         """A column of levels, as text that is compared letter by letter."""
 
+    def trim(self, text: str) -> str:
+        """The text without its padding, and with ordinary spaces for those that do not break."""
+        return text.replace("\xa0", " ").strip(self.padding)
+
     def trimmed(self, text: str) -> str:
         """The expression for what `trim` makes of the expression ``text``."""
-        return f"trim(replace({text}, {self.character_function}(160), ' '), {self.white_space})"
+        return f"trim(replace({text}, {self.character_function}(160), ' '), {self.padding_literal})"
 
-    def guard(self, column: Column, reading: Reading | None, result: str) -> str | None:
-        """A WHEN clause that never gives ``result``, but fails if the column would be misread."""
-        return None
+    @abstractmethod
+    def guards(self, column: Column, reading: Reading | None, result: str) -> Iterator[str]:
+        """WHEN clauses that never give ``result``, but fail if the column would be misread."""
 
     def calendar_text(self, column: Column, whole: int) -> str:
         text = str(as_time(column, whole)).replace("T", " ")
@@ -123,11 +131,6 @@ class Dialect(ABC):
         return text
 
 
-def trim(text: str) -> str:
-    """The text as `Dialect.trimmed` leaves it."""
-    return text.replace("\xa0", " ").strip(" \t\n\r")
-
-
 def clock_text(microseconds: int) -> str:
     """A duration as h:mm:ss, with any fraction of a second."""
     seconds, fraction = divmod(abs(microseconds), 10**6)
@@ -137,6 +140,31 @@ def clock_text(microseconds: int) -> str:
 
 class TypedDialect(Dialect):
     """An engine whose columns each hold one type."""
+
+    # Trimming the rarer spaces too would double the time of every test, so `guards` refuses them.
+    padding = " \t\n\r"
+    padding_literal = f"E{padding!a}"
+    regex_character: str
+    """The format of a code point in a regular expression."""
+
+    @abstractmethod
+    def finds(self, pattern: str, text: str) -> str:
+        """A test of whether a regular expression matches anywhere in the expression ``text``."""
+
+    def guards(self, column: Column, reading: Reading | None, result: str) -> Iterator[str]:
+        if not self.is_text(column):
+            return
+        rare = self.trim(PADDING).replace(" ", "")
+        marks = "".join(self.regex_character.format(ord(mark)) for mark in rare)
+        text = self.as_text(column)
+        spaces = rf"[\s{self.regex_character.format(0xA0)}]*"
+        test = self.finds(f"^{spaces}[{marks}]|[{marks}]{spaces}$", text)
+        trimmed = {level: self.trim(str(level)) for level in column.levels}
+        if padded := tuple(level for level, short in trimmed.items() if short != short.strip(rare)):
+            test += f" AND {text} NOT {self.listing(padded)}"
+        # A failed cast is the one error whose message can be chosen in both engines.
+        message = self.text(f"Column {column.name} is padded with an unusual space. Trim it: ")
+        yield f"WHEN (CASE WHEN {test} THEN {message} || {text} END)::boolean THEN {result}"
 
     def double(self, value: float) -> str:
         # A bare decimal would be compared with a REAL column as a REAL, or as a DECIMAL.
@@ -176,6 +204,18 @@ class TypedDialect(Dialect):
 class DuckDB(TypedDialect):
     title = "DuckDB"
     max_leaves = 50_000
+    regex_character = r"\x{{{:x}}}"
+
+    def finds(self, pattern: str, text: str) -> str:
+        return f"regexp_matches({text}, '{pattern}')"
+
+    def time_value(self, column: Column) -> str:
+        # TIME cannot be compared with TIME_NS, which frames hold, and a cast would round.
+        name = self.identifier(column.name)
+        return f"epoch_ns({name})" if column.kind == "time" else name
+
+    def time(self, column: Column, whole: int) -> str:
+        return str(whole * 1000) if column.kind == "time" else super().time(column, whole)
 
     def as_text(self, column: Column) -> str:
         # Unlike a cast, this takes only text and enums. Cast back from the type that it was loaded
@@ -186,6 +226,10 @@ class DuckDB(TypedDialect):
 class PostgreSQL(TypedDialect):
     title = "PostgreSQL"
     max_leaves = 200_000
+    regex_character = r"\u{:04x}"
+
+    def finds(self, pattern: str, text: str) -> str:
+        return f"{text} ~ E{pattern!a}"
 
     def resolved(self, name: str) -> str:
         return name.encode()[:63].decode(errors="ignore")
@@ -213,17 +257,17 @@ class PostgreSQL(TypedDialect):
         return f"{name} + date_part('year', {name}) * INTERVAL '5 days'"
 
     def as_text(self, column: Column) -> str:
-        # An enum needs a cast, which takes every type. So `guard` checks the type if it can, and
+        # An enum needs a cast, which takes every type. So `guards` checks the type if it can, and
         # otherwise the cast is left out.
         cast = "" if _only_text(column) is None else "::text"
         return f'{self.identifier(column.name)}{cast} COLLATE "C"'
 
-    def guard(self, column: Column, reading: Reading | None, result: str) -> str | None:
-        if not self.is_text(column) or (level := _only_text(column)) is None:
-            return None
-        # The literal is read as the column's type, so a column of numbers fails at once.
-        test = f"1 = 0 AND {self.identifier(column.name)} = {self.text(level)}"
-        return f"WHEN {test} THEN {result} /* checks the column's type */"
+    def guards(self, column: Column, reading: Reading | None, result: str) -> Iterator[str]:
+        if self.is_text(column) and (level := _only_text(column)) is not None:
+            # The literal is read as the column's type, so a column of numbers fails at once.
+            test = f"1 = 0 AND {self.identifier(column.name)} = {self.text(level)}"
+            yield f"WHEN {test} THEN {result} /* checks the column's type */"
+        yield from super().guards(column, reading, result)
 
 
 def _only_text(column: Column) -> str | None:

@@ -7,9 +7,11 @@ import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from oxcart.data.tables.levels import codes_of_numbers
 from oxcart.model.conditions import TIME_KINDS, Split
 from oxcart.model.schema import Column, Reading
 from oxcart.model.spelling import (
+    BOOLEANS,
     PADDING,
     VALUE_MARKERS,
     markers,
@@ -88,14 +90,17 @@ def _text_rules(columns: list[Column], reading: Reading | None) -> str:
         levels = [level for level in column.levels if isinstance(level, str)]
         found = {text: column.levels[code] for text, code in spellings(column).items()}
         found = {text: level for text, level in found.items() if text != level}
-        if found := found | {level: level for level in levels if level != tidy(level)}:
-            others[column.name] = found
+        found |= {level: level for level in levels if level != tidy(level)}
+        numbers = {n: column.levels[code] for n, code in (codes_of_numbers(column) or {}).items()}
+        if found or numbers:
+            others[column.name] = found | numbers
     return "\n".join(
         [
             f"PADDING = {PADDING!a}",
+            f"BOOLEANS = {BOOLEANS!a}",
             f"_MARKERS = frozenset({sorted(markers(VALUE_MARKERS, reading))!a})",
             f"_DECIMAL = {reading.decimal if reading else None!a}",
-            "# The level that a text stands for, where that is not simply the tidy text.",
+            "# The level that a text or a number stands for, where that is not the tidy text.",
             f"_SPELLINGS = {others!a}",
         ]
     )
@@ -153,7 +158,9 @@ def _cell(column: Column, reading: Reading | None) -> str:
     arguments = [name, f"row[{name}]"]
     if column.kind in ("category", "ordered"):
         sorts = {{str: "text", bool: "booleans"}.get(type(one), "numbers") for one in column.levels}
-        arguments.append(repr(tuple(sorted(sorts))))
+        arguments.append(
+            repr(tuple(sorted(sorts | ({"numbers"} if codes_of_numbers(column) else set()))))
+        )
     elif column.time_zone is not None:
         arguments.append("zoned=True")
     cell = f"{_READERS[column.kind][0].__name__}({', '.join(arguments)})"

@@ -47,8 +47,12 @@ def to_sql(
     schema, tested = model.schema, tested_features(cases)
     _refuse_ambiguous_names(engine, schema, tested)
     columns = {at: ColumnConditions(engine, schema.columns[at], schema.reading) for at in tested}
-    guards = [engine.guard(schema.columns[at], schema.reading, cases.otherwise) for at in tested]
-    return _expression(engine, columns, cases, 0, [f"  {guard}" for guard in guards if guard])
+    guards = [
+        f"  {guard}"
+        for at in tested
+        for guard in engine.guards(schema.columns[at], schema.reading, cases.otherwise)
+    ]
+    return _expression(engine, columns, cases, 0, guards)
 
 
 def _results(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from oxcart.model.conditions import TIME_KINDS, Split
 from oxcart.model.schema import Column, Reading
 from oxcart.model.spelling import missing_values
-from oxcart.render.export.dialects import Dialect, trim
+from oxcart.render.export.dialects import Dialect
 from oxcart.render.export.levels import trimmed_spellings
 
 _NEVER = "1 = 0"
@@ -23,11 +23,11 @@ class ColumnConditions:
         for text, code in self._code_of.items():
             self._texts_of[code].append(text)
         # The levels that trimming would lose, such as "a " where "a" is another level.
-        self._untrimmed = {
-            code: found
-            for code, level in enumerate(column.levels if self._is_text else ())
-            if (found := self._code_of.get(trim(level)) if isinstance(level, str) else None) != code
-        }
+        found = [
+            self._code_of.get(engine.trim(level)) if isinstance(level, str) else None
+            for level in (column.levels if self._is_text else ())
+        ]
+        self._untrimmed = {code: other for code, other in enumerate(found) if other != code}
 
     def test(self, split: Split, left: bool) -> str:
         """A test that is true for the rows that go to one side, and false or NULL for the rest."""

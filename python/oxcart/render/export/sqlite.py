@@ -1,13 +1,15 @@
 """SQLite's dialect. Any of its columns can hold text, and it has no types for times."""
 
 import math
+from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 
 from oxcart.data.tables.floats import FLOAT64_WHOLE
+from oxcart.data.tables.levels import codes_of_numbers
 from oxcart.model.conditions import Split, levels_of
 from oxcart.model.schema import Column, Reading, Scalar
-from oxcart.model.spelling import tidy
+from oxcart.model.spelling import BOOLEANS, PADDING
 from oxcart.render.export.dialects import Dialect, clock_text
 from oxcart.render.export.leaves import Result
 
@@ -21,7 +23,9 @@ class SQLite(Dialect):
     # In double quotes, the name of a column that is absent would silently become a string.
     quote = "`"
     character_function = "char"
-    white_space = "char(32, 9, 10, 13)"
+    # Its functions take NUL for the end of the text.
+    padding = PADDING.replace("\0", "")
+    padding_literal = f"char({', '.join(map(str, map(ord, padding)))})"
 
     def literal(self, value: Result) -> str:
         if isinstance(value, int) and not -(2**63) <= value < 2**63:
@@ -94,10 +98,8 @@ class SQLite(Dialect):
     def among(self, column: Column, levels: tuple[Scalar, ...]) -> str:
         name = self.identifier(column.name)
         if all(isinstance(level, bool) for level in levels_of(column)):
-            spellings = [
-                ("1", "1.0", "true") if level else ("0", "0.0", "false") for level in levels
-            ]
-            return f"lower({self.trimmed(name)}) {self.listing(sum(spellings, ()))}"
+            spellings = tuple(text for text, truth in BOOLEANS.items() if truth in levels)
+            return f"lower({self.trimmed(name)}) {self.listing(spellings)}"
         # A TEXT column may spell 1 as 1.0. Other text casts to 0, but does not equal it.
         number = f"CAST({name} AS NUMERIC)"
         return f"{number} {self.listing(levels)} AND {name} = {number}"
@@ -105,13 +107,13 @@ class SQLite(Dialect):
     def as_text(self, column: Column) -> str:
         return f"{self.identifier(column.name)} COLLATE BINARY"
 
-    def guard(self, column: Column, reading: Reading | None, result: str) -> str | None:
+    def guards(self, column: Column, reading: Reading | None, result: str) -> Iterator[str]:
         name = self.identifier(column.name)
         # Words such as NA are missing. Text with digits, such as $1,200, holds a value.
         has_digits = f"{name} GLOB '*[0-9]*'"
         if self.is_text(column):
-            if any(tidy(str(level)).replace(".", "", 1).isdigit() for level in column.levels):
-                return None
+            if codes_of_numbers(column) or not all(isinstance(one, str) for one in column.levels):
+                return
             test, needs = f"typeof({name}) IN ('integer', 'real')", "text"
         elif column.kind in ("date", "datetime"):
             test, needs = f"date({name}) IS NULL AND {has_digits}", "ISO 8601 text"
@@ -120,10 +122,11 @@ class SQLite(Dialect):
             test = f"({name} NOT GLOB '{form}' OR {name} GLOB '*[^-0-9:. ]*') AND {has_digits}"
             needs = "h:mm:ss"
         else:
-            misread = f"{name} <> CAST({name} AS NUMERIC) AND ({has_digits} OR {name} LIKE '%inf')"
+            is_infinite = f"lower(trim({name}, ' +-')) IN ('inf', 'infinity')"
+            misread = f"{name} <> CAST({name} AS NUMERIC) AND ({has_digits} OR {is_infinite})"
             if reading is not None and reading.decimal == ",":
                 misread = f"({misread} OR {name} GLOB '*[0-9].[0-9][0-9][0-9]')"
             test, needs = f"typeof({name}) = 'text' AND {misread}", "plain numbers"
         # Outside a trigger, a bad JSON path is the one error whose message can be chosen.
         message = self.text(f"Column {column.name} needs {needs}, not ")
-        return f"WHEN {test} THEN json_extract('{{}}', {message} || {name})"
+        yield f"WHEN {test} THEN json_extract('{{}}', {message} || {name})"

@@ -13,7 +13,7 @@ from oxcart.model.spelling import plain_value, tidy
 # The output has its model's own values for these.
 _MARKERS: set[str] = set()
 _DECIMAL: str | None = None
-_SPELLINGS: dict[str, dict[str, str]] = {}
+_SPELLINGS: dict[str, dict[Any, str]] = {}
 
 
 def _is_missing(value: Any) -> bool:
@@ -96,7 +96,7 @@ def _date(name: str, value: Any) -> float:
 
 
 def _level(name: str, value: Any, sorts: tuple[str, ...]) -> Any:
-    """The plain value by which a level is matched. ``sorts`` are those of the column's levels."""
+    """The plain value by which a level is matched. ``sorts`` are those that can be levels."""
     if "text" not in sorts:
         value = _read(name, value, "boolean" if sorts == ("booleans",) else "number")
     elif isinstance(value, str):
@@ -121,4 +121,4 @@ def _level(name: str, value: Any, sorts: tuple[str, ...]) -> Any:
     could_match = "text" in sorts if isinstance(level, str) else sorts != ("text",)
     if not could_match:
         raise ValueError(f"Column {name!r} needs {sorts[0]}, not {value!r}.")
-    return level
+    return _SPELLINGS.get(name, {}).get(level, level)
