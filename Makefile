@@ -1,16 +1,17 @@
 # Everything is built into a virtual environment inside the checkout. It needs Rust and Python.
 PYTHON ?= python3
+FLOORS_PYTHON ?= python3.12
 VENV ?= .venv
 CARGO_HOME ?= $(HOME)/.cargo
 BIN := $(VENV)/bin
 DEVELOP := VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin develop --release --locked --uv
 BENCHES := bench-fit bench-tables bench-pruning bench-serving bench-cluster bench-panel \
-	bench-lookahead bench-forest
+	bench-lookahead bench-forest bench-leaves
 
 # maturin refuses to choose between a virtual environment and an active conda one.
 unexport CONDA_PREFIX
 
-.PHONY: build demo test lint bench $(BENCHES) bench-kernels dist test-installs
+.PHONY: build demo test test-floors lint bench $(BENCHES) bench-kernels dist test-installs
 .NOTPARALLEL:
 
 build: $(BIN)/maturin
@@ -23,6 +24,12 @@ test: $(BIN)/maturin
 	$(DEVELOP) --extras test
 	cargo test --locked --package oxcart
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+# Unlike `make dist`, this packs the extension that is already compiled.
+test-floors: $(BIN)/maturin
+	rm -rf target/floors
+	$(BIN)/maturin build --release --locked --interpreter "$(abspath $(BIN))/python" --out target/floors
+	PATH="$(abspath $(BIN)):$$PATH" scripts/test-floors target/floors/*.whl "$(FLOORS_PYTHON)"
 
 # The test extra holds the packages whose types the source is checked against.
 lint: $(BIN)/maturin

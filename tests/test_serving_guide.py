@@ -1,7 +1,9 @@
-"""Starts the serving guide's service on loopback, and calls it."""
+"""Follows the serving guide: its service, on loopback, and its small install."""
 
 import datetime
+import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -17,12 +19,16 @@ import oxcart
 ROOT = Path(__file__).parent.parent
 
 
+def block_with(words):
+    guide = (ROOT / "docs" / "serving.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```\w+\n(.*?)```", guide, flags=re.DOTALL)
+    (block,) = [block for block in blocks if words in block]
+    return block
+
+
 @contextmanager
 def serving(model, folder):
-    guide = (ROOT / "docs" / "serving.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", guide, flags=re.DOTALL)
-    (source,) = [block for block in blocks if "FastAPI" in block]
-    (folder / "service.py").write_text(source, encoding="utf-8")
+    (folder / "service.py").write_text(block_with("FastAPI"), encoding="utf-8")
     model.save(folder / "penguins.json")
 
     # The socket listens already, so the first request waits for the server to start.
@@ -69,8 +75,29 @@ def test_a_bad_or_absent_field_is_named(penguins, name, value):
     assert name in (detail if isinstance(detail, str) else detail[0]["loc"])
 
 
-def test_it_serves_a_regression_on_dates(tmp_path):
-    X = pl.DataFrame({"sold on": [datetime.date(2024, 1, 1), datetime.date(2024, 6, 1)]})
-    with serving(oxcart.DecisionTreeRegressor().fit(X, [1.5, 4.0]).model_, tmp_path) as client:
-        answer = client.post("/predict", json={"sold on": "2024-05-01"})
+def test_it_serves_a_regression_on_times(tmp_path):
+    days = [datetime.date(2024, month, 1) for month in (1, 6, 6)]
+    X = pl.DataFrame({"sold on": days, "at": [datetime.time(hour) for hour in (9, 9, 17)]})
+    with serving(oxcart.DecisionTreeRegressor().fit(X, [1.5, 4, 5]).model_, tmp_path) as client:
+        answer = client.post("/predict", json={"sold on": "2024-05-01", "at": "10:30"})
     assert answer.json() == {"prediction": 4.0}
+
+
+@pytest.mark.skipif("OXCART_WHEEL" not in os.environ, reason="OXCART_WHEEL names no wheel")
+def test_the_wheel_serves_with_numpy_alone(tmp_path):
+    frame = oxcart.read_table(ROOT / "examples" / "penguins.csv")
+    tree = oxcart.DecisionTreeClassifier().fit(frame.drop("species"), frame["species"])
+    tree.save(tmp_path / "penguins.json")
+    (tmp_path / "dist").mkdir()
+    shutil.copy(os.environ["OXCART_WHEEL"], tmp_path / "dist")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    here = {"cwd": tmp_path, "check": True, "env": os.environ | {"PATH": path, "PYTHONPATH": ""}}
+    subprocess.run(["bash", "-ec", block_with("--no-deps")], **here)
+
+    program = block_with('== "Gentoo"') + (
+        "row.update(island=' Biscoe ', year='2007')\n"
+        "assert model.predict([list(row.values())]).tolist() == [model.predict_one(row)]\n"
+        "import importlib.util\n"
+        "assert not any(map(importlib.util.find_spec, ['polars', 'scipy', 'sklearn']))\n"
+    )
+    subprocess.run([tmp_path / "serving/bin/python", "-c", program], **here)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import sklearn
+
 DIFFERING = {
     "test_1d_opposite_monotonicity_cst_data",
     "test_almost_constant_feature",
@@ -16,6 +18,23 @@ DIFFERING = {
     "test_missing_value_errors",
     "test_random_splitter_missing_values_uses_non_missing_min_max",
     "test_sample_weight_invalid",
+}
+DIFFERING_IN_1_10 = {
+    "test_categorical_features_mixed_containers",
+    "test_categorical_preprocessor_preserves_feature_order",
+    "test_categorical_split_exact_tree",
+    "test_decision_tree_best_splitter_rejects_categorical_limits",
+    "test_error",
+    "test_fit_categorical_missing_values",
+    "test_fit_categorical_raw_labels_are_reencoded",
+    "test_fit_categorical_with_absolute_error",
+    "test_fit_categorical_with_monotonic_constraint",
+    "test_no_sparse_with_categorical",
+    "test_predict_sparse_int64_indices_raises",
+    "test_random_splitter_categorical",
+    "test_random_splitter_categorical_no_empty_child_underfitting",
+    "test_random_splitter_high_cardinality_categorical",
+    "test_split_impurity",
 }
 
 
@@ -33,13 +52,14 @@ def test_sklearns_tests_fail_only_where_the_docs_say(tmp_path):
         text=True,
     ).stdout
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", report, re.MULTILINE))
-    assert failed == DIFFERING
+    assert failed == DIFFERING | (set() if sklearn.__version__[:4] == "1.9." else DIFFERING_IN_1_10)
+    assert all("categorical" in case for case in re.findall(r"test_split_impurity\[.*", report))
     assert int(re.search(r"(\d+) passed", report)[1]) > 650
 
 
 def test_each_differing_test_is_documented():
     page = (Path(__file__).parents[2] / "docs/differences.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"`(test_\w+)`", page)) == DIFFERING
+    assert set(re.findall(r"`(test_\w+)`", page)) == DIFFERING | DIFFERING_IN_1_10
 
 
 def test_reported_cases(shared):

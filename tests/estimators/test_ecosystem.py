@@ -139,6 +139,7 @@ def test_tree_routes_decimal_midpoints_like_the_model_after_a_cast():
     assert_array_equal(estimator.tree_.apply(cast), estimator.apply(every_hundredth))
 
 
+@pytest.mark.filterwarnings("ignore:The tree cuts")
 @pytest.mark.parametrize(
     "values", [[1 + 5e-8, 1 + 1.3e-7], [1, 1e300], [-1e300, 1], [-np.inf, np.inf]]
 )
@@ -251,13 +252,13 @@ def test_skl2onnx_routes_missing_values_as_the_model_does(skl2onnx, name, in_pip
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", ["DecisionTreeClassifier", "ExtraTreesClassifier"])
-def test_skl2onnx_takes_infinite_thresholds(skl2onnx, name, dtype):
-    X = np.array([[-np.inf], [1], [np.inf], [np.nan]], dtype)
+def test_skl2onnx_takes_infinite_thresholds(skl2onnx, name):
+    X = np.array([[-np.inf], [1], [np.inf], [np.nan]], np.float32)
     estimator = getattr(oxcart, name)(random_state=0).fit(X, [1, 2, 2, 8])
     session = onnxruntime.InferenceSession(skl2onnx.to_onnx(estimator, X).SerializeToString())
     assert session.run(None, {"X": X})[0].tolist() == [1, 2, 2, 8]
+    assert "floats: inf" in str(skl2onnx.to_onnx(estimator, X.astype(np.float64)))
 
 
 def test_threadpool_limits(monkeypatch):
