@@ -71,9 +71,9 @@ def test_weighted_figures_say_so_beside_the_plain_ones():
     _, X, y = plans()
     tree = oxcart.DecisionTreeClassifier().fit(X[:, :1], y, np.where(y == "bad", 4, 1))
     shown = words(tree)
-    assert {"50%", "33% of weight", "100 rows"} <= set(shown)
+    assert {"50%", "33% of weight", "100 rows", "plain 20%"} <= set(shown)
     assert "Rates and shares are weighted" in " ".join(shown)
-    assert "weighted share  weighted % bad" in outline(tree.model_)
+    assert "weighted share  weighted % bad  plain % bad" in outline(tree.model_)
 
 
 def test_a_shrunken_prediction_is_shown_where_it_visibly_differs():

@@ -35,6 +35,7 @@ def by_pandas(table, leaves, y, weights):
                 "capture": (own.y @ own.w) / (every.y @ every.w),
             }
             | ({} if weights is None else {"weight": own.w.sum()})
+            | ({} if weights is None or label is None else {"plain_rate": own.y.mean()})
         )
     found = pd.DataFrame(found)
     so_far = found.groupby("label")[["share", "capture"]].cumsum()
@@ -169,6 +170,16 @@ def test_costs_change_the_prediction_alone():
     n_bad = list(claims.values()).count("bad")
     assert oxcart.export_text(costly).count("class: bad") == n_bad
     assert leaves_text(costly).count("predicts bad:") == n_bad
+
+
+def test_a_class_weighted_rule_gives_the_plain_figures_too():
+    X, y = pl.DataFrame({"plan": ["no"] * 20 + ["yes"] * 80}), ["bad"] * 5 + ["good"] * 95
+    tree = oxcart.DecisionTreeClassifier(class_weight={"bad": 9}).fit(X, y)
+    (rule,) = (str(rule) for rule in tree.rules() if rule.prediction == "bad")
+    assert rule.startswith(
+        "If plan is no, then the class is bad (20 rows or 20%, weighted support 42.9%, "
+        "weighted confidence 75%, right for 25% of its rows)."
+    )
 
 
 def test_a_rule_is_short_and_mentions_only_gaps_that_there_were():
