@@ -190,6 +190,16 @@ def test_edits_that_the_model_would_not_follow_are_refused(copied):
     assert type(copy.deepcopy(fitted)) is type(plain.tree_)
 
 
+def test_the_read_only_tree_keeps_its_methods():
+    X = DIABETES[0].astype(np.float32)
+    estimator = DecisionTreeRegressor(max_depth=2).fit(X, DIABETES[1])
+    fitted = estimator.tree_
+    assert fitted.compute_node_depths().tolist() == [1, 2, 3, 3, 2, 3, 3]
+    assert_allclose(fitted.compute_feature_importances(), estimator.feature_importances_)
+    assert_array_equal(fitted.predict(X).ravel(), estimator.predict(X))
+    assert fitted.decision_path(X).sum() == 3 * len(X)
+
+
 def test_shrunken_values_reach_sklearns_forms():
     X, y = IRIS
     estimator = DecisionTreeClassifier().fit(X, y)

@@ -1,5 +1,6 @@
 """A model as scikit-learn's own ``Tree``. Only this module knows that class's private layout."""
 
+import copy
 from typing import Any, NoReturn
 
 import numpy as np
@@ -41,6 +42,10 @@ class ReadOnlyTree(Tree):  # type: ignore[misc]
         raise AttributeError(EDITS_ARE_REFUSED)
 
     __setattr__ = __setstate__ = _refuse
+
+    def compute_node_depths(self) -> Any:
+        """scikit-learn's own method asks for writable arrays, though it only reads them."""
+        return copy.copy(self).compute_node_depths()
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()

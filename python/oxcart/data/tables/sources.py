@@ -118,10 +118,8 @@ def as_coded(source: Source) -> Coded:
     codes = np.full(len(known if source.present is None else source.present), -1)
     codes[rows] = inverse
     if source.since_midnight:
-        distinct = [
-            moment.time()
-            for moment in (np.datetime64(0, "us") + distinct.astype("m8[us]")).tolist()
-        ]
+        moments = (np.datetime64(0, "us") + distinct.astype("m8[us]")).tolist()
+        return Coded(codes, [moment.time() for moment in moments])
     return Coded(codes, list(distinct))
 
 

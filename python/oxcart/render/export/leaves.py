@@ -35,9 +35,8 @@ def predictions(model: TreePredictor, target: int) -> dict[int, Result]:
     leaves, labels = leaves_of(model), labels_of(model.schema.targets[target])
     if not labels:
         values = model.nodes.value[leaves, target, 0]
-        if model.schema.targets[target].is_duration:
-            values = as_durations(values)
-        return dict(zip(leaves, values.tolist(), strict=True))
+        results = as_durations(values) if model.schema.targets[target].is_duration else values
+        return dict(zip(leaves, results.tolist(), strict=True))
     codes = model.nodes.predicted_class[leaves, target].tolist()
     return {leaf: labels[code] for leaf, code in zip(leaves, codes, strict=True)}
 

@@ -62,7 +62,10 @@ _READERS: dict[str, tuple[Callable[..., object], ...]] = {
     "category": (standalone._level,),
     "ordered": (standalone._level,),
 }
-_COMMON = (standalone._is_missing, standalone._read, standalone._unless, tidy, plain_value)
+_COMMON: tuple[Callable[..., object], ...] = (
+    *(standalone._is_missing, standalone._read, standalone._unless),
+    *(tidy, plain_value),
+)
 
 
 def to_python(model: TreePredictor) -> str:
