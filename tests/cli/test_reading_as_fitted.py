@@ -64,6 +64,7 @@ def test_a_later_file_needs_no_option(run, fit, fitted, options, new, expected):
         (DAYS, "", "x,z\n01/02/2024,0\n", "reads in two ways", "--day-first"),
         ("x;y\n1,5;a\n2;b\n", "", "x\tz\n1.900\t0\n", "reads in two ways", "--decimal ,"),
         (PERCENT, "", "x\n0.5\n", "fitted on percentages", "--numeric x"),
+        ("w,x,y\n$1,$2,a\n$2,$1,b\n", "", "w,x\n$1,€5\n", "are in '$'", None),
         (PERCENT, "", "x\n$5\n", "are in '%'", None),
         ("x,y\n1kg,a\n2kg,b\n", "--numeric x", "x\n3lb\n", "are in 'kg'", None),
         (DAYS, "", "x\n2024-02-01 12:00\n", "without a time", None),

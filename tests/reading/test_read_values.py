@@ -159,6 +159,13 @@ def test_text_that_starts_like_a_value_is_text_without_comment(column, form):
     assert column(cells).to_list() == cells
 
 
+def test_columns_with_the_same_cells_each_get_their_values_and_notes(read):
+    assert read("a,b\n$1,$2\n$2,\n,$1\n").rows() == [(1, 2), (2, None), (None, 1)]
+    with pytest.warns(UserWarning, match="read as text") as notes:
+        read("a,b\n1kg,2kg\n2kg,1kg\n")
+    assert [note.message.remedies[0].value for note in notes] == [["a"], ["b"]]
+
+
 def test_one_leading_zero_does_not_make_categories_silently(column):
     with pytest.warns(UserWarning, match="Line 3 has '05'"):
         assert column(["7", "05", "12"]).dtype == pl.String

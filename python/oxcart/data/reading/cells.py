@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -50,9 +51,16 @@ class Cells:
         self.name = raw.name
         self._raw = raw
         self.place = place
+        self._markers = markers
         self.distinct = raw.unique(maintain_order=True)
-        self.words = tidied(self.distinct)
-        self.values = without(self.words, markers)
+
+    @cached_property
+    def words(self) -> pl.Series:
+        return tidied(self.distinct)
+
+    @cached_property
+    def values(self) -> pl.Series:
+        return without(self.words, self._markers)
 
     def spread(self, interpreted: pl.Series) -> pl.Series:
         """The whole column, from a result for each distinct cell."""

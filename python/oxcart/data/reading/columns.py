@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from oxcart.data.reading import dates, numbers
-from oxcart.data.reading.advice import AmbiguityError, Notify, Remedy, TableError, quoted
+from oxcart.data.reading.advice import (
+    AmbiguityError,
+    Notify,
+    Remedy,
+    TableError,
+    TableWarning,
+    quoted,
+)
 from oxcart.data.reading.cells import Cells
 from oxcart.data.reading.conventions import Convention
 from oxcart.data.reading.options import ReadOptions
@@ -35,7 +42,8 @@ class Interpreter:
     def __init__(self, options: ReadOptions, separator: str, notify: Notify) -> None:
         self.options = options
         self._separator = separator
-        self.notify = notify
+        self._notify = notify
+        self.n_notes = 0
         self._may_assume = False
         self.markers = options.markers(VALUE_MARKERS)
         self.text_markers = options.markers(TEXT_MARKERS)
@@ -46,6 +54,10 @@ class Interpreter:
         self.decimal = Convention("decimal", marks, options.decimal, alike.decimal, notify)
         orders = {True: "if the day comes first", False: "if the month comes first"}
         self.day_first = Convention("day_first", orders, options.day_first, alike.day_first, notify)
+
+    def notify(self, note: TableWarning) -> None:
+        self.n_notes += 1
+        self._notify(note)
 
     def reading(self, numeric: Iterable[str]) -> Reading:
         """What a model should keep of how its file was read."""

@@ -23,6 +23,30 @@ _QUANTITY = (
 )
 
 
+class Inference:
+    """Infers once for columns with the same few cells, as a survey's many questions have."""
+
+    def __init__(self, interpreter: Interpreter) -> None:
+        self._interpreter = interpreter
+        self._earlier: dict[frozenset[str | None], tuple[Cells, pl.Series]] = {}
+
+    def column(self, cells: Cells) -> pl.Series:
+        interpreter, n_notes = self._interpreter, self._interpreter.n_notes
+        if len(cells.distinct) > _MOST_NUMBERED_LEVELS or cells.holds_quantities:
+            return cells.spread(infer(cells, interpreter))
+        if (key := frozenset(cells.distinct.to_list())) in self._earlier:
+            first, inferred = self._earlier[key]
+            if first.name in interpreter.units:
+                interpreter.units[cells.name] = interpreter.units[first.name]
+            places = map(first.distinct.to_list().index, cells.distinct.to_list())
+            return cells.spread(inferred.gather(list(places)))
+        inferred = infer(cells, interpreter)
+        # A note is about one column, and the next needs its own.
+        if interpreter.n_notes == n_notes:
+            self._earlier[key] = cells, inferred
+        return cells.spread(inferred)
+
+
 def infer(cells: Cells, interpreter: Interpreter) -> pl.Series:
     """A result for each distinct cell: booleans, numbers, dates, times, or else text."""
     values = cells.values

@@ -9,7 +9,7 @@ from oxcart.data.reading.advice import LayoutError, Remedy, TableError, TableWar
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.extra_rows import Totals
 from oxcart.data.reading.files import Progress, TableFile
-from oxcart.data.reading.inference import infer
+from oxcart.data.reading.inference import Inference
 from oxcart.data.reading.numbers import LEADING_ZERO
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import Paths
@@ -138,14 +138,15 @@ def read_columns(
     words = plain_text((found[name] for name in unread - stated), interpreter.text_markers)
     found, unread = found | words, unread - words.keys()
 
+    inference, place = Inference(interpreter), Place("", parts=places)
+
     def interpret(name: str) -> pl.Series:
-        place = Place("", parts=places)
         cells = Cells(as_text(found[name]), place, interpreter.markers, name in quantities)
         if name in file.text:
             return cells.spread(interpreter.text(cells))
         if name in file.numeric:
             return cells.spread(interpreter.forced_numbers(cells))
-        return cells.spread(infer(cells, interpreter))
+        return inference.column(cells)
 
     found |= interpreter.read_all([name for name in found if name in unread], interpret)
     kept = (c for name, c in found.items() if name not in file.unnamed or c.count() or not len(c))
