@@ -18,18 +18,16 @@ from oxcart.data.reading.conventions import Convention
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import without
 from oxcart.model.schema import Reading
-from oxcart.model.spelling import TEXT_MARKERS, VALUE_MARKERS
+from oxcart.model.spelling import BOOLEANS, TEXT_MARKERS, VALUE_MARKERS
 
 _TRUTHS = {"true": True, "false": False}
-_SHORT_TRUTHS = {"t": True, "yes": True, "y": True, "1": True, "1.0": True}
-_SHORT_TRUTHS |= {"f": False, "no": False, "n": False, "0": False, "0.0": False}
 # A model keeps these two ways of writing a column among its units.
 _MINUTES, _YEAR_FIRST = "m:ss", "yy-mm-dd"
 
 
 def parse_truths(values: pl.Series, expected: bool = False) -> pl.Series:
     """Where booleans are ``expected``, yes, no, 1 and 0 count too."""
-    spellings = _TRUTHS | _SHORT_TRUTHS if expected else _TRUTHS
+    spellings = BOOLEANS if expected else _TRUTHS
     return values.str.to_lowercase().replace_strict(spellings, default=None)
 
 
