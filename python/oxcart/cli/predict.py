@@ -17,7 +17,6 @@ from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.advice import quoted
 from oxcart.data.reading.batches import Batch, locate, read_batches
 from oxcart.data.reading.options import ReadOptions
-from oxcart.fronts.model import Model
 from oxcart.render.describe.outcome import target_names
 
 _MOST_PROBABILITIES_AT_ONCE = 1 << 21
@@ -92,8 +91,7 @@ def _results(
 
 def _predictions(model: AnyModel, X: pl.DataFrame, proba: bool, leaf: bool) -> list[pl.Series]:
     targets = model.schema.targets
-    names = target_names(model if isinstance(model, Model) else model.trees[0])
-    suffixes = [f"_{name}" for name in names] if len(targets) > 1 else [""]
+    suffixes = [f"_{name}" for name in target_names(model)] if len(targets) > 1 else [""]
     predicted = model.predict(X).reshape(X.height, len(targets))
     shares = model.predict_proba(X) if proba else None
     columns = []

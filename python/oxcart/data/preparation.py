@@ -4,6 +4,7 @@ A local fit and a cluster both prepare their table here. On a cluster, one worke
 labels and every worker prepares its own features, so neither step needs the other's columns.
 """
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -103,12 +104,9 @@ def prepare_features(columns: Iterable[pl.Series], roles: Roles, has_target: pl.
         if not (is_stated or roles.listed) and (reason := _reason_to_leave_out(column, roles)):
             left_out[name] = reason
             continue
+        kept.append(_compact(_filtered(column, has_target)))
         if is_stated or is_text(column):
             categorical.append(name)
-        if column.dtype == pl.String:
-            # Codes take a quarter of the memory, and are found once for the fit and its scores.
-            column = column.cast(pl.Categorical(pl.Categories.random()))
-        kept.append(_filtered(column, has_target))
     return Features(pl.DataFrame(kept), categorical, left_out)
 
 
@@ -166,8 +164,19 @@ def as_target(y: pl.Series, task: str) -> pl.Series:
             )
         return y
     if y.dtype.is_numeric() and not y.dtype.is_integer():
-        return y.cast(pl.Int64 if is_whole(y) else pl.String)
-    return y
+        y = y.cast(pl.Int64 if is_whole(y) else pl.String)
+    return _compact(y)
+
+
+def _compact(column: pl.Series) -> pl.Series:
+    """The column in the form that costs the least memory beside its encoding."""
+    if column.dtype == pl.String:
+        # Codes are a quarter of the size, and are found once for the fit and its scores.
+        return column.cast(pl.Categorical(pl.Categories.random()))
+    if column.dtype.is_float() and column.has_nulls():
+        # The core reads floats without nulls in place.
+        return column.fill_null(math.nan)
+    return column
 
 
 def _filtered(column: pl.Series, keep: pl.Series) -> pl.Series:
