@@ -122,6 +122,7 @@ def test_the_expression_can_define_a_generated_column(postgres):
         ([1.0, 2000.0], "698.6K"),
         ([1.0, 2000.0], "-inf"),
         ([1.0, 2000.0], "Infinity"),
+        (["a", "b"], "a\0\0"),
         ([datetime.date(2024, 1, 1), datetime.date(2024, 3, 1)], "31/01/2024"),
         ([datetime.time(8), datetime.time(15)], "2:30 PM"),
         ([datetime.timedelta(1), datetime.timedelta(2)], "1 day, 0:00:00"),
@@ -131,7 +132,7 @@ def test_text_that_sqlite_would_misread_is_an_error(sqlite, values, cell):
     sqlite.load(column(["NA", cell]))
     with pytest.raises(sqlite3.OperationalError, match="Column x needs") as raised:
         sqlite.select(memoriser(column(values)).to_sql("sqlite"))
-    assert cell in str(raised.value)
+    assert cell.rstrip("\0") in str(raised.value)
 
 
 def test_a_real_column_matches_fractional_levels(typed):

@@ -147,6 +147,7 @@ def test_columns_are_matched_by_name():
     schema = schema_of(pd.DataFrame({"a": [1.0], "b": [2.0]}))
     later = pl.DataFrame({"extra": [[1]], "b": [4], "a": [3]})
     assert_array_equal(encoded(later, schema), [[3], [4]])
+    assert_array_equal(encoded(pl.DataFrame({"b": 4, " a": 3, " b": 5}), schema), [[3], [4]])
     with pytest.raises(ValueError, match=r"missing.*'a'"):
         encode_for_prediction(later.drop("a"), schema)
 

@@ -21,6 +21,7 @@ from oxcart.data.tables.sources import Source
 from oxcart.data.tables.sparse import compress, is_sparse, survey_sparse
 from oxcart.model.conditions import NUMBER_KINDS
 from oxcart.model.schema import Column, Kind, Schema
+from oxcart.model.spelling import tidy
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -275,7 +276,9 @@ def _sources(
 
 
 def _match(names: list[str], wanted: list[str]) -> list[int]:
-    position_of = {name: position for position, name in enumerate(names)}
+    # The file reader takes the padding off a header's names, and other readers leave it.
+    position_of = {tidy(name): position for position, name in enumerate(names)}
+    position_of |= {name: position for position, name in enumerate(names)}
     if absent := [name for name in wanted if name not in position_of]:
         listed = ", ".join(map(repr, absent[:_NAMES_IN_A_MESSAGE]))
         more = len(absent) - _NAMES_IN_A_MESSAGE

@@ -23,7 +23,7 @@ class SQLite(Dialect):
     # In double quotes, the name of a column that is absent would silently become a string.
     quote = "`"
     character_function = "char"
-    # Its functions take NUL for the end of the text.
+    # Its functions take NUL for the end of the text, so `guards` refuses it.
     padding = PADDING.replace("\0", "")
     padding_literal = f"char({', '.join(map(str, map(ord, padding)))})"
 
@@ -112,6 +112,11 @@ class SQLite(Dialect):
         # Words such as NA are missing. Text with digits, such as $1,200, holds a value.
         has_digits = f"{name} GLOB '*[0-9]*'"
         if self.is_text(column):
+            with_nul = tuple(level for level in column.levels if "\0" in str(level))
+            unknown = (
+                f" AND {self.as_text(column)} NOT {self.listing(with_nul)}" if with_nul else ""
+            )
+            yield self._refusal(column, f"instr({name}, char(0)){unknown}", "text without NUL")
             if codes_of_numbers(column) or not all(isinstance(one, str) for one in column.levels):
                 return
             test, needs = f"typeof({name}) IN ('integer', 'real')", "text"
@@ -127,6 +132,9 @@ class SQLite(Dialect):
             if reading is not None and reading.decimal == ",":
                 misread = f"({misread} OR {name} GLOB '*[0-9].[0-9][0-9][0-9]')"
             test, needs = f"typeof({name}) = 'text' AND {misread}", "plain numbers"
+        yield self._refusal(column, test, needs)
+
+    def _refusal(self, column: Column, test: str, needs: str) -> str:
         # Outside a trigger, a bad JSON path is the one error whose message can be chosen.
         message = self.text(f"Column {column.name} needs {needs}, not ")
-        yield f"WHEN {test} THEN json_extract('{{}}', {message} || {name})"
+        return f"WHEN {test} THEN json_extract('{{}}', {message} || {self.identifier(column.name)})"
