@@ -181,9 +181,9 @@ def test_an_error_in_the_users_graph_comes_through(client):
 
 def test_columns_that_cannot_fit_a_worker_are_refused(client, monkeypatch):
     for worker in client.cluster.scheduler.workers.values():
-        monkeypatch.setattr(worker, "memory_limit", 20_000)
+        monkeypatch.setattr(worker, "memory_limit", 10_000)
     X = da.ones((600, 6), chunks=100, dtype=np.float32)
-    with pytest.raises(MemoryError, match=r"needs at least .* its memory limit is 19\.53 kiB"):
+    with pytest.raises(MemoryError, match=r"needs at least .* its memory limit is 9\.77 kiB"):
         oxcart.dask.fit(DecisionTreeRegressor(), X, np.arange(600), client=client)
 
 

@@ -12,6 +12,7 @@ TABLE = mixed_table().set_axis(range(1000, 1600))
 CASES = {
     "classes": (DecisionTreeClassifier(max_depth=5), TABLE.label),
     "numbers": (DecisionTreeRegressor(max_depth=5), TABLE.amount),
+    "forest": (oxcart.RandomForestClassifier(3), TABLE.label),
     "outputs": (DecisionTreeRegressor(max_depth=5), TABLE[["amount", "weight"]]),
 }
 

@@ -17,6 +17,8 @@ X, Y = da.ones((8, 4), chunks=(4, 4)), da.ones(8, chunks=4)
     [
         (DecisionTreeClassifier(max_features="sqrt"), "max_features='sqrt'"),
         (DecisionTreeRegressor(monotonic_cst=[1, 0, 0, 0]), "monotonic_cst"),
+        (oxcart.RandomForestClassifier(), "RandomForestClassifier, which is a forest"),
+        (DecisionTreeRegressor(search="lookahead", max_depth=2), "search='lookahead'"),
         (oxcart.ExtraTreeRegressor(), "splitter='random'"),
         (oxcart.DecisionTreeClassifierCV(cv=[([0], [1])]), "a cv that is not 'auto' or a number"),
         (oxcart.DecisionTreeRegressorCV(scoring="accuracy"), "scoring"),

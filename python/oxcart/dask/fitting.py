@@ -61,12 +61,15 @@ def fit(
 def _checked_parameters(estimator: object) -> tuple[Settings, dict[str, Any] | None]:
     """The settings and, of a CV estimator, the arguments of `fit_pruned`."""
     # Imported here, since workers import this package too and need no scikit-learn.
+    from oxcart.estimators.base import Estimator as AnyEstimator
     from oxcart.estimators.base import TreeEstimator
     from oxcart.estimators.cross_validated import CrossValidated
     from oxcart.estimators.parameters import checked_settings
 
     kind = type(estimator)
     if not isinstance(estimator, TreeEstimator):
+        if isinstance(estimator, AnyEstimator):
+            raise ValueError(f"Not supported on a cluster: {kind.__name__}, which is a forest.")
         raise TypeError(
             "estimator must be oxcart's DecisionTreeClassifier or DecisionTreeRegressor, "
             f"but is a {kind.__module__}.{kind.__name__}."

@@ -9,7 +9,8 @@ from dask.utils import format_bytes
 from oxcart.dask.hub import WorkerInfo
 from oxcart.dask.loads import ColumnFacts
 
-_INDEX_CELL_BYTES = 8
+# The least that a cell's rank takes, which is in a column of few values.
+_INDEX_CELL_BYTES = 1
 # The least that a shard takes besides its columns: each row's target, number and sorting space.
 _ROW_BYTES = 20
 

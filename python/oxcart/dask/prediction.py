@@ -10,44 +10,45 @@ from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from oxcart.dask.partitions import in_whole_rows, is_frame
-from oxcart.fronts.model import Model
+from oxcart.predictor import Predictor
 
 if TYPE_CHECKING:
-    from oxcart.estimators.base import TreeEstimator
+    from oxcart.estimators.base import Estimator
 
-_Method = Callable[[Model, Any, int], NDArray[Any]]
+_Method = Callable[[Predictor[Any], Any, int], NDArray[Any]]
 
 
-def predict(model: Model | TreeEstimator, X: Any) -> Any:
+def predict(model: Predictor[Any] | Estimator[Any], X: Any) -> Any:
     """Each row's class or value: a Dask array for an array, and a series for a data frame.
 
-    ``model`` is a `Model` or a fitted estimator. With several outputs, each gets a column.
+    ``model`` is a tree, a forest or a fitted estimator. With several outputs, each gets a column.
     """
     model = _model_of(model)
-    return _map(Model.predict, model, X, [target.name for target in model.schema.targets])
+    return _map(Predictor.predict, model, X, [target.name for target in model.schema.targets])
 
 
-def predict_proba(model: Model | TreeEstimator, X: Any) -> Any:
+def predict_proba(model: Predictor[Any] | Estimator[Any], X: Any) -> Any:
     """Each row's probabilities, with a column for each class: a Dask array or data frame."""
     model = _model_of(model)
     first, *others = model.schema.targets
     if others:
         raise ValueError("predict_proba on a cluster does not support multi-output models.")
-    return _map(Model.predict_proba, model, X, list(first.classes or ()))
+    return _map(Predictor.predict_proba, model, X, list(first.classes or ()))
 
 
-def _model_of(model: Model | TreeEstimator) -> Model:
-    if isinstance(model, Model):
+def _model_of(model: Predictor[Any] | Estimator[Any]) -> Predictor[Any]:
+    if isinstance(model, Predictor):
         return model
-    from oxcart.estimators.base import TreeEstimator
+    from oxcart.estimators.base import Estimator
 
-    if not isinstance(model, TreeEstimator):
+    if not isinstance(model, Estimator):
         kind = type(model)
         raise TypeError(f"Expected an oxcart model, but got a {kind.__module__}.{kind.__name__}.")
-    return model._model
+    fitted: Predictor[Any] = model._model
+    return fitted
 
 
-def _map(method: _Method, model: Model, X: Any, names: list[Any]) -> Any:
+def _map(method: _Method, model: Predictor[Any], X: Any, names: list[Any]) -> Any:
     X = in_whole_rows(X)
     # As a task of its own, the model goes to each worker once.
     shared = delayed(model, traverse=False)
@@ -65,12 +66,12 @@ def _map(method: _Method, model: Model, X: Any, names: list[Any]) -> Any:
     )
 
 
-def _on_array(method: _Method, partition: Any, model: Model) -> NDArray[Any]:
+def _on_array(method: _Method, partition: Any, model: Predictor[Any]) -> NDArray[Any]:
     # Dask runs a partition on each of a worker's threads.
     return method(model, partition, 1)
 
 
-def _on_frame(method: _Method, names: list[Any], partition: Any, model: Model) -> Any:
+def _on_frame(method: _Method, names: list[Any], partition: Any, model: Predictor[Any]) -> Any:
     import pandas as pd
 
     values = _on_array(method, partition, model)
