@@ -7,19 +7,13 @@ use std::sync::Arc;
 
 use bytemuck::Zeroable;
 
+use super::blocks::{Block, map_blocks};
 use super::paths::{Paths, paths};
-use crate::tree::{ClassChooser, RoundedRows, Router, check_shrunken_size, zeroed};
+use crate::tree::{ClassChooser, Router, check_shrunken_size, zeroed};
 use crate::{Control, Error, Result, Table, Tree, TreeInfo, memory, parallel};
 
-/// A block of rows goes through one tree after another. It is about this large, so that it stays
-/// in the second-level cache beside a tree.
-const BLOCK_BYTES: usize = 1 << 19;
-/// The fewest rows that are worth a block of their own.
-const LEAST_BLOCK_ROWS: usize = 64;
 /// Up to this many rows go one at a time, through all the trees together.
 const FEW_ROWS: usize = 8;
-/// Rows are copied for quicker reading if there is a tree for every so many of their columns.
-const COLUMNS_A_TREE: usize = 8;
 
 /// Trees of the same columns and outputs. Clones share their memory.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,31 +21,6 @@ pub struct Forest {
     trees: Arc<[Tree]>,
     /// A power of two that keeps the sum of the trees' values from overflowing; nearly always 1.
     scale: f64,
-}
-
-/// Consecutive rows of a table, which one task takes through the trees.
-pub(super) struct Block<'a> {
-    table: &'a Table<'a>,
-    pub first: usize,
-    /// Empty if the rows are read in place.
-    copy: Vec<f32>,
-    leaves: Vec<u32>,
-    control: &'a Control,
-}
-
-impl Block<'_> {
-    /// Each row's leaf. A row whose entry of `skipped` is not 0 is left out, and given node 0.
-    pub fn leaves(&mut self, tree: &Tree, skipped: &[u8]) -> Result<&[u32]> {
-        let (Self { table, first, copy, leaves, control }, router) = (self, tree.router()?);
-        control.check()?;
-        if copy.is_empty() {
-            router.table_leaves(table, (*first, skipped), leaves, control)?;
-        } else {
-            let cells = RoundedRows { table, copy, first: *first, width: tree.n_features() };
-            router.leaves(cells, (*first, skipped), leaves, control)?;
-        }
-        Ok(leaves)
-    }
 }
 
 impl Forest {
@@ -120,7 +89,7 @@ impl Forest {
 
     /// Adds one tree's value to a sum over trees.
     #[inline(always)]
-    pub(super) fn add(&self, sum: &mut f64, value: f64) {
+    fn add(&self, sum: &mut f64, value: f64) {
         *sum += value * self.scale;
     }
 
@@ -130,39 +99,17 @@ impl Forest {
         sums.iter_mut().for_each(|sum| *sum /= divisor);
     }
 
-    /// `width` items for each row, which start as zeros and are written a block at a time.
+    /// [`map_blocks`] for work that reads the leaves' values.
     pub(super) fn map_blocks<T: Zeroable + Send>(
         &self,
         table: &Table,
         control: &Control,
         width: usize,
-        write: impl Fn(&mut Block, &mut [T]) -> Result<()> + Sync,
+        write: impl Fn(&Block, &mut [T]) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
-        let (rows, columns) = (self.first().count_rows(table)?, self.first().n_features());
-        let mut output = zeroed(rows, width)?;
-        if rows > LEAST_BLOCK_ROWS {
-            // Otherwise every thread would build every tree's tables at the same time.
-            let prepare = |tree: &Tree| tree.router().and(tree.leaf_values()).map(drop);
-            parallel::map(self.trees.iter().collect(), prepare)?;
-        }
-        let worth_copying = columns <= COLUMNS_A_TREE * self.trees.len()
-            && columns * size_of::<f32>() <= BLOCK_BYTES / LEAST_BLOCK_ROWS;
-        let copied = if worth_copying { columns } else { 0 };
-        let row_bytes =
-            (copied + 1) * size_of::<f32>() + self.first().value_width() * size_of::<f64>();
-        let blocks =
-            rows.div_ceil((BLOCK_BYTES / row_bytes).max(1)).next_multiple_of(parallel::threads());
-        let block_rows = rows.div_ceil(blocks.max(1)).max(LEAST_BLOCK_ROWS);
-        let tasks = output.chunks_mut(block_rows.saturating_mul(width)).enumerate();
-        parallel::map(memory::collect(tasks)?, |(task, output)| {
-            let (first, count) = (task * block_rows, output.len() / width);
-            let mut copy = zeroed(count, copied)?;
-            for (row, cells) in (first..).zip(copy.chunks_exact_mut(copied.max(1))) {
-                cells.iter_mut().enumerate().for_each(|(at, it)| *it = table.get(row, at) as f32);
-            }
-            write(&mut Block { table, first, copy, leaves: zeroed(count, 1)?, control }, output)
-        })?;
-        Ok(output)
+        // Built here, or else every thread would build every tree's at the same time.
+        parallel::map(self.trees.iter().collect(), |tree| tree.leaf_values().map(drop))?;
+        map_blocks(&self.trees, table, control, width, write)
     }
 
     /// Rows × trees of leaves, as any integer type that holds a `u32`.
@@ -171,10 +118,12 @@ impl Forest {
         T: From<u32> + Zeroable + Send,
     {
         let width = self.trees.len();
-        self.map_blocks(table, control, width, |block, output| {
+        map_blocks(&self.trees, table, control, width, |block, output| {
+            let rows = block.all_rows()?;
             for (index, tree) in self.trees.iter().enumerate() {
-                let places = output[index..].iter_mut().step_by(width);
-                places.zip(block.leaves(tree, &[])?).for_each(|(it, &leaf)| *it = T::from(leaf));
+                for (row, leaf) in block.leaves(tree, &rows)?.into_iter().enumerate() {
+                    output[row * width + index] = leaf.into();
+                }
             }
             Ok(())
         })
@@ -191,7 +140,7 @@ impl Forest {
         let mut routers = memory::with_capacity(self.trees.len())?;
         self.trees.iter().try_for_each(|tree| tree.router().map(|router| routers.push(router)))?;
         let mut leaves = zeroed(routers.len(), 1)?;
-        Router::leaves_of_row(&routers, row, &mut leaves)?;
+        Router::leaves_of_row(&routers, row, &mut leaves);
         for (tree, &leaf) in self.trees.iter().zip(&leaves) {
             tree.leaf_values()?.combine(leaf as usize, output, |sum, value| self.add(sum, value));
         }
@@ -199,23 +148,35 @@ impl Forest {
         Ok(())
     }
 
+    /// Adds one tree's values for some of a block's rows to their sums.
+    pub(super) fn add_tree(
+        &self,
+        tree: &Tree,
+        block: &Block,
+        rows: &[u32],
+        sums: &mut [f64],
+    ) -> Result<()> {
+        let (values, width, scale) = (tree.leaf_values()?, tree.value_width(), self.scale);
+        for (&row, leaf) in rows.iter().zip(block.leaves(tree, rows)?) {
+            let own = &mut sums[row as usize * width..][..width];
+            values.combine(leaf as usize, own, |sum, value| *sum += value * scale);
+        }
+        Ok(())
+    }
+
     /// Writes the mean of the trees' values for a block's rows into zeros.
-    fn block_values(&self, block: &mut Block, output: &mut [f64]) -> Result<()> {
+    fn block_values(&self, block: &Block, output: &mut [f64]) -> Result<()> {
         let (columns, width) = (self.first().n_features(), self.first().value_width());
-        if block.leaves.len() <= FEW_ROWS && !block.copy.is_empty() {
-            for (row, output) in (block.first..).zip(output.chunks_exact_mut(width)) {
+        if block.range.len() <= FEW_ROWS && columns <= self.node_count() {
+            for (row, output) in block.range.clone().zip(output.chunks_exact_mut(width)) {
                 let cells =
                     memory::collect((0..columns).map(|column| block.table.get(row, column)))?;
                 self.row_values(&cells, output)?;
             }
             return Ok(());
         }
-        for tree in self.trees() {
-            let values = tree.leaf_values()?;
-            for (sums, &leaf) in output.chunks_exact_mut(width).zip(block.leaves(tree, &[])?) {
-                values.combine(leaf as usize, sums, |sum, value| self.add(sum, value));
-            }
-        }
+        let rows = block.all_rows()?;
+        self.trees.iter().try_for_each(|tree| self.add_tree(tree, block, &rows, output))?;
         self.average(output, self.trees.len());
         Ok(())
     }

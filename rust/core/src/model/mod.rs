@@ -1,10 +1,12 @@
 //! What users hold: one tree or many, with a schema. Predicting, saving and loading.
 
+mod blocks;
 mod file;
 mod forest;
 mod out_of_bag;
 mod paths;
 mod predict;
+mod rounding;
 mod schema;
 #[cfg(test)]
 mod tests;

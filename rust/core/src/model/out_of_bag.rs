@@ -53,15 +53,16 @@ impl Forest {
         let (bags, width) = (self.bags(table, in_bag)?, self.first().value_width());
         self.map_blocks(table, control, width, |block, output| {
             let mut counts = zeroed::<usize>(output.len() / width, 1)?;
+            let mut rows = block.all_rows()?;
             for (tree, bag) in self.trees().iter().zip(&bags) {
-                let (values, drawn) = (tree.leaf_values()?, &bag[block.first..]);
-                for (row, &leaf) in block.leaves(tree, bag)?.iter().enumerate() {
-                    if drawn[row] == 0 {
-                        let sums = &mut output[row * width..][..width];
-                        values.combine(leaf as usize, sums, |sum, value| self.add(sum, value));
-                        counts[row] += 1;
-                    }
+                // The rows that were not drawn gather at the front, without a branch.
+                let mut kept = 0;
+                for (row, &drawn) in bag[block.range.clone()].iter().enumerate() {
+                    rows[kept] = row as u32;
+                    kept += usize::from(drawn == 0);
+                    counts[row] += usize::from(drawn == 0);
                 }
+                self.add_tree(tree, block, &rows[..kept], output)?;
             }
             output.chunks_exact_mut(width).zip(counts).for_each(|(it, n)| self.average(it, n));
             Ok(())
@@ -176,17 +177,16 @@ impl Training<'_> {
         let mut turns = Vec::new();
         for (&row, donor) in rows.iter().zip(donors) {
             control.check()?;
-            let mut at = router.root;
-            let leaf = loop {
-                if let Some(leaf) = at.leaf() {
-                    break leaf;
-                }
-                let (column, turn) = (router.column(at), router.child(at, table, donor));
-                at = router.child(at, table, row);
-                if turn != at && std::mem::replace(&mut last_turned[column], row) != row {
+            let child = |at, row| router.child(at, |column| table.get(row, column));
+            let mut at = 0;
+            while let Some(column) = router.column(at) {
+                let (next, turn) = (child(at, row), child(at, donor));
+                if turn != next && std::mem::replace(&mut last_turned[column], row) != row {
                     memory::push(&mut turns, (column, turn))?;
                 }
-            };
+                at = next;
+            }
+            let leaf = router.node(at);
             let (own, share) = (loss(row, leaf), self.weight(row) / total);
             for (shuffled, turn) in turns.drain(..) {
                 let cell = |column| table.get(if column == shuffled { donor } else { row }, column);

@@ -2,19 +2,17 @@
 
 use bytemuck::Zeroable;
 
+use super::blocks::map_blocks;
 use super::paths::{Paths, paths};
 use crate::tree::zeroed;
-use crate::{Control, Result, Table, Tree, memory, parallel};
-
-const TASK_ROWS: usize = 4_096;
+use crate::{Control, Result, Table, Tree};
 
 impl Tree {
     /// The leaf that one row reaches.
     #[inline]
     pub fn leaf(&self, row: &[f64]) -> Result<usize> {
         self.check_width(row.len())?;
-        let router = self.router()?;
-        Ok(router.leaf(router.root, |column| row[column]))
+        Ok(self.router()?.leaf(0, |column| row[column]))
     }
 
     /// The nodes that one row passes, from the root to its leaf.
@@ -31,22 +29,17 @@ impl Tree {
         width: usize,
         write: impl Fn(usize, &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
-        let router = self.router()?;
-        let mut output = zeroed(self.count_rows(table)?, width)?;
-        if output.len() == width {
-            write(router.leaf(router.root, |column| table.get(0, column)), &mut output);
+        if self.count_rows(table)? == 1 {
+            let mut output = zeroed(1, width)?;
+            write(self.router()?.leaf(0, |column| table.get(0, column)), &mut output);
             return Ok(output);
         }
-        let tasks = memory::collect(output.chunks_mut(TASK_ROWS * width).enumerate())?;
-        parallel::map(tasks, |(task, output)| {
-            let (first, leaves) = (task * TASK_ROWS, &mut zeroed(output.len() / width, 1)?[..]);
-            router.table_leaves(table, (first, &[]), leaves, control)?;
-            for (output, &leaf) in output.chunks_exact_mut(width).zip(&*leaves) {
-                write(leaf as usize, output);
+        map_blocks(std::slice::from_ref(self), table, control, width, |block, output| {
+            for (row, leaf) in block.leaves(self, &block.all_rows()?)?.into_iter().enumerate() {
+                write(leaf as usize, &mut output[row * width..][..width]);
             }
             Ok(())
-        })?;
-        Ok(output)
+        })
     }
 
     /// Each row's leaf, as any integer type that holds a `u32`.

@@ -99,6 +99,37 @@ fn every_subtree(tree: &Tree, node: usize) -> Vec<(usize, f64)> {
     all
 }
 
+/// With so many columns, the router's steps have no room for the last ones or for a far child.
+#[test]
+fn splits_that_are_too_large_for_a_step_still_route() {
+    let (splits, columns) = (200_u32, (1 << 24) + 2);
+    let column_of = |split: u32| if split % 3 == 0 { columns - 1 } else { 5 };
+    let stats = |n_rows: u32| NodeStats { n_rows, weight: n_rows.into(), impurity: 1.0 };
+    let mut builder = TreeBuilder::default();
+    for split in 0..splits {
+        let below = f64::from(splits - split);
+        let rule = Rule::Threshold { threshold: below, below, above: below + 1.0 };
+        let (feature, missing_left) = (column_of(split) as u32, split < 20);
+        let own = Split { feature, rule, missing_left, saw_missing: true, gain: 0.0 };
+        builder.push_split(stats(splits + 1 - split), own, [0.0]).unwrap();
+    }
+    (0..=splits).for_each(|_| builder.push_leaf(stats(1), [0.0]).unwrap());
+    let (criterion, outputs) = (Criterion::SquaredError, Outputs::Numbers(1));
+    let info = TreeInfo { criterion, n_features: columns, outputs, weighted: false };
+    let tree = builder.finish(info).unwrap();
+    let mut table = Array2::<f32>::zeros((3, columns));
+    for (row, cells) in [[190.0, 3.0], [7.0, 150.5], [f32::NAN, 0.0]].into_iter().enumerate() {
+        [table[[row, 5]], table[[row, columns - 1]]] = cells;
+    }
+    let expected = [0, 1, 2].map(|row| tree.path(|it| table[[row, it]].into()).last().unwrap());
+    assert_eq!(expected, [389, 349, 380]);
+    let leaves = tree.apply::<u32>(&table.view().into(), &Control::default()).unwrap();
+    for (row, leaf) in leaves.into_iter().enumerate() {
+        let alone = tree.router().unwrap().leaf(0, |column| table[[row, column]].into());
+        assert_eq!([leaf as usize, alone], [expected[row]; 2]);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 200,

@@ -1,7 +1,6 @@
 //! The fitted tree: its nodes and values, routing, pruning and SHAP values.
 
 mod builder;
-mod cells;
 mod floats;
 mod knapsack;
 mod leaf_values;
@@ -12,6 +11,7 @@ mod shap;
 mod shrinkage;
 mod sparse_stack;
 mod split;
+mod steps;
 mod structure;
 mod subtree;
 mod values;
@@ -21,7 +21,6 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 pub use builder::{Outputs, TreeBuilder, TreeInfo};
-pub(crate) use cells::RoundedRows;
 pub(crate) use floats::fits_single;
 pub use knapsack::{Knapsack, Objective, best_subtrees};
 pub use nodes::NodeStats;

@@ -10,7 +10,7 @@ use crate::{Error, Result, memory};
 /// The most nodes in a tree. It leaves a node's number one bit to spare.
 pub(crate) const MAX_NODES: usize = i32::MAX as usize;
 /// That bit, which marks a leaf.
-pub(super) const LEAF: u32 = 1 << 31;
+const LEAF: u32 = 1 << 31;
 
 const MISSING_LEFT: u8 = 1;
 const SAW_MISSING: u8 = 2;
@@ -108,6 +108,13 @@ impl Nodes {
     pub fn children(&self, node: usize) -> Option<[usize; 2]> {
         let right = self.branches[self.split_index(node)?].right as usize;
         Some([if self.siblings_adjacent { right.wrapping_sub(1) } else { node + 1 }, right])
+    }
+
+    /// The child that a row goes to, unless the node is a leaf. `cell` gives a column's value.
+    #[inline]
+    pub fn child(&self, node: usize, cell: impl Fn(usize) -> f64) -> Option<usize> {
+        let (split, [left, right]) = (self.split(self.split_index(node)?), self.children(node)?);
+        Some(if split.goes_left(cell(split.feature as usize)) { left } else { right })
     }
 
     #[inline]

@@ -44,10 +44,7 @@ impl Tree {
 
     /// The nodes that a row passes, from the root to its leaf. `cell` gives a column's value.
     pub fn path(&self, cell: impl Fn(usize) -> f64) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(0), move |&node| {
-            let (split, [left, right]) = self.split(node).zip(self.children(node))?;
-            Some(if split.goes_left(cell(split.feature as usize)) { left } else { right })
-        })
+        std::iter::successors(Some(0), move |&node| self.nodes.child(node, &cell))
     }
 
     /// Each node's parent; the root is its own.
