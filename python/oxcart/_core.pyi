@@ -218,8 +218,8 @@ class Tree:
 
     def decision_path(
         self, table: _Table, n_jobs: int | None = None
-    ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-        """CSR's ``indptr`` and ``indices``."""
+    ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int64]]:
+        """CSR's ``data``, ``indices`` and ``indptr``."""
 
     def shap_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Rows by columns by a row of ``predict_values``, flat."""
@@ -272,7 +272,7 @@ class Forest:
     def predict_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]: ...
     def decision_path(
         self, table: _Table, n_jobs: int | None = None
-    ) -> tuple[NDArray[np.int64], NDArray[np.int32]]: ...
+    ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int64]]: ...
     def shap_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]: ...
     def expected_value(self) -> NDArray[np.float64]: ...
     def feature_importances(self) -> NDArray[np.float64]: ...
@@ -309,7 +309,7 @@ MAX_FILE_BYTES: int
 def tested_columns(model: Tree | Forest) -> NDArray[np.bool_]:
     """For each column, whether any split tests it."""
 
-def encode_model(model: Tree | Forest, schema: Schema | None, binary: bool = False) -> bytes:
-    """The bytes of a model file. A forest's are always binary."""
+def encode_model(model: Tree | Forest, schema: Schema | None, for_pickle: bool = False) -> bytes:
+    """The bytes of a model file: binary for a forest or a pickle, and otherwise JSON."""
 
 def decode_model(data: bytes) -> tuple[Tree | Forest, Schema | None]: ...

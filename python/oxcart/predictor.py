@@ -54,7 +54,7 @@ class Predictor(Frozen, Generic[_Fitted]):
         return hash((self._fitted.node_count, self.schema))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (_core.encode_model(self._fitted, self.schema, binary=True),)
+        return _from_bytes, (_core.encode_model(self._fitted, self.schema, for_pickle=True),)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file: JSON for one tree, and binary for a forest.
@@ -198,9 +198,8 @@ class Predictor(Frozen, Generic[_Fitted]):
         """`decision_path` for a table that `oxcart.data.tables` has encoded."""
         from scipy.sparse import csr_matrix
 
-        starts, passed = self._fitted.decision_path(table, n_jobs)
-        shape = len(starts) - 1, self._fitted.node_count
-        return csr_matrix((np.ones(len(passed), np.int64), passed, starts), shape=shape)
+        ones, nodes, starts = self._fitted.decision_path(table, n_jobs)
+        return csr_matrix((ones, nodes, starts), shape=(len(starts) - 1, self._fitted.node_count))
 
     def _require_classes(self) -> None:
         if not self._classes:

@@ -52,6 +52,13 @@ def test_version_1_with_every_kind_of_column_still_loads():
     assert model.predict_one(row | {"size": "large"}) == [2.5, 1e300]
 
 
+@pytest.mark.parametrize("name", ["version-2", "version-2-regression"])
+def test_version_2_still_loads_alike_from_both_encodings(name):
+    """The binary file stores residuals, so any change in their estimates shows here."""
+    forest, tree = (oxcart.load(SAVED / f"{name}.{suffix}") for suffix in ("forest", "json"))
+    assert forest.trees[1] == tree != forest.trees[0]
+
+
 def test_a_model_survives_a_file_and_a_pickle(mixed, tmp_path):
     model, frame = mixed
     model.save(tmp_path / "model.json")

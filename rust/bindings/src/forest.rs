@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 
 use crate::errors::to_python;
 use crate::input::view;
-use crate::tree::{Array, LEVELS_A_STEP, PyTree, field, on_table};
+use crate::predict::{Array, Csr, LEVELS_A_STEP, field, on_table, path_matrix};
+use crate::tree::{PyTree, criterion_name};
 
 #[pyclass(frozen, eq, name = "Forest", module = "oxcart._core")]
 #[derive(PartialEq)]
@@ -55,7 +56,7 @@ impl PyForest {
 
     #[getter]
     fn criterion(&self) -> &'static str {
-        PyTree(self.0.first().clone()).criterion()
+        criterion_name(self.0.first())
     }
 
     #[getter]
@@ -113,9 +114,8 @@ impl PyForest {
         &self,
         table: &Bound<'py, PyAny>,
         n_jobs: Option<isize>,
-    ) -> PyResult<(Array<'py, i64>, Array<'py, i32>)> {
-        let (starts, nodes) = self.on_table(table, n_jobs, Forest::decision_path)?;
-        Ok((starts.into_pyarray(table.py()), nodes.into_pyarray(table.py())))
+    ) -> PyResult<Csr<'py>> {
+        path_matrix(table.py(), self.on_table(table, n_jobs, Forest::decision_path)?, n_jobs)
     }
 
     #[pyo3(signature = (table, n_jobs=None))]

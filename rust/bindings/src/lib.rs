@@ -7,6 +7,7 @@ mod learn;
 mod model_file;
 mod nodes;
 mod params;
+mod predict;
 mod row;
 mod runtime;
 mod tree;

@@ -158,15 +158,15 @@ pub fn fitted(object: &Bound<'_, PyAny>) -> PyResult<Fitted> {
 }
 
 #[pyfunction]
-#[pyo3(signature = (model, schema, binary=false))]
+#[pyo3(signature = (model, schema, for_pickle=false))]
 pub fn encode_model<'py>(
     model: &Bound<'py, PyAny>,
     schema: Option<&Bound<'py, PyAny>>,
-    binary: bool,
+    for_pickle: bool,
 ) -> PyResult<Bound<'py, PyBytes>> {
     let schema = schema.map(read_schema).transpose()?;
     let (py, fitted) = (model.py(), fitted(model)?);
-    let encoding = if binary { Encoding::Binary } else { Encoding::Readable };
+    let encoding = if for_pickle { Encoding::Pickle } else { Encoding::File };
     let data =
         py.detach(|| model::encode(&fitted, schema.as_ref(), encoding)).map_err(to_python)?;
     // Unlike `PyBytes::new`, this raises MemoryError.

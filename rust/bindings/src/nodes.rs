@@ -7,7 +7,7 @@ use pyo3::types::PyDict;
 
 use crate::errors::to_python;
 use crate::model_file::fitted;
-use crate::tree::Array;
+use crate::predict::Array;
 
 const NO_CHILD: i64 = -1;
 const NO_FEATURE: i64 = -2;

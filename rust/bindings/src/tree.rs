@@ -1,42 +1,28 @@
 //! The fitted tree, as Python sees it. Arrays come back flat, and `oxcart.Model` shapes them.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::IntoPyArray;
 use oxcart::model::{Fitted, decode};
-use oxcart::{Control, Criterion, Objective, PathEntry, Table, Tree, memory};
+use oxcart::{Control, Criterion, Objective, PathEntry, Table, Tree};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use crate::errors::to_python;
-use crate::input::TableInput;
+use crate::predict::{Array, Csr, LEVELS_A_STEP, field, on_table, path_matrix};
 use crate::{model_file, nodes, runtime};
-
-pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
-
-/// Fewer steps than this take less time than handing the GIL to another thread and back.
-const KEEP_THE_GIL: usize = 64;
-/// About how many levels a row descends in one of [`runtime::run`]'s steps.
-pub const LEVELS_A_STEP: usize = 32;
 
 #[pyclass(frozen, eq, name = "Tree", module = "oxcart._core")]
 #[derive(PartialEq)]
 pub struct PyTree(pub Tree);
 
-/// Runs `job` on a table, each of whose rows visits about `levels` nodes.
-pub fn on_table<T: Send>(
-    table: &Bound<'_, PyAny>,
-    n_jobs: Option<isize>,
-    levels: usize,
-    job: impl FnOnce(&Table, &Control) -> oxcart::Result<T> + Send,
-) -> PyResult<T> {
-    let input: TableInput = table.extract()?;
-    let (py, table) = (table.py(), input.table()?);
-    let rows = table.shape().map_err(to_python)?.0;
-    let steps = rows.saturating_mul((levels / LEVELS_A_STEP).max(1));
-    if steps < KEEP_THE_GIL {
-        return job(&table, &Control::default()).map_err(to_python);
+pub fn criterion_name(tree: &Tree) -> &'static str {
+    match tree.criterion() {
+        Criterion::Gini => "gini",
+        Criterion::Entropy => "entropy",
+        Criterion::SquaredError => "squared_error",
+        Criterion::AbsoluteError => "absolute_error",
+        Criterion::Poisson => "poisson",
     }
-    runtime::run(py, n_jobs, steps, None, |control| job(&table, control))
 }
 
 impl PyTree {
@@ -75,14 +61,8 @@ impl PyTree {
     }
 
     #[getter]
-    pub fn criterion(&self) -> &'static str {
-        match self.0.criterion() {
-            Criterion::Gini => "gini",
-            Criterion::Entropy => "entropy",
-            Criterion::SquaredError => "squared_error",
-            Criterion::AbsoluteError => "absolute_error",
-            Criterion::Poisson => "poisson",
-        }
+    fn criterion(&self) -> &'static str {
+        criterion_name(&self.0)
     }
 
     #[getter]
@@ -180,9 +160,8 @@ impl PyTree {
         py: Python<'py>,
         table: &Bound<'py, PyAny>,
         n_jobs: Option<isize>,
-    ) -> PyResult<(Array<'py, i64>, Array<'py, i32>)> {
-        let (starts, nodes) = self.on_table(table, n_jobs, self.depth()?, Tree::decision_path)?;
-        Ok((starts.into_pyarray(py), nodes.into_pyarray(py)))
+    ) -> PyResult<Csr<'py>> {
+        path_matrix(py, self.on_table(table, n_jobs, self.depth()?, Tree::decision_path)?, n_jobs)
     }
 
     #[pyo3(signature = (table, n_jobs=None))]
@@ -277,13 +256,4 @@ impl PyTree {
     fn simplify(&self, py: Python<'_>) -> PyResult<Self> {
         self.on_nodes(py, Tree::simplify).map(Self)
     }
-}
-
-/// An array of one number from each record.
-pub fn field<'py, R, T: numpy::Element>(
-    py: Python<'py>,
-    records: &[R],
-    get: impl Fn(&R) -> T,
-) -> PyResult<Array<'py, T>> {
-    Ok(memory::collect(records.iter().map(get)).map_err(to_python)?.into_pyarray(py))
 }

@@ -8,7 +8,8 @@ use pyo3::types::PyDict;
 use super::{TargetsInput, Weights, dataset};
 use crate::errors::to_python;
 use crate::input::{TableInput, view};
-use crate::tree::{Array, PyTree};
+use crate::predict::Array;
+use crate::tree::PyTree;
 use crate::{params, runtime};
 
 #[pyfunction]

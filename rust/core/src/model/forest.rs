@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 
 use super::blocks::{Block, map_blocks};
-use super::paths::{Paths, paths};
+use super::paths::Paths;
 use crate::tree::{ClassChooser, Router, check_shrunken_size, zeroed};
 use crate::{Control, Error, Result, Table, Tree, TreeInfo, memory, parallel};
 
@@ -34,7 +34,7 @@ impl Forest {
             (n_features, outputs, tree.shrinkage())
         };
         if let Some(odd) =
-            trees.iter().position(|it| form(it) != form(first) || it.costs() != first.costs())
+            trees.iter().position(|it| form(it) != form(first) || !it.has_costs_of(first))
         {
             return Err(Error::Input(format!(
                 "tree {odd} has other columns, outputs, shrinkage or costs than the first tree"
@@ -73,7 +73,8 @@ impl Forest {
 
     /// The same forest, which predicts the class of the greatest cost × mean probability.
     pub fn with_costs(&self, costs: Option<&[f64]>) -> Result<Self> {
-        self.map_trees(|tree| tree.with_costs(costs))
+        let first = self.first().with_costs(costs)?;
+        self.map_trees(|tree| Ok(tree.with_costs_of(&first)))
     }
 
     /// The mean of the trees' importances, as shares. A tree that removes no impurity has no say.
@@ -131,7 +132,7 @@ impl Forest {
 
     /// The nodes that each row passes in each tree. Nodes are numbered on through the trees.
     pub fn decision_path(&self, table: &Table, control: &Control) -> Result<Paths> {
-        paths(&self.trees, &self.apply(table, control)?, control)
+        Paths::new(&self.trees, self.apply(table, control)?)
     }
 
     /// Writes the mean of the trees' values for one row into [`Tree::value_width`] zeros.

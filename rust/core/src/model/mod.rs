@@ -3,6 +3,7 @@
 mod blocks;
 mod file;
 mod forest;
+mod importance;
 mod out_of_bag;
 mod paths;
 mod predict;
@@ -11,10 +12,11 @@ mod schema;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod validate_schema;
 
 pub use file::{BINARY_SIGNATURE, Encoding, FORMAT_VERSION, MAX_FILE_BYTES, decode, encode};
 pub use forest::Forest;
-pub use out_of_bag::{Importance, Training};
+pub use importance::{Importance, Training};
 pub use paths::Paths;
 pub use schema::{Feature, Kind, Reading, Scalar, Schema, Score, Target};
 
@@ -48,7 +50,7 @@ impl Fitted {
     pub fn tested_columns(&self) -> Result<Vec<bool>> {
         let mut tested = zeroed(self.first().n_features(), 1)?;
         for tree in self.trees() {
-            tree.nodes().features().for_each(|feature| tested[feature] = true);
+            tree.nodes().branches.iter().for_each(|it| tested[it.feature as usize] = true);
         }
         Ok(tested)
     }

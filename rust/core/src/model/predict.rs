@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 
 use super::blocks::map_blocks;
-use super::paths::{Paths, paths};
+use super::paths::Paths;
 use crate::tree::zeroed;
 use crate::{Control, Result, Table, Tree};
 
@@ -21,24 +21,21 @@ impl Tree {
         Ok(self.path(|column| row[column]).collect())
     }
 
-    /// `width` items for each row, which start as zeros and are written from the row's leaf.
+    /// `width` items for each row, which start as zeros and are written from some rows' leaves.
     fn map_leaves<T: Zeroable + Send>(
         &self,
         table: &Table,
         control: &Control,
         width: usize,
-        write: impl Fn(usize, &mut [T]) + Sync,
+        write: impl Fn(&[u32], &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         if self.count_rows(table)? == 1 {
             let mut output = zeroed(1, width)?;
-            write(self.router()?.leaf(0, |column| table.get(0, column)), &mut output);
+            write(&[self.router()?.leaf(0, |column| table.get(0, column)) as u32], &mut output);
             return Ok(output);
         }
         map_blocks(std::slice::from_ref(self), table, control, width, |block, output| {
-            for (row, leaf) in block.leaves(self, &block.all_rows()?)?.into_iter().enumerate() {
-                write(leaf as usize, &mut output[row * width..][..width]);
-            }
-            Ok(())
+            block.leaves(self, &block.all_rows()?).map(|leaves| write(&leaves, output))
         })
     }
 
@@ -47,7 +44,9 @@ impl Tree {
     where
         T: From<u32> + Zeroable + Send,
     {
-        self.map_leaves(table, control, 1, |leaf, output| output[0] = T::from(leaf as u32))
+        self.map_leaves(table, control, 1, |leaves, output| {
+            output.iter_mut().zip(leaves).for_each(|(output, &leaf)| *output = T::from(leaf));
+        })
     }
 
     /// Rows × outputs of class codes. Each is the first class of the greatest cost × probability.
@@ -55,24 +54,30 @@ impl Tree {
     where
         T: From<u32> + Zeroable + Send,
     {
-        let (classes, width) = (self.leaf_classes()?, self.n_outputs());
-        self.map_leaves(table, control, width, |leaf, output| {
-            for (index, output) in output.iter_mut().enumerate() {
-                *output = T::from(classes[leaf * width + index]);
+        let (classes, outputs) = (self.leaf_classes()?, self.n_outputs());
+        self.map_leaves(table, control, outputs, |leaves, codes| {
+            for output in 0..outputs {
+                for (row, &leaf) in leaves.iter().enumerate() {
+                    codes[row * outputs + output] =
+                        classes[leaf as usize * outputs + output].into();
+                }
             }
         })
     }
 
     /// Rows × [`Tree::value_width`]: each output's number, or each class's probability.
     pub fn predict_values(&self, table: &Table, control: &Control) -> Result<Vec<f64>> {
-        let values = self.leaf_values()?;
-        self.map_leaves(table, control, self.value_width(), |leaf, output| {
-            values.combine(leaf, output, |place, value| *place = value);
+        let (values, width) = (self.leaf_values()?, self.value_width());
+        self.map_leaves(table, control, width, |leaves, output| {
+            for (row, &leaf) in leaves.iter().enumerate() {
+                let own = &mut output[row * width..][..width];
+                values.combine(leaf as usize, own, |place, value| *place = value);
+            }
         })
     }
 
-    /// The nodes that each row passes, root first.
+    /// The nodes that each row passes.
     pub fn decision_path(&self, table: &Table, control: &Control) -> Result<Paths> {
-        paths(std::slice::from_ref(self), &self.apply(table, control)?, control)
+        Paths::new(std::slice::from_ref(self), self.apply(table, control)?)
     }
 }

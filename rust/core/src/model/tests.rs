@@ -201,7 +201,7 @@ proptest! {
     fn a_file_gives_back_its_tree(tree in any_tree()) {
         let forest = Forest::new(vec![tree.clone(), tree.prune(0.02)?])?.with_shrinkage(2.0)?;
         for fitted in [Fitted::Tree(tree), Fitted::Forest(forest)] {
-            for encoding in [Encoding::Readable, Encoding::Binary] {
+            for encoding in [Encoding::File, Encoding::Pickle] {
                 prop_assert_eq!(&decode(&encode(&fitted, None, encoding)?)?.0, &fitted);
             }
         }

@@ -1,10 +1,8 @@
-//! Checking everything that the rest of the crate assumes of a tree and its schema.
+//! Checking everything that the rest of the crate assumes of a tree.
 
-use std::collections::HashSet;
 use std::fmt::Display;
 
-use super::{Feature, Fitted, Kind, Scalar, Schema, Score};
-use crate::tree::MAX_NODES;
+use crate::tree::{MAX_NODES, Nodes};
 use crate::{ClassWeights, Criterion, Error, Result, Rule, SplitRef, Tree, Values, memory};
 
 /// The most rows, columns or classes.
@@ -24,25 +22,19 @@ macro_rules! ensure {
 }
 pub(super) use ensure;
 
-/// What would be a caller's mistake is damage when it comes from a file.
-pub(super) fn refused_as_damaged(error: Error) -> Error {
-    match error {
-        Error::OutOfMemory { .. } => error,
-        _ => damaged(error),
-    }
-}
-
 pub(super) fn check_tree(tree: &Tree) -> Result<()> {
     let (nodes, n_features) = (tree.node_count(), tree.n_features());
     ensure!((1..=MAX_COUNT).contains(&n_features), "it must have 1 to {MAX_COUNT} columns");
-    check_links(tree)?;
-    for id in 0..nodes {
-        check_node(id, tree)?;
-        tree.split(id).map_or(Ok(()), |split| check_split(id, split, n_features))?;
+    ensure!((1..=MAX_NODES).contains(&nodes), "it must have 1 to {MAX_NODES} nodes");
+    let (splits, leaves) = tree.nodes().splits_and_leaves()?;
+    check_links(tree.nodes(), &splits)?;
+    check_stats(tree.nodes(), &splits, &leaves)?;
+    for (index, &id) in splits.iter().enumerate() {
+        check_split(id, tree.nodes().split(index), n_features)?;
     }
     let for_classes = matches!(tree.criterion(), Criterion::Gini | Criterion::Entropy);
     match tree.values() {
-        Values::Classes(weights) if for_classes => check_classes(weights, tree)?,
+        Values::Classes(weights) if for_classes => check_classes(weights, tree, &leaves)?,
         Values::Numbers { n_outputs, values } if !for_classes => {
             let fits = *n_outputs > 0 && nodes.checked_mul(*n_outputs) == Some(values.len());
             ensure!(fits, "it needs a value for each node and output");
@@ -53,31 +45,40 @@ pub(super) fn check_tree(tree: &Tree) -> Result<()> {
     Ok(())
 }
 
-fn check_links(tree: &Tree) -> Result<()> {
-    let nodes = tree.node_count();
-    ensure!((1..=MAX_NODES).contains(&nodes), "it must have 1 to {MAX_NODES} nodes");
-    let mut has_parent = memory::filled(nodes, false)?;
-    for id in 0..nodes {
-        for child in tree.children(id).into_iter().flatten() {
-            ensure!(child < nodes, "node {id}'s child {child} is out of range");
-            ensure!(child > id, "node {id}'s child {child} is not after it, so it may be cyclic");
+fn check_links(nodes: &Nodes, splits: &[u32]) -> Result<()> {
+    let mut has_parent = memory::filled(nodes.len(), false)?;
+    for (&id, branch) in splits.iter().zip(&nodes.branches) {
+        for child in nodes.children_of(id as usize, branch.right) {
+            ensure!(child < nodes.len(), "node {id}'s child {child} is out of range");
+            let is_after = child > id as usize;
+            ensure!(is_after, "node {id}'s child {child} is not after it, so it may be cyclic");
             ensure!(!has_parent[child], "node {child} has two parents");
             has_parent[child] = true;
         }
-        ensure!(id == 0 || has_parent[id], "node {id} has no parent");
     }
+    ensure!(nodes.len() == 2 * splits.len() + 1, "a node other than the root has no parent");
     Ok(())
 }
 
-fn check_node(id: usize, tree: &Tree) -> Result<()> {
-    let node = tree.stats(id);
-    ensure!((1..=MAX_COUNT).contains(&(node.n_rows as usize)), "node {id}'s rows are out of range");
-    ensure!(node.weight > 0.0 && node.weight.is_finite(), "node {id}'s weight is out of range");
-    ensure!(node.impurity >= 0.0, "node {id}'s impurity is negative");
-    if let Some([left, right]) = tree.children(id).map(|pair| pair.map(|child| tree.stats(child))) {
-        let rows_add_up = left.n_rows.checked_add(right.n_rows) == Some(node.n_rows);
-        ensure!(rows_add_up, "node {id}'s rows are not the sum of its children's");
-        ensure!((left.weight + right.weight).is_finite(), "node {id}'s children weigh too much");
+fn check_stats(nodes: &Nodes, splits: &[u32], leaves: &[u32]) -> Result<()> {
+    let check = |id: u32, impurity: f64| {
+        let (rows, weight) = (nodes.n_rows(id as usize) as usize, nodes.weight(id as usize));
+        ensure!((1..=MAX_COUNT).contains(&rows), "node {id}'s rows are out of range");
+        ensure!(weight > 0.0 && weight <= f64::MAX, "node {id}'s weight is out of range");
+        ensure!(impurity >= 0.0, "node {id}'s impurity is negative");
+        Ok(())
+    };
+    for (index, &id) in leaves.iter().enumerate() {
+        check(id, nodes.leaf_impurities.get_or(index, 0.0))?;
+    }
+    for (&id, branch) in splits.iter().zip(&nodes.branches) {
+        check(id, branch.impurity)?;
+        let [left, right] = nodes.children_of(id as usize, branch.right);
+        let rows = nodes.n_rows(left).checked_add(nodes.n_rows(right));
+        let add_up = rows == Some(nodes.n_rows(id as usize));
+        ensure!(add_up, "node {id}'s rows are not the sum of its children's");
+        let weight = nodes.weight(left) + nodes.weight(right);
+        ensure!(weight.is_finite(), "node {id}'s children weigh too much");
     }
     Ok(())
 }
@@ -86,7 +87,8 @@ fn rises(codes: &[u32]) -> bool {
     codes.is_sorted_by(|a, b| a < b)
 }
 
-fn check_split(id: usize, split: SplitRef, n_features: usize) -> Result<()> {
+#[inline]
+fn check_split(id: u32, split: SplitRef, n_features: usize) -> Result<()> {
     ensure!((split.feature as usize) < n_features, "node {id}'s feature is out of range");
     // A gain is a share, but rounding may take it just past 1.
     ensure!((0.0..2.0).contains(&split.gain), "node {id}'s gain is out of range");
@@ -105,7 +107,7 @@ fn check_split(id: usize, split: SplitRef, n_features: usize) -> Result<()> {
     Ok(())
 }
 
-fn check_classes(all: &ClassWeights, tree: &Tree) -> Result<()> {
+fn check_classes(all: &ClassWeights, tree: &Tree, leaves: &[u32]) -> Result<()> {
     let ClassWeights { n_classes, starts, classes, weights, counts, constrained } = all;
     let nodes = tree.node_count();
     let total: u64 = n_classes.iter().copied().map(u64::from).sum();
@@ -117,112 +119,34 @@ fn check_classes(all: &ClassWeights, tree: &Tree) -> Result<()> {
     );
     ensure!(weights.iter().all(|&weight| weight > 0.0), "a class weight is not positive");
     let mut totals = memory::filled(n_classes.len(), 0.0_f64)?;
-    for id in 0..nodes {
+    let (leaves, mut in_leaves) = (leaves.iter().map(|&leaf| leaf as usize), 0);
+    for id in leaves.clone() {
         let (mut own, mut own_weights) = all.of_leaf(id);
+        in_leaves += own.len();
         ensure!(rises(own), "node {id}'s classes are unsorted or repeated");
         let mut end = 0;
-        for (count, total) in n_classes.iter().zip(&mut totals).take_while(|_| tree.is_leaf(id)) {
+        for (count, total) in n_classes.iter().zip(&mut totals) {
             end += count;
             let in_output = own.partition_point(|&class| class < end);
             ensure!(in_output > 0, "leaf {id} lacks a class, or its class is out of range");
             *total += own_weights[..in_output].iter().sum::<f64>();
             (own, own_weights) = (&own[in_output..], &own_weights[in_output..]);
         }
-        ensure!(own.is_empty(), "node {id} has a class that is out of range or out of place");
+        ensure!(own.is_empty(), "leaf {id} has a class that is out of range");
     }
+    ensure!(in_leaves == classes.len(), "a node that is not a leaf has classes");
     ensure!(totals.iter().all(|total| total.is_finite()), "the class weights are too large");
     if let Some(counts) = counts {
         ensure!(counts.len() == classes.len(), "the class counts do not match the class weights");
-        for id in (0..nodes).filter(|&id| tree.is_leaf(id)) {
+        for id in leaves {
             let rows: u64 = counts[starts[id]..starts[id + 1]].iter().map(|&n| u64::from(n)).sum();
-            let expected = u64::from(tree.stats(id).n_rows) * n_classes.len() as u64;
+            let expected = u64::from(tree.nodes().n_rows(id)) * n_classes.len() as u64;
             ensure!(rows == expected, "leaf {id}'s class counts do not add up to its rows");
         }
     }
     if let Some(second) = constrained {
         let sound = second.len() == nodes && second.iter().all(|p| (0.0..=1.0).contains(p));
         ensure!(sound, "it needs a constrained probability from 0 to 1 for each node");
-    }
-    Ok(())
-}
-
-/// Whether the labels are well formed, and differ by value as Python compares them.
-fn are_distinct(labels: &[Scalar]) -> bool {
-    #[derive(PartialEq, Eq, Hash)]
-    enum Key<'a> {
-        Whole(i128),
-        Float(u64),
-        Text(&'a str),
-        Spelled(&'a str),
-    }
-    let mut seen = HashSet::new();
-    labels.iter().all(|label| {
-        seen.insert(match *label {
-            Scalar::Bool(value) => Key::Whole(value.into()),
-            Scalar::Int(value) => Key::Whole(value.into()),
-            Scalar::Unsigned(value) => Key::Whole(value.into()),
-            Scalar::Float(value) if !value.is_finite() => return false,
-            Scalar::Float(value) if value == value as i128 as f64 => Key::Whole(value as i128),
-            Scalar::Float(value) => Key::Float(value.to_bits()),
-            Scalar::Text(ref text) => Key::Text(text),
-            Scalar::Spelled { ref number } => {
-                let digits = number.strip_prefix('-').unwrap_or(number);
-                let whole = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-                if !whole && digits != "inf" {
-                    return false;
-                }
-                Key::Spelled(number)
-            }
-        })
-    })
-}
-
-pub(super) fn check_schema(schema: &Schema, fitted: &Fitted) -> Result<()> {
-    let tree = fitted.first();
-    let Schema { columns, targets, reading, scores, .. } = schema;
-    for Score { name, value, baseline, error, .. } in scores {
-        let finite = [Some(*value), *baseline, *error].into_iter().flatten().all(f64::is_finite);
-        ensure!(finite, "the score {name:?} is not finite");
-    }
-    let decimal = reading.as_ref().and_then(|reading| reading.decimal);
-    ensure!(matches!(decimal, None | Some('.' | ',')), "the decimal mark is no point or comma");
-    ensure!(columns.len() == tree.n_features(), "its columns do not match the tree's");
-    ensure!(targets.len() == tree.n_outputs(), "its targets do not match the tree's");
-    let mut names = HashSet::new();
-    for Feature { name, kind, levels, .. } in columns {
-        ensure!(names.insert(name), "two columns are named {name:?}");
-        let has_levels = matches!(kind, Kind::Category | Kind::Ordered);
-        ensure!(has_levels || levels.is_empty(), "column {name:?} has levels but is no category");
-        ensure!(are_distinct(levels), "column {name:?} has a malformed or repeated level");
-    }
-    for (output, target) in targets.iter().enumerate() {
-        let count = match tree.values() {
-            Values::Classes(weights) => Some(weights.n_classes[output] as usize),
-            Values::Numbers { .. } => None,
-        };
-        let classes = target.classes.as_deref();
-        let sound = classes.map(<[_]>::len) == count && classes.is_none_or(are_distinct);
-        ensure!(sound, "the classes of output {output} are repeated or do not match the tree's");
-        let sound = target.class_weights.as_ref().is_none_or(|factors| {
-            Some(factors.len()) == count && factors.iter().all(|it| *it >= 0.0 && it.is_finite())
-        });
-        ensure!(sound, "the class weights of output {output} do not suit its classes");
-    }
-    fitted.trees().iter().try_for_each(|tree| check_split_kinds(tree, columns))
-}
-
-fn check_split_kinds(tree: &Tree, columns: &[Feature]) -> Result<()> {
-    for id in 0..tree.node_count() {
-        let Some(split) = tree.split(id) else { continue };
-        let Feature { name, kind, levels, .. } = &columns[split.feature as usize];
-        let suits = match split.rule {
-            Rule::Threshold { .. } => *kind != Kind::Category,
-            Rule::Levels { left, right } => {
-                *kind == Kind::Category
-                    && left.iter().chain(right).all(|&code| (code as usize) < levels.len())
-            }
-        };
-        ensure!(suits, "node {id}'s split does not suit the kind or levels of column {name:?}");
     }
     Ok(())
 }

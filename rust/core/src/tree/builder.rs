@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::nodes::{Nodes, check_node_count, concat};
-use super::{ClassWeights, NodeStats, SplitRef, Tree, Values};
+use super::{ClassWeights, NodeStats, SplitRef, Tree, Values, running_totals};
 use crate::{Criterion, Result, memory};
 
 /// What a tree predicts.
@@ -138,10 +138,9 @@ impl TreeBuilder {
             Outputs::Classes(n_classes) => {
                 let mut starts = memory::filled(nodes.len() + 1, 0)?;
                 self.class_nodes.iter().for_each(|&node| starts[node as usize + 1] += 1);
-                (0..nodes.len()).for_each(|node| starts[node + 1] += starts[node]);
                 Values::Classes(ClassWeights {
                     n_classes,
-                    starts,
+                    starts: running_totals(starts),
                     classes: fitted(self.classes),
                     weights: fitted(self.class_weights),
                     counts: Some(fitted(self.class_counts)).filter(|counts| !counts.is_empty()),

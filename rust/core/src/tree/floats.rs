@@ -27,10 +27,17 @@ impl PartialEq for Floats {
 /// Whether single precision holds the value exactly.
 #[inline]
 pub(crate) fn fits_single(value: f64) -> bool {
-    f64::from(value as f32) == value || value.is_nan()
+    (f64::from(value as f32) == value) | value.is_nan()
 }
 
 impl Floats {
+    pub fn of(values: Vec<f64>) -> Result<Self> {
+        if !values.iter().all(|&value| fits_single(value)) {
+            return Ok(Self::Double(values));
+        }
+        memory::collect(values.iter().map(|&value| value as f32)).map(Self::Single)
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Self::AllNan(len) => *len,

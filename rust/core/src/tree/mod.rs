@@ -1,8 +1,10 @@
 //! The fitted tree: its nodes and values, routing, pruning and SHAP values.
 
 mod builder;
+mod class_weights;
 mod floats;
 mod knapsack;
+mod labels;
 mod leaf_values;
 mod nodes;
 mod prune;
@@ -21,17 +23,20 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 pub use builder::{Outputs, TreeBuilder, TreeInfo};
-pub(crate) use floats::fits_single;
+pub use class_weights::ClassWeights;
+pub(crate) use class_weights::running_totals;
+pub(crate) use floats::{Floats, fits_single};
 pub use knapsack::{Knapsack, Objective, best_subtrees};
+pub(crate) use labels::ClassChooser;
+pub use labels::PredictedClass;
 pub use nodes::NodeStats;
-pub(crate) use nodes::{MAX_NODES, Nodes};
+pub(crate) use nodes::{ALL_FLAGS, BY_LEVELS, Branch, LevelSet, MAX_NODES, Nodes};
 pub use prune::PathEntry;
 pub(crate) use router::Router;
 pub(crate) use shrinkage::check_shrunken_size;
 pub use shrinkage::shrinkage_factor;
 pub use split::{Rule, Split, SplitRef};
-pub(crate) use values::ClassChooser;
-pub use values::{ClassWeights, PredictedClass, Values};
+pub use values::Values;
 
 use crate::{Criterion, Error, Result, Table};
 

@@ -3,8 +3,10 @@
 
 use std::mem::take;
 
+use bytemuck::Zeroable;
+
 use super::floats::{Floats, fits_single};
-use super::{Rule, Split, SplitRef};
+use super::{Rule, Split, SplitRef, zeroed};
 use crate::{Error, Result, memory};
 
 /// The most nodes in a tree. It leaves a node's number one bit to spare.
@@ -12,11 +14,13 @@ pub(crate) const MAX_NODES: usize = i32::MAX as usize;
 /// That bit, which marks a leaf.
 const LEAF: u32 = 1 << 31;
 
+// The binary file holds the flags and the lists of floats as they are here.
 const MISSING_LEFT: u8 = 1;
 const SAW_MISSING: u8 = 2;
-const BY_LEVELS: u8 = 4;
+pub(crate) const BY_LEVELS: u8 = 4;
 /// The entry in `Nodes::thresholds` is an offset from the midpoint.
 const OFFSET: u8 = 8;
+pub(crate) const ALL_FLAGS: u8 = MISSING_LEFT | SAW_MISSING | BY_LEVELS | OFFSET;
 
 /// What a node knows of its training rows.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,21 +40,22 @@ struct Node {
     n_rows: u32,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Branch {
-    gain: f64,
-    impurity: f64,
-    feature: u32,
-    right: u32,
+/// What every kind of split has.
+#[derive(Debug, Clone, Copy, PartialEq, Zeroable)]
+pub(crate) struct Branch {
+    pub gain: f64,
+    pub impurity: f64,
+    pub feature: u32,
+    pub right: u32,
 }
 
 /// Where a category split's two lists of codes lie in the pool.
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct LevelSet {
-    split: u32,
-    start: usize,
-    middle: usize,
-    end: usize,
+pub(crate) struct LevelSet {
+    pub split: u32,
+    pub start: usize,
+    pub middle: usize,
+    pub end: usize,
 }
 
 /// The root is node 0, and children come after their parent.
@@ -58,22 +63,22 @@ struct LevelSet {
 pub(crate) struct Nodes {
     nodes: Vec<Node>,
     /// For each node; usually its number of rows.
-    weights: Floats,
+    pub weights: Floats,
     /// For each leaf; usually 0.
-    leaf_impurities: Floats,
+    pub leaf_impurities: Floats,
     /// For each split, as are the next four lists.
-    branches: Vec<Branch>,
-    flags: Vec<u8>,
-    below: Floats,
-    above: Floats,
+    pub branches: Vec<Branch>,
+    pub flags: Vec<u8>,
+    pub below: Floats,
+    pub above: Floats,
     /// Usually the midpoint of `below` and `above`.
-    thresholds: Floats,
+    pub thresholds: Floats,
     /// For each category split.
-    level_sets: Vec<LevelSet>,
-    codes: Vec<u32>,
+    pub level_sets: Vec<LevelSet>,
+    pub codes: Vec<u32>,
     /// A left child is just before its sibling, as in best-first growth, rather than just after
     /// its parent, as in preorder.
-    siblings_adjacent: bool,
+    pub siblings_adjacent: bool,
 }
 
 /// The usual threshold between two training values.
@@ -106,8 +111,41 @@ impl Nodes {
 
     #[inline]
     pub fn children(&self, node: usize) -> Option<[usize; 2]> {
-        let right = self.branches[self.split_index(node)?].right as usize;
-        Some([if self.siblings_adjacent { right.wrapping_sub(1) } else { node + 1 }, right])
+        Some(self.children_of(node, self.branches[self.split_index(node)?].right))
+    }
+
+    /// The children of a split node, given its right one.
+    #[inline]
+    pub fn children_of(&self, node: usize, right: u32) -> [usize; 2] {
+        let right = right as usize;
+        [if self.siblings_adjacent { right.wrapping_sub(1) } else { node + 1 }, right]
+    }
+
+    /// The split nodes and the leaves. A loop over one kind is several times quicker than a loop
+    /// over all nodes, in which the processor cannot guess what comes next.
+    pub fn splits_and_leaves(&self) -> Result<(Vec<u32>, Vec<u32>)> {
+        let leaves = self.nodes.iter().filter(|node| node.index & LEAF != 0).count();
+        // Each node is written to the end of both lists, and stays in one.
+        let (mut splits, mut leaves) =
+            (zeroed(self.len() - leaves + 1, 1)?, zeroed(leaves + 1, 1)?);
+        let mut leaves_before = 0;
+        for (id, node) in self.nodes.iter().enumerate() {
+            (splits[id - leaves_before], leaves[leaves_before]) = (id as u32, id as u32);
+            leaves_before += usize::from(node.index & LEAF != 0);
+        }
+        splits.pop();
+        leaves.pop();
+        Ok((splits, leaves))
+    }
+
+    #[inline]
+    pub fn n_rows(&self, node: usize) -> u32 {
+        self.nodes[node].n_rows
+    }
+
+    #[inline]
+    pub fn weight(&self, node: usize) -> f64 {
+        self.weights.get_or(node, self.n_rows(node).into())
     }
 
     /// The child that a row goes to, unless the node is a leaf. `cell` gives a column's value.
@@ -124,7 +162,7 @@ impl Nodes {
             Some(split) => self.branches[split].impurity,
             None => self.leaf_impurities.get_or((index & !LEAF) as usize, 0.0),
         };
-        NodeStats { n_rows, weight: self.weights.get_or(node, n_rows.into()), impurity }
+        NodeStats { n_rows, weight: self.weight(node), impurity }
     }
 
     /// The split at a position among the splits.
@@ -151,11 +189,6 @@ impl Nodes {
         self.flags[index] & MISSING_LEFT != 0
     }
 
-    /// The column of each split.
-    pub fn features(&self) -> impl Iterator<Item = usize> {
-        self.branches.iter().map(|branch| branch.feature as usize)
-    }
-
     /// The rule at a position among the category splits.
     #[inline]
     pub fn level_rule(&self, set: usize) -> Rule<&[u32]> {
@@ -171,6 +204,31 @@ impl Nodes {
             flags: memory::with_capacity(splits)?,
             ..Self::default()
         })
+    }
+
+    /// Nodes of which only this is known: which are leaves. The caller fills the other lists.
+    pub fn of_shape(are_leaves: impl ExactSizeIterator<Item = bool>) -> Result<Self> {
+        check_node_count(are_leaves.len())?;
+        let (mut splits, mut leaves) = (0, LEAF);
+        let nodes = memory::collect(are_leaves.map(|is_leaf| {
+            let index = std::hint::select_unpredictable(is_leaf, leaves, splits);
+            (splits, leaves) = (splits + u32::from(!is_leaf), leaves + u32::from(is_leaf));
+            Node { index, n_rows: 0 }
+        }))?;
+        Ok(Self { weights: Floats::AllNan(nodes.len()), nodes, ..Self::default() })
+    }
+
+    #[inline]
+    pub fn set_n_rows(&mut self, node: usize, n_rows: u32) {
+        self.nodes[node].n_rows = n_rows;
+    }
+
+    /// Sets every node's weight, once their rows are set.
+    pub fn set_weights(&mut self, mut weights: Vec<f64>) -> Result<()> {
+        for (weight, node) in weights.iter_mut().zip(&self.nodes) {
+            *weight = if *weight == f64::from(node.n_rows) { f64::NAN } else { *weight };
+        }
+        Floats::of(weights).map(|weights| self.weights = weights)
     }
 
     #[inline]
@@ -207,9 +265,9 @@ impl Nodes {
             }
             Rule::Levels { left, right } => {
                 flags |= BY_LEVELS;
-                for list in [&mut self.below, &mut self.above, &mut self.thresholds] {
-                    list.push(f64::NAN)?;
-                }
+                self.below.push(0.0)?;
+                self.above.push(0.0)?;
+                self.thresholds.push(f64::NAN)?;
                 let (start, middle) = (self.codes.len(), self.codes.len() + left.len());
                 memory::reserve(&mut self.codes, left.len() + right.len())?;
                 self.codes.extend(left.iter().chain(right));
@@ -231,10 +289,6 @@ impl Nodes {
         if let Some(branch) = self.branches.last_mut() {
             branch.right = right;
         }
-    }
-
-    pub fn siblings_adjacent(&self) -> bool {
-        self.siblings_adjacent
     }
 
     /// Says that every left child is just before its sibling, rather than just after its parent.

@@ -29,7 +29,7 @@ pub(crate) struct Router {
 
 /// The tree's nodes in preorder, and their own numbers if those differ.
 fn in_preorder(tree: &Tree) -> Result<(Arc<Nodes>, Vec<u32>)> {
-    if !tree.nodes.siblings_adjacent() {
+    if !tree.nodes.siblings_adjacent {
         return Ok((Arc::clone(&tree.nodes), Vec::new()));
     }
     let mut nodes = Nodes::with_capacity(tree.nodes.n_splits())?;

@@ -1,4 +1,4 @@
-//! Where the model file needs more than serde's defaults: infinities, and running out of memory.
+//! Where the JSON file needs more than serde's defaults: infinities, and running out of memory.
 
 use std::marker::PhantomData;
 use std::{fmt, io};
@@ -6,13 +6,10 @@ use std::{fmt, io};
 use serde::de::{self, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Error, Result, memory};
+use crate::{Result, memory};
 
 /// Starts the message of a parse that was refused memory.
 pub(super) const OUT_OF_MEMORY: &str = "out of memory";
-
-/// The most items that a list makes room for before it has read them.
-const MOST_RESERVED: usize = 1 << 20;
 
 /// A float, or the text `"inf"` or `"-inf"`.
 #[derive(Debug, Clone, Copy)]
@@ -96,8 +93,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> std::result::Result<List<T>, A::Error> {
-        let mut list = memory::with_capacity(items.size_hint().unwrap_or(0).min(MOST_RESERVED))
-            .map_err(|_| de::Error::custom(OUT_OF_MEMORY))?;
+        let mut list = Vec::new();
         while let Some(item) = items.next_element()? {
             memory::push(&mut list, item).map_err(|_| de::Error::custom(OUT_OF_MEMORY))?;
         }
@@ -122,36 +118,4 @@ impl io::Write for List<u8> {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Adds an item to `bytes` in postcard's encoding.
-pub(super) fn append(bytes: &mut Vec<u8>, item: &impl Serialize) -> Result<()> {
-    struct Appender<'a>(&'a mut Vec<u8>);
-
-    impl postcard::ser_flavors::Flavor for Appender<'_> {
-        type Output = ();
-
-        #[inline(always)]
-        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-            self.try_extend(&[byte])
-        }
-
-        #[inline(always)]
-        fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-            self.0.try_reserve(bytes.len()).map_err(|_| postcard::Error::SerializeBufferFull)?;
-            // Most numbers take one byte, which is not worth a call to copy.
-            match bytes {
-                [byte] => self.0.push(*byte),
-                _ => self.0.extend_from_slice(bytes),
-            }
-            Ok(())
-        }
-
-        fn finalize(self) -> postcard::Result<()> {
-            Ok(())
-        }
-    }
-
-    postcard::serialize_with_flavor(item, Appender(bytes))
-        .map_err(|_| Error::OutOfMemory { bytes: 2 * bytes.len() })
 }

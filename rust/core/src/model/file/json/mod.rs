@@ -1,11 +1,15 @@
 //! A single tree's file: columnar JSON with a checksum.
 
+mod lists;
+mod tree;
+mod version_1;
+
 use serde::{Deserialize, Serialize};
 
-use super::lists::{List, OUT_OF_MEMORY, append};
-use super::stored::StoredTree;
-use super::{FORMAT_VERSION, check_version, truncated, version_1};
-use crate::model::validate::{check_schema, damaged, ensure};
+use self::lists::{List, OUT_OF_MEMORY};
+use self::tree::StoredTree;
+use super::{FORMAT_VERSION, append, check_version, truncated};
+use crate::model::validate::{damaged, ensure};
 use crate::model::{Fitted, Schema};
 use crate::{Error, Result, Tree, memory};
 
@@ -84,8 +88,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Fitted, Option<Schema>)> {
         _ => checksum((&file.schema, &file.tree)),
     };
     let intact = expected? == file.checksum;
-    let tree = Fitted::Tree(file.tree.into_tree()?);
-    file.schema.as_ref().map_or(Ok(()), |schema| check_schema(schema, &tree))?;
+    let tree = file.tree.into_fitted(file.schema.as_ref())?;
     // Whoever crafts a file can set its checksum too, so the fuzzer is let past it.
     ensure!(intact || cfg!(fuzzing), "its checksum does not match its contents");
     Ok((tree, file.schema))

@@ -6,7 +6,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::stored::StoredTree;
+use super::tree::StoredTree;
 use crate::Result;
 use crate::model::validate::damaged;
 use crate::model::{self, Scalar};

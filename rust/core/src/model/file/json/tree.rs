@@ -4,19 +4,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::lists::{Float, List};
-use crate::model::validate::{check_tree, damaged, ensure, refused_as_damaged};
-use crate::tree::Nodes;
+use crate::model::file::{CriterionName, complete};
+use crate::model::validate::{check_tree, damaged, ensure};
+use crate::model::{Fitted, Schema};
+use crate::tree::{Nodes, running_totals};
 use crate::{ClassWeights, Criterion, NodeStats, Result, Rule, Split, Tree, Values, memory};
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Criterion", rename_all = "snake_case")]
-pub(super) enum CriterionName {
-    Gini,
-    Entropy,
-    SquaredError,
-    AbsoluteError,
-    Poisson,
-}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -174,12 +166,10 @@ impl StoredValues {
             }
             Self::Classification { n_classes, count, class, weight, constrained } => {
                 let mut starts = memory::filled(count.0.len() + 1, 0_usize)?;
-                for (node, &count) in count.0.iter().enumerate() {
-                    starts[node + 1] = starts[node].saturating_add(count as usize);
-                }
+                starts[1..].iter_mut().zip(count.0).for_each(|(it, count)| *it = count as usize);
                 Values::Classes(ClassWeights {
                     n_classes: n_classes.0,
-                    starts,
+                    starts: running_totals(starts),
                     classes: class.0,
                     weights: weight.floats()?,
                     counts: counts.map(|counts| counts.0),
@@ -230,7 +220,7 @@ impl StoredTree {
     }
 
     /// The tree, once it has passed validation.
-    pub fn into_tree(self) -> Result<Tree> {
+    pub fn into_fitted(self, schema: Option<&Schema>) -> Result<Fitted> {
         let nodes = self.splits.into_nodes(&self.nodes)?;
         let values = self.values.into_values(self.class_counts)?;
         // Version 1 did not record it, but weights show in the nodes.
@@ -242,7 +232,11 @@ impl StoredTree {
         let tree = Tree::new(self.criterion, self.n_features as usize, weighted, nodes, values);
         let costs = self.costs.as_ref().map(List::floats).transpose()?;
         check_tree(&tree)?;
-        let shrunken = tree.with_shrinkage(self.shrinkage.map_or(0.0, |it| it.0));
-        shrunken.and_then(|tree| tree.with_costs(costs.as_deref())).map_err(refused_as_damaged)
+        complete(
+            Fitted::Tree(tree),
+            schema,
+            self.shrinkage.map_or(0.0, |it| it.0),
+            costs.as_deref(),
+        )
     }
 }

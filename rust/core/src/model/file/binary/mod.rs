@@ -1,13 +1,18 @@
 //! The binary file, which forests and pickles use: a header, and then the trees one by one, each in
 //! postcard's encoding.
 
+mod estimates;
+mod lists;
+mod pack;
+mod unpack;
+
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-use super::lists::{List, append};
-use super::packed::PackedTree;
-use super::{FORMAT_VERSION, check_version, truncated};
-use crate::model::validate::{damaged, ensure, refused_as_damaged};
+use self::lists::Numbers;
+use self::pack::PackedTree;
+use super::{FORMAT_VERSION, append, check_version, complete, refused_as_damaged, truncated};
+use crate::model::validate::{damaged, ensure};
 use crate::model::{Fitted, Forest, Schema};
 use crate::{Result, memory};
 
@@ -33,7 +38,8 @@ struct Contents<'a> {
     /// How many trees a forest has, or `None` for a single tree.
     forest: Option<u64>,
     shrinkage: f64,
-    costs: Option<List<f64>>,
+    #[serde(borrow)]
+    costs: Option<Numbers<'a>>,
 }
 
 pub(super) fn encode(fitted: &Fitted, schema: Option<&Schema>) -> Result<Vec<u8>> {
@@ -42,7 +48,7 @@ pub(super) fn encode(fitted: &Fitted, schema: Option<&Schema>) -> Result<Vec<u8>
         schema: &serde_json::to_string(&schema).map_err(damaged)?,
         forest: matches!(fitted, Fitted::Forest(_)).then_some(fitted.trees().len() as u64),
         shrinkage: first.shrinkage(),
-        costs: first.costs().map(|costs| List::of(costs.iter().copied())).transpose()?,
+        costs: first.costs().map(Numbers::new).transpose()?,
     };
     let mut bytes = vec![0; size_of::<Header>()];
     append(&mut bytes, &contents)?;
@@ -62,11 +68,7 @@ pub(super) fn encode(fitted: &Fitted, schema: Option<&Schema>) -> Result<Vec<u8>
 /// Reads the next item from the front of `rest`.
 fn take<'a, T: Deserialize<'a>>(rest: &mut &'a [u8]) -> Result<T> {
     let item;
-    (item, *rest) = postcard::take_from_bytes(rest).map_err(|error| match error {
-        // postcard drops the message of serde's own errors and of ours.
-        postcard::Error::SerdeDeCustom => damaged("it has an unknown kind, or memory ran out"),
-        error => damaged(error),
-    })?;
+    (item, *rest) = postcard::take_from_bytes(rest).map_err(damaged)?;
     Ok(item)
 }
 
@@ -88,20 +90,17 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Fitted, Option<Schema>)> {
         ensure!(intact, "its checksum does not match its contents");
     }
     let Contents { schema, forest, shrinkage, costs } = take(&mut rest)?;
-    let mut next_tree = || take::<PackedTree>(&mut rest)?.into_tree();
-    let costs = costs.as_ref().map(|costs| &costs.0[..]);
+    let mut next_tree = || take::<PackedTree>(&mut rest)?.unpack();
     let fitted = match forest {
-        None => next_tree()?
-            .with_shrinkage(shrinkage)
-            .and_then(|it| it.with_costs(costs))
-            .map(Fitted::Tree),
+        None => Fitted::Tree(next_tree()?),
         Some(count) => {
             let mut trees = Vec::new();
             (0..count).try_for_each(|_| memory::push(&mut trees, next_tree()?))?;
-            let forest = Forest::new(trees).and_then(|forest| forest.with_shrinkage(shrinkage));
-            forest.and_then(|forest| forest.with_costs(costs)).map(Fitted::Forest)
+            Fitted::Forest(Forest::new(trees).map_err(refused_as_damaged)?)
         }
     };
     ensure!(rest.is_empty(), "it goes on after its last tree");
-    Ok((fitted.map_err(refused_as_damaged)?, serde_json::from_str(schema).map_err(damaged)?))
+    let schema: Option<Schema> = serde_json::from_str(schema).map_err(damaged)?;
+    let costs = costs.as_ref().map(Numbers::to_f64).transpose()?;
+    Ok((complete(fitted, schema.as_ref(), shrinkage, costs.as_deref())?, schema))
 }

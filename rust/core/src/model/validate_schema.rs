@@ -1,0 +1,88 @@
+//! Checking that a schema is well formed, and describes its trees.
+
+use std::collections::HashSet;
+
+use super::validate::ensure;
+use super::{Feature, Fitted, Kind, Scalar, Schema, Score};
+use crate::tree::{BY_LEVELS, Nodes};
+use crate::{Result, Values};
+
+/// Whether the labels are well formed, and differ by value as Python compares them.
+fn are_distinct(labels: &[Scalar]) -> bool {
+    #[derive(PartialEq, Eq, Hash)]
+    enum Key<'a> {
+        Whole(i128),
+        Float(u64),
+        Text(&'a str),
+        Spelled(&'a str),
+    }
+    let mut seen = HashSet::new();
+    labels.iter().all(|label| {
+        seen.insert(match *label {
+            Scalar::Bool(value) => Key::Whole(value.into()),
+            Scalar::Int(value) => Key::Whole(value.into()),
+            Scalar::Unsigned(value) => Key::Whole(value.into()),
+            Scalar::Float(value) if !value.is_finite() => return false,
+            Scalar::Float(value) if value == value as i128 as f64 => Key::Whole(value as i128),
+            Scalar::Float(value) => Key::Float(value.to_bits()),
+            Scalar::Text(ref text) => Key::Text(text),
+            Scalar::Spelled { ref number } => {
+                let digits = number.strip_prefix('-').unwrap_or(number);
+                let whole = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+                if !whole && digits != "inf" {
+                    return false;
+                }
+                Key::Spelled(number)
+            }
+        })
+    })
+}
+
+pub(super) fn check_schema(schema: &Schema, fitted: &Fitted) -> Result<()> {
+    let tree = fitted.first();
+    let Schema { columns, targets, reading, scores, .. } = schema;
+    for Score { name, value, baseline, error, .. } in scores {
+        let finite = [Some(*value), *baseline, *error].into_iter().flatten().all(f64::is_finite);
+        ensure!(finite, "the score {name:?} is not finite");
+    }
+    let decimal = reading.as_ref().and_then(|reading| reading.decimal);
+    ensure!(matches!(decimal, None | Some('.' | ',')), "the decimal mark is no point or comma");
+    ensure!(columns.len() == tree.n_features(), "its columns do not match the tree's");
+    ensure!(targets.len() == tree.n_outputs(), "its targets do not match the tree's");
+    let mut names = HashSet::new();
+    for Feature { name, kind, levels, .. } in columns {
+        ensure!(names.insert(name), "two columns are named {name:?}");
+        let has_levels = matches!(kind, Kind::Category | Kind::Ordered);
+        ensure!(has_levels || levels.is_empty(), "column {name:?} has levels but is no category");
+        ensure!(are_distinct(levels), "column {name:?} has a malformed or repeated level");
+    }
+    for (output, target) in targets.iter().enumerate() {
+        let count = match tree.values() {
+            Values::Classes(weights) => Some(weights.n_classes[output] as usize),
+            Values::Numbers { .. } => None,
+        };
+        let classes = target.classes.as_deref();
+        let sound = classes.map(<[_]>::len) == count && classes.is_none_or(are_distinct);
+        ensure!(sound, "the classes of output {output} are repeated or do not match the tree's");
+        let sound = target.class_weights.as_ref().is_none_or(|factors| {
+            Some(factors.len()) == count && factors.iter().all(|it| *it >= 0.0 && it.is_finite())
+        });
+        ensure!(sound, "the class weights of output {output} do not suit its classes");
+    }
+    fitted.trees().iter().try_for_each(|tree| check_split_kinds(tree.nodes(), columns))
+}
+
+fn check_split_kinds(nodes: &Nodes, columns: &[Feature]) -> Result<()> {
+    for (branch, flags) in nodes.branches.iter().zip(&nodes.flags) {
+        let Feature { name, kind, .. } = &columns[branch.feature as usize];
+        let suits = (flags & BY_LEVELS != 0) == (*kind == Kind::Category);
+        ensure!(suits, "a split does not suit the kind or levels of column {name:?}");
+    }
+    for set in &nodes.level_sets {
+        let Feature { name, levels, .. } =
+            &columns[nodes.branches[set.split as usize].feature as usize];
+        let suits = nodes.codes[set.start..set.end].iter().all(|&it| (it as usize) < levels.len());
+        ensure!(suits, "a split does not suit the kind or levels of column {name:?}");
+    }
+    Ok(())
+}
