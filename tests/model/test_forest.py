@@ -122,14 +122,16 @@ def test_out_of_bag_predictions_use_only_the_trees_that_missed_the_row(case):
 def test_permutation_importances_equal_those_of_shuffling_whole_columns(y):
     forest, in_bag = bagged(classifier if y.dtype == bool else regressor, X, y, 40)
     rng, weights = np.random.default_rng(0), np.where(X[:, 1] > 0, 5.0, 1.0)
-    rises = np.zeros((40, 4))
+    rises, counted = np.zeros((40, 4)), weights
+    if y.dtype == bool:
+        counted = weights / np.where(y, weights[y].sum(), weights[~y].sum())
     for own, tree, drawn in zip(rises, forest.trees, in_bag, strict=True):
         out = drawn == 0
         for column in range(4):
             shuffled = X[out]
             shuffled[:, column] = rng.permutation(shuffled[:, column])
             after, before = ((tree.predict(it) * 1.0 - y[out]) ** 2 for it in (shuffled, X[out]))
-            own[column] = np.average(after - before, weights=weights[out])
+            own[column] = np.average(after - before, weights=counted[out])
     found = forest.oob_importances(X, y, in_bag, weights)
     assert (np.abs(found.mean - rises.mean(axis=0)) < 4 * found.error).all()
     assert_allclose(found.error, rises.std(axis=0) / np.sqrt(39), rtol=0.4)
@@ -139,6 +141,15 @@ def test_permutation_importances_equal_those_of_shuffling_whole_columns(y):
     assert_array_equal(again, found)
     with pytest.raises(ValueError, match="no row is out of bag"):
         forest.oob_importances(X, y, in_bag + 1)
+
+
+def test_the_predictor_of_a_rare_class_is_important():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4_000, 4))
+    y = rng.random(4_000) < np.where(X[:, 0] > 1, 0.25, 0.01)
+    forest, in_bag = bagged(classifier, X, y, 20)
+    mean, error = forest.oob_importances(X, y, in_bag)
+    assert mean[0] > max(10 * error[0], 3 * mean[1:].max())
 
 
 def test_trees_can_be_added(case):

@@ -45,11 +45,6 @@ def score_out_of_bag(
     true = grown.targets[:, 0]
     own_weights = None if weights is None else weights[rows]
     scored = _score(model, predictions[rows], true[rows], own_weights, [len(rows)])
-    if settings.classifies:
-        # The plain error rate hardly moves, or even falls, when a rare event's best predictor is
-        # shuffled. So each class gets the same total weight.
-        totals = np.bincount(true, weights)
-        weights = (1 if weights is None else weights) / np.where(totals, totals, 1)[true]
     return scored, forest.oob_importances(X, labels.y, in_bag, weights, n_jobs=n_jobs)
 
 

@@ -137,6 +137,9 @@ class Forest(Predictor[_core.Forest]):
         importance is how much that raises the tree's share of wrong classes, or its mean squared
         error. Unlike `feature_importances`, it is near 0 for a column of noise.
 
+        With one output, each class gets the same total weight. The plain share of errors would
+        hardly move, or even fall, when the best predictor of a rare class is shuffled.
+
         Parameters
         ----------
         X, y, sample_weight
@@ -162,6 +165,8 @@ class Forest(Predictor[_core.Forest]):
             columns.append(outcomes.class_codes(column, codes).astype(np.float64))
         targets = np.stack(columns, axis=1)
         weights = outcomes.row_weights(sample_weight, len(targets))
+        if len(self._classes) == len(columns) == 1:
+            weights = _balanced(columns[0].astype(np.intp), weights)
         arguments = self._encode(X), targets, weights, self._bags(in_bag), seed, n_jobs
         return Importances(*self.forest.permutation_importances(*arguments))
 
@@ -179,6 +184,15 @@ class Forest(Predictor[_core.Forest]):
         from oxcart.render.export.onnx import forest_to_onnx
 
         return forest_to_onnx(self)
+
+
+def _balanced(codes: NDArray[np.intp], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """Weights that add up to 1 in each class."""
+    weights = np.ones(len(codes)) if weights is None else weights
+    # Weights that are added in rising order have the same sum however the rows are ordered.
+    rising = weights.argsort()
+    totals = np.bincount(codes[rising], weights[rising])
+    return weights / np.where(totals > 0, totals, 1)[codes]
 
 
 def _common_schema(forest: Schema, tree: Schema) -> Schema:
