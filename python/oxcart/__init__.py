@@ -27,6 +27,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "__version__",
+    "draw_tree",
     "export_graphviz",
     "export_text",
     "load",
@@ -87,6 +88,7 @@ if TYPE_CHECKING:
     from oxcart.render.describe.graphviz import export_graphviz
     from oxcart.render.describe.text import export_text
     from oxcart.render.plots.boundary import plot_decision_boundary
+    from oxcart.render.plots.draw import draw_tree
     from oxcart.render.plots.gains import plot_split_gains
     from oxcart.render.plots.importances import plot_importances
     from oxcart.render.plots.pruning import plot_pruning

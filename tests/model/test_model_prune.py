@@ -24,7 +24,7 @@ def test_the_path_equals_scikit_learns_on_the_same_tree(criterion):
     X, y = numeric_table(0, 300)
     estimator = oxcart.DecisionTreeRegressor(criterion=criterion, min_samples_leaf=2)
     alphas, impurities = estimator.fit(X, np.abs(y)).model_.pruning_path(distinct=False)
-    expected = ccp_pruning_path(estimator.tree_)
+    expected = ccp_pruning_path(estimator.to_sklearn().tree_)
     assert_allclose(alphas, expected["ccp_alphas"], atol=1e-12)
     assert_allclose(impurities, expected["impurities"], atol=1e-12)
 

@@ -112,14 +112,6 @@ class Split:
         """The levels that go to the other side from missing values. There may be none."""
         return self.levels(not self.missing_left)
 
-    def goes_left(self, value: float) -> bool:
-        """Where a value goes, once it is encoded as `oxcart.model.schema.Column` says."""
-        if math.isnan(value):
-            return self.missing_left
-        if self.column.kind == "category":
-            return (value in self.listed_codes) != self.missing_left
-        return value <= self.cut.threshold
-
 
 class Described(Protocol):
     """A tree's nodes with the schema that names their columns."""

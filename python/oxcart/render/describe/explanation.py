@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from oxcart.model.conditions import NUMBER_KINDS, split_at
@@ -64,11 +65,9 @@ class Explanation(Outcome):
 def explain(model: TreePredictor, row: Row) -> Explanation:
     """Follow a row, as `Model.predict_one` takes it, from the root to its leaf."""
     values, nodes = model.encode_row(row), model.nodes
-    node, steps = 0, []
-    while split := split_at(model, node):
-        value = values[split.feature]
-        left = split.goes_left(value)
-        child = int((nodes.children_left if left else nodes.children_right)[node])
-        steps.append(Step(node, value, branch(split, left), int(nodes.n_node_samples[child])))
-        node = child
-    return Explanation(model, node, tuple(steps))
+    path, steps = model.tree.path(values), []
+    for node, child in pairwise(path):
+        if split := split_at(model, node):
+            taken = branch(split, child == int(nodes.children_left[node]))
+            steps.append(Step(node, values[split.feature], taken, int(nodes.n_node_samples[child])))
+    return Explanation(model, path[-1], tuple(steps))
