@@ -36,11 +36,11 @@ def best_seconds(jobs, repeats):
     return best
 
 
-def print_line(what, ours, peer, theirs, target, unit):
+def print_line(what, ours, peer, theirs, unit):
     scale = {"µs": 1e6, "ms": 1e3}[unit]
     print(
         f"| {what} | {ours * scale:.2f} {unit} | {peer} | {theirs * scale:.2f} {unit} "
-        f"| {theirs / ours:.3g}x | {f'{target}x' if target else ''} |",
+        f"| {theirs / ours:.3g}x |",
         flush=True,
     )
 
@@ -66,10 +66,10 @@ def time_single_rows(estimator, peers, X, repeats):
     }
     theirs = {name: lambda call=call: list(map(call, arrays)) for name, call in peers.items()}
     seconds = {name: best / len(X) for name, best in best_seconds(jobs | theirs, repeats).items()}
-    for name, target in zip(jobs, (100, 100, 25), strict=True):
-        print_line(name, seconds[name], "scikit-learn", seconds["scikit-learn"], target, "µs")
+    for name in jobs:
+        print_line(name, seconds[name], "scikit-learn", seconds["scikit-learn"], "µs")
     name, peer = "predict_one, a list", "ONNX Runtime"
-    print_line(name, seconds[name], peer, seconds[peer], None, "µs")
+    print_line(name, seconds[name], peer, seconds[peer], "µs")
 
 
 def time_batch(estimator, peers, X, repeats):
@@ -77,41 +77,40 @@ def time_batch(estimator, peers, X, repeats):
     jobs = {name: lambda call=call: call(X) for name, call in calls.items()}
     np.testing.assert_array_equal(jobs["oxcart"](), jobs["scikit-learn"]())
     seconds = best_seconds(jobs, repeats)
-    for peer, target in zip(peers, (8, 2), strict=True):
-        print_line(
-            f"predict, {len(X):,} rows", seconds["oxcart"], peer, seconds[peer], target, "ms"
-        )
+    for peer in peers:
+        print_line(f"predict, {len(X):,} rows", seconds["oxcart"], peer, seconds[peer], "ms")
 
 
 def time_calls(calls, repeats):
-    """Prints a line for each (name, target, oxcart's job, scikit-learn's job, number of calls)."""
-    for name, target, ours, theirs, count in calls:
+    """Prints a line for each (name, oxcart's job, scikit-learn's job, number of calls)."""
+    for name, ours, theirs, count in calls:
         ours, theirs = best_seconds({"ours": ours, "theirs": theirs}, repeats).values()
         unit = "µs" if count > 1 else "ms"
-        print_line(name, ours / count, "scikit-learn", theirs / count, target, unit)
+        print_line(name, ours / count, "scikit-learn", theirs / count, unit)
 
 
 def array_calls(pair, X):
-    for name, target in (("predict_proba", 6), ("decision_path", 2)):
+    for name in ("predict_proba", "decision_path"):
         jobs = (partial(getattr(estimator, name), X) for estimator in pair)
-        yield f"{name}, {len(X):,} rows", target, *jobs, 1
+        yield f"{name}, {len(X):,} rows", *jobs, 1
 
 
 def frame_calls(X, y, new):
     names = [f"column {index}" for index in range(X.shape[1])]
     estimator = oxcart.DecisionTreeClassifier().fit(pd.DataFrame(X, columns=names), y)
     pair, frame = (estimator, estimator.to_sklearn()), pd.DataFrame(new, columns=names)
-    jobs = (partial(each.predict, frame) for each in pair)
-    yield f"predict, a pandas frame of {len(new):,} rows", 6, *jobs, 1
+    for dtype in ("float32", "float64"):
+        jobs = (partial(each.predict, frame.astype(dtype)) for each in pair)
+        yield f"predict, a pandas frame of {len(new):,} rows, {dtype}", *jobs, 1
     rows = [frame[row : row + 1] for row in range(SINGLE_FRAMES)]
     jobs = (lambda each=each: list(map(each.predict, rows)) for each in pair)
-    yield "predict, a one-row pandas frame", 5, *jobs, len(rows)
+    yield "predict, a one-row pandas frame", *jobs, len(rows)
 
 
 def pickle_call(kind, estimator):
     pair = estimator, estimator.to_sklearn()
     jobs = (lambda each=each: pickle.loads(pickle.dumps(each)) for each in pair)
-    return f"pickle and unpickle, {kind}", 0.25, *jobs, 1
+    return f"pickle and unpickle, {kind}", *jobs, 1
 
 
 def time_start(model, repeats):
@@ -128,7 +127,7 @@ def time_start(model, repeats):
     print(
         f"\nA process that imports oxcart and loads {len(model.nodes):,} nodes takes "
         f"{ours * 1e3:.1f} ms, and one that imports numpy {theirs * 1e3:.1f} ms: "
-        f"{ours / theirs:.2f} times as long (target: at most 1.5)."
+        f"{ours / theirs:.2f} times as long."
     )
 
 
@@ -146,7 +145,7 @@ def main():
 
     model = estimator.model_
     print(f"A full tree of {X.shape[1]} columns: {len(model.nodes):,} nodes, {model.depth} deep.\n")
-    print("| call | oxcart | peer | its time | ratio | target |\n|---|--:|---|--:|--:|--:|")
+    print("| call | oxcart | peer | its time | ratio |\n|---|--:|---|--:|--:|")
     time_single_rows(estimator, peers, new[:SINGLE_ROWS], options.repeats)
     time_batch(estimator, peers, new, options.repeats)
     time_calls(array_calls((estimator, peer), new), options.repeats)
