@@ -40,6 +40,7 @@ pub(super) struct PackedTree<'a> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
+#[expect(clippy::large_enum_variant, reason = "only one exists at a time")]
 pub(super) enum PackedValues<'a> {
     Regression {
         n_outputs: u32,
