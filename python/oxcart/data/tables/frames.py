@@ -105,6 +105,11 @@ def frame_columns(frame: Frame, positions: Sequence[int], names: Sequence[str]) 
         for position, values in zip(group, block.T, strict=True)
     }
     labels = frame.columns
+    if frame.implementation.is_pandas() and 2 * (len(positions) - len(fetched)) > len(labels):
+        # Walking all of pandas's columns is much quicker than asking for each by name.
+        for position, (_, column) in enumerate(frame.to_native().items()):
+            if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+                fetched[position] = Plain(column.to_numpy())
     for position, name in zip(positions, names, strict=True):
         yield fetched.get(position) or series_source(name, frame.get_column(labels[position]))
 
