@@ -9,6 +9,7 @@ from oxcart.cli.values import by_class, by_column
 from oxcart.data.preparation import Labels, as_target, infer_task
 from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.roles import ColumnChoices, Roles
+from oxcart.fitting.forest import Bagging
 from oxcart.fitting.settings import CLASS_CRITERIA, Settings
 
 
@@ -58,6 +59,7 @@ def plan_fit(labels: Labels, roles: Roles, request: Request) -> tuple[Labels, Pl
     settings = Settings(
         criterion="gini" if task == "classification" else "squared_error",
         max_features="sqrt" if request.trees and task == "classification" else None,
+        category_penalty=(Bagging() if request.trees else Settings()).category_penalty,
         class_weight=for_each_class("--class-weight", request.class_weight),
         monotonic_cst=by_column("--monotonic-cst", signs, roles.features) if signs else None,
     )._replace(**request.parameters)

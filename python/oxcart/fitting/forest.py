@@ -29,6 +29,10 @@ _TREES = Allowed(
 )
 _SHARE = number("a finite share above 0", lambda x: 0 < x < np.inf and not isinstance(x, Integral))
 
+# Averaging over samples removes much of the noise that a category's split fits, so a forest needs
+# less than one tree's penalty. Chance gains up to 1 for each level: any less lets identifiers win.
+_BAGGED_PENALTY = 1.0
+
 
 class Bagging(NamedTuple):
     """The parameters that a forest has besides its trees'."""
@@ -45,6 +49,11 @@ class Bagging(NamedTuple):
         if self.max_samples is not None and not self.bootstrap:
             raise ValueError("max_samples needs bootstrap=True: without it, no rows are drawn.")
         return self
+
+    @property
+    def category_penalty(self) -> float:
+        """The default for the trees of such a forest."""
+        return _BAGGED_PENALTY if self.bootstrap else Settings().category_penalty
 
 
 class GrownForest(NamedTuple):
@@ -68,8 +77,8 @@ def fit_forest(
 ) -> GrownForest:
     """Grow trees, after those of any ``start``, until there are ``bagging.n_estimators``.
 
-    ``settings`` are each tree's, so a random forest must set ``max_features``. Their
-    ``class_weight`` may also be "balanced_subsample".
+    ``settings`` are each tree's, so a random forest must set ``max_features`` and
+    ``category_penalty``. Their ``class_weight`` may also be "balanced_subsample".
     """
     had = start[0].n_trees if start else 0
     if bagging.n_estimators < had:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from oxcart.fronts.forest import Forest, Importances
 from oxcart.progress import progress_bar
 
 _FUNCTION = Allowed("a function", callable)
+_NUMBER = Allowed("a number", lambda x: isinstance(x, Real))
 _BY_CLASS = Allowed("a dict, a list of dicts", lambda x: isinstance(x, dict | list))
 # The parameters that a forest hands on to its trees.
 TREE_PARAMETERS = (
@@ -55,6 +57,7 @@ class ForestEstimator(SharedCalls[Forest]):
     oob_score: Any
     warm_start: bool
     class_weight: Any
+    category_penalty: float | str
     estimator_params = TREE_PARAMETERS
     _tree_class: type[TreeEstimator]
     # The fields of `Samples`. skops saves a plain dict without being told to trust it.
@@ -87,7 +90,7 @@ class ForestEstimator(SharedCalls[Forest]):
                 X, y, settings, sample_weight, progress, bagging=bagging, start=start
             )
         scored = out_of_bag.attributes(grown, self.oob_score, settings) if self.oob_score else {}
-        grown_with = {name: getattr(self, name) for name in TREE_PARAMETERS}
+        grown_with = {name: getattr(settings, name) for name in TREE_PARAMETERS}
         return self._adopt(
             grown.model,
             _drawn=grown.samples._asdict(),
@@ -101,11 +104,14 @@ class ForestEstimator(SharedCalls[Forest]):
             require("oob_score", self.oob_score, BOOLEAN, _FUNCTION)
             require("warm_start", self.warm_start, BOOLEAN)
             require("class_weight", self.class_weight, _BY_CLASS, *words(*BALANCING), NONE)
+            require("category_penalty", self.category_penalty, *words("auto"), _NUMBER)
             bagging = Bagging(self.n_estimators, self.bootstrap, self.max_samples).checked()
         if self.oob_score and not self.bootstrap:
             raise ValueError("Out of bag estimation only available if bootstrap=True.")
         as_tree = copy.copy(self)
         vars(as_tree).update(class_weight=None, splitter=self.estimator.splitter)
+        if self.category_penalty == "auto":
+            as_tree.category_penalty = bagging.category_penalty
         return checked_settings(as_tree)._replace(class_weight=self.class_weight), bagging
 
     def _adopt(self, model: Forest, **attributes: Any) -> Self:

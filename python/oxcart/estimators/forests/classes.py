@@ -73,7 +73,7 @@ class RandomForestClassifier(_Classifier, _forest.RandomForestClassifier):  # ty
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
-        category_penalty: float = 1.5,
+        category_penalty: float | str = "auto",
         shrinkage: float = 0.0,
     ) -> None:
         self._store(locals())
@@ -119,7 +119,7 @@ class RandomForestRegressor(_Regressor, _forest.RandomForestRegressor):  # type:
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
-        category_penalty: float = 1.5,
+        category_penalty: float | str = "auto",
         shrinkage: float = 0.0,
     ) -> None:
         self._store(locals())
@@ -166,7 +166,7 @@ class ExtraTreesClassifier(_Classifier, _forest.ExtraTreesClassifier):  # type: 
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
-        category_penalty: float = 1.5,
+        category_penalty: float | str = "auto",
         shrinkage: float = 0.0,
     ) -> None:
         self._store(locals())
@@ -211,7 +211,7 @@ class ExtraTreesRegressor(_Regressor, _forest.ExtraTreesRegressor):  # type: ign
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
-        category_penalty: float = 1.5,
+        category_penalty: float | str = "auto",
         shrinkage: float = 0.0,
     ) -> None:
         self._store(locals())

@@ -26,6 +26,12 @@ _PARAMETERS = docstrings.PARAMETERS | {
         """Whether ``fit`` keeps the trees that there are, and adds to them up to ``n_estimators``.
         The table must have the same columns, levels and classes.""",
     ),
+    "category_penalty": (
+        'float or "auto"',
+        """What a category's split is charged for each level past the fourth, as in a single tree.
+        "auto" is 1 with ``bootstrap``, and otherwise the tree's 1.5. Extra trees draw their
+        subsets of levels, and are charged nothing.""",
+    ),
     "random_state": (
         "int, RandomState or None",
         """Seeds the draws of rows, columns and cuts. With an integer, the same rows give the same
