@@ -1,0 +1,51 @@
+"""scikit-learn's own forest tests and estimator checks."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+
+import oxcart
+
+PAGE = Path(__file__).parents[2] / "docs/forests.md"
+# It passes on about nine seeds in ten, in scikit-learn too.
+BY_CHANCE = {"test_distribution"}
+
+
+def documented(prefix):
+    return set(re.findall(rf"`({prefix}_\w+)`", PAGE.read_text(encoding="utf-8")))
+
+
+def test_sklearns_tests_fail_only_where_the_docs_say(tmp_path):
+    options = ["-p", "swap_in_forests", "-p", "no:cacheprovider", "-q", "--tb=no", "-rfE"]
+    report = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            *options,
+            "--pyargs",
+            "sklearn.ensemble.tests.test_forest",
+        ],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    ).stdout
+    failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", report, re.MULTILINE))
+    assert failed | BY_CHANCE == documented("test")
+    assert int(re.search(r"(\d+) passed", report)[1]) > 280
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", oxcart.ensemble.__all__)
+def test_check_estimator(name):
+    forest = getattr(oxcart, name)(n_estimators=5)
+    results = check_estimator(forest, on_fail=None)
+    failed = {it["check_name"]: it["exception"] for it in results if it["status"] == "failed"}
+    assert failed.keys() == (documented("check_sample") if forest.bootstrap else set()), failed
+    assert len(results) > 50
