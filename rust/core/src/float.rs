@@ -32,6 +32,28 @@ impl Sum {
         self.rounded + self.error
     }
 
+    /// [`Self::of`], with several running sums that vector instructions can keep side by side.
+    #[inline]
+    pub fn of_slice(terms: &[f64]) -> f64 {
+        const WAYS: usize = 4;
+        let (blocks, rest) = terms.as_chunks::<WAYS>();
+        if blocks.len() < WAYS {
+            return Self::of(terms.iter().copied());
+        }
+        let (mut rounded, mut error, mut sum) = ([0.0; WAYS], [0.0; WAYS], Self::default());
+        for block in blocks {
+            for way in 0..WAYS {
+                let mut own = Self { rounded: rounded[way], error: error[way] };
+                own.add(block[way]);
+                (rounded[way], error[way]) = (own.rounded, own.error);
+            }
+        }
+        (0..WAYS).for_each(|way| sum.absorb(Self { rounded: rounded[way], error: error[way] }));
+        rest.iter().for_each(|&term| sum.add(term));
+        sum.total()
+    }
+
+    #[inline]
     pub fn of(terms: impl IntoIterator<Item = f64>) -> f64 {
         let mut sum = Self::default();
         terms.into_iter().for_each(|term| sum.add(term));

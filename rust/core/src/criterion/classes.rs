@@ -100,16 +100,16 @@ impl<'a> Rows<'a> {
         room: &'a mut Room,
     ) -> Result<Self> {
         let (outputs, present) = (1 + later.len(), &node.summary.classes[..]);
-        let classes = memory::at_least(&mut room.classes, node.ids.len() * outputs)?;
+        let classes = memory::at_least(&mut room.classes, node.rows.ids.len() * outputs)?;
         let totals = memory::at_least(&mut room.totals, present.len())?;
         totals.fill(0);
-        for (class, run) in runs(present, node.ids.len()).enumerate() {
+        for (class, run) in runs(present, node.rows.ids.len()).enumerate() {
             totals[class] =
                 weights.rows.map_or(run.len() as i64, |all| all[run.clone()].iter().sum());
             classes[run.start * outputs..run.end * outputs].fill(class as u32);
         }
         for (index, output) in later.iter().enumerate() {
-            for (row, &id) in node.ids.iter().enumerate() {
+            for (row, &id) in node.rows.ids.iter().enumerate() {
                 let class = present.partition_point(|present| present.class < output[id as usize]);
                 classes[row * outputs + 1 + index] = class as u32;
                 totals[class] += weights.of(row);

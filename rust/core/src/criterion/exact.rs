@@ -5,7 +5,7 @@
 
 use super::fixed::FULL_SCALE;
 use super::summary::{ClassSum, class_loss};
-use super::{NodeRows, Scorer, Units};
+use super::{Gathered, NodeRows, Scorer, Units};
 use crate::data::sample::{Labels, class_runs};
 use crate::float::{deviance, normalizer};
 use crate::index::Entry;
@@ -55,7 +55,7 @@ pub struct Exact {
 
 impl Exact {
     pub fn new(node: NodeRows, criterion: Criterion) -> Result<Self> {
-        let NodeRows { sample, ids, summary, .. } = node;
+        let NodeRows { rows: Gathered { sample, ids, .. }, summary, .. } = node;
         let (scale, outputs) = (normalizer(summary.weight), sample.n_outputs());
         let mut terms = memory::with_capacity(ids.len() * (1 + 2 * outputs))?;
         let (mut output_ends, mut origin, mut step) = (Vec::new(), 0.0, 1.0);

@@ -29,38 +29,38 @@ pub struct Weights<'a> {
 impl<'a> Weights<'a> {
     #[inline]
     pub fn new(node: NodeRows, room: &'a mut Vec<i64>) -> Result<Self> {
-        match &node.sample.weights {
-            Some(weights) => Self::of_each(node, node.summary.weight, |id| weights[id], room),
-            None => Ok(Self { rows: None, total: node.ids.len() as i64, unit: 1.0 }),
+        match node.rows.weights {
+            Some(weights) => Self::of_each(weights.iter().copied(), node.summary.weight, room),
+            None => Ok(Self { rows: None, total: node.rows.len() as i64, unit: 1.0 }),
         }
     }
 
     /// Weights for absolute error in a lopsided node. A row that lies at the node's median and
     /// outweighs all the rows that do not pins its side's median there. More weight would change
     /// no loss, so it is capped, which leaves the precision to the light rows.
-    pub fn capped(node: NodeRows, outputs: &[Vec<f64>], room: &'a mut Vec<i64>) -> Result<Self> {
-        let ids = || node.ids.iter().map(|&id| id as usize);
-        let weight = |id: usize| node.sample.weight(id as u32);
-        let is_off = |&id: &usize| {
-            outputs.iter().zip(&node.summary.values).any(|(output, &median)| output[id] != median)
+    pub fn capped(
+        NodeRows { rows, summary, .. }: NodeRows,
+        room: &'a mut Vec<i64>,
+    ) -> Result<Self> {
+        let is_off = |&row: &usize| {
+            rows.outputs().zip(&summary.values).any(|(output, &median)| output[row] != median)
         };
-        let cap = 2.0 * Sum::of(ids().filter(is_off).map(weight));
-        let capped = |id| weight(id).min(cap);
-        Self::of_each(node, Sum::of(ids().map(capped)), capped, room)
+        let cap = 2.0 * Sum::of((0..rows.len()).filter(is_off).map(|row| rows.weight(row)));
+        let capped = (0..rows.len()).map(|row| rows.weight(row).min(cap));
+        Self::of_each(capped.clone(), Sum::of(capped), room)
     }
 
     #[inline(always)]
     fn of_each(
-        node: NodeRows,
+        weights: impl ExactSizeIterator<Item = f64>,
         total: f64,
-        weight: impl Fn(usize) -> f64,
         room: &'a mut Vec<i64>,
     ) -> Result<Self> {
-        let (rows, scale) = (memory::at_least(room, node.ids.len())?, full_scale(total));
+        let (rows, scale) = (memory::at_least(room, weights.len())?, full_scale(total));
         let mut total = 0;
-        for (row, &id) in rows.iter_mut().zip(node.ids) {
+        for (row, weight) in rows.iter_mut().zip(weights) {
             // However light, a row keeps some weight: no side of a cut is ever weightless.
-            *row = ((weight(id as usize) * scale + 0.5) as i64).max(1);
+            *row = ((weight * scale + 0.5) as i64).max(1);
             total += *row;
         }
         Ok(Self { rows: Some(rows), total, unit: scale.recip() })
@@ -86,19 +86,18 @@ impl<'a> Moments<'a> {
     #[inline]
     pub fn new(
         node: NodeRows,
-        outputs: &[Vec<f64>],
         (origins, positive): (&[f64], bool),
         weights: Weights,
         room: &'a mut Vec<i64>,
     ) -> Result<Self> {
-        let rows = memory::at_least(room, node.ids.len() * outputs.len())?;
+        let rows = memory::at_least(room, node.rows.len() * origins.len())?;
         let mut largest_sum = 0f64;
-        for (index, (output, &origin)) in outputs.iter().zip(origins).enumerate() {
+        for (index, (output, &origin)) in node.rows.outputs().zip(origins).enumerate() {
             let mut sum = 0.0;
-            for (row, &id) in node.ids.iter().enumerate() {
-                let distance = node.summary.ruler.measure(output[id as usize], origin);
+            for (row, &target) in output.iter().enumerate() {
+                let distance = node.summary.ruler.measure(target, origin);
                 let moment = weights.of(row) as f64 * distance;
-                rows[row * outputs.len() + index] = moment.to_bits() as i64;
+                rows[row * origins.len() + index] = moment.to_bits() as i64;
                 sum += moment.abs();
             }
             largest_sum = largest_sum.max(sum);

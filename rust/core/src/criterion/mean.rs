@@ -150,7 +150,6 @@ pub fn of_two_classes<U: WithScorer>(
 
 pub fn of_numbers<U: WithScorer>(
     node: NodeRows,
-    outputs: &[Vec<f64>],
     weights: Weights,
     criterion: Criterion,
     room: &mut Vec<i64>,
@@ -158,8 +157,7 @@ pub fn of_numbers<U: WithScorer>(
 ) -> Result<U::Output> {
     let (summary, poisson) = (node.summary, criterion == Criterion::Poisson);
     let origin = if poisson { summary.ranges[0][0] } else { summary.values[0] };
-    let Moments { rows: terms, unit } =
-        Moments::new(node, outputs, (&[origin], poisson), weights, room)?;
+    let Moments { rows: terms, unit } = Moments::new(node, (&[origin], poisson), weights, room)?;
     let gain = weights.unit * if poisson { unit } else { unit * unit };
     let units = Units::new(weights.total, gain, summary, 0.0);
     let (totals, step) = ([weights.total, terms.iter().sum()], unit * summary.ruler.unit());

@@ -26,7 +26,6 @@ pub struct Sums {
 impl<'a> Means<'a> {
     pub fn new(
         node: NodeRows,
-        outputs: &[Vec<f64>],
         weights: Weights<'a>,
         criterion: Criterion,
         room: &'a mut Vec<i64>,
@@ -35,9 +34,9 @@ impl<'a> Means<'a> {
         let lowest: SmallVec<[f64; 8]> = node.summary.ranges.iter().map(|range| range[0]).collect();
         let origins = if poisson { &lowest[..] } else { &node.summary.values };
         let Moments { rows: moments, unit } =
-            Moments::new(node, outputs, (origins, poisson), weights, room)?;
-        let outputs = memory::collect((0..outputs.len()).map(|output| {
-            let total = moments[output..].iter().step_by(outputs.len()).sum();
+            Moments::new(node, (origins, poisson), weights, room)?;
+        let outputs = memory::collect((0..origins.len()).map(|output| {
+            let total = moments[output..].iter().step_by(origins.len()).sum();
             let origin = node.summary.ruler.measure(origins[output], 0.0) / unit;
             (total, Loss::new(criterion, [weights.total, total], origin))
         }))?;

@@ -47,30 +47,27 @@ pub struct Moved {
 }
 
 impl Medians {
-    pub fn new(
-        node: NodeRows,
-        outputs: &[Vec<f64>],
-        weights: Weights,
-        room: &mut Vec<i64>,
-    ) -> Result<Self> {
-        let moments = Moments::new(node, outputs, (&node.summary.values, false), weights, room)?;
-        let (mut levels, mut size, mut width) = (Vec::new(), 0, node.ids.len());
+    pub fn new(node: NodeRows, weights: Weights, room: &mut Vec<i64>) -> Result<Self> {
+        let outputs = node.summary.values.len();
+        let moments = Moments::new(node, (&node.summary.values, false), weights, room)?;
+        let (mut levels, mut size, mut width) = (Vec::new(), 0, node.rows.len());
         while width > 1 {
             levels.push(size);
             width = width.div_ceil(FANOUT);
             size += width;
         }
         let mut scorer = Self {
-            outputs: memory::with_capacity(outputs.len())?,
+            outputs: memory::with_capacity(outputs)?,
             levels,
             loss: 0.0,
             units: Units::new(weights.total, weights.unit * moments.unit, node.summary, 0.0),
             origin: node.summary.values[0],
             step: moments.unit * node.summary.ruler.unit(),
         };
-        for (index, (values, &centre)) in outputs.iter().zip(&node.summary.values).enumerate() {
-            let value = |row: u32| values[node.ids[row as usize] as usize];
-            let mut order = memory::collect(0..node.ids.len() as u32)?;
+        for (index, (values, &centre)) in node.rows.outputs().zip(&node.summary.values).enumerate()
+        {
+            let value = |row: u32| values[row as usize];
+            let mut order = memory::collect(0..node.rows.len() as u32)?;
             order.sort_unstable_by(|&a, &b| value(a).total_cmp(&value(b)).then(a.cmp(&b)));
             let target = |&row: &u32| node.summary.ruler.measure(value(row), centre) / moments.unit;
             let mut output = Output {
@@ -80,7 +77,7 @@ impl Medians {
                 moment: 0,
             };
             for (place, row) in order.iter().map(|&row| row as usize).enumerate() {
-                let moment = moments.rows[row * outputs.len() + index];
+                let moment = moments.rows[row * outputs + index];
                 output.places[row] = place as u32;
                 output.moment += moment;
                 scorer.raise(&mut output.all, place, [weights.of(row), moment]);

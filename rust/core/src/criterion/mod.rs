@@ -7,6 +7,7 @@
 mod classes;
 mod exact;
 mod fixed;
+mod gathered;
 mod impurity;
 mod loss;
 mod mean;
@@ -16,12 +17,13 @@ mod residuals;
 pub mod summary;
 
 use crate::criterion::summary::Summary;
-use crate::data::sample::{Labels, Sample};
+use crate::data::sample::Labels;
 use crate::index::{Entry, UpTo};
 use crate::{Criterion, Result};
 use fixed::Weights;
+pub use gathered::Gathered;
 pub use impurity::EntropyTable;
-pub use residuals::{Component, Residuals};
+pub use residuals::{Component, Margin, Residuals};
 
 /// Gains that differ by less than this share of the node's loss are tied.
 const TIE: f64 = 1e-13;
@@ -127,8 +129,7 @@ pub trait WithScorer {
 /// The rows of one impure node.
 #[derive(Clone, Copy)]
 pub struct NodeRows<'a> {
-    pub sample: &'a Sample,
-    pub ids: &'a [u32],
+    pub rows: Gathered<'a>,
     pub summary: &'a Summary,
     /// Whether the loss lies in rows that are too light for 64 bits: see [`Summary::is_lopsided`].
     pub lopsided: bool,
@@ -153,13 +154,13 @@ pub fn choose<U: WithScorer>(
     user: U,
 ) -> Result<U::Output> {
     let TermRoom { weights, moments, classes } = room;
-    match &*node.sample.labels {
-        Labels::Numbers(outputs) if criterion == Criterion::AbsoluteError => {
+    match &*node.rows.sample.labels {
+        Labels::Numbers(_) if criterion == Criterion::AbsoluteError => {
             let weights = match node.lopsided {
-                true => Weights::capped(node, outputs, weights)?,
+                true => Weights::capped(node, weights)?,
                 false => Weights::new(node, weights)?,
             };
-            user.with(&median::Medians::new(node, outputs, weights, moments)?)
+            user.with(&median::Medians::new(node, weights, moments)?)
         }
         _ if node.lopsided => user.with(&exact::Exact::new(node, criterion)?),
         Labels::Classes { later, .. } if later.is_empty() && node.summary.classes.len() == 2 => {
@@ -170,11 +171,11 @@ pub fn choose<U: WithScorer>(
             classes::choose(node, rows, criterion, entropies, user)
         }
         Labels::Numbers(outputs) if outputs.len() == 1 => {
-            mean::of_numbers(node, outputs, Weights::new(node, weights)?, criterion, moments, user)
+            mean::of_numbers(node, Weights::new(node, weights)?, criterion, moments, user)
         }
-        Labels::Numbers(outputs) => {
+        Labels::Numbers(_) => {
             let weights = Weights::new(node, weights)?;
-            user.with(&means::Means::new(node, outputs, weights, criterion, moments)?)
+            user.with(&means::Means::new(node, weights, criterion, moments)?)
         }
     }
 }

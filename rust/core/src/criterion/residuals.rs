@@ -73,7 +73,7 @@ impl Residuals {
     /// Takes on a node, if its gains can be estimated.
     #[inline]
     pub fn prepare(&mut self, node: NodeRows, criterion: Criterion) -> Result<bool> {
-        let (outputs, classes) = (node.sample.n_outputs(), node.summary.classes.len());
+        let (outputs, classes) = (node.rows.sample.n_outputs(), node.summary.classes.len());
         let too_many =
             classes.max(outputs) > MOST_COMPONENTS || outputs > 1 && classes > 8 * outputs;
         if criterion == Criterion::AbsoluteError || node.lopsided || too_many {
@@ -82,13 +82,13 @@ impl Residuals {
         self.components.clear();
         self.runs.clear();
         memory::reserve(&mut self.components, classes.max(outputs))?;
-        (self.rows, self.scatter) = (node.ids.len(), 0.0);
+        (self.rows, self.scatter) = (node.rows.ids.len(), 0.0);
         self.is_deviance = matches!(criterion, Criterion::Entropy | Criterion::Poisson);
         let scale = self.take_weights(node)?;
         self.gain_unit = if criterion == Criterion::Entropy { LOG2_E } else { 1.0 } / scale;
-        match &*node.sample.labels {
+        match &*node.rows.sample.labels {
             Labels::Classes { later, .. } => self.take_classes(node, later)?,
-            Labels::Numbers(outputs) => self.take_numbers(node, outputs)?,
+            Labels::Numbers(_) => self.take_numbers(node)?,
         }
         Ok(!self.components.is_empty())
     }
@@ -98,15 +98,19 @@ impl Residuals {
         let rows = memory::at_least(&mut self.weights, self.rows)?;
         let scale = normalizer(node.summary.weight);
         (self.weight, self.lightest) = ((node.summary.weight * scale) as f32, scale as f32);
-        let Some(weights) = &node.sample.weights else {
+        let Some(weights) = node.rows.weights else {
             rows.fill(self.lightest);
             return Ok(scale);
         };
         // The exact scorers give no row less weight than this either.
         let floor = FULL_SCALE.recip() as f32;
-        let floored = |weight: f64| ((weight * scale) as f32).max(floor);
-        rows.iter_mut().zip(node.ids).for_each(|(row, &id)| *row = floored(weights[id as usize]));
-        self.lightest = floored(node.sample.lightest);
+        // Integers order positive floats rightly, and their minimum vectorises.
+        let mut lightest = i32::MAX;
+        for (row, &weight) in rows.iter_mut().zip(weights) {
+            *row = ((weight * scale) as f32).max(floor);
+            lightest = lightest.min(row.to_bits() as i32);
+        }
+        self.lightest = f32::from_bits(lightest as u32);
         Ok(scale)
     }
 
@@ -136,7 +140,7 @@ impl Residuals {
         }
         self.spell_out()?;
         for output in later {
-            for (row, &id) in node.ids.iter().enumerate() {
+            for (row, &id) in node.rows.ids.iter().enumerate() {
                 let at = classes.partition_point(|class| class.class < output[id as usize]);
                 let rise = self.components[at].weight_per_excess[0].recip();
                 self.residuals[at * self.rows + row] = self.weights[row] * rise;
@@ -164,22 +168,22 @@ impl Residuals {
         Ok(())
     }
 
-    fn take_numbers(&mut self, node: NodeRows, outputs: &[Vec<f64>]) -> Result<()> {
-        let NodeRows { ids, summary, .. } = node;
-        let residuals = memory::at_least(&mut self.residuals, outputs.len() * self.rows)?;
+    fn take_numbers(&mut self, node: NodeRows) -> Result<()> {
+        let NodeRows { rows, summary, .. } = node;
+        let residuals = memory::at_least(&mut self.residuals, summary.values.len() * self.rows)?;
         if !self.is_deviance {
             self.scatter = summary.loss / self.gain_unit;
         }
-        for ((output, &centre), range) in outputs.iter().zip(&summary.values).zip(&summary.ranges) {
+        for ((output, &centre), range) in rows.outputs().zip(&summary.values).zip(&summary.ranges) {
             let reach =
                 [summary.ruler.measure(range[1], centre), summary.ruler.measure(centre, range[0])];
             if reach[0].max(reach[1]) < NEGLIGIBLE {
                 continue;
             }
             let residuals = &mut residuals[self.components.len() * self.rows..][..self.rows];
-            let distance = |id: u32| summary.ruler.measure(output[id as usize], centre) as f32;
-            for ((residual, &id), weight) in residuals.iter_mut().zip(ids).zip(&self.weights) {
-                *residual = weight * distance(id);
+            for ((residual, &target), weight) in residuals.iter_mut().zip(output).zip(&self.weights)
+            {
+                *residual = weight * summary.ruler.measure(target, centre) as f32;
             }
             let mut component = Component {
                 mean: summary.ruler.measure(centre, 0.0).clamp(NEGLIGIBLE, 1e30) as f32,
@@ -192,7 +196,7 @@ impl Residuals {
                 self.scatter +=
                     f64::from(self.weight) * reach[0] * reach[1] / f64::from(component.mean);
                 if range[0] == 0.0 {
-                    let positive = ids.iter().map(|&id| output[id as usize]).filter(|&it| it > 0.0);
+                    let positive = output.iter().copied().filter(|&it| it > 0.0);
                     let least = summary.ruler.measure(positive.fold(range[1], f64::min), 0.0);
                     component.least_sum = least as f32 * self.lightest / 2.0;
                 }
@@ -202,16 +206,30 @@ impl Residuals {
         Ok(())
     }
 
-    /// The least estimate that a cut can get if it truly gains `gain`, and no sum behind the
-    /// estimate is off by more than the share `error` of its terms.
-    #[inline]
-    pub fn least_estimate(&self, gain: f64, error: f32) -> f32 {
-        let error = f64::from(error);
-        let gain = gain - 256.0 / FULL_SCALE * self.rows as f64;
+    /// The margin for estimates from sums that are off by at most the share `error` of their terms.
+    #[inline(always)]
+    pub fn margin(&self, error: f32) -> Margin {
         // A deviance is steep near a sum of zero, which magnifies the error by its logarithm.
-        let relative = error * if self.is_deviance { 20.0 } else { 2.0 };
-        let root = gain.max(0.0).sqrt() * (1.0 - relative) - 3.0 * error * self.scatter.sqrt();
-        root.max(0.0).powi(2) as f32
+        let factor = 1.0 - error * if self.is_deviance { 20.0 } else { 2.0 };
+        // The scorers round each weight to a whole number, which changes a gain by less than this.
+        let rounded =
+            if self.lightest < 1e-9 { 256.0 / FULL_SCALE as f32 * self.rows as f32 } else { 0.0 };
+        Margin { factor, offset: 3.0 * error * (self.scatter as f32).sqrt() + rounded.sqrt() }
+    }
+}
+
+/// How far apart the square roots of a cut's gain and of its estimate can be.
+#[derive(Debug, Clone, Copy)]
+pub struct Margin {
+    factor: f32,
+    offset: f32,
+}
+
+impl Margin {
+    /// The least that either root can be, given the other.
+    #[inline(always)]
+    pub fn least(self, root: f32) -> f32 {
+        (root * self.factor - self.offset).max(0.0)
     }
 }
 

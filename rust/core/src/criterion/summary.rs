@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::Gathered;
 use crate::data::sample::{Labels, Sample, class_runs};
 use crate::float::{Sum, deviance, normalizer};
 use crate::{Criterion, Result, memory};
@@ -82,11 +83,26 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(sample: &Sample, ids: &[u32], criterion: Criterion) -> Result<Self> {
-        match &*sample.labels {
+        Self::of(Gathered::new(sample, ids, &mut Vec::new())?, criterion)
+    }
+
+    #[inline(always)]
+    pub fn of(rows: Gathered, criterion: Criterion) -> Result<Self> {
+        match &*rows.sample.labels {
             Labels::Classes { run_ends, later, .. } => {
-                Self::of_classes(sample, ids, run_ends, later, criterion)
+                Self::of_classes(rows, run_ends, later, criterion)
             }
-            Labels::Numbers(outputs) => Self::of_numbers(sample, ids, outputs, criterion),
+            // Half of a full tree's nodes.
+            Labels::Numbers(outputs) if rows.len() == 1 && outputs.len() == 1 => Ok(Self {
+                weight: rows.weight(0),
+                loss: 0.0,
+                ruler: Ruler::UNIT,
+                pure: true,
+                values: SmallVec::from_buf_and_len([outputs[0][rows.ids[0] as usize]; 2], 1),
+                ranges: SmallVec::new(),
+                classes: SmallVec::new(),
+            }),
+            Labels::Numbers(outputs) => Self::of_numbers(rows, outputs.len(), criterion),
         }
     }
 
@@ -107,33 +123,34 @@ impl Summary {
     }
 
     fn of_classes(
-        sample: &Sample,
-        ids: &[u32],
+        rows: Gathered,
         run_ends: &[u32],
         later: &[Vec<u32>],
         criterion: Criterion,
     ) -> Result<Self> {
-        let mut classes = SmallVec::new();
-        let add = |classes: &mut SmallVec<[ClassSum; 2]>, class, run: &[u32]| {
-            memory::reserve_small(classes, 1)?;
-            classes.push(ClassSum {
-                class,
-                rows: run.len() as u32,
-                weight: total_weight(sample, run),
-            });
-            Ok(())
-        };
-        class_runs(run_ends, ids).try_for_each(|(class, run)| add(&mut classes, class, run))?;
+        let (mut classes, mut end) = (SmallVec::<[ClassSum; 2]>::new(), 0);
+        for (class, run) in class_runs(run_ends, rows.ids) {
+            end += run.len();
+            let weight = total_weight(rows, end - run.len()..end);
+            memory::reserve_small(&mut classes, 1)?;
+            classes.push(ClassSum { class, rows: run.len() as u32, weight });
+        }
         let weight = Sum::of(classes.iter().map(|class| class.weight));
         let second = classes.iter().find(|it| it.class == 1).map_or(0.0, |class| class.weight);
         let mut loss = class_loss(&classes, weight, criterion);
         for output in later {
-            let class_of = |id: &u32| output[*id as usize];
-            let mut by_class = memory::collect(ids.iter().copied())?;
-            by_class.sort_unstable_by_key(|id| (class_of(id), *id));
-            let first = classes.len();
-            let mut runs = by_class.chunk_by(|a, b| class_of(a) == class_of(b));
-            runs.try_for_each(|run| add(&mut classes, class_of(&run[0]), run))?;
+            let by_class = rows
+                .ids
+                .iter()
+                .zip(0..rows.len() as u32)
+                .map(|(&id, row)| (output[id as usize], row));
+            let (mut by_class, first) = (memory::collect(by_class)?, classes.len());
+            by_class.sort_unstable();
+            for run in by_class.chunk_by(|a, b| a.0 == b.0) {
+                let weight = Sum::of(run.iter().map(|&(_, row)| rows.weight(row as usize)));
+                memory::reserve_small(&mut classes, 1)?;
+                classes.push(ClassSum { class: run[0].0, rows: run.len() as u32, weight });
+            }
             loss += class_loss(&classes[first..], weight, criterion);
         }
         let pure = classes.len() == 1 + later.len();
@@ -149,26 +166,25 @@ impl Summary {
         })
     }
 
-    fn of_numbers(
-        sample: &Sample,
-        ids: &[u32],
-        outputs: &[Vec<f64>],
-        criterion: Criterion,
-    ) -> Result<Self> {
-        let weight = total_weight(sample, ids);
+    fn of_numbers(rows: Gathered, outputs: usize, criterion: Criterion) -> Result<Self> {
+        let weight = total_weight(rows, 0..rows.len());
         let (mut ranges, mut values) = (SmallVec::<[[f64; 2]; 1]>::new(), SmallVec::new());
-        memory::reserve_small(&mut ranges, outputs.len())?;
-        memory::reserve_small(&mut values, outputs.len())?;
-        ranges.push([outputs[0][ids[0] as usize], outputs[0][ids[ids.len() - 1] as usize]]);
-        for output in &outputs[1..] {
-            let values = ids.iter().map(|&id| output[id as usize]);
-            let widen = |[low, high]: [f64; 2], value| [low.min(value), high.max(value)];
-            ranges.push(values.fold([f64::MAX, f64::MIN], widen));
+        memory::reserve_small(&mut ranges, outputs)?;
+        memory::reserve_small(&mut values, outputs)?;
+        for output in rows.outputs() {
+            let (mut low, mut high) = (output[0], output[output.len() - 1]);
+            for &value in if ranges.is_empty() { &[] } else { output } {
+                (low, high) = (
+                    if value < low { value } else { low },
+                    if value > high { value } else { high },
+                );
+            }
+            ranges.push([low, high]);
         }
         let pure = ranges.iter().all(|[low, high]| low == high);
         let (mut loss, ruler) = (0.0, if pure { Ruler::UNIT } else { Ruler::spanning(&ranges) });
-        for (output, &[low, high]) in outputs.iter().zip(&ranges) {
-            let rows = || ids.iter().map(|&id| (output[id as usize], sample.weight(id)));
+        for (output, &[low, high]) in rows.outputs().zip(&ranges) {
+            let rows = || output.iter().enumerate().map(|(row, &value)| (value, rows.weight(row)));
             if low == high {
                 values.push(low);
                 continue;
@@ -187,11 +203,9 @@ impl Summary {
     }
 }
 
-fn total_weight(sample: &Sample, ids: &[u32]) -> f64 {
-    match &sample.weights {
-        Some(weights) => Sum::of(ids.iter().map(|&id| weights[id as usize])),
-        None => ids.len() as f64,
-    }
+#[inline(always)]
+fn total_weight(rows: Gathered, run: Range<usize>) -> f64 {
+    rows.weights.map_or(run.len() as f64, |weights| Sum::of_slice(&weights[run]))
 }
 
 /// Weight × impurity of one output, whose `classes` have this `total` weight.

@@ -162,6 +162,27 @@ impl Table<'_> {
         }
     }
 
+    /// Starts to fetch a cell of a dense table, if there is one.
+    #[inline(always)]
+    pub(crate) fn expect(&self, row: usize, column: usize) {
+        match self {
+            Self::F32(matrix) => _ = matrix.get([row, column]).inspect(|&cell| prefetch(cell)),
+            Self::F64(matrix) => _ = matrix.get([row, column]).inspect(|&cell| prefetch(cell)),
+            Self::Columns(columns) => _ = columns.get(column).inspect(|it| it.expect(row)),
+            Self::Sparse(_) => (),
+        }
+    }
+
+    /// Whether a column is in double precision.
+    #[inline(always)]
+    pub(crate) fn is_double(&self, column: usize) -> bool {
+        match self {
+            Self::F32(_) => false,
+            Self::F64(_) => true,
+            _ => matches!(self.stored(column), Column::F64(_)),
+        }
+    }
+
     /// One whole column, or for a sparse matrix the stored values of all columns.
     #[inline]
     pub(crate) fn stored(&self, column: usize) -> Column<'_> {

@@ -4,8 +4,14 @@ use std::cmp::Reverse;
 
 use super::node::Node;
 use super::{Job, Learner};
+use crate::criterion::summary::ClassSum;
 use crate::data::sample::Labels;
+use crate::memory::prefetch;
 use crate::{NodeStats, Outputs, Result, Split, Tree, TreeBuilder, TreeInfo, memory};
+
+/// So many nodes wait to have their thresholds read together. Those lie anywhere in the user's
+/// table, and waiting for each in turn would be a sixth of the work on a small node.
+const BATCH: usize = 64;
 
 /// Nodes that are neighbours in the finished tree's numbering.
 #[derive(Default)]
@@ -15,40 +21,89 @@ pub struct Fragment {
     nodes: TreeBuilder,
 }
 
-impl Fragment {
+/// A node's split, if it has one.
+#[derive(Default)]
+pub struct Outcome {
+    pub split: Option<Split>,
+    /// As in a [`Decision`](super::decide::Decision).
+    pub unread: Option<[u32; 2]>,
+    /// The number of the first child, unless the nodes come in preorder.
+    pub first_child: Option<u32>,
+}
+
+/// Writes fragments.
+#[derive(Default)]
+pub struct Writer {
+    fragment: Fragment,
+    /// Each waiting node, with how many of the `classes` are its own.
+    waiting: Vec<(NodeStats, Outcome, u32)>,
+    values: Vec<f64>,
+    classes: Vec<ClassSum>,
+}
+
+impl Writer {
     #[inline(always)]
-    pub fn push(&mut self, node: &Node, split: Option<&Split>, learner: &Learner) -> Result<()> {
+    pub fn push(&mut self, node: &Node, outcome: Outcome, learner: &Learner) -> Result<()> {
         let (place, summary, job) = (&node.rows.place, &node.summary, &learner.job);
-        if self.nodes.is_empty() {
-            (self.start, self.rows) = (place.start, node.len);
+        if self.fragment.rows == 0 {
+            (self.fragment.start, self.fragment.rows) = (place.start, node.len);
         }
         let has_values = match &*job.sample.labels {
             Labels::Numbers(_) => true,
             Labels::Classes { n_classes, .. } => learner.constrained && n_classes == &[2],
         };
-        let values = summary.values.iter().filter(|_| has_values).map(|&value| place.clip(value));
-        let unit = job.sample.weight_unit;
+        for &value in summary.values.iter().filter(|_| has_values) {
+            memory::push(&mut self.values, place.clip(value))?;
+        }
+        let classes = if outcome.split.is_none() { &summary.classes[..] } else { &[] };
+        classes.iter().try_for_each(|&class| memory::push(&mut self.classes, class))?;
+        outcome
+            .unread
+            .into_iter()
+            .flatten()
+            .for_each(|id| prefetch(&job.sample.source[id as usize]));
         let stats = NodeStats {
             n_rows: node.len as u32,
-            weight: summary.weight * unit,
+            weight: summary.weight * job.sample.weight_unit,
             impurity: summary.impurity(job.sample.n_outputs(), job.params.criterion),
         };
-        if let Some(split) = split {
-            return self.nodes.push_split(stats, split.as_ref(), values);
-        }
-        self.nodes.push_leaf(stats, values)?;
-        summary.classes.iter().try_for_each(|it| {
-            self.nodes.push_class(
-                it.class,
-                it.weight * unit,
-                job.sample.is_weighted().then_some(it.rows),
-            )
-        })
+        memory::push(&mut self.waiting, (stats, outcome, classes.len() as u32))?;
+        if self.waiting.len() == BATCH { self.flush(learner) } else { Ok(()) }
     }
 
-    /// Gives the last node, which is split, two neighbours as its children.
-    pub fn link_last(&mut self, first_child: u32) {
-        self.nodes.set_children(first_child);
+    fn flush(&mut self, learner: &Learner) -> Result<()> {
+        for (_, outcome, _) in &self.waiting {
+            if let Some((split, ids)) = outcome.split.as_ref().zip(outcome.unread) {
+                learner.expect_threshold(split, ids);
+            }
+        }
+        let (sample, nodes) = (learner.job.sample, &mut self.fragment.nodes);
+        let width = self.values.len() / self.waiting.len().max(1);
+        let (mut values, mut classes) = (self.values.drain(..), self.classes.drain(..));
+        for (stats, Outcome { split, unread, first_child }, own_classes) in self.waiting.drain(..) {
+            let Some(mut split) = split else {
+                nodes.push_leaf(stats, values.by_ref().take(width))?;
+                for ClassSum { class, rows, weight } in classes.by_ref().take(own_classes as usize)
+                {
+                    nodes.push_class(
+                        class,
+                        weight * sample.weight_unit,
+                        sample.is_weighted().then_some(rows),
+                    )?;
+                }
+                continue;
+            };
+            unread.map_or(Ok(()), |ids| learner.read_threshold(&mut split, ids))?;
+            nodes.push_split(stats, split.as_ref(), values.by_ref().take(width))?;
+            first_child.inspect(|&first_child| nodes.set_children(first_child));
+        }
+        Ok(())
+    }
+
+    /// Ends the fragment, and starts another.
+    pub fn finish(&mut self, learner: &Learner) -> Result<Fragment> {
+        self.flush(learner)?;
+        Ok(std::mem::take(&mut self.fragment))
     }
 }
 

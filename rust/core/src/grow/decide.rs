@@ -9,13 +9,20 @@ use super::{Learner, Workspace};
 use crate::float::midpoint;
 use crate::index::{self, Buffer, ColumnInfo, MISSING, NodeRanks, UpTo, split_missing};
 use crate::split::{Candidate, Division};
-use crate::{Column, Result, Rule, Split, memory};
+use crate::{Result, Rule, Split, memory};
+
+/// The rule that sends every present value left.
+const ALL_PRESENT: Rule =
+    Rule::Threshold { threshold: f64::INFINITY, below: f64::INFINITY, above: f64::INFINITY };
 
 /// A split, with what is needed to carry it out.
 #[derive(Serialize, Deserialize)]
 pub struct Decision {
     pub split: Split,
     pub sides: Sides,
+    /// The ids of the rows on either side of a threshold that has yet to be read from the table.
+    #[serde(skip)]
+    pub unread: Option<[u32; 2]>,
 }
 
 impl<'a> Learner<'a> {
@@ -23,12 +30,13 @@ impl<'a> Learner<'a> {
     /// holds the winning column.
     pub(super) fn decide_anywhere(&self, node: &Node) -> Result<Option<Decision>> {
         self.workspaces.lend(|workspace| {
-            workspace.search.ranks.forget();
-            self.decide(node, workspace)
+            workspace.search.columns.ranks.forget();
+            self.decide(node, workspace)?.map(|decision| self.complete(decision)).transpose()
         })
     }
 
-    /// As [`Self::decide_anywhere`], for the node that `workspace` has just searched.
+    /// As [`Self::decide_anywhere`], for the node that `workspace` has just searched. The threshold
+    /// may be unread.
     #[inline(always)]
     pub(super) fn decide(
         &self,
@@ -36,12 +44,25 @@ impl<'a> Learner<'a> {
         workspace: &mut Workspace,
     ) -> Result<Option<Decision>> {
         let Some(winner) = self.winner(node) else { return Ok(None) };
-        let (columns, feature) = (&self.ranked.columns, winner.feature);
-        let slot = match self.job.peers {
-            Some(_) => columns.binary_search_by_key(&feature, |column| column.feature).ok(),
-            None => Some(feature as usize),
-        };
-        slot.map(|slot| self.carry_out(node, &columns[slot], winner, workspace)).transpose()
+        let column = self.column(winner.feature);
+        column.map(|column| self.carry_out(node, column, winner, workspace)).transpose()
+    }
+
+    /// A feature's column, unless another shard holds it.
+    #[inline(always)]
+    fn column(&self, feature: u32) -> Option<&'a ColumnInfo> {
+        let columns = &self.ranked.columns;
+        match self.job.peers {
+            Some(_) => columns.get(columns.binary_search_by_key(&feature, |it| it.feature).ok()?),
+            None => columns.get(feature as usize),
+        }
+    }
+
+    fn complete(&self, mut decision: Decision) -> Result<Decision> {
+        if let Some(ids) = decision.unread.take() {
+            self.read_threshold(&mut decision.split, ids)?;
+        }
+        Ok(decision)
     }
 
     /// Every split that the root tries in its only `column`, and the rows that each sends left.
@@ -59,7 +80,7 @@ impl<'a> Learner<'a> {
             self.job.control.check()?;
             // A pass over the rows for each threshold would take quadratic time.
             let Division::Between { below, drawn, .. } = candidate.division else {
-                let Decision { split, sides } =
+                let Decision { split, sides, .. } =
                     self.carry_out(&node, column, candidate, &mut workspace)?;
                 splits.push((split, sides.left()));
                 continue;
@@ -68,13 +89,11 @@ impl<'a> Learner<'a> {
                 present.partition_point(|entry| entry.rank() <= below),
                 entries.len() - present.len(),
             );
-            let rule = self.threshold(
-                column,
-                [cut - 1, cut].map(|at| node.rows.ids[present[at].row()]),
-                drawn,
-            )?;
             let left = cut + if candidate.missing_left { missing } else { 0 };
-            splits.push((self.split(&node, candidate, rule, missing > 0, left), left));
+            let mut split = self.split(&node, candidate, ALL_PRESENT, missing > 0, left);
+            let ids = [cut - 1, cut].map(|at| node.rows.ids[present[at].row()]);
+            split.rule = self.threshold(column, self.cells(column, ids), drawn)?;
+            splits.push((split, left));
         }
         Ok(splits)
     }
@@ -97,26 +116,34 @@ impl<'a> Learner<'a> {
         candidate: &Candidate,
         workspace: &mut Workspace,
     ) -> Result<Decision> {
-        let (ids, ranks) = (&*node.rows.ids, &mut workspace.search.ranks);
+        let (ids, ranks) = (&*node.rows.ids, &mut workspace.search.columns.ranks);
         self.read_ranks(node, column, ranks)?;
         let mut sides = Sides::with_room(ids.len())?;
         let (end, ends) = match candidate.division {
-            Division::Between { below, above, .. } => (below + 1, [below, above]),
-            _ => (MISSING, [MISSING; 2]),
+            Division::Between { below, above, .. } => {
+                (below + 1, column.values.is_none().then_some([below, above]))
+            }
+            _ => (MISSING, None),
         };
         let left = UpTo { end, missing: candidate.missing_left };
-        let [below, above, missing] = dispatch!(self.level, simd => {
+        let (saw_missing, unread) = dispatch!(self.level, simd => {
             if !column.categorical {
                 ranks.select(simd, left, #[inline(always)] |rows| sides.push(rows));
             }
-            [ranks.find(simd, ends[0]), ranks.find(simd, ends[1]), ranks.find(simd, MISSING)]
+            let unread = match ends {
+                Some([below, above]) => ranks.find(simd, below).zip(ranks.find(simd, above)),
+                None => None,
+            };
+            (ranks.find(simd, MISSING).is_some(), unread.map(|(below, above)| [ids[below], ids[above]]))
         });
-        let rule = match (&candidate.division, below.zip(above)) {
-            (Division::Between { drawn, .. }, Some((below, above))) => {
-                self.threshold(column, [ids[below], ids[above]], *drawn)?
-            }
-            (Division::Levels { ranks: levels, left }, _) => {
-                let (left, right) = levels.split_at(*left as usize);
+        let rule = match candidate.division {
+            Division::Between { below, above, drawn } if unread.is_none() => self.threshold(
+                column,
+                [column.values()[below as usize], column.values()[above as usize]],
+                drawn,
+            )?,
+            Division::Levels { ranks: ref levels, left } => {
+                let (left, right) = levels.split_at(left as usize);
                 let marks =
                     memory::at_least(&mut workspace.levels, column.distinct as usize / 64 + 1)?;
                 left.iter().for_each(|&rank| marks[rank as usize / 64] |= 1 << (rank % 64));
@@ -131,16 +158,10 @@ impl<'a> Learner<'a> {
                 };
                 Rule::Levels { left: codes(left)?.into(), right: codes(right)?.into() }
             }
-            _ => Rule::Threshold {
-                threshold: f64::INFINITY,
-                below: f64::INFINITY,
-                above: f64::INFINITY,
-            },
+            _ => ALL_PRESENT,
         };
-        Ok(Decision {
-            split: self.split(node, candidate, rule, missing.is_some(), sides.left()),
-            sides,
-        })
+        let split = self.split(node, candidate, rule, saw_missing, sides.left());
+        Ok(Decision { split, sides, unread })
     }
 
     #[inline(always)]
@@ -164,14 +185,41 @@ impl<'a> Learner<'a> {
         }
     }
 
-    /// The cut between the values of two rows.
+    /// Starts to fetch the cells that [`Self::read_threshold`] will read.
     #[inline(always)]
-    fn threshold(&self, column: &ColumnInfo, ids: [u32; 2], drawn: Option<f64>) -> Result<Rule> {
-        let (table, slot) = (self.job.table, column.slot as usize);
+    pub(super) fn expect_threshold(&self, split: &Split, ids: [u32; 2]) {
+        for id in ids {
+            self.job
+                .table
+                .expect(self.job.sample.source[id as usize] as usize, split.feature as usize);
+        }
+    }
+
+    /// Sets a split's threshold from the values of the rows on either side of it.
+    #[inline(always)]
+    pub(super) fn read_threshold(&self, split: &mut Split, ids: [u32; 2]) -> Result<()> {
+        if let Some(column) = self.column(split.feature) {
+            split.rule = self.threshold(column, self.cells(column, ids), None)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn cells(&self, column: &ColumnInfo, [below, above]: [u32; 2]) -> [f64; 2] {
+        let (source, slot) = (&self.job.sample.source, column.slot as usize);
         // Adding zero turns -0.0, which shares a rank with 0.0, into that.
-        let [below, above] =
-            ids.map(|id| table.get(self.job.sample.source[id as usize] as usize, slot) + 0.0);
-        let is_double = matches!(table.stored(slot), Column::F64(_));
+        let cell = |id: u32| self.job.table.get(source[id as usize] as usize, slot) + 0.0;
+        [cell(below), cell(above)]
+    }
+
+    #[inline(always)]
+    fn threshold(
+        &self,
+        column: &ColumnInfo,
+        [below, above]: [f64; 2],
+        drawn: Option<f64>,
+    ) -> Result<Rule> {
+        let is_double = self.job.table.is_double(column.slot as usize);
         let threshold = drawn.unwrap_or_else(|| midpoint(below, above, is_double));
         if !(below..above).contains(&threshold) {
             return Err(index::changed());

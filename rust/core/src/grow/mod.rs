@@ -65,14 +65,20 @@ pub struct Learner<'a> {
 /// What a thread needs for any node. It only grows, so a small node allocates nothing.
 #[derive(Default)]
 pub struct Workspace<'a> {
-    terms: TermRoom,
-    residuals: Residuals,
-    search: split::Room,
-    drawn: Drawn,
-    drawn_columns: Vec<&'a ColumnInfo>,
+    gathered: Vec<f64>,
+    search: SearchRoom<'a>,
     /// A bit for each rank of a category. All are clear between nodes.
     levels: Vec<u64>,
     spare_ids: Vec<u32>,
+}
+
+#[derive(Default)]
+struct SearchRoom<'a> {
+    terms: TermRoom,
+    residuals: Residuals,
+    columns: split::Room,
+    drawn: Drawn,
+    drawn_columns: Vec<&'a ColumnInfo>,
 }
 
 impl<'a> Job<'a> {

@@ -1,8 +1,8 @@
 //! Opening a node: its sums, the rules that make it a leaf, and its search.
 
-use super::{Learner, Workspace};
+use super::{Learner, SearchRoom, Workspace};
 use crate::criterion::summary::Summary;
-use crate::criterion::{self, NodeRows};
+use crate::criterion::{self, Gathered, NodeRows};
 use crate::index::Segment;
 use crate::split::{Candidate, Columns, Contenders, Method, Rules, Search, Seed};
 use crate::{Criterion, Monotonic, Result, memory};
@@ -89,16 +89,17 @@ impl<'a> Learner<'a> {
 
     #[inline(always)]
     pub(super) fn open(&self, rows: Rows<'a>, workspace: &mut Workspace<'a>) -> Result<Node<'a>> {
+        let Workspace { gathered, search, .. } = workspace;
+        let gathered = Gathered::new(self.job.sample, rows.ids, gathered)?;
         let summary = match rows.place.depth {
             0 => self.root.clone(),
-            _ => Summary::new(self.job.sample, rows.ids, self.job.params.criterion)?,
+            _ => Summary::of(gathered, self.job.params.criterion)?,
         };
-        let (len, found) = (rows.ids.len(), Contenders::new(0.0, false));
-        let mut node = Node { rows, len, summary, found, gain_unit: 0.0 };
-        if !self.must_be_leaf(&node) {
-            self.search(&mut node, workspace)?;
+        let (len, mut found, mut gain_unit) = (rows.ids.len(), Contenders::new(0.0, false), 0.0);
+        if !self.must_be_leaf(&rows, &summary) {
+            gain_unit = self.search(&rows, gathered, &summary, &mut found, search)?;
         }
-        Ok(node)
+        Ok(Node { rows, len, summary, found, gain_unit })
     }
 
     /// The least share of a node's weight that each child must get.
@@ -114,20 +115,27 @@ impl<'a> Learner<'a> {
     }
 
     #[inline]
-    fn must_be_leaf(&self, node: &Node) -> bool {
+    fn must_be_leaf(&self, rows: &Rows, summary: &Summary) -> bool {
         let params = self.job.params;
-        node.summary.pure
-            || params.max_depth.is_some_and(|limit| node.rows.place.depth >= limit)
-            || node.len < params.min_samples_split
-            || node.len / 2 < params.min_samples_leaf
-            || self.min_weight_share(&node.summary) > 0.5
+        summary.pure
+            || params.max_depth.is_some_and(|limit| rows.place.depth >= limit)
+            || rows.ids.len() < params.min_samples_split
+            || rows.ids.len() / 2 < params.min_samples_leaf
+            || self.min_weight_share(summary) > 0.5
     }
 
-    fn search(&self, node: &mut Node<'a>, workspace: &mut Workspace<'a>) -> Result<()> {
+    /// Finds a node's contenders, and returns what a gain of 1 is worth in the summary's loss.
+    fn search(
+        &self,
+        node: &Rows,
+        rows: Gathered,
+        summary: &Summary,
+        found: &mut Contenders,
+        room: &mut SearchRoom<'a>,
+    ) -> Result<f64> {
         let (job, params) = (&self.job, self.job.params);
-        let Node { rows: Rows { place, ids, segments }, summary, found, gain_unit, .. } = node;
-        let (ids, summary) = (&**ids, &*summary);
-        let Workspace { terms, residuals, search: room, drawn, drawn_columns, .. } = workspace;
+        let (Rows { place, segments, .. }, ids) = (node, rows.ids);
+        let SearchRoom { terms, residuals, columns: room, drawn, drawn_columns } = room;
         job.control.check()?;
         room.ranks.forget();
         let rules = &Rules {
@@ -157,7 +165,7 @@ impl<'a> Learner<'a> {
         let needs_heavy =
             params.criterion == Criterion::AbsoluteError && rules.min_weight_share > 0.0;
         let lopsided = summary.is_lopsided(job.sample) && !needs_heavy;
-        let rows = NodeRows { sample: job.sample, ids, summary, lopsided };
+        let rows = NodeRows { rows, summary, lopsided };
         let mut method = None;
         if !self.presorted && params.strategy.screen != Some(false) {
             let is_ready = residuals.prepare(rows, params.criterion)?;
@@ -187,9 +195,7 @@ impl<'a> Learner<'a> {
             drawn: job.drawn_features().map(|_| (&*drawn, &drawn_columns[..])),
             keeps_all: job.keeps_all,
         };
-        let user = (search, room, found);
-        *gain_unit = criterion::choose(rows, params.criterion, &self.entropies, terms, user)?;
-        Ok(())
+        criterion::choose(rows, params.criterion, &self.entropies, terms, (search, room, found))
     }
 
     /// The share of the root's loss that a gain in this node removes.

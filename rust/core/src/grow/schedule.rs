@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::mem::take;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rayon::Scope;
 
-use super::assemble::Fragment;
+use super::assemble::{Fragment, Outcome, Writer};
 use super::decide::Decision;
 use super::node::{Node, Rows};
 use super::{Learner, Workspace};
@@ -97,22 +96,22 @@ impl<'a> Learner<'a> {
         workspace: &mut Workspace<'a>,
     ) -> Result<()> {
         // `None` stands for a subtree that another task grows, which ends a fragment.
-        let (mut fragment, mut stack) = (Fragment::default(), memory::with_capacity(32)?);
+        let (mut writer, mut stack) = (Writer::default(), memory::with_capacity(32)?);
         stack.push(Some(root));
         while let Some(next) = stack.pop() {
             let Some(rows) = next else {
-                tasks.hand_in(take(&mut fragment))?;
+                tasks.hand_in(writer.finish(self)?)?;
                 continue;
             };
             let mut node = self.open(rows, workspace)?;
-            let Some(Decision { split, sides }) = self.decide(&node, workspace)? else {
+            let Some(Decision { split, sides, unread }) = self.decide(&node, workspace)? else {
                 self.report(&node, &[]);
-                fragment.push(&node, None, self)?;
+                writer.push(&node, Outcome::default(), self)?;
                 continue;
             };
             let children = self.divide(&mut node, &split, &sides, workspace)?;
             self.report(&node, &children);
-            fragment.push(&node, Some(&split), self)?;
+            writer.push(&node, Outcome { split: Some(split), unread, first_child: None }, self)?;
             let [left, right] = children;
             memory::reserve(&mut stack, 2)?;
             match scope.filter(|_| right.ids.len() > tasks.subtree_rows) {
@@ -124,7 +123,7 @@ impl<'a> Learner<'a> {
             }
             stack.push(Some(left));
         }
-        tasks.hand_in(fragment)
+        tasks.hand_in(writer.finish(self)?)
     }
 
     /// Carries out a node's decision, if it has one, and opens its children.
@@ -133,7 +132,7 @@ impl<'a> Learner<'a> {
         node: &mut Node<'a>,
         decision: Option<Decision>,
     ) -> Result<Option<(Split, [Node<'a>; 2])>> {
-        let Some(Decision { split, sides }) = decision else {
+        let Some(Decision { split, sides, .. }) = decision else {
             self.report(node, &[]);
             return Ok(None);
         };
@@ -154,9 +153,9 @@ impl<'a> Learner<'a> {
             memory::reserve(&mut fragments, tasks.len())?;
             for (fragment, children) in parallel::map(tasks, |(mut node, decision)| {
                 let (split, children) = self.settle(&mut node, decision)?.unzip();
-                let mut fragment = Fragment::default();
-                fragment.push(&node, split.as_ref(), self)?;
-                Ok((fragment, children))
+                let mut writer = Writer::default();
+                writer.push(&node, Outcome { split, ..Outcome::default() }, self)?;
+                Ok((writer.finish(self)?, children))
             })? {
                 fragments.push(fragment);
                 level.extend(children.into_iter().flatten());
@@ -189,11 +188,11 @@ impl<'a> Learner<'a> {
                 nodes.extend(children);
             }
         }
-        let mut fragment = Fragment::default();
+        let mut writer = Writer::default();
         for (node, split) in nodes.iter().zip(splits) {
-            fragment.push(node, split.as_ref().map(|(split, _)| split), self)?;
-            split.inspect(|&(_, first_child)| fragment.link_last(first_child));
+            let (split, first_child) = split.unzip();
+            writer.push(node, Outcome { split, unread: None, first_child }, self)?;
         }
-        Ok(fragment)
+        writer.finish(self)
     }
 }

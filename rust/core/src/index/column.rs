@@ -17,7 +17,8 @@ pub struct ColumnInfo {
     pub distinct: u32,
     /// In a sparse column, the rank of the zeros, which have no entries.
     pub zero_rank: Option<u32>,
-    /// The value of each rank. Only categories and the random splitter need it.
+    /// The value of each rank. It is kept for categories, for the random splitter, and wherever
+    /// there are few.
     pub values: Option<Vec<f64>>,
 }
 

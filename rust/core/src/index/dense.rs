@@ -3,7 +3,7 @@
 use ndarray::ArrayView1;
 
 use super::few::rank_few_values;
-use super::rank::{Ranker, full_key, is_rounded, key};
+use super::rank::{Ranker, full_key, is_rounded, key, value_of_key};
 use super::tile::Tile;
 use super::{Buffer, ColumnInfo, Entry, MISSING};
 use crate::lanes::LANES;
@@ -65,6 +65,7 @@ pub fn rank(
             };
             if let Some(examples) = few {
                 column.distinct = examples.len() as u32;
+                column.values.get_or_insert_default();
                 return column.note_values(examples.into_iter().map(value));
             }
             spares.lend(|[entries, spare]| {
@@ -74,8 +75,11 @@ pub fn rank(
                 }
                 let ranker = Ranker { full_value: rounded.then_some(value), threads, control };
                 column.distinct = ranker.rank(entries, spare)?;
+                column.note_values_of(entries, |id| {
+                    if rounded { value(id) } else { value_of_key(keys[id]) }
+                })?;
                 entries.iter().for_each(|entry| keys[entry.row()] = entry.rank());
-                column.note_values_of(entries, value)
+                Ok(())
             })
         })
         .map(drop)

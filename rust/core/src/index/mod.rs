@@ -27,6 +27,9 @@ use crate::lanes::{LANES, Words};
 use crate::{Control, Error, Params, Result, Splitter, Table, memory, parallel};
 use tile::Tile;
 
+/// The rows of a node of up to this size are still in the cache from its ancestors.
+const CACHED_ROWS: usize = 1_024;
+
 /// The error for values that no longer agree with their ranks.
 pub fn changed() -> Error {
     Error::Input("X was changed during the fit".into())
@@ -136,26 +139,44 @@ impl RankedTable {
         (&tiles[column.place as usize / LANES], column.place as usize % LANES)
     }
 
-    /// Reads a dense table's ranks in the rows `ids`, with a lane for each of the `columns`, whose
-    /// places rise. Further lanes get junk.
+    /// Fills `rows` with a dense table's ranks in the rows `ids` from position `start` on. There
+    /// is a lane for each of the `columns`, whose places rise, and further lanes get junk.
     #[inline(always)]
-    pub fn read_rows(&self, columns: &[&ColumnInfo], ids: &[u32], rows: &mut [Words]) {
+    pub fn read_rows(
+        &self,
+        columns: &[&ColumnInfo],
+        ids: &[u32],
+        start: usize,
+        rows: &mut [Words],
+    ) {
+        let (is_cached, ids) = (ids.len() <= CACHED_ROWS, &ids[start..]);
         let (tile, first) = self.tile(columns[0]);
         let last = first + (columns[columns.len() - 1].place - columns[0].place) as usize;
         if last < LANES && last - first < columns.len() {
-            return tile.read_rows(first, ids, rows);
+            tile.read_rows(first, ids, rows);
+            return tile.expect(first, ids, if is_cached { 0 } else { rows.len() });
         }
+        let mut expected = None;
         for (lane, column) in columns.iter().enumerate().take(LANES) {
             let (tile, position) = self.tile(column);
             tile.read_column(position, ids, rows.iter_mut().map(|row| &mut row.0[lane]));
+            if !is_cached
+                && expected.replace(column.place as usize / LANES)
+                    != Some(column.place as usize / LANES)
+            {
+                tile.expect(position, ids, rows.len());
+            }
         }
     }
 
-    /// Reads one column of a dense table in the rows `ids`.
+    /// Fills `ranks` with one column of a dense table in the first rows of `ids`.
     #[inline]
     pub fn read_column(&self, column: &ColumnInfo, ids: &[u32], ranks: &mut [u32]) {
         let (tile, position) = self.tile(column);
-        tile.read_column(position, ids, ranks.iter_mut());
+        if ids.len() <= CACHED_ROWS {
+            return tile.read_column(position, ids, ranks.iter_mut());
+        }
+        tile.stream_column(position, ids, ranks);
     }
 
     /// Each column's entries for the rows `ids`, sorted, and numbered by their position in `ids`.

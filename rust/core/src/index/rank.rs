@@ -14,6 +14,12 @@ pub fn key(value: f32) -> u32 {
     if value.is_nan() { MISSING } else { ordered }
 }
 
+/// Undoes [`key`].
+#[inline(always)]
+pub fn value_of_key(key: u32) -> f64 {
+    f32::from_bits(key ^ ((!key as i32 >> 31) as u32 | 1 << 31)).into()
+}
+
 pub fn full_key(value: f64) -> u64 {
     let bits = (value + 0.0).to_bits();
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)

@@ -6,10 +6,14 @@ use bytemuck::Pod;
 
 use super::Buffer;
 use crate::lanes::{LANES, Words};
+use crate::memory::prefetch;
 use crate::{Result, parallel};
 
 /// So many rows stay in the first-level cache while each of their columns is copied.
 const COPIED_ROWS: usize = 128;
+/// Rows are asked for so far ahead of their use. The rows of a large node are not in the cache,
+/// and lie too far apart for the processor to foresee them.
+const PREFETCH_ROWS: usize = 64;
 
 /// A cell holds its rank plus one, which wraps [`super::MISSING`] round to 0 in every width.
 enum Cells {
@@ -44,11 +48,25 @@ impl Tile {
         Ok(Self { width: columns.len(), cells })
     }
 
-    /// Reads a vector for each of the rows `ids`, from the column `first` on. Lanes past the
-    /// tile's last column get junk.
+    /// Fills `rows` with a vector for each of the first rows `ids`, from the column `first` on.
+    /// Lanes past the tile's last column get junk.
     #[inline(always)]
     pub fn read_rows(&self, first: usize, ids: &[u32], rows: &mut [Words]) {
         with_cells!(self, cells => read_rows(&cells[first..], self.width, ids, rows));
+    }
+
+    /// Asks for the rows that follow the first so many `rows` of `ids`, from the column `first` on.
+    #[inline(always)]
+    pub fn expect(&self, first: usize, ids: &[u32], rows: usize) {
+        let ahead = ids.get(PREFETCH_ROWS..).unwrap_or_default().iter().take(rows);
+        with_cells!(self, cells => for &id in ahead {
+            let row = cells.as_ptr().wrapping_add(id as usize * self.width);
+            prefetch(row.wrapping_add(first));
+            // The rows of a full tile of words are whole cache lines. Others may straddle two.
+            if self.width < LANES {
+                prefetch(row.wrapping_add(self.width - 1));
+            }
+        });
     }
 
     /// Reads one column's rank in each of the rows `ids`.
@@ -60,6 +78,19 @@ impl Tile {
         ranks: impl Iterator<Item = &'a mut u32>,
     ) {
         with_cells!(self, cells => read_column(&cells[column..], self.width, ids, ranks));
+    }
+
+    /// [`Self::read_column`] for rows that are not in the cache.
+    pub fn stream_column(&self, column: usize, ids: &[u32], ranks: &mut [u32]) {
+        with_cells!(self, cells => {
+            let mut ahead = ids.get(PREFETCH_ROWS..).unwrap_or_default().iter();
+            let ranks = ranks.iter_mut().inspect(|_| {
+                if let Some(&id) = ahead.next() {
+                    prefetch(cells.as_ptr().wrapping_add(id as usize * self.width + column));
+                }
+            });
+            read_column(&cells[column..], self.width, ids, ranks);
+        });
     }
 }
 

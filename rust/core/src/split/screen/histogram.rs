@@ -1,20 +1,18 @@
 //! Screening a node by histograms.
 //!
-//! Sums over the buckets give an estimate of each cut between two buckets. They also confine the
-//! sums at any cut inside a bucket to a hexagon, and a convex gain is greatest at a corner of that.
-//!
-//! A histogram is made of *planes*, each with a vector for every bucket. The classes of one output
-//! have a plane each. Otherwise the first plane is the weight, and each component has one for its
-//! positive residuals and one for its negative ones.
+//! A histogram is made of *planes*, each with a cell for every bucket and lane. The classes of one
+//! output have a plane each, whose cells are weights. Otherwise each component has a plane for its
+//! positive residuals and one for its negative ones, whose cells are a weight and a residual's size.
 
 use std::ops::Range as Rows;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16, u32x16};
+use fearless_simd::{dispatch, u32x16};
 
+use super::bounds::Histogram;
 use super::buckets::Buckets;
 use super::range::{Range, used};
-use super::{CHUNK_ROWS, Limits, NO_CUT, Room, Screen, Suspect};
+use super::{CHUNK_ROWS, Limits, Room, Screen, Suspect};
 use crate::criterion::Residuals;
 use crate::index::ColumnInfo;
 use crate::lanes::{Floats, LANES, Words, members};
@@ -25,17 +23,17 @@ const MOST_BUCKETS: usize = 192;
 /// A node of more than one chunk sets its buckets by the ranks of so many rows.
 const SAMPLED_ROWS: usize = 96;
 
-fn planes(residuals: &Residuals) -> usize {
-    if residuals.runs.is_empty() {
-        1 + 2 * residuals.components.len()
-    } else {
-        residuals.runs.len()
-    }
+/// The rows of a large node are added so many at a time, while the next are on their way from memory.
+const STEP_ROWS: usize = 64;
+
+/// The vectors that a bucket takes, over all the planes.
+fn depth(residuals: &Residuals) -> usize {
+    if residuals.runs.is_empty() { 4 * residuals.components.len() } else { residuals.runs.len() }
 }
 
 /// How many rows are summed apart before they join the totals, which keeps the rounding small.
 fn run_len(residuals: &Residuals) -> usize {
-    CHUNK_ROWS * (2 * planes(residuals)).max(8)
+    STEP_ROWS * (8 * depth(residuals)).max(48)
 }
 
 /// The most additions that a term goes through.
@@ -44,36 +42,38 @@ pub fn additions(rows: usize, residuals: &Residuals) -> usize {
     rows.min(run) + 2 * (rows / run) + rows.min(2 * MOST_BUCKETS)
 }
 
-/// Adds each row's amount to its bucket in its plane. `offsets` locate the buckets in a plane.
+/// Adds each row's amounts to its bucket in its plane. `offsets` locate the buckets in a plane.
 #[inline(always)]
-fn scatter_lanes<const N: usize>(
-    sums: &mut [f32],
+fn scatter_lanes<const N: usize, const M: usize>(
+    cells: &mut [[f32; M]],
     offsets: &[Words],
-    terms: impl Iterator<Item = (usize, f32)>,
+    terms: impl Iterator<Item = (usize, [f32; M])>,
 ) {
-    for (offsets, (plane, amount)) in offsets.iter().zip(terms) {
-        let plane = &mut sums[plane..];
+    for (offsets, (plane, amounts)) in offsets.iter().zip(terms) {
+        let plane = &mut cells[plane..];
         for &offset in &offsets.0[..N] {
-            plane[offset as usize] += amount;
+            let cell = &mut plane[offset as usize];
+            *cell = std::array::from_fn(|at| cell[at] + amounts[at]);
         }
     }
 }
 
 /// [`scatter_lanes`], unrolled for at least so many `lanes`.
 #[inline(never)]
-fn scatter(
+fn scatter<const M: usize>(
     lanes: usize,
-    sums: &mut [f32],
+    sums: &mut [Floats],
     offsets: &[Words],
-    terms: impl Iterator<Item = (usize, f32)>,
+    terms: impl Iterator<Item = (usize, [f32; M])>,
 ) {
+    let cells = bytemuck::cast_slice_mut::<_, f32>(sums).as_chunks_mut().0;
     match lanes {
-        1 => scatter_lanes::<1>(sums, offsets, terms),
-        2..=3 => scatter_lanes::<3>(sums, offsets, terms),
-        4..=5 => scatter_lanes::<5>(sums, offsets, terms),
-        6..=8 => scatter_lanes::<8>(sums, offsets, terms),
-        9..=12 => scatter_lanes::<12>(sums, offsets, terms),
-        _ => scatter_lanes::<LANES>(sums, offsets, terms),
+        1 => scatter_lanes::<1, M>(cells, offsets, terms),
+        2..=3 => scatter_lanes::<3, M>(cells, offsets, terms),
+        4..=5 => scatter_lanes::<5, M>(cells, offsets, terms),
+        6..=8 => scatter_lanes::<8, M>(cells, offsets, terms),
+        9..=12 => scatter_lanes::<12, M>(cells, offsets, terms),
+        _ => scatter_lanes::<LANES, M>(cells, offsets, terms),
     }
 }
 
@@ -105,7 +105,7 @@ impl Screen<'_> {
             }
             let high = used(simd, columns).select(range.high(), u32x16::splat(simd, 0));
             buckets = Buckets::new([range.low, high], self.wanted_buckets());
-            let sums = memory::at_least(&mut room.sums, planes(self.residuals) * buckets.count)?;
+            let sums = memory::at_least(&mut room.sums, depth(self.residuals) * buckets.count)?;
             sums.fill(Floats::default());
             self.add_chunk(&buckets, columns.len(), 0, &mut room.rows[..rows], sums);
         } else {
@@ -122,17 +122,16 @@ impl Screen<'_> {
             if lanes == 0 {
                 continue;
             }
-            let Room { sums, work, suspects, .. } = room;
-            let work = memory::at_least(work, WORK_PLANES * buckets.count)?;
-            let (bounds, best) = self.bound(&limits, &buckets, &range, missing_left, sums, work);
+            let (sums, suspects, count) = (&room.sums, &mut room.suspects, buckets.count);
+            let (residuals, single_ranks) =
+                (self.residuals, buckets.single_ranks([range.low, range.high()]));
+            let bounded = memory::at_least(&mut room.buckets, count)?;
+            let [best, highest] = Histogram { residuals, sums, buckets: count, single_ranks }
+                .bound(&limits, missing_left, bounded);
             self.hope(best);
-            let mut highest = f32x16::splat(simd, NO_CUT);
-            for bound in bounds {
-                highest = highest.max(bound.load(simd));
-            }
             for lane in members(lanes & highest.simd_ge(self.level).to_bitmask()) {
                 let seen = [range.low[lane], range.high()[lane]];
-                let lane_bounds = bounds.iter().map(|bound| bound.0[lane]);
+                let lane_bounds = bounded.iter().map(|bucket| bucket.bound.0[lane % LANES]);
                 windows(lane_bounds, self.level, |window, bound| {
                     let [low, high] = buckets.ranks(lane, window);
                     let (slot, ranks) = (columns[lane].slot, [low.max(seen[0]), high.min(seen[1])]);
@@ -192,27 +191,24 @@ impl Screen<'_> {
         for row in &mut *rows {
             *row = ((buckets.of(row.load(buckets.simd())) << LANES.ilog2()) + lane_numbers).into();
         }
-        let (sums, plane) = (bytemuck::cast_slice_mut::<_, f32>(sums), buckets.count * LANES);
-        let mut add_weights = |start: usize, run: &Rows<usize>| {
-            let run = run.start.max(first)..run.end.min(first + rows.len());
-            if !run.is_empty() {
-                let weights =
-                    self.residuals.weights()[run.clone()].iter().map(|&weight| (0, weight));
-                scatter(lanes, &mut sums[start..], &rows[run.start - first..], weights);
+        let (runs, weights) = (&self.residuals.runs, self.residuals.weights());
+        if runs.is_empty() {
+            let plane = buckets.count * LANES;
+            for component in 0..self.residuals.components.len() {
+                let terms = weights[first..].iter().zip(&self.residuals.of(component)[first..]);
+                let terms =
+                    terms.map(|(&weight, &it)| (plane * usize::from(it < 0.0), [weight, it.abs()]));
+                scatter(lanes, &mut sums[4 * component * buckets.count..], rows, terms);
             }
-        };
-        if !self.residuals.runs.is_empty() {
-            return (0..)
-                .step_by(plane)
-                .zip(&self.residuals.runs)
-                .for_each(|(start, run)| add_weights(start, run));
         }
-        add_weights(0, &(0..usize::MAX));
-        for component in 0..self.residuals.components.len() {
-            let residuals = self.residuals.of(component)[first..].iter();
-            let terms =
-                residuals.map(|&residual| (plane * usize::from(residual < 0.0), residual.abs()));
-            scatter(lanes, &mut sums[(1 + 2 * component) * plane..], rows, terms);
+        let passed = if first == 0 { 0 } else { runs.partition_point(|run| run.end <= first) };
+        for (class, run) in runs.iter().enumerate().skip(passed) {
+            let run = run.start.max(first)..run.end.min(first + rows.len());
+            if run.is_empty() {
+                break;
+            }
+            let terms = weights[run.clone()].iter().map(|&weight| (0, [weight]));
+            scatter(lanes, &mut sums[class * buckets.count..], &rows[run.start - first..], terms);
         }
     }
 
@@ -226,17 +222,20 @@ impl Screen<'_> {
         room: &mut Room,
     ) -> Result<Range<S>> {
         let (simd, len, run) =
-            (buckets.simd(), planes(self.residuals) * buckets.count, run_len(self.residuals));
+            (buckets.simd(), depth(self.residuals) * buckets.count, run_len(self.residuals));
         let (totals, later) = memory::at_least(&mut room.sums, 2 * len)?.split_at_mut(len);
-        let (rows, mut range) = (memory::at_least(&mut room.rows, CHUNK_ROWS)?, Range::empty(simd));
+        let (rows, mut range) = (memory::at_least(&mut room.rows, STEP_ROWS)?, Range::empty(simd));
         for start in stretch.clone().step_by(run) {
             self.rules.control.check()?;
             let sums = if start == stretch.start { &mut *totals } else { &mut *later };
             sums.fill(Floats::default());
-            for first in (start..stretch.end.min(start + run)).step_by(CHUNK_ROWS) {
-                let ids = &self.ids[first..stretch.end.min(first + CHUNK_ROWS)];
-                range.join(Range::read(simd, (self.table, ids), columns, rows));
-                self.add_chunk(buckets, columns.len(), first, &mut rows[..ids.len()], sums);
+            for first in (start..stretch.end.min(start + run)).step_by(STEP_ROWS) {
+                let rows = &mut rows[..STEP_ROWS.min(stretch.end - first)];
+                self.table.read_rows(columns, self.ids, first, rows);
+                for row in &*rows {
+                    range.include(row.load(simd));
+                }
+                self.add_chunk(buckets, columns.len(), first, rows, sums);
             }
             if start > stretch.start {
                 add_to(simd, totals, later);
@@ -269,7 +268,7 @@ impl Screen<'_> {
             let mut part = Room::default();
             Ok((add(start..rows.min(start + len), &mut part)?, part.sums))
         })?;
-        let totals = memory::at_least(&mut room.sums, planes(self.residuals) * buckets.count)?;
+        let totals = memory::at_least(&mut room.sums, depth(self.residuals) * buckets.count)?;
         totals.fill(Floats::default());
         let mut range = Range::empty(simd);
         for (part_range, sums) in parts {
@@ -278,126 +277,7 @@ impl Screen<'_> {
         }
         Ok(range)
     }
-
-    /// Bounds the estimates of the cuts that follow a rank in each bucket. Also returns each lane's
-    /// best estimate of a cut between two buckets.
-    #[inline(always)]
-    fn bound<'w, S: Simd>(
-        &self,
-        limits: &Limits<S>,
-        buckets: &Buckets<S>,
-        range: &Range<S>,
-        missing_left: bool,
-        sums: &[Floats],
-        work: &'w mut [Floats],
-    ) -> (&'w [Floats], f32x16<S>) {
-        let (simd, count, residuals) = (buckets.simd(), buckets.count, self.residuals);
-        let plane = |index: usize| &sums[index * count..][..count];
-        let (zero, no_cut) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, NO_CUT));
-        let mut work = work.chunks_exact_mut(count);
-        let [weights, others, before, after, rises, falls, excess_after, edges, bounds] =
-            std::array::from_fn::<_, WORK_PLANES, _>(|_| {
-                &mut work.next().unwrap_or_default()[..count]
-            });
-
-        // The weight of all but a dominant class is summed apart, as subtracting would lose it.
-        let skipped = residuals.runs.len().saturating_sub(residuals.components.len());
-        let dominant = residuals.components.iter().position(|component| component.mean > 0.5);
-        let dominant =
-            dominant.filter(|_| !residuals.runs.is_empty()).map_or(0, |index| skipped + index);
-        others.fill(Floats::default());
-        for class in (0..residuals.runs.len()).filter(|&class| class != dominant) {
-            add_to(simd, others, plane(class));
-        }
-        for at in 0..count {
-            weights[at] = (others[at].load(simd) + plane(dominant)[at].load(simd)).into();
-            (edges[at], bounds[at]) = (zero.into(), zero.into());
-        }
-        // Each side is summed from its own end, so that a light side keeps its precision.
-        let ends =
-            |missing: f32x16<S>| if missing_left { [missing, zero] } else { [zero, missing] };
-        let [mut left, mut right] = ends(weights[0].load(simd));
-        for (at, mirror) in (1..count).zip((1..count).rev()) {
-            (before[at], after[mirror]) = (left.into(), right.into());
-            (left, right) = (left + weights[at].load(simd), right + weights[mirror].load(simd));
-        }
-
-        let [first_single, all_single] = buckets.single_ranks([range.low, range.high()]);
-        let has_interiors = (!all_single & limits.least_weight.simd_lt(f32::INFINITY)).any_true();
-        for (index, component) in residuals.components.iter().enumerate() {
-            let [per_rise, per_fall] = component.weight_per_excess;
-            let (rises, falls) = if residuals.runs.is_empty() {
-                (plane(1 + 2 * index), plane(2 + 2 * index))
-            } else {
-                for (at, class) in plane(skipped + index).iter().enumerate() {
-                    let class = class.load(simd);
-                    let rest = if skipped + index == dominant {
-                        others[at].load(simd)
-                    } else {
-                        weights[at].load(simd) - class
-                    };
-                    (rises[at], falls[at]) =
-                        ((class * per_rise.recip()).into(), (rest * component.mean).into());
-                }
-                (&*rises, &*falls)
-            };
-            let [mut excess, mut right] = ends(rises[0].load(simd) - falls[0].load(simd));
-            for at in (1..count).rev() {
-                excess_after[at] = right.into();
-                right += rises[at].load(simd) - falls[at].load(simd);
-            }
-            let mut edge = limits.gain(
-                component,
-                [before[1].load(simd), excess],
-                [after[1].load(simd) + weights[1].load(simd), right],
-            );
-            for at in 1..count {
-                let (rise, fall) = (rises[at].load(simd), falls[at].load(simd));
-                let left = [before[at].load(simd), excess];
-                let right = [after[at].load(simd), excess_after[at].load(simd)];
-                excess += rise - fall;
-                let (last_edge, passed) = (edge, [left[0] + weights[at].load(simd), excess]);
-                edge = limits.gain(component, passed, right);
-                edges[at] = (edges[at].load(simd)
-                    + limits.unless_empty(edge, component, [passed, right]))
-                .into();
-                if has_interiors {
-                    // The excess peaks if the rows that raise it come first, and weigh all they can't avoid.
-                    let (rising, falling) = (rise * per_rise, fall * per_fall);
-                    let top = limits.gain(
-                        component,
-                        [left[0] + rising, left[1] + rise],
-                        [right[0] + falling, right[1] - fall],
-                    );
-                    let bottom = limits.gain(
-                        component,
-                        [left[0] + falling, left[1] - fall],
-                        [right[0] + rising, right[1] + rise],
-                    );
-                    bounds[at] =
-                        (bounds[at].load(simd) + top.max(bottom).max(edge.max(last_edge))).into();
-                }
-            }
-        }
-
-        let mut best = no_cut;
-        bounds[0] = no_cut.into();
-        for at in 1..count {
-            let (weight, left, right) =
-                (weights[at].load(simd), before[at].load(simd), after[at].load(simd));
-            let edge = limits.has_room(left + weight, right).select(edges[at].load(simd), no_cut);
-            let inside = limits
-                .has_room(left + weight, right + weight)
-                .select(bounds[at].load(simd), no_cut);
-            let bound = if at == 1 { first_single } else { all_single }.select(edge, inside);
-            bounds[at] = weight.simd_gt(0.0).select(bound, no_cut).into();
-            best = best.max(weight.simd_gt(0.0).select(edge, no_cut));
-        }
-        (bounds, best)
-    }
 }
-
-const WORK_PLANES: usize = 9;
 
 /// Calls `found` with the first and the last bucket of each window of `bounds` that reach `level`,
 /// and its highest bound. Each window costs a pass over the node, so short gaps are bridged.

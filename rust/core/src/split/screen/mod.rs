@@ -3,9 +3,11 @@
 //! It takes sixteen numeric columns at once, and never picks a split. It only lists *suspects*,
 //! which an exact scorer then decides between. Whatever it leaves out can neither win nor tie.
 
+mod bounds;
 mod buckets;
+mod drawn;
 mod histogram;
-mod probes;
+mod pairs;
 mod range;
 
 use fearless_simd::prelude::*;
@@ -13,7 +15,7 @@ use fearless_simd::{f32x16, mask32x16};
 
 use super::Rules;
 use super::candidate::Precedence;
-use crate::criterion::{Component, Residuals};
+use crate::criterion::{Component, Margin, Residuals};
 use crate::index::{ColumnInfo, RankedTable};
 use crate::lanes::{Floats, LANES, Words};
 use crate::{Monotonic, Result, Splitter, memory};
@@ -45,10 +47,7 @@ impl Method {
             return Ok((rules.splitter == Splitter::Random).then_some(Self::DrawnUnseen));
         };
         let (rows, components) = (rules.rows, residuals.components.len());
-        let few_pairs = match rules.strategy.pair_rows {
-            Some(most) => rows <= most.min(probes::MOST_ROWS),
-            None => rows <= probes::MOST_ROWS && rows * rows * components <= probes::MOST_WORK,
-        };
+        let few_pairs = pairs::suits(rows, residuals, rules.strategy.pair_rows);
         let method = match rules.splitter {
             Splitter::Random if components > LANES && !few_pairs => {
                 return Ok(Some(Self::DrawnUnseen));
@@ -84,6 +83,7 @@ pub struct Room {
     rows: Vec<Words>,
     sums: Vec<Floats>,
     work: Vec<Floats>,
+    buckets: Vec<bounds::Bucket>,
     pub suspects: Vec<Suspect>,
     /// Columns of infinite range, in which the random splitter cannot draw without a sort.
     pub unbounded: Vec<u32>,
@@ -98,12 +98,13 @@ pub struct Screen<'a> {
     method: Method,
     /// The most that a sum can be off by, as a share of its terms.
     error: f32,
+    margin: Margin,
     /// No legal side weighs less.
     least_weight: f32,
     /// Whether to take the best estimate for a legal cut's, and skip what falls short of it.
     hopeful: bool,
-    /// Cuts that gain less than this are being skipped.
-    assumed: f64,
+    /// Cuts are being skipped unless the square root of their gain reaches this.
+    assumed: f32,
     /// The least estimate of a cut that gains so much.
     level: f32,
 }
@@ -121,34 +122,54 @@ impl<'a> Screen<'a> {
             _ => ids.len().min(CHUNK_ROWS) + ids.len() / CHUNK_ROWS,
         };
         // Each term is rounded a few times before it is added, and each sum after.
-        let error = (additions + residuals.components.len() + 12) as f32 * f32::EPSILON / 2.0;
+        let mut error = (additions + residuals.components.len() + 12) as f32 * f32::EPSILON / 2.0;
+        if method == Method::Pairs {
+            error *= residuals.weight / residuals.lightest;
+        }
         let least_weight = (rules.min_rows as f32 * residuals.lightest)
             .max(rules.min_weight_share as f32 * residuals.weight);
         let least_weight = least_weight * (1.0 - error);
         let (hopeful, assumed, level) = (true, 0.0, 0.0);
-        Self { table, ids, rules, residuals, method, error, least_weight, hopeful, assumed, level }
+        Self {
+            table,
+            ids,
+            rules,
+            residuals,
+            method,
+            error,
+            margin: residuals.margin(error),
+            least_weight,
+            hopeful,
+            assumed,
+            level,
+        }
     }
 
     /// Takes note that some legal cut removes this much of the node's loss.
     #[inline]
     pub fn raise(&mut self, loss: f64) {
-        self.assume(loss / self.residuals.gain_unit);
+        if loss > 0.0 && self.method != Method::DrawnUnseen {
+            self.assume(self.root_of(loss));
+        }
     }
 
     #[inline(always)]
-    fn assume(&mut self, gain: f64) {
-        if gain > self.assumed && self.method != Method::DrawnUnseen {
-            (self.assumed, self.level) = (gain, self.residuals.least_estimate(gain, self.error));
-        }
+    fn root_of(&self, loss: f64) -> f32 {
+        ((loss / self.residuals.gain_unit) as f32).max(0.0).sqrt()
+    }
+
+    #[inline(always)]
+    fn assume(&mut self, root: f32) {
+        self.assumed = if root > self.assumed { root } else { self.assumed };
+        self.level = self.margin.least(self.assumed).powi(2);
     }
 
     /// Takes note of the estimates of some cuts, which may yet turn out not to be legal.
     #[inline(always)]
     fn hope<S: Simd>(&mut self, estimates: f32x16<S>) {
-        let best = f64::from(estimates.reduce_max());
-        if self.hopeful && best > self.assumed {
-            let too_high = if self.residuals.is_deviance { 0.985 } else { 1.0 };
-            self.assume(self.residuals.least_estimate(best * too_high, self.error).into());
+        if self.hopeful {
+            let too_high = if self.residuals.is_deviance { 0.992 } else { 1.0 };
+            self.assume(self.margin.least(estimates.max(0.0).reduce_max().sqrt() * too_high));
         }
     }
 
@@ -162,7 +183,7 @@ impl<'a> Screen<'a> {
     /// too high, it returns false, and the columns must be screened once more.
     #[inline]
     pub fn confirm(&mut self, loss: f64) -> bool {
-        if !self.hopeful || self.level == 0.0 || loss / self.residuals.gain_unit >= self.assumed {
+        if !self.hopeful || self.level == 0.0 || self.root_of(loss) >= self.assumed {
             return true;
         }
         (self.hopeful, self.assumed, self.level) = (false, 0.0, 0.0);
@@ -195,6 +216,7 @@ struct Limits<S: Simd> {
     least_weight: f32x16<S>,
     /// The sign that the left side's excess must not have, or 0.
     forbidden: f32x16<S>,
+    is_constrained: bool,
     is_deviance: bool,
     error: f32,
 }
@@ -220,6 +242,7 @@ impl<S: Simd> Limits<S> {
         Self {
             least_weight: range::used(simd, columns).select(least, never),
             forbidden: forbidden.load(simd),
+            is_constrained: screen.rules.constrained,
             is_deviance: screen.residuals.is_deviance,
             error: screen.error,
         }
@@ -235,8 +258,18 @@ impl<S: Simd> Limits<S> {
     fn gain(&self, component: &Component, left: Side<S>, right: Side<S>) -> f32x16<S> {
         let gain = component.gain(self.is_deviance, left[0], left[1])
             + component.gain(self.is_deviance, right[0], right[1]);
+        if !self.is_constrained {
+            return gain;
+        }
         let wrong_way = (left[1] * self.forbidden * component.direction).simd_gt(0.0);
         wrong_way.select(f32x16::splat(gain.simd, 0.0), gain)
+    }
+
+    /// The estimate of a cut in one component.
+    #[inline(always)]
+    fn estimate(&self, component: &Component, [left, right]: [Side<S>; 2]) -> f32x16<S> {
+        let gain = self.unless_empty(self.gain(component, left, right), component, [left, right]);
+        self.has_room(left[0], right[0]).select(gain, f32x16::splat(gain.simd, NO_CUT))
     }
 
     /// That `gain`, unless the criterion forbids the cut.

@@ -40,9 +40,10 @@ impl<S: Simd> Range<S> {
         rows: &mut [Words],
     ) -> Self {
         let mut range = Self::empty(simd);
-        for ids in ids.chunks(CHUNK_ROWS) {
-            table.read_rows(columns, ids, &mut rows[..ids.len()]);
-            for row in &rows[..ids.len()] {
+        for first in (0..ids.len()).step_by(CHUNK_ROWS) {
+            let rows = &mut rows[..CHUNK_ROWS.min(ids.len() - first)];
+            table.read_rows(columns, ids, first, rows);
+            for row in &*rows {
                 range.include(row.load(simd));
             }
         }

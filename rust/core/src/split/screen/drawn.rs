@@ -1,0 +1,171 @@
+//! Screening the cuts of the random splitter, of which each column has one.
+
+use std::hint::select_unpredictable;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16, mask32x16};
+
+use super::pairs::{MOST_ROWS, Probe, Small};
+use super::range::Range;
+use super::{CHUNK_ROWS, Limits, Method, NO_CUT, Room, Screen, Suspect};
+use crate::index::ColumnInfo;
+use crate::lanes::{LANES, Words, members};
+use crate::split::random::Draw;
+use crate::{Result, memory};
+
+/// So many rows' values are looked up sooner than a search would find a threshold's rank.
+const LOOKED_UP_ROWS: usize = 12;
+
+/// Each lane's values by rank, and its threshold.
+struct Cuts<'a> {
+    values: [&'a [f64]; LANES],
+    thresholds: [f64; LANES],
+}
+
+// Nearly every value that these read is a cache miss. They go through the lanes without a branch,
+// so that the misses overlap.
+impl Cuts<'_> {
+    /// Each lane's greatest rank that goes left, by binary searches in step.
+    #[inline(always)]
+    fn search(&self, lanes: usize) -> Words {
+        let (mut ranks, mut lengths) = (Words::default(), self.values.map(<[f64]>::len));
+        let longest = lengths.iter().max().map_or(1, |&length| length.max(1));
+        for _ in 0..=longest.ilog2() {
+            for lane in 0..lanes.min(LANES) {
+                let half = lengths[lane] / 2;
+                lengths[lane] -= half;
+                ranks.0[lane] = self.further(lane, ranks.0[lane], ranks.0[lane] + half as u32);
+            }
+        }
+        ranks
+    }
+
+    /// As [`Self::search`], among the ranks that these `rows` have.
+    #[inline(always)]
+    fn look_up(&self, lanes: usize, rows: &[Words]) -> Words {
+        let mut ranks = Words::default();
+        for row in rows {
+            for lane in 0..lanes.min(LANES) {
+                ranks.0[lane] = ranks.0[lane].max(self.further(lane, 0, row.0[lane]));
+            }
+        }
+        ranks
+    }
+
+    /// The rank `tried` if it goes left, and else the one that is `known` to.
+    #[inline(always)]
+    fn further(&self, lane: usize, known: u32, tried: u32) -> u32 {
+        let value = *self.values[lane].get(tried as usize).unwrap_or(&f64::NAN);
+        select_unpredictable(value <= self.thresholds[lane], tried, known)
+    }
+}
+
+impl Screen<'_> {
+    pub(super) fn drawn(&mut self, columns: &[&ColumnInfo], room: &mut Room) -> Result<bool> {
+        dispatch!(self.rules.level, simd => self.drawn_with(simd, columns, room))
+    }
+
+    #[inline(always)]
+    fn drawn_with<S: Simd>(
+        &mut self,
+        simd: S,
+        columns: &[&ColumnInfo],
+        room: &mut Room,
+    ) -> Result<bool> {
+        let range = Range::read(simd, (self.table, self.ids), columns, &mut room.rows);
+        let (mut lanes, high) = (range.varying(columns), range.high());
+        let mut cuts = Cuts { values: [&[]; LANES], thresholds: [0.0; LANES] };
+        let (mut ends, mut shifts) = ([[0.0; 2]; LANES], Words::default());
+        for lane in members(lanes) {
+            let values = columns[lane].values();
+            (cuts.values[lane], ends[lane]) =
+                (values, [values[range.low[lane] as usize], values[high[lane] as usize]]);
+        }
+        for lane in members(lanes) {
+            let (draw, [low, high]) = (Draw::new(self.rules.seed, columns[lane]), ends[lane]);
+            // With just one value, the cut sets the missing ones apart, and those go right.
+            shifts.0[lane] = u32::from(draw.missing_left & (low < high));
+            match draw.between(low, high) {
+                Some(threshold) => cuts.thresholds[lane] = threshold,
+                None => {
+                    lanes &= !(1 << lane);
+                    memory::push(&mut room.unbounded, columns[lane].slot)?;
+                }
+            }
+        }
+        let rows = self.ids.len();
+        let ranks = match rows <= LOOKED_UP_ROWS {
+            true => cuts.look_up(columns.len(), &room.rows[..rows]),
+            false => cuts.search(columns.len()),
+        };
+        let probe = Probe { key: ranks.load(simd) + shifts.load(simd), shift: shifts.load(simd) };
+        let mut estimates = f32x16::splat(simd, f32::INFINITY);
+        if self.method == Method::Drawn && lanes != 0 {
+            estimates = self.estimate_drawn(probe, columns, room)?;
+            estimates =
+                mask32x16::from_bitmask(simd, lanes).select(estimates, f32x16::splat(simd, NO_CUT));
+            self.hope(estimates);
+            lanes &= estimates.simd_ge(self.level).to_bitmask();
+        }
+        if rows <= MOST_ROWS && lanes != 0 {
+            let small = Small::new(self, columns, &room.rows[..rows]);
+            small.list(probe, lanes, estimates, Some(&cuts.thresholds), &mut room.suspects)?;
+        }
+        for lane in members(lanes).filter(|_| rows > MOST_ROWS) {
+            let (slot, ranks, missing_left) =
+                (columns[lane].slot, [ranks.0[lane]; 2], shifts.0[lane] == 1);
+            let (bound, drawn) = (estimates[lane], Some(cuts.thresholds[lane]));
+            memory::push(
+                &mut room.suspects,
+                Suspect { slot, ranks, missing_left, bound, drawn, parting: None },
+            )?;
+        }
+        Ok(range.varying(columns) != 0)
+    }
+
+    #[inline(always)]
+    fn estimate_drawn<S: Simd>(
+        &self,
+        probe: Probe<S>,
+        columns: &[&ColumnInfo],
+        room: &mut Room,
+    ) -> Result<f32x16<S>> {
+        let (simd, components) = (probe.key.simd, &self.residuals.components);
+        let zero = f32x16::splat(simd, 0.0);
+        // The left side's weight and excess, and the right side's.
+        let totals = memory::at_least(&mut room.sums, 4 * components.len())?.as_chunks_mut::<4>().0;
+        for first in (0..self.ids.len()).step_by(CHUNK_ROWS) {
+            let rows = &mut room.rows[..CHUNK_ROWS.min(self.ids.len() - first)];
+            // The only chunk of a small node is still there.
+            if self.ids.len() > CHUNK_ROWS {
+                self.table.read_rows(columns, self.ids, first, rows);
+            }
+            for (index, totals) in totals.iter_mut().enumerate() {
+                let terms = self.residuals.weights()[first..]
+                    .iter()
+                    .zip(&self.residuals.of(index)[first..]);
+                let mut sums = [zero; 4];
+                for (row, (&weight, &residual)) in rows.iter().zip(terms) {
+                    let goes_left = probe.goes_left(row);
+                    for (at, term) in [weight, residual].into_iter().enumerate() {
+                        sums[at] = goes_left.select(sums[at] + term, sums[at]);
+                        sums[2 + at] = goes_left.select(sums[2 + at], sums[2 + at] + term);
+                    }
+                }
+                for at in 0..4 {
+                    totals[at] =
+                        if first == 0 { sums[at] } else { totals[at].load(simd) + sums[at] }.into();
+                }
+            }
+        }
+        let (limits, mut estimates) = (Limits::new(simd, self, columns), zero);
+        for (component, sums) in components.iter().zip(&*totals) {
+            let sides = [
+                [sums[0].load(simd), sums[1].load(simd)],
+                [sums[2].load(simd), sums[3].load(simd)],
+            ];
+            estimates += limits.estimate(component, sides);
+        }
+        Ok(estimates)
+    }
+}
