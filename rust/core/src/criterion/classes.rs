@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use super::fixed::Weights;
 use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
 use super::summary::{ClassSum, runs};
-use super::{NodeRows, Scorer, TIE, Units, WithScorer};
+use super::{NodeRows, Scorer, TIE, Units, WithScorer, groups_of_rows};
 use crate::index::{Entry, UpTo};
 use crate::split::penalty;
 use crate::{Criterion, Result, memory};
@@ -161,6 +161,27 @@ impl<'a, I: Impurity, const PLAIN: bool> Classes<'a, I, PLAIN> {
         *count += weight;
     }
 
+    /// The weight of some rows, and that of each of their classes.
+    fn group(&self, rows: &[u32]) -> Result<(i64, Vec<(u32, i64)>)> {
+        let (mut total, mut shares) = (0, Vec::<(u32, i64)>::new());
+        for &row in rows {
+            let (weight, classes) = self.row(row as usize);
+            total += weight;
+            for &class in classes {
+                match shares.last_mut() {
+                    Some(last) if last.0 == class => last.1 += weight,
+                    _ => memory::push(&mut shares, (class, weight))?,
+                }
+            }
+        }
+        shares.sort_unstable();
+        shares.dedup_by(|next, kept| {
+            kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
+            next.0 == kept.0
+        });
+        Ok((total, shares))
+    }
+
     /// Finds both sides' terms afresh from the moved classes' weights.
     #[inline(always)]
     fn count_terms(&self, moved: &mut Counts<I::Term>) {
@@ -279,24 +300,8 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
         moved.weight
     }
 
-    fn group(&self, entries: &[Entry]) -> Result<Self::Group> {
-        let (mut total, mut shares) = (0, Vec::<(u32, i64)>::new());
-        for entry in entries {
-            let (weight, classes) = self.row(entry.row());
-            total += weight;
-            for &class in classes {
-                match shares.last_mut() {
-                    Some(last) if last.0 == class => last.1 += weight,
-                    _ => memory::push(&mut shares, (class, weight))?,
-                }
-            }
-        }
-        shares.sort_unstable();
-        shares.dedup_by(|next, kept| {
-            kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
-            next.0 == kept.0
-        });
-        Ok((total, shares))
+    fn groups(&self, levels: &[u32], sizes: &[u32]) -> Result<Vec<Self::Group>> {
+        groups_of_rows(levels, sizes, |rows| self.group(rows))
     }
 
     #[inline(always)]

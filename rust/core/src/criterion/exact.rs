@@ -5,10 +5,9 @@
 
 use super::fixed::FULL_SCALE;
 use super::summary::{ClassSum, class_loss};
-use super::{Gathered, NodeRows, Scorer, Units};
+use super::{Gathered, NodeRows, Scorer, Units, groups_of_rows};
 use crate::data::sample::{Labels, class_runs};
 use crate::float::{deviance, normalizer};
-use crate::index::Entry;
 use crate::{Criterion, Result, memory};
 
 /// A limb takes 32 bits of each term, which leaves room for the carries of 2³¹ rows.
@@ -141,7 +140,7 @@ impl Exact {
 
 impl Scorer for Exact {
     type Moved = Vec<Accumulator>;
-    type Group = Vec<Entry>;
+    type Group = Vec<u32>;
 
     const BOUNDS_BLOCKS: bool = false;
     const CHEAP_TEST: bool = false;
@@ -193,12 +192,12 @@ impl Scorer for Exact {
         Some(self.means(moved, self.n_keys() - 1).map(|mean| self.origin + self.step * mean))
     }
 
-    fn group(&self, entries: &[Entry]) -> Result<Vec<Entry>> {
-        memory::collect(entries.iter().copied())
+    fn groups(&self, levels: &[u32], sizes: &[u32]) -> Result<Vec<Vec<u32>>> {
+        groups_of_rows(levels, sizes, |rows| memory::collect(rows.iter().copied()))
     }
 
-    fn shift(&self, moved: &mut Self::Moved, group: &Vec<Entry>, sign: i64) {
-        let terms = group.iter().flat_map(|entry| self.row(entry.row()));
+    fn shift(&self, moved: &mut Self::Moved, group: &Vec<u32>, sign: i64) {
+        let terms = group.iter().flat_map(|&row| self.row(row as usize));
         terms.for_each(|&(sum, amount)| accumulate(&mut moved[sum], amount, sign));
     }
 

@@ -29,6 +29,20 @@ pub struct Weights<'a> {
 impl<'a> Weights<'a> {
     #[inline]
     pub fn new(node: NodeRows, room: &'a mut Vec<i64>) -> Result<Self> {
+        if let Some(counts) = node.rows.counts {
+            // A shift gives what rounding the scaled weights would, in a loop that vectorises.
+            let (rows, scale) =
+                (memory::at_least(room, counts.len())?, full_scale(node.summary.weight));
+            let shift = (scale as u64).trailing_zeros() % 64;
+            rows.iter_mut()
+                .zip(counts)
+                .for_each(|(row, &count)| *row = i64::from(count as u32) << shift);
+            return Ok(Self {
+                rows: Some(rows),
+                total: (node.summary.weight * scale) as i64,
+                unit: scale.recip(),
+            });
+        }
         match node.rows.weights {
             Some(weights) => Self::of_each(weights.iter().copied(), node.summary.weight, room),
             None => Ok(Self { rows: None, total: node.rows.len() as i64, unit: 1.0 }),

@@ -3,7 +3,7 @@
 //! A node's rows lie all over the sample. Its summary, its scorer and its screen each go through
 //! them, so they are fetched once.
 
-use crate::data::sample::{Labels, Sample};
+use crate::data::sample::{Labels, Sample, Weights};
 use crate::{Result, memory};
 
 /// The rows of one node, by their position in it.
@@ -13,13 +13,22 @@ pub struct Gathered<'a> {
     pub ids: &'a [u32],
     /// `None` when all are 1.
     pub weights: Option<&'a [f64]>,
+    /// The same weights, if they are whole numbers.
+    pub counts: Option<&'a [i32]>,
     /// Outputs × rows. Classes have none.
     targets: &'a [f64],
 }
 
+/// What [`Gathered`] borrows.
+pub type Room = (Vec<f64>, Vec<i32>);
+
 impl<'a> Gathered<'a> {
     #[inline(always)]
-    pub fn new(sample: &'a Sample, ids: &'a [u32], room: &'a mut Vec<f64>) -> Result<Self> {
+    pub fn new(
+        sample: &'a Sample,
+        ids: &'a [u32],
+        (room, counts_room): &'a mut Room,
+    ) -> Result<Self> {
         let outputs = match &*sample.labels {
             Labels::Numbers(outputs) => &outputs[..],
             Labels::Classes { .. } => &[],
@@ -33,11 +42,24 @@ impl<'a> Gathered<'a> {
         for (index, output) in outputs.iter().enumerate() {
             fetch(&mut targets[index * ids.len()..], output);
         }
-        let weights = sample.weights.as_ref().map(|all| {
-            fetch(weights, all);
-            &*weights
-        });
-        Ok(Self { sample, ids, weights, targets })
+        let mut counts = None;
+        match &sample.weights {
+            None => (),
+            Some(Weights::Real(all)) => fetch(weights, all),
+            Some(Weights::Counts(all)) => {
+                let copy = memory::at_least(counts_room, ids.len())?;
+                copy.iter_mut().zip(ids).for_each(|(count, &id)| *count = all[id as usize].into());
+                weights.iter_mut().zip(&*copy).for_each(|(weight, &count)| *weight = count.into());
+                counts = Some(&*copy);
+            }
+        }
+        Ok(Self {
+            sample,
+            ids,
+            weights: sample.weights.is_some().then_some(weights),
+            counts,
+            targets,
+        })
     }
 
     #[inline(always)]

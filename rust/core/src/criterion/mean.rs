@@ -12,6 +12,8 @@ const ROUNDING: f64 = 1e-12;
 
 /// Each row's weight and its term of the sum.
 pub trait Terms: Send + Sync {
+    const WEIGHTED: bool = false;
+
     fn of(&self, row: usize) -> [i64; 2];
 
     /// Adds `entries` to `moved`. Returns a range that holds sum - `mean` × weight all the way.
@@ -98,6 +100,8 @@ impl Terms for &[i64] {
 
 /// The weights, and the terms.
 impl Terms for [&[i64]; 2] {
+    const WEIGHTED: bool = true;
+
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
         [self[0][row], self[1][row]]
@@ -245,10 +249,25 @@ impl<T: Terms> Scorer for Mean<T> {
         Some([0, 1].map(|side| self.origin + self.step * (sums[side] / weights[side])))
     }
 
-    fn group(&self, entries: &[Entry]) -> Result<[i64; 2]> {
-        let mut group = [0; 2];
-        self.add(&mut group, entries);
-        Ok(group)
+    fn groups(&self, levels: &[u32], sizes: &[u32]) -> Result<Vec<[i64; 2]>> {
+        let mut groups = memory::filled(sizes.len(), [0; 2])?;
+        levels
+            .iter()
+            .enumerate()
+            .for_each(|(row, &level)| self.push(&mut groups[level as usize], row));
+        Ok(groups)
+    }
+
+    /// No subset gains more than setting every level apart does. Without weights, a square's
+    /// charge is the same for every subset.
+    fn bound_levels(&self, groups: &[[i64; 2]], charge: f64) -> f64 {
+        let pearson = |&[weight, sum]: &[i64; 2]| {
+            (sum as f64 - self.loss.shares[0] * weight as f64).powi(2) / weight as f64
+        };
+        let apart =
+            groups.iter().map(pearson).sum::<f64>() * self.loss.curvature * self.totals[0] as f64;
+        let is_flat = self.loss.is_quadratic() && !T::WEIGHTED;
+        apart - if is_flat { charge * self.units.loss } else { 0.0 }
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::fixed::{Moments, Weights};
 use super::loss::{Halves, Loss};
 use super::{NodeRows, Scorer, Units};
-use crate::index::{Entry, UpTo};
+use crate::index::UpTo;
 use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
@@ -105,10 +105,16 @@ impl Scorer for Means<'_> {
         moved.weight
     }
 
-    fn group(&self, entries: &[Entry]) -> Result<Sums> {
-        let mut group = self.start()?;
-        self.add(&mut group, entries);
-        Ok(group)
+    fn groups(&self, levels: &[u32], sizes: &[u32]) -> Result<Vec<Sums>> {
+        let mut groups = memory::with_capacity(sizes.len())?;
+        for _ in sizes {
+            groups.push(self.start()?);
+        }
+        levels
+            .iter()
+            .enumerate()
+            .for_each(|(row, &level)| self.push(&mut groups[level as usize], row));
+        Ok(groups)
     }
 
     fn shift(&self, moved: &mut Sums, group: &Sums, sign: i64) {

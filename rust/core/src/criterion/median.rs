@@ -4,7 +4,7 @@
 //! finding either side's median both take logarithmic time.
 
 use super::fixed::{Moments, Weights};
-use super::{NodeRows, Scorer, TIE, Units};
+use super::{NodeRows, Scorer, TIE, Units, groups_of_rows};
 use crate::criterion::summary::HALF_WEIGHT_SLACK;
 use crate::index::Entry;
 use crate::split::penalty;
@@ -160,7 +160,7 @@ impl Medians {
 impl Scorer for Medians {
     type Moved = Moved;
     /// The rows themselves: medians do not add up.
-    type Group = Vec<Entry>;
+    type Group = Vec<u32>;
 
     const CHEAP_TEST: bool = false;
     const ENUMERATED_LEVELS: usize = 6;
@@ -222,17 +222,17 @@ impl Scorer for Medians {
         Some(medians.map(|median| self.origin + self.step * median))
     }
 
-    fn group(&self, entries: &[Entry]) -> Result<Vec<Entry>> {
-        memory::collect(entries.iter().copied())
+    fn groups(&self, levels: &[u32], sizes: &[u32]) -> Result<Vec<Vec<u32>>> {
+        groups_of_rows(levels, sizes, |rows| memory::collect(rows.iter().copied()))
     }
 
-    fn shift(&self, moved: &mut Moved, group: &Vec<Entry>, sign: i64) {
+    fn shift(&self, moved: &mut Moved, group: &Vec<u32>, sign: i64) {
         if sign > 0 {
-            return self.add(moved, group);
+            return group.iter().for_each(|&row| self.push(moved, row as usize));
         }
         // The list of moved rows no longer holds, so fill it.
         moved.few.resize(moved.few.capacity(), 0);
-        group.iter().for_each(|entry| self.shift_row(moved, entry.row(), sign));
+        group.iter().for_each(|&row| self.shift_row(moved, row as usize, sign));
     }
 
     /// Targets are clipped to the range between the two sides' medians, since how far a row lies

@@ -19,9 +19,9 @@ pub mod summary;
 use crate::criterion::summary::Summary;
 use crate::data::sample::Labels;
 use crate::index::{Entry, UpTo};
-use crate::{Criterion, Result};
+use crate::{Criterion, Result, memory};
 use fixed::Weights;
-pub use gathered::Gathered;
+pub use gathered::{Gathered, Room as GatherRoom};
 pub use impurity::EntropyTable;
 pub use residuals::{Component, Margin, Residuals};
 
@@ -37,12 +37,15 @@ pub struct Units {
     pub gain: f64,
     /// The difference in gain below which cuts are tied.
     pub tolerance: f64,
+    /// The node's loss, which no gain exceeds.
+    pub loss: f64,
 }
 
 impl Units {
     /// `noise` bounds the scorer's rounding error, where that may exceed the usual tolerance.
     fn new(weight: i64, gain: f64, summary: &Summary, noise: f64) -> Self {
-        Self { weight, gain, tolerance: (TIE * summary.loss / gain).max(noise) }
+        let loss = summary.loss / gain;
+        Self { weight, gain, tolerance: (TIE * loss).max(noise), loss }
     }
 }
 
@@ -105,7 +108,13 @@ pub trait Scorer: Send + Sync {
         None
     }
 
-    fn group(&self, entries: &[Entry]) -> Result<Self::Group>;
+    /// A group for each level of a category, given each row's level and each level's size.
+    fn groups(&self, levels: &[u32], sizes: &[u32]) -> Result<Vec<Self::Group>>;
+
+    /// Bounds the gain of any subset of the `groups`, after a `charge` per row of the node.
+    fn bound_levels(&self, _groups: &[Self::Group], _charge: f64) -> f64 {
+        f64::INFINITY
+    }
 
     /// Adds a group's rows, or with a `sign` of -1 takes them back.
     fn shift(&self, moved: &mut Self::Moved, group: &Self::Group, sign: i64);
@@ -118,6 +127,28 @@ pub trait Scorer: Send + Sync {
 
     /// Describes the moved rows by numbers along which it makes sense to order levels.
     fn keys(&self, moved: &Self::Moved, keys: &mut [f64]);
+}
+
+/// [`Scorer::groups`] from a function that makes a group of a level's rows, by a counting sort.
+fn groups_of_rows<G>(
+    levels: &[u32],
+    sizes: &[u32],
+    group: impl Fn(&[u32]) -> Result<G>,
+) -> Result<Vec<G>> {
+    let (mut rows, mut end) = (memory::filled(levels.len(), 0)?, 0);
+    let mut next = memory::collect(sizes.iter().map(|&size| {
+        end += size as usize;
+        end - size as usize
+    }))?;
+    for (&level, row) in levels.iter().zip(0..) {
+        rows[next[level as usize]] = row;
+        next[level as usize] += 1;
+    }
+    let mut groups = memory::with_capacity(sizes.len())?;
+    for (&end, &size) in next.iter().zip(sizes) {
+        groups.push(group(&rows[end - size as usize..end])?);
+    }
+    Ok(groups)
 }
 
 /// Receives a node's scorer, whichever type that has.

@@ -102,6 +102,13 @@ impl Residuals {
             rows.fill(self.lightest);
             return Ok(scale);
         };
+        if let Some(counts) = node.rows.counts {
+            rows.iter_mut()
+                .zip(counts)
+                .for_each(|(row, &count)| *row = count as f32 * self.lightest);
+            self.lightest *= node.rows.sample.lightest as f32;
+            return Ok(scale);
+        }
         // The exact scorers give no row less weight than this either.
         let floor = FULL_SCALE.recip() as f32;
         // Integers order positive floats rightly, and their minimum vectorises.

@@ -83,7 +83,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(sample: &Sample, ids: &[u32], criterion: Criterion) -> Result<Self> {
-        Self::of(Gathered::new(sample, ids, &mut Vec::new())?, criterion)
+        Self::of(Gathered::new(sample, ids, &mut Default::default())?, criterion)
     }
 
     #[inline(always)]
@@ -205,7 +205,13 @@ impl Summary {
 
 #[inline(always)]
 fn total_weight(rows: Gathered, run: Range<usize>) -> f64 {
-    rows.weights.map_or(run.len() as f64, |weights| Sum::of_slice(&weights[run]))
+    match (rows.counts, rows.weights) {
+        (Some(counts), _) => {
+            counts[run].iter().map(|&count| u64::from(count as u32)).sum::<u64>() as f64
+        }
+        (None, Some(weights)) => Sum::of_slice(&weights[run]),
+        (None, None) => run.len() as f64,
+    }
 }
 
 /// Weight × impurity of one output, whose `classes` have this `total` weight.

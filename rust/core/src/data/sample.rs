@@ -28,15 +28,22 @@ pub enum Labels {
     Numbers(Vec<Vec<f64>>),
 }
 
+pub enum Weights {
+    /// Small whole numbers, as a bootstrap gives. They stay in the cache, and add up exactly.
+    Counts(Vec<u8>),
+    /// Any others, scaled so that the greatest is from 1 to 2.
+    Real(Vec<f64>),
+}
+
 /// A row's position here is its *id*.
 pub struct Sample {
     /// Each id's row in the table.
     pub source: Arc<Vec<u32>>,
     pub labels: Arc<Labels>,
     /// Each id's weight in units of `weight_unit`; `None` when all are 1.
-    pub weights: Option<Vec<f64>>,
+    pub weights: Option<Weights>,
     pub weight_unit: f64,
-    /// The least positive weight. The greatest is from 1 to 2.
+    /// The least positive weight.
     pub lightest: f64,
 }
 
@@ -68,26 +75,32 @@ impl Sample {
         let (source, labels) = (Arc::new(source), Arc::new(labels));
         let even = Self { source, labels, weights: None, weight_unit: 1.0, lightest: 1.0 };
         let Some(weights) = &data.weights else { return Ok(even) };
-        Ok(even.reweighted(parallel::tabulate(even.len(), |id| weights[even.source[id] as usize])?))
+        even.reweighted(parallel::tabulate(even.len(), |id| weights[even.source[id] as usize])?)
     }
 
     /// The same rows and targets with other `weights`, by id. A tree must leave out the rows whose
     /// weight is zero.
-    pub fn reweighted(&self, mut weights: Vec<f64>) -> Self {
-        let (mut lightest, mut heaviest) = (f64::MAX, 0.0);
+    pub fn reweighted(&self, mut weights: Vec<f64>) -> Result<Self> {
+        let (mut lightest, mut heaviest, mut are_counts) = (f64::MAX, 0.0, true);
         for &weight in &weights {
-            lightest = if weight > 0.0 && weight < lightest { weight } else { lightest };
+            let positive = if weight > 0.0 { weight } else { f64::MAX };
+            lightest = if positive < lightest { positive } else { lightest };
             heaviest = if weight > heaviest { weight } else { heaviest };
+            are_counts &= f64::from(weight as u8) == weight;
         }
+        let (weights, weight_unit, lightest) = if lightest == heaviest {
+            (None, heaviest, 1.0)
+        } else if are_counts {
+            let counts = memory::collect(weights.iter().map(|&weight| weight as u8))?;
+            (Some(Weights::Counts(counts)), 1.0, lightest)
+        } else {
+            let scale = normalizer(heaviest);
+            let scaled = |weight: f64| (weight * scale).max(LIGHTEST);
+            weights.iter_mut().for_each(|weight| *weight = scaled(*weight));
+            (Some(Weights::Real(weights)), scale.recip(), scaled(lightest))
+        };
         let (source, labels) = (self.source.clone(), self.labels.clone());
-        if lightest == heaviest {
-            return Self { source, labels, weights: None, weight_unit: heaviest, lightest: 1.0 };
-        }
-        let scale = normalizer(heaviest);
-        let scaled = |weight: f64| (weight * scale).max(LIGHTEST);
-        weights.iter_mut().for_each(|weight| *weight = scaled(*weight));
-        let (weight_unit, lightest) = (scale.recip(), scaled(lightest));
-        Self { source, labels, weights: Some(weights), weight_unit, lightest }
+        Ok(Self { source, labels, weights, weight_unit, lightest })
     }
 
     /// Checks that the criterion has something to fit.
@@ -128,7 +141,11 @@ impl Sample {
 
     #[inline]
     pub fn weight(&self, id: u32) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[id as usize])
+        match &self.weights {
+            None => 1.0,
+            Some(Weights::Counts(counts)) => counts[id as usize].into(),
+            Some(Weights::Real(weights)) => weights[id as usize],
+        }
     }
 }
 

@@ -30,7 +30,7 @@ impl<'a> Learner<'a> {
     /// holds the winning column.
     pub(super) fn decide_anywhere(&self, node: &Node) -> Result<Option<Decision>> {
         self.workspaces.lend(|workspace| {
-            workspace.search.columns.ranks.forget();
+            workspace.search.columns.column.ranks.forget();
             self.decide(node, workspace)?.map(|decision| self.complete(decision)).transpose()
         })
     }
@@ -116,7 +116,7 @@ impl<'a> Learner<'a> {
         candidate: &Candidate,
         workspace: &mut Workspace,
     ) -> Result<Decision> {
-        let (ids, ranks) = (&*node.rows.ids, &mut workspace.search.columns.ranks);
+        let (ids, ranks) = (&*node.rows.ids, &mut workspace.search.columns.column.ranks);
         self.read_ranks(node, column, ranks)?;
         let mut sides = Sides::with_room(ids.len())?;
         let (end, ends) = match candidate.division {

@@ -15,7 +15,7 @@ use std::borrow::Borrow;
 use fearless_simd::Level;
 
 use crate::criterion::summary::Summary;
-use crate::criterion::{EntropyTable, Residuals, TermRoom};
+use crate::criterion::{EntropyTable, GatherRoom, Residuals, TermRoom};
 use crate::data::sample::Sample;
 use crate::index::{ColumnInfo, RankedTable, Segment, varies};
 use crate::parallel::Spares;
@@ -65,7 +65,7 @@ pub struct Learner<'a> {
 /// What a thread needs for any node. It only grows, so a small node allocates nothing.
 #[derive(Default)]
 pub struct Workspace<'a> {
-    gathered: Vec<f64>,
+    gathered: GatherRoom,
     search: SearchRoom<'a>,
     /// A bit for each rank of a category. All are clear between nodes.
     levels: Vec<u64>,

@@ -137,7 +137,7 @@ impl<'a> Learner<'a> {
         let (Rows { place, segments, .. }, ids) = (node, rows.ids);
         let SearchRoom { terms, residuals, columns: room, drawn, drawn_columns } = room;
         job.control.check()?;
-        room.ranks.forget();
+        room.column.ranks.forget();
         let rules = &Rules {
             splitter: params.splitter,
             rows: ids.len(),

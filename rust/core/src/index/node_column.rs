@@ -1,7 +1,7 @@
 //! One column's ranks in one node, row by row.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{mask32x16, u32x16};
+use fearless_simd::{Level, dispatch, mask32x16, u32x16};
 
 use super::{Buffer, ColumnInfo, Entry, MISSING, RankedTable, sort};
 use crate::lanes::{self, LANES, Words, members};
@@ -134,7 +134,7 @@ impl NodeRanks {
     }
 
     #[inline(always)]
-    pub fn count<S: Simd>(&self, simd: S, wanted: UpTo) -> usize {
+    fn count<S: Simd>(&self, simd: S, wanted: UpTo) -> usize {
         let mut count = 0;
         self.select(
             simd,
@@ -156,9 +156,15 @@ impl NodeRanks {
         None
     }
 
+    /// [`Self::around`] a rank, and how many rows are `wanted`.
+    #[inline(never)]
+    pub fn survey(&self, level: Level, rank: u32, wanted: UpTo) -> ([u32; 2], usize) {
+        dispatch!(level, simd => (self.around(simd, rank), self.count(simd, wanted)))
+    }
+
     /// The greatest rank up to `rank`, and the least above it, which may be [`MISSING`].
     #[inline(always)]
-    pub fn around<S: Simd>(&self, simd: S, rank: u32) -> [u32; 2] {
+    fn around<S: Simd>(&self, simd: S, rank: u32) -> [u32; 2] {
         let [mut below, mut above] = [0, MISSING].map(|rank| u32x16::splat(simd, rank));
         for block in self.blocks() {
             let ranks = block.load(simd);
@@ -184,8 +190,18 @@ impl NodeRanks {
     }
 
     /// Writes the entries whose ranks are from `low` to `high` to `entries`, and counts them.
+    #[inline(never)]
+    pub fn between(&self, level: Level, ends: [u32; 2], entries: &mut [Entry]) -> usize {
+        dispatch!(level, simd => self.between_with(simd, ends, entries))
+    }
+
     #[inline(always)]
-    pub fn between<S: Simd>(&self, simd: S, [low, high]: [u32; 2], entries: &mut [Entry]) -> usize {
+    fn between_with<S: Simd>(
+        &self,
+        simd: S,
+        [low, high]: [u32; 2],
+        entries: &mut [Entry],
+    ) -> usize {
         let (ranks, mut count) = (self.ranks(), 0);
         // Taking 64 rows at once makes for fewer loops whose length cannot be predicted.
         for (blocks, start) in self.blocks().chunks(4).zip((0..).step_by(4 * LANES)) {

@@ -59,7 +59,7 @@ pub fn fit_forest(
             drawn += usize::from(weight > 0.0);
         }
         ids.truncate(drawn);
-        pruned(Job { sample: &sample.reweighted(weights), ..job }.grow_on(&ranked, ids)?, params)
+        pruned(Job { sample: &sample.reweighted(weights)?, ..job }.grow_on(&ranked, ids)?, params)
     };
     let trees = parallel::in_turn(memory::collect(seeds.iter().copied())?, at_once, grow)?;
     Ok(GrownForest { trees, urn })

@@ -1,8 +1,9 @@
 //! Splitting a category into two subsets of its levels. Missing values count as one more level.
 
-use super::{Division, Judge, SortedColumn, penalty};
+use super::grouping::Grouping;
+use super::{Division, Judge, penalty};
 use crate::criterion::Scorer;
-use crate::index::{ColumnInfo, Entry, MISSING};
+use crate::index::{ColumnInfo, MISSING};
 use crate::{Result, Splitter, memory};
 
 /// Levels are ordered by each of at most this many keys, and along their main direction.
@@ -27,17 +28,40 @@ struct Best {
 }
 
 impl<S: Scorer> Judge<'_, S> {
+    /// Tries the subsets of a category that varies, and has these `ranks` in the node's rows.
     pub(super) fn search_levels(
         &mut self,
         moved: &mut S::Moved,
-        SortedColumn { info: column, entries, .. }: SortedColumn,
+        column: &ColumnInfo,
+        ranks: &[u32],
+        grouping: &mut Grouping,
     ) -> Result<()> {
-        let mut levels = Vec::new();
-        for run in runs(entries) {
-            let level =
-                Level { rank: run[0].rank(), rows: run.len(), group: self.scorer.group(run)? };
-            memory::push(&mut levels, level)?;
+        grouping.group(ranks, column.distinct)?;
+        let count = grouping.ranks.len();
+        let charge = match self.rules.splitter {
+            Splitter::Best => {
+                penalty::charge(self.rules.category_penalty, count) / ranks.len() as f64
+            }
+            Splitter::Random => 0.0,
+        };
+        // Most columns of many levels cannot pay their charge, and that shows before any sort.
+        let (loss, tolerance) = (self.scorer.units().loss, self.found.tolerance());
+        let falls_short =
+            |bound: f64| bound.max(0.0) + 1e-9 * loss + tolerance < self.found.floor();
+        if falls_short(loss * (1.0 - charge)) {
+            return Ok(());
         }
+        let groups = self.scorer.groups(grouping.levels(), &grouping.sizes)?;
+        if falls_short(self.scorer.bound_levels(&groups, charge)) {
+            return Ok(());
+        }
+        let levels = groups.into_iter().zip(&grouping.ranks).zip(&grouping.sizes);
+        let mut levels = memory::collect(levels.map(|((group, &rank), &rows)| Level {
+            rank,
+            rows: rows as usize,
+            group,
+        }))?;
+        levels.sort_unstable_by_key(|level| level.rank);
         let lowest = f64::NEG_INFINITY;
         let mut best =
             Best { gain: lowest, weight: 0, members: Vec::new(), forbidden: lowest, yields: false };
@@ -233,19 +257,6 @@ impl<S: Scorer> Judge<'_, S> {
         }
         Ok(orderings)
     }
-}
-
-/// The entries of each rank, found by galloping. The missing ones come last.
-fn runs(mut rest: &[Entry]) -> impl Iterator<Item = &[Entry]> {
-    std::iter::from_fn(move || {
-        let rank = rest.first()?.rank();
-        let mut reach = 1;
-        while reach < rest.len() && rest[reach].rank() == rank {
-            reach *= 2;
-        }
-        let ahead = &rest[reach / 2..reach.min(rest.len())];
-        rest.split_off(..reach / 2 + ahead.partition_point(|entry| entry.rank() == rank))
-    })
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

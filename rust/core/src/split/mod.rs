@@ -5,6 +5,7 @@
 
 mod candidate;
 mod draw;
+mod grouping;
 mod levels;
 pub mod penalty;
 mod random;

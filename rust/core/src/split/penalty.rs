@@ -20,10 +20,15 @@
 /// this many levels does, and is not charged either.
 const FREE_LEVELS: usize = 4;
 
+/// What the statistic of a split of so many `levels` is charged.
+pub fn charge(penalty: f64, levels: usize) -> f64 {
+    penalty * levels.saturating_sub(FREE_LEVELS) as f64
+}
+
 /// The gain of the best subset of a node's `levels`, after the charge. Missing values are a level.
 /// A subset that was drawn at random had no choice to profit from, and must not be charged.
 pub fn charged(gain: f64, penalty: f64, levels: usize, chi_square: impl FnOnce() -> f64) -> f64 {
-    let charge = penalty * levels.saturating_sub(FREE_LEVELS) as f64;
+    let charge = charge(penalty, levels);
     if charge == 0.0 {
         return gain;
     }
@@ -38,7 +43,7 @@ pub fn is_free(penalty: f64, levels: usize) -> bool {
 
 /// Whether the charge takes all the gain of any split of so many levels and rows.
 pub fn is_hopeless(penalty: f64, levels: usize, rows: usize) -> bool {
-    penalty * levels.saturating_sub(FREE_LEVELS) as f64 >= rows as f64
+    charge(penalty, levels) >= rows as f64
 }
 
 /// A split's chi-square statistic, which is at most the number of rows.

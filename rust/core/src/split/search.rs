@@ -1,7 +1,6 @@
 //! The search of one node: which columns it tries, by which means, and on which threads.
 
-use fearless_simd::dispatch;
-
+use super::grouping::Grouping;
 use super::scan::{Ahead, Sweep};
 use super::screen::{self, Method, Screen, Suspect};
 use super::{Contenders, Division, Drawn, Judge, Layout, Rules, SortedColumn, scan};
@@ -26,11 +25,18 @@ pub enum Columns<'a> {
 /// A thread's room for searching.
 #[derive(Default)]
 pub struct Room {
+    pub column: ColumnRoom,
+    screen: screen::Room,
+    scan: scan::Room,
+}
+
+/// Room for one column of one node.
+#[derive(Default)]
+pub struct ColumnRoom {
     /// The column that was read last.
     pub ranks: NodeRanks,
     entries: Buffer<Entry>,
-    screen: screen::Room,
-    scan: scan::Room,
+    grouping: Grouping,
 }
 
 /// With a room and a scorer, it finds a node's contenders.
@@ -139,14 +145,12 @@ impl Search<'_> {
         }
         // A screen shares the rows instead, unless there are columns enough for every thread.
         let screened = match columns {
-            Columns::Ranked(columns) if self.screen.is_some() => {
-                columns.partition_point(|it| !it.categorical)
-            }
+            Columns::Ranked(columns) => self.screened(columns),
             _ => 0,
         };
         let mut varied = false;
         for (first, count, least) in
-            [(screened, columns.len() - screened, 1), (0, screened, 2 * LANES)]
+            [(0, screened, 2 * LANES), (screened, columns.len() - screened, 1)]
         {
             let len = count.div_ceil(threads).next_multiple_of(least).max(least);
             if count <= len {
@@ -157,7 +161,7 @@ impl Search<'_> {
                 let (part, mut some) =
                     (columns.part(first + start, len.min(count - start)), found.clone());
                 self.spares.lend(|room| {
-                    room.ranks.forget();
+                    room.column.ranks.forget();
                     Ok((self.try_columns(scorer, part, &mut some, room)?, some))
                 })
             })?;
@@ -178,54 +182,90 @@ impl Search<'_> {
         found: &mut Contenders,
         room: &mut Room,
     ) -> Result<bool> {
-        let (Room { ranks, entries, screen: screen_room, scan }, rules) = (room, self.rules);
-        let min_weight = (rules.min_weight_share * scorer.units().weight as f64).ceil() as i64;
-        let (judge, moved) =
-            (&mut Judge { scorer, rules, min_weight, found, room: scan }, &mut scorer.start()?);
-        let mut varied = false;
-        let columns = match columns {
-            Columns::Ranked(columns) => columns,
+        let rules = self.rules;
+        let min_weight = match rules.min_weight_share {
+            0.0 => 0,
+            share => (share * scorer.units().weight as f64).ceil() as i64,
+        };
+        let judge = &mut Judge { scorer, rules, min_weight, found, room: &mut room.scan };
+        let (moved, column_room, mut varied) = (&mut scorer.start()?, &mut room.column, false);
+        match columns {
+            Columns::Ranked(columns) => {
+                let (screened, others) = columns.split_at(self.screened(columns));
+                if let Some(screen) = self.screen.filter(|_| !screened.is_empty()) {
+                    varied = self.screen_and_try(
+                        judge,
+                        moved,
+                        screen,
+                        screened,
+                        (&mut room.screen, column_room),
+                    )?;
+                }
+                for column in others {
+                    varied |= self.try_whole(judge, moved, column, column_room)?;
+                }
+            }
             Columns::Sorted(segments) => {
                 let is_drawn = |it: &&Segment| {
                     self.drawn.is_none_or(|drawn| drawn.0.contains(it.info.feature))
                 };
                 for Segment { info, entries } in segments.iter().filter(is_drawn) {
-                    judge.try_sorted(moved, info, entries)?;
+                    if info.categorical {
+                        column_room.ranks.unsort(info, entries, rules.rows)?;
+                        judge.search_levels(
+                            moved,
+                            info,
+                            column_room.ranks.ranks(),
+                            &mut column_room.grouping,
+                        )?;
+                    } else {
+                        judge.try_sorted(moved, info, entries)?;
+                    }
                     varied = true;
                 }
-                return Ok(varied);
             }
-        };
-        let screened = self.screen.map_or(0, |_| columns.partition_point(|it| !it.categorical));
-        for column in &columns[screened..] {
-            varied |= self.sort_and_try(judge, moved, column, ranks, entries)?;
         }
-        let Some((method, residuals)) = self.screen.filter(|_| screened > 0) else {
-            return Ok(varied);
-        };
-        let mut screen = Screen::new((self.table, self.ids), rules, residuals, method);
-        let gain_unit = scorer.units().gain;
+        Ok(varied)
+    }
+
+    /// How many of the `columns`, from the first, the screen takes.
+    #[inline(always)]
+    fn screened(&self, columns: &[&ColumnInfo]) -> usize {
+        match columns.last().filter(|_| self.screen.is_some()) {
+            Some(last) if last.categorical => columns.partition_point(|it| !it.categorical),
+            Some(_) => columns.len(),
+            None => 0,
+        }
+    }
+
+    /// Scores the suspects of numeric `columns`, and tells whether any of those varies.
+    #[inline(always)]
+    fn screen_and_try<S: Scorer>(
+        &self,
+        judge: &mut Judge<S>,
+        moved: &mut S::Moved,
+        (method, residuals): (Method, &Residuals),
+        columns: &[&ColumnInfo],
+        (room, column_room): (&mut screen::Room, &mut ColumnRoom),
+    ) -> Result<bool> {
+        let mut screen = Screen::new((self.table, self.ids), self.rules, residuals, method);
+        let gain_unit = judge.scorer.units().gain;
         loop {
             screen.raise(judge.found.floor() * gain_unit);
-            varied |= screen.run(&columns[..screened], screen_room)?;
-            for &slot in &screen_room.unbounded {
-                self.sort_and_try(
-                    judge,
-                    moved,
-                    &self.table.columns[slot as usize],
-                    ranks,
-                    entries,
-                )?;
+            let varied = screen.run(columns, room)?;
+            for &slot in &room.unbounded {
+                self.try_whole(judge, moved, &self.table.columns[slot as usize], column_room)?;
             }
-            let suspects = &mut screen_room.suspects;
-            suspects.retain(|suspect| screen.admits(suspect));
-            suspects.sort_unstable_by(|a, b| b.bound.total_cmp(&a.bound));
-            for (index, suspect) in suspects.iter().enumerate() {
+            if room.suspects.len() > 1 {
+                room.suspects.retain(|suspect| screen.admits(suspect));
+                room.suspects.sort_unstable_by(|a, b| b.bound.total_cmp(&a.bound));
+            }
+            for (index, suspect) in room.suspects.iter().enumerate() {
                 if index > 0 {
                     screen.raise(judge.found.floor() * gain_unit);
                 }
                 if screen.admits(suspect) {
-                    self.try_suspect(judge, moved, suspect, ranks, entries)?;
+                    self.try_suspect(judge, moved, suspect, column_room)?;
                 }
             }
             if screen.confirm(judge.found.floor() * gain_unit) {
@@ -235,20 +275,28 @@ impl Search<'_> {
     }
 
     /// Tries every split of a column, and tells whether it varies.
-    fn sort_and_try<S: Scorer>(
+    fn try_whole<S: Scorer>(
         &self,
         judge: &mut Judge<S>,
         moved: &mut S::Moved,
         column: &ColumnInfo,
-        ranks: &mut NodeRanks,
-        entries: &mut Buffer<Entry>,
+        room: &mut ColumnRoom,
     ) -> Result<bool> {
         self.rules.control.check()?;
-        ranks.read(self.table, column, self.ids, 1)?;
-        if !ranks.varies() {
+        room.ranks.read(self.table, column, self.ids, 1)?;
+        if !room.ranks.varies() {
             return Ok(false);
         }
-        judge.try_sorted(moved, column, ranks.sorted(entries, self.rules.control)?).map(|()| true)
+        if column.categorical {
+            judge.search_levels(moved, column, room.ranks.ranks(), &mut room.grouping)?;
+        } else {
+            judge.try_sorted(
+                moved,
+                column,
+                room.ranks.sorted(&mut room.entries, self.rules.control)?,
+            )?;
+        }
+        Ok(true)
     }
 
     /// Scores a suspect's cuts. Only the rows between its ranks need sorting.
@@ -258,16 +306,14 @@ impl Search<'_> {
         judge: &mut Judge<S>,
         moved: &mut S::Moved,
         suspect: &Suspect,
-        ranks: &mut NodeRanks,
-        entries: &mut Buffer<Entry>,
+        ColumnRoom { ranks, entries, .. }: &mut ColumnRoom,
     ) -> Result<()> {
         let (Suspect { ranks: [low, high], missing_left, .. }, rules) = (*suspect, self.rules);
         let (column, layout) =
             (&self.table.columns[suspect.slot as usize], Layout { moved_left: true, missing_left });
         ranks.read(self.table, column, self.ids, rules.threads)?;
         let ahead = UpTo { end: if low == high { high + 1 } else { low }, missing: missing_left };
-        let ([below, above], rows) =
-            dispatch!(rules.level, simd => (ranks.around(simd, high), ranks.count(simd, ahead)));
+        let ([below, above], rows) = ranks.survey(rules.level, high, ahead);
         let ahead = Ahead::Ranks(ranks.ranks(), ahead, rows);
         if low == high {
             judge.rewind(moved, ahead);
@@ -281,7 +327,7 @@ impl Search<'_> {
             return Ok(());
         }
         let room = entries.at_least(2 * self.ids.len())?;
-        let count = dispatch!(rules.level, simd => ranks.between(simd, [low, high], room));
+        let count = ranks.between(rules.level, [low, high], room);
         let (entries, spare) = room[..2 * count].split_at_mut(count);
         index::sort(entries, spare, rules.threads, rules.control)?;
         judge.sweep(moved, &Sweep { column, ahead, entries, next_rank: Some(above), layout })
@@ -289,7 +335,7 @@ impl Search<'_> {
 }
 
 impl<S: Scorer> Judge<'_, S> {
-    /// Tries every split of a column that varies.
+    /// Tries every cut of a numeric column that varies.
     fn try_sorted(
         &mut self,
         moved: &mut S::Moved,
@@ -298,9 +344,7 @@ impl<S: Scorer> Judge<'_, S> {
     ) -> Result<()> {
         let zero_rank = info.zero_rank.filter(|_| entries.len() < self.rules.rows);
         let column = SortedColumn { info, entries, zero_rank };
-        if info.categorical {
-            self.search_levels(moved, column)
-        } else if self.rules.splitter == Splitter::Random {
+        if self.rules.splitter == Splitter::Random {
             self.draw_threshold(moved, column);
             Ok(())
         } else {

@@ -63,8 +63,11 @@ pub fn loss(sample: &Sample, criterion: Criterion, objective: Objective) -> Resu
             numbers = memory::collect(outputs[0].iter().map(|&y| root.ruler.measure(y, origin)))?;
         }
     }
-    let weights =
-        sample.weights.as_ref().map(|all| memory::collect(all.iter().copied())).transpose()?;
+    let weights = sample
+        .weights
+        .as_ref()
+        .map(|_| memory::collect(ids.iter().map(|&id| sample.weight(id))))
+        .transpose()?;
     Loss::new(criterion, objective, classes, numbers, weights)
 }
 
