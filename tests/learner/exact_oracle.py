@@ -1,4 +1,4 @@
-"""CART by brute force, in fractions and 50-digit logarithms. It shares no code with the learner."""
+"""CART by brute force, in fractions and 100-digit logarithms. It shares no code with the learner."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-DIGITS = Context(prec=50)
+DIGITS = Context(prec=100)
 TIE = Fraction(1, 10**30)
 
 

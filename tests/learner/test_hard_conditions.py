@@ -90,6 +90,46 @@ def test_exhausted_memory_is_a_memory_error():
         except MemoryError:
             assert estimator.n_features_in_ == 4
         else:
-            raise AssertionError("16 GB of index fitted in 300 MB")
+            raise AssertionError("8 GB of ranks fitted in 300 MB")
         assert estimator.fit(X[:100], y[:100]).score(X[:100], y[:100]) == 1
+    """)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on address space")
+def test_no_memory_cap_aborts_any_kind_of_fit(monkeypatch):
+    # With one arena, a cap of a few megabytes is met in the middle of a fit, and not at its start.
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
+    run("""
+        import resource
+        from scipy.sparse import csc_array
+        X, y = rng.random((12_000, 4)), rng.random(12_000)
+        codes, classes = (X * 500).round(), (y * 7).astype(int)
+        tree, forest = oxcart.DecisionTreeRegressor, oxcart.RandomForestClassifier
+        for estimator, table, target in [
+            (tree(), X, np.c_[y, y**2]),
+            (tree(max_leaf_nodes=50_000), X, y),
+            (tree(criterion="absolute_error", ccp_alpha=1e-7), X, y),
+            (tree(categorical_features=[0], max_leaf_nodes=5_000), codes, y),
+            (tree(splitter="random"), csc_array(X), y),
+            (tree(search="lookahead", max_leaf_nodes=8), X, y),
+            (oxcart.DecisionTreeClassifierCV(cv=2), X, classes),
+            (forest(n_estimators=2, oob_score=True), X, classes),
+        ]:
+            estimator.set_params(n_jobs=1).fit(table[:99], target[:99])
+            refused = 0
+            while True:
+                if not (child := os.fork()):
+                    pages = int(open("/proc/self/statm").read().split()[0])
+                    cap = pages * resource.getpagesize() + refused * 600_000
+                    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+                    try:
+                        estimator.fit(table, target)
+                    except MemoryError:
+                        os._exit(12)
+                    os._exit(0)
+                status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+                assert status in (0, 12), (estimator, refused, status)
+                if status == 0:
+                    break
+                refused += 1
     """)
