@@ -6,6 +6,9 @@ use smallvec::{Array, SmallVec};
 
 use crate::{Error, Result};
 
+/// An allocation of so many bytes costs more than checking for room after it does.
+const LARGE: usize = 64 << 10;
+
 /// The error for a list of `len` items that could not get room for `extra` more.
 pub(crate) fn refused<T>(len: usize, extra: usize) -> Error {
     Error::OutOfMemory { bytes: extra.saturating_add(len).saturating_mul(size_of::<T>()) }
@@ -14,7 +17,22 @@ pub(crate) fn refused<T>(len: usize, extra: usize) -> Error {
 /// Makes room for `extra` more items.
 #[inline]
 pub fn reserve<T>(items: &mut Vec<T>, extra: usize) -> Result<()> {
-    items.try_reserve(extra).map_err(|_| refused::<T>(items.len(), extra))
+    if items.capacity() - items.len() >= extra { Ok(()) } else { grow(items, extra) }
+}
+
+fn grow<T>(items: &mut Vec<T>, extra: usize) -> Result<()> {
+    items.try_reserve(extra).map_err(|_| refused::<T>(items.len(), extra))?;
+    if items.capacity() * size_of::<T>() >= LARGE { leave_room() } else { Ok(()) }
+}
+
+/// Fails unless there is memory to spare. Small allocations cannot fail
+/// without aborting, so a large one must not take the last of the memory.
+pub(crate) fn leave_room() -> Result<()> {
+    let (mut room, bytes) = (Vec::<u8>::new(), 8 * LARGE);
+    room.try_reserve(bytes).map_err(|_| Error::OutOfMemory { bytes })?;
+    // The compiler would otherwise remove an allocation that is never used.
+    drop(std::hint::black_box(room));
+    Ok(())
 }
 
 /// [`reserve`] for a vector that holds its first few items inline.

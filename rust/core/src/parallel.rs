@@ -5,6 +5,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use memmap2::MmapMut;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -14,14 +15,21 @@ use crate::{Error, Result, memory};
 const BATCHES_PER_THREAD: usize = 16;
 /// Fewer items are copied before another thread would have woken.
 const SHARED_ITEMS: usize = 16_384;
+/// A thread's stack, and room to start in.
+const THREAD_BYTES: usize = 5 << 19;
 
 /// A pool to run jobs in, through [`ThreadPool::install`].
 pub fn pool(threads: usize) -> Result<ThreadPool> {
-    ThreadPoolBuilder::new()
+    // A thread that gets its stack, and then no memory for its local data, aborts the process.
+    let bytes = threads.max(1).saturating_mul(THREAD_BYTES);
+    drop(MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory { bytes })?);
+    let pool = ThreadPoolBuilder::new()
         .num_threads(threads)
         .thread_name(|index| format!("oxcart-{index}"))
-        .build()
-        .map_err(|error| Error::Threads(error.to_string()))
+        .build();
+    let pool = pool.map_err(|error| Error::Threads(error.to_string()))?;
+    pool.broadcast(|_| ());
+    Ok(pool)
 }
 
 /// How many threads the current job may use.

@@ -26,7 +26,7 @@ impl<T: Pod> Buffer<T> {
         // Only a hint: a kernel that declines it costs speed alone.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
-        Ok(Self::Large(map, bytes))
+        memory::leave_room().map(|()| Self::Large(map, bytes))
     }
 
     /// The first `len` items, whatever they hold, after growing if there are fewer.

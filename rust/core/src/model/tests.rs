@@ -103,7 +103,7 @@ fn every_subtree(tree: &Tree, node: usize) -> Vec<(usize, f64)> {
 #[test]
 fn splits_that_are_too_large_for_a_step_still_route() {
     let (splits, columns) = (200_u32, (1 << 24) + 2);
-    let column_of = |split: u32| if split % 3 == 0 { columns - 1 } else { 5 };
+    let column_of = |split: u32| if split.is_multiple_of(3) { columns - 1 } else { 5 };
     let stats = |n_rows: u32| NodeStats { n_rows, weight: n_rows.into(), impurity: 1.0 };
     let mut builder = TreeBuilder::default();
     for split in 0..splits {

@@ -31,9 +31,9 @@ impl Cuts<'_> {
         let (mut ranks, mut lengths) = (Words::default(), self.values.map(<[f64]>::len));
         let longest = lengths.iter().max().map_or(1, |&length| length.max(1));
         for _ in 0..=longest.ilog2() {
-            for lane in 0..lanes.min(LANES) {
-                let half = lengths[lane] / 2;
-                lengths[lane] -= half;
+            for (lane, length) in lengths[..lanes].iter_mut().enumerate() {
+                let half = *length / 2;
+                *length -= half;
                 ranks.0[lane] = self.further(lane, ranks.0[lane], ranks.0[lane] + half as u32);
             }
         }
