@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics
 
 import oxcart
+from oxcart.cli import resampling
 from oxcart.ensemble import RandomForestClassifier, RandomForestRegressor
 
 
@@ -49,12 +50,15 @@ def test_each_row_is_scored_by_the_trees_that_did_not_draw_it(
     assert recorded["oob", name].value == pytest.approx(expected, abs=1e-5)
 
 
-def test_shuffling_finds_the_predictor_of_a_rare_event(run):
+def test_shuffling_finds_the_predictor_of_a_rare_event_in_any_order_of_rows(run, monkeypatch):
+    monkeypatch.setattr(resampling, "MOST_SHUFFLED_ROWS", 1000)
     random = np.random.default_rng(0)
     table = pl.DataFrame(random.random((3000, 4)), ["a", "b", "risk", "c"])
     chance = 0.01 + 0.2 * (table["risk"].to_numpy() > 0.8)
     table.with_columns(y=random.random(3000) < chance).write_csv("t.csv")
     found = run.json("fit t.csv -t y --trees 20")["oob_importances"]
+    pl.read_csv("t.csv").reverse().write_csv("reversed.csv")
+    assert run.json("fit reversed.csv -t y --trees 20")["oob_importances"] == found
     assert found.pop("risk")["mean"] > 3 * max(abs(other["mean"]) for other in found.values())
     assert "if shuffled\nrisk " in run("fit t.csv -t y --trees 20").stdout
 

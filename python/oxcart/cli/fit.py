@@ -77,7 +77,10 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
 @cost_option
 @label_option
 @click.option(
-    "--leaves", metavar="N", type=click.IntRange(2), help="Search for the best tree of N leaves."
+    "--leaves",
+    metavar="N",
+    type=click.IntRange(2, 1024),
+    help="Search for the best tree of N leaves.",
 )
 @click.option(
     "--trees", metavar="N", type=click.IntRange(1), help="Grow a random forest of N trees."

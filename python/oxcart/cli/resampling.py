@@ -1,5 +1,6 @@
 """Scoring each training row by trees that did not see it: out of fold, or out of bag."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,9 @@ from oxcart.fitting import Pruned, Settings
 from oxcart.fitting.forest import GrownForest
 from oxcart.fitting.weights import Weights, sample_weights
 from oxcart.fronts.forest import Importances
+
+# Shuffling each column for all rows would take longer than the fit. These are plenty to rank by.
+MOST_SHUFFLED_ROWS = 10_000
 
 
 def score_folds(model: AnyModel, pruned: Pruned, weighted: bool) -> Scored:
@@ -45,7 +49,20 @@ def score_out_of_bag(
     true = grown.targets[:, 0]
     own_weights = None if weights is None else weights[rows]
     scored = _score(model, predictions[rows], true[rows], own_weights, [len(rows)])
-    return scored, forest.oob_importances(X, labels.y, in_bag, weights, n_jobs=n_jobs)
+    few = _rows_to_shuffle(grown, settings.classifies)
+    sample = X[few], labels.y.gather(few), in_bag[:, few], None if weights is None else weights[few]
+    return scored, forest.oob_importances(*sample, n_jobs=n_jobs)
+
+
+def _rows_to_shuffle(grown: GrownForest, classifies: bool) -> NDArray[np.uint32]:
+    """Evenly spaced rows of each class, in the forest's own order, which ignores the file's."""
+    order = grown.samples.order
+    assert order is not None
+    groups = grown.targets[order, 0] if classifies else np.zeros(len(order), np.uint32)
+    sizes = np.bincount(groups)
+    parts = np.split(order[groups.argsort(kind="stable")], sizes.cumsum()[:-1])
+    most = MOST_SHUFFLED_ROWS / len(sizes)
+    return np.concatenate([part[:: math.ceil(len(part) / most) or 1] for part in parts])
 
 
 def _score(
