@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oxcart.model.conditions import Cut, Split, split_at
 from oxcart.model.schema import Column
-from oxcart.predictor import TreePredictor
+from oxcart.predictor import Predictor, TreePredictor
 
 _MOST_DENSE_VALUES = 2**22
 
@@ -99,9 +99,10 @@ def _fitted(estimator: Any) -> Any:
     from sklearn.tree import BaseDecisionTree
     from sklearn.utils.validation import check_is_fitted
 
+    if not isinstance(estimator, Predictor):
+        check_is_fitted(estimator)
     if not isinstance(estimator, BaseDecisionTree):
         raise TypeError(f"expected a single decision tree, not a {type(estimator).__name__}")
-    check_is_fitted(estimator)
     return estimator
 
 
