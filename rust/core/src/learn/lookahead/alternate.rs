@@ -37,25 +37,24 @@ impl Search<'_> {
         rows: &[u32],
         moves: Moves,
     ) -> Result<Option<Arc<Plan>>> {
-        let (mut rows, mut changed) = (memory::collect(rows.iter().copied())?, false);
-        let tree = self.fix(plan, &mut rows)?;
-        let plan = self.improve_cuts(&tree, &mut rows, moves, &mut changed)?;
+        let mut changed = false;
+        let plan = self.improve_cuts(&self.fix(plan, rows)?, rows, moves, &mut changed)?;
         Ok(changed.then_some(plan))
     }
 
-    fn fix(&self, plan: &Plan, rows: &mut [u32]) -> Result<Fixed> {
+    fn fix(&self, plan: &Plan, rows: &[u32]) -> Result<Fixed> {
         let Some((cut, [left, right])) = &plan.split else {
             return Ok(Fixed::Leaf(self.loss.slopes(&self.loss.sums(rows))));
         };
-        let on_left = self.bins.partition(cut, rows)?;
-        let sides = [self.fix(left, &mut rows[..on_left])?, self.fix(right, &mut rows[on_left..])?];
+        let parts = self.bins.partition(cut, rows, |row| row)?;
+        let sides = [self.fix(left, &parts[0])?, self.fix(right, &parts[1])?];
         Ok(Fixed::Split(cut.clone(), Box::new(sides)))
     }
 
     fn improve_cuts(
         &self,
         tree: &Fixed,
-        rows: &mut [u32],
+        rows: &[u32],
         moves: Moves,
         changed: &mut bool,
     ) -> Result<Arc<Plan>> {
@@ -67,9 +66,9 @@ impl Search<'_> {
         };
         *changed |= better.is_some();
         let cut = better.unwrap_or_else(|| cut.clone());
-        let on_left = self.bins.partition(&cut, rows)?;
-        let left = self.improve_cuts(&sides[0], &mut rows[..on_left], moves, changed)?;
-        let right = self.improve_cuts(&sides[1], &mut rows[on_left..], moves, changed)?;
+        let parts = self.bins.partition(&cut, rows, |row| row)?;
+        let left = self.improve_cuts(&sides[0], &parts[0], moves, changed)?;
+        let right = self.improve_cuts(&sides[1], &parts[1], moves, changed)?;
         Ok(Plan::split(cut, [left, right]))
     }
 
@@ -77,10 +76,9 @@ impl Search<'_> {
     /// how many of those units make one of loss.
     fn regrets(&self, sides: &[Fixed; 2], rows: &[u32]) -> Result<(Vec<f64>, f64)> {
         let mut regrets = memory::filled(rows.len(), 0.0)?;
-        let mut places = memory::collect(rows.iter().copied().zip(0..rows.len() as u32))?;
-        let mut spare = memory::filled(rows.len(), (0, 0))?;
-        self.add_losses(&sides[0], 1.0, &mut places, &mut spare, &mut regrets);
-        self.add_losses(&sides[1], -1.0, &mut places, &mut spare, &mut regrets);
+        let places = memory::collect(rows.iter().copied().zip(0..rows.len() as u32))?;
+        self.add_losses(&sides[0], 1.0, &places, &mut regrets)?;
+        self.add_losses(&sides[1], -1.0, &places, &mut regrets)?;
         let largest = regrets.iter().fold(self.loss.tolerance, |largest, regret| {
             if regret.abs() > largest { regret.abs() } else { largest }
         });
@@ -94,22 +92,22 @@ impl Search<'_> {
         &self,
         tree: &Fixed,
         sign: f64,
-        rows: &mut [(u32, u32)],
-        spare: &mut [(u32, u32)],
+        rows: &[(u32, u32)],
         totals: &mut [f64],
-    ) {
+    ) -> Result<()> {
         match tree {
             Fixed::Leaf(slopes) => {
-                for &(row, place) in &*rows {
+                for &(row, place) in rows {
                     totals[place as usize] += sign * self.loss.of_row(row, slopes);
                 }
             }
             Fixed::Split(cut, sides) => {
-                let on_left = self.bins.partition_by(cut, rows, spare, |(row, _)| row);
-                self.add_losses(&sides[0], sign, &mut rows[..on_left], spare, totals);
-                self.add_losses(&sides[1], sign, &mut rows[on_left..], spare, totals);
+                for (side, rows) in sides.iter().zip(self.bins.partition(cut, rows, |it| it.0)?) {
+                    self.add_losses(side, sign, &rows, totals)?;
+                }
             }
         }
+        Ok(())
     }
 
     fn best_of_any_column(
@@ -126,27 +124,27 @@ impl Search<'_> {
             .sum();
         let (mut least, mut best) = (now + (cut.charge - self.loss.tolerance) * scale, None);
         let terms = pairs().map(|(row, regret)| (row, [(0, regret)]));
-        let histogram = self.bins.histogram(terms, &[regrets.iter().sum()])?;
+        let (histogram, _) = self.bins.histogram(terms, 1)?;
         for (index, column) in self.bins.columns.iter().enumerate() {
-            let sums = &histogram[column.bins()];
+            let up_to = &histogram[column.bins()];
+            let own = |bin: usize| up_to[bin] - bin.checked_sub(1).map_or(0.0, |at| up_to[at]);
             if column.categorical {
                 // Choosing a side for each of many levels would fit noise without being charged.
-                let total = sums.iter().map(|sum| sum.min(0.0)).sum();
-                if total < least && penalty::is_free(self.params.category_penalty, sums.len()) {
-                    let left = (0..sums.len()).filter(|&bin| sums[bin] < 0.0);
+                let left = (0..up_to.len()).filter(|&bin| own(bin) < 0.0);
+                let total = left.clone().map(own).sum();
+                if total < least && penalty::is_free(self.params.category_penalty, up_to.len()) {
                     (least, best) = (total, Some(column.subset(index, left, 0.0)));
                 }
                 continue;
             }
-            let missing = sums.get(column.edges.len()).map_or(0.0, |sum| sum.min(0.0));
-            let (mut total, mut last) = (missing, None);
-            for (bin, sum) in sums[..column.edges.len()].iter().enumerate() {
-                total += sum;
-                if total < least {
-                    (least, last) = (total, Some(bin));
+            let present = column.edges.len();
+            let missing = if column.has_missing { own(present).min(0.0) } else { 0.0 };
+            for (bin, sum) in up_to[..present].iter().enumerate() {
+                if sum + missing < least {
+                    (least, best) =
+                        (sum + missing, Some(column.threshold(index, bin, missing < 0.0)));
                 }
             }
-            best = last.map(|bin| column.threshold(index, bin, missing < 0.0)).or(best);
         }
         Ok(best)
     }

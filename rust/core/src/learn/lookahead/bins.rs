@@ -29,7 +29,7 @@ impl Cut {
     /// The cut of the same column that sends every present value left, and the missing ones right.
     pub fn present_against_missing(&self) -> Self {
         let test = match &self.test {
-            Test::UpTo(_) => Test::UpTo(MISSING),
+            Test::UpTo(_) => Test::UpTo(MISSING - 1),
             Test::Levels(marks) => Test::Levels(marks.iter().map(|_| true).collect()),
         };
         Self { test, missing_left: false, ..*self }
@@ -122,11 +122,13 @@ impl Column {
 
 /// Rows are binned in blocks of this many, a task each.
 const BLOCK_ROWS: usize = 2_048;
+/// So many cuts are scored side by side, in vector registers.
+pub const LANES: usize = 8;
 
-/// The columns, and each row's bins in them.
+/// The columns, numbers before categories, and each row's bins in them.
 pub struct Bins {
     pub columns: Vec<Column>,
-    /// How many bins there are in all.
+    /// How many bins there are in all, rounded up to whole [`LANES`].
     pub len: usize,
     /// Row `i` has the bins `cells[starts[i]..starts[i + 1]]`, leaving out the common ones.
     starts: Vec<usize>,
@@ -135,6 +137,7 @@ pub struct Bins {
 
 impl Bins {
     pub fn new(mut columns: Vec<Column>, rows: usize) -> Result<Self> {
+        columns.sort_by_key(|column| column.categorical);
         let mut len = 0;
         for column in &mut columns {
             column.first_bin = len;
@@ -165,7 +168,7 @@ impl Bins {
             cells.extend(own);
         }
         columns.iter_mut().for_each(|column| column.bin_of_rank = Vec::new());
-        Ok(Self { columns, len, starts, cells })
+        Ok(Self { columns, len: len.max(1).next_multiple_of(LANES), starts, cells })
     }
 
     /// How many bins the average row is added to.
@@ -173,57 +176,87 @@ impl Bins {
         self.cells.len() as f64 / (self.starts.len() - 1) as f64
     }
 
-    /// Sums the `rows` in each bin. Each row gives `N` amounts, and which of a bin's sums each is
-    /// added to. `totals` are the sums over all the rows.
+    /// The histogram of the `rows`, and their totals. Each row gives `N` amounts, and which of the
+    /// `width` sums each is added to.
     ///
-    /// Amounts are whole numbers whose sums a double holds exactly, so their order does not matter.
+    /// The histogram has [`Self::len`] entries for each sum in turn. They are cumulative within a
+    /// column, so each is the left side of a cut. Amounts are whole numbers whose sums a double
+    /// holds exactly, so their order does not matter.
     #[inline(always)]
     pub fn histogram<const N: usize>(
         &self,
         rows: impl Iterator<Item = (u32, [(usize, f64); N])>,
-        totals: &[f64],
-    ) -> Result<Vec<f64>> {
-        let width = totals.len();
-        let mut sums = memory::filled(self.len * width, 0.0)?;
+        width: usize,
+    ) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (mut histogram, mut totals) =
+            (memory::filled(self.len * width, 0.0)?, vec![0.0; width]);
         for (row, terms) in rows {
-            for &bin in &self.cells[self.starts[row as usize]..self.starts[row as usize + 1]] {
-                for (slot, amount) in terms {
-                    sums[bin as usize * width + slot] += amount;
+            let cells = &self.cells[self.starts[row as usize]..self.starts[row as usize + 1]];
+            for (slot, amount) in terms {
+                let sums = &mut histogram[slot * self.len..][..self.len];
+                for &bin in cells {
+                    sums[bin as usize] += amount;
                 }
+                totals[slot] += amount;
             }
         }
+        for (sums, &total) in histogram.chunks_exact_mut(self.len).zip(&totals) {
+            // Most classes are absent from a small node. A regression has at most three sums.
+            if total != 0.0 || width <= 3 {
+                self.accumulate(sums, total);
+            }
+        }
+        Ok((histogram, totals))
+    }
+
+    /// Makes one sum's bins cumulative: upward from zero until a column's common bin, which is
+    /// empty, and downward from the `total` after it.
+    fn accumulate(&self, sums: &mut [f64], total: f64) {
         for column in &self.columns {
-            let Some(common) = column.common_bin else { continue };
-            let own = &mut sums[column.bins().start * width..column.bins().end * width];
-            for (slot, total) in totals.iter().enumerate() {
-                own[common * width + slot] = total - own[slot..].iter().step_by(width).sum::<f64>();
+            let own = &mut sums[column.bins()];
+            let (lower, upper) = own.split_at_mut(column.common_bin.unwrap_or(own.len()));
+            let (mut below, mut up_to) = (0.0, total);
+            for sum in lower {
+                below += *sum;
+                *sum = below;
+            }
+            for sum in upper.iter_mut().rev() {
+                up_to -= std::mem::replace(sum, up_to);
             }
         }
-        Ok(sums)
     }
 
-    /// Moves the rows that go left to the front, keeping each side's order, and counts them.
-    pub fn partition(&self, cut: &Cut, rows: &mut [u32]) -> Result<usize> {
-        Ok(self.partition_by(cut, rows, &mut memory::filled(rows.len(), 0)?, |row| row))
-    }
-
-    /// The same for items that each have a row, with `spare` room for as many.
+    /// The items whose rows go left, and the others, each in their order.
     #[inline(always)]
-    pub fn partition_by<T: Copy>(
+    pub fn partition<T: Copy + Default>(
         &self,
         cut: &Cut,
-        items: &mut [T],
-        spare: &mut [T],
+        items: &[T],
         row_of: impl Fn(T) -> u32,
-    ) -> usize {
-        let (ranks, mut left) = (&self.columns[cut.column].ranks[..], 0);
-        for at in 0..items.len() {
-            let item = items[at];
-            (items[left], spare[at - left]) = (item, item);
-            left += usize::from(cut.goes_left(ranks[row_of(item) as usize]));
+    ) -> Result<[Vec<T>; 2]> {
+        let ranks = &self.columns[cut.column].ranks[..];
+        let rank = |item| ranks[row_of(item) as usize];
+        match cut.test {
+            // Adding one wraps the missing rank around to zero.
+            Test::UpTo(last) => {
+                let turn = u32::from(cut.missing_left);
+                partition(items, |item| rank(item).wrapping_add(turn) <= last + turn)
+            }
+            Test::Levels(_) => partition(items, |item| cut.goes_left(rank(item))),
         }
-        let others = items.len() - left;
-        items[left..].copy_from_slice(&spare[..others]);
-        left
     }
+}
+
+/// Writes each item to both sides, and moves on in one, since a branch would be a coin toss.
+#[inline(always)]
+fn partition<T: Copy + Default>(items: &[T], goes_left: impl Fn(T) -> bool) -> Result<[Vec<T>; 2]> {
+    let room = || memory::filled(items.len(), T::default());
+    let (mut left, mut right, mut on_left) = (room()?, room()?, 0);
+    for (at, &item) in items.iter().enumerate() {
+        (left[on_left], right[at - on_left]) = (item, item);
+        on_left += usize::from(goes_left(item));
+    }
+    left.truncate(on_left);
+    right.truncate(items.len() - on_left);
+    Ok([left, right])
 }

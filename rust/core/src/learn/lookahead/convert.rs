@@ -74,12 +74,12 @@ pub fn loss(sample: &Sample, criterion: Criterion, objective: Objective) -> Resu
 /// Makes a tree of a plan, with the statistics and thresholds that greedy growth would record.
 pub fn tree(search: &Search, plan: &Plan, data: &Dataset, sample: &Sample) -> Result<Tree> {
     let (criterion, unit) = (search.params.criterion, sample.weight_unit);
-    let mut ids = memory::collect(0..sample.len() as u32)?;
+    let ids = memory::collect(0..sample.len() as u32)?;
     let root = Summary::new(sample, &ids, criterion)?;
     let share_of_root =
         |node: &Summary| node.convert(node.loss, root.ruler.unit(), criterion) / root.loss;
     let mut builder = TreeBuilder::default();
-    let mut pending = vec![(plan, &mut ids[..], root.clone())];
+    let mut pending = vec![(plan, ids, root.clone())];
     while let Some((plan, ids, summary)) = pending.pop() {
         let impurity = summary.impurity(1, criterion);
         let stats = NodeStats { n_rows: ids.len() as u32, weight: summary.weight * unit, impurity };
@@ -106,20 +106,18 @@ pub fn tree(search: &Search, plan: &Plan, data: &Dataset, sample: &Sample) -> Re
             mirrored = cut.present_against_missing();
             (&mirrored, right, left)
         };
-        let on_left = search.bins.partition(cut, ids)?;
-        let mut split = split(search, cut, ids.split_at(on_left), data, sample)?;
+        let [left_ids, right_ids] = search.bins.partition(cut, &ids, |id| id)?;
+        let mut split = split(search, cut, (&left_ids, &right_ids), data, sample)?;
         let impurity = |ids: &[u32]| search.loss.of_leaf(&search.loss.sums(ids))[0];
         let kept = if cut.charge > 0.0 {
-            1.0 - cut.charge
-                / (impurity(ids) - impurity(&ids[..on_left]) - impurity(&ids[on_left..]))
-                    .max(cut.charge)
+            let gain = impurity(&ids) - impurity(&left_ids) - impurity(&right_ids);
+            1.0 - cut.charge / gain.max(cut.charge)
         } else {
             1.0
         };
-        let (left_ids, right_ids) = ids.split_at_mut(on_left);
         let sides = [
-            Summary::new(sample, left_ids, criterion)?,
-            Summary::new(sample, right_ids, criterion)?,
+            Summary::new(sample, &left_ids, criterion)?,
+            Summary::new(sample, &right_ids, criterion)?,
         ];
         let gain = share_of_root(&summary) - share_of_root(&sides[0]) - share_of_root(&sides[1]);
         if gain > 1e-13 * share_of_root(&summary) {

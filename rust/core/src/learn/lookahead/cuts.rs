@@ -1,9 +1,12 @@
 //! The legal cuts of a node, from its histogram.
 
-use super::bins::Cut;
-use super::loss::Losses;
+use std::ops::Range;
+
+use super::bins::{Cut, LANES};
+use super::loss::{Losses, lanes};
 use super::{Node, Search};
 use crate::split::penalty;
+use crate::{Result, memory};
 
 /// Levels are ordered by their share of each of this many classes, the heaviest.
 const ORDERING_CLASSES: usize = 4;
@@ -21,161 +24,170 @@ pub struct Scored {
 
 impl Search<'_> {
     /// The node's best cut by impurity, and its best by the objective.
-    pub(super) fn best_cuts(&self, node: &Node) -> [Option<Scored>; 2] {
+    pub(super) fn best_cuts(&self, node: &Node) -> Result<[Option<Scored>; 2]> {
         let mut best: [Option<Scored>; 2] = [None, None];
-        let mut bar = [f64::INFINITY; 2];
-        self.scan(node, false, &mut bar, |scored, bar| {
+        self.scan(node, false, |scored, bar| {
             for kind in 0..2 {
                 if scored.losses[kind] < bar[kind] {
                     bar[kind] = scored.losses[kind] - self.loss.tolerance;
                     best[kind] = Some(scored.clone());
                 }
             }
-        });
-        best
+        })?;
+        Ok(best)
     }
 
     /// Every cut of the node, column by column.
-    pub(super) fn all_cuts(&self, node: &Node) -> Vec<Scored> {
+    pub(super) fn all_cuts(&self, node: &Node) -> Result<Vec<Scored>> {
         let mut all = Vec::new();
-        self.scan(node, true, &mut [f64::INFINITY; 2], |scored, _| all.push(scored));
-        all
+        self.scan(node, true, |scored, _| all.push(scored))?;
+        // A bin that is empty in this node repeats the cut before it.
+        all.dedup_by(|a, b| {
+            (a.cut.column, a.left_share, a.losses) == (b.cut.column, b.left_share, b.losses)
+        });
+        all.sort_by_key(|scored| scored.cut.column);
+        Ok(all)
     }
 
-    /// Passes to `keep` the cuts that have a loss below its `bar`, which `keep` may lower. Unless
-    /// `all` are wanted, that is only each column's best by either loss.
+    /// Passes to `keep` the cuts that have a loss below a bar, which `keep` may lower.
     fn scan(
         &self,
         node: &Node,
         all: bool,
-        bar: &mut Losses,
         mut keep: impl FnMut(Scored, &mut Losses),
-    ) {
-        let (width, mut left) = (node.totals.len(), node.totals.clone());
-        let mut found: Vec<Found> = Vec::new();
-        for (index, column) in self.bins.columns.iter().enumerate() {
-            let sums = &node.histogram[column.bins().start * width..column.bins().end * width];
-            let bin = |bin: usize| &sums[bin * width..][..width];
-            if !column.categorical {
-                let present = column.edges.len();
-                let has_missing = column.has_missing && self.loss.rows(bin(present)) > 0.0;
-                for missing_left in [false, true].into_iter().take(1 + usize::from(has_missing)) {
-                    if missing_left {
-                        left.copy_from_slice(bin(present))
-                    } else {
-                        left.fill(0.0)
-                    }
-                    self.prefixes(
-                        node,
-                        &mut left,
-                        sums.chunks_exact(width).take(present),
-                        (all, *bar),
-                        &mut found,
-                    );
-                    for Found { last, losses, left_share } in found.drain(..) {
-                        keep(
-                            Scored {
-                                cut: column.threshold(index, last, missing_left),
-                                losses,
-                                left_share,
-                            },
-                            bar,
-                        );
-                    }
-                }
+    ) -> Result<()> {
+        let (columns, mut bar, mut found) = (&self.bins.columns, [f64::INFINITY; 2], Vec::new());
+        // One sweep scores all the thresholds that send missing values right.
+        let last_number = columns.iter().rfind(|column| !column.categorical);
+        let numbers = last_number.map_or(0, |column| column.bins().end);
+        self.sweep(node, &node.histogram, numbers, (all, bar), &mut found);
+        for Found { at, losses, left_share } in found.drain(..) {
+            let index = columns.partition_point(|column| column.bins().end <= at);
+            let cut = columns[index].threshold(index, at - columns[index].bins().start, false);
+            keep(Scored { cut, losses, left_share }, &mut bar);
+        }
+        for (index, column) in columns.iter().enumerate() {
+            if !(column.categorical || column.has_missing) {
                 continue;
             }
-            let levels: Vec<usize> =
+            let sums = self.sums_by_bin(node, column.bins())?;
+            let bin = |at: usize| &sums[at * node.totals.len()..][..node.totals.len()];
+            let mut filled: Vec<usize> =
                 (0..column.bins().len()).filter(|&at| self.loss.rows(bin(at)) > 0.0).collect();
-            for order in self.orders(node, &levels, all, bin) {
-                left.fill(0.0);
-                self.prefixes(
-                    node,
-                    &mut left,
-                    order.iter().map(|&at| bin(at)),
-                    (all, *bar),
-                    &mut found,
-                );
-                let Some(best) = found.iter().min_by(|a, b| a.losses[0].total_cmp(&b.losses[0]))
-                else {
-                    continue;
-                };
-                // The charge is about the same for any subset, so the best one's stands for all.
-                let impurity = self.loss.of_leaf(&node.totals)[0];
-                let gain = (impurity - best.losses[0]).max(0.0);
-                let charge = gain
-                    - penalty::charged(gain, self.params.category_penalty, levels.len(), || {
-                        left.fill(0.0);
-                        order[..=best.last].iter().for_each(|&at| add(&mut left, bin(at)));
-                        self.loss.chi_square(&left, &node.totals, &node.rows)
-                    });
-                for Found { last, losses, left_share } in found.drain(..) {
-                    if charge == 0.0 || losses[0] + charge < impurity {
-                        let cut = column.subset(index, order[..=last].iter().copied(), charge);
-                        keep(
-                            Scored { cut, losses: losses.map(|loss| loss + charge), left_share },
-                            bar,
-                        );
+            if column.categorical {
+                for order in self.orders(node, &filled, all, bin) {
+                    let left = cumulative(order.iter().map(|&at| bin(at)), node.totals.len())?;
+                    self.sweep(node, &left, order.len(), (all, bar), &mut found);
+                    let (charge, most) = self.charge(node, &left, order.len(), &found);
+                    for Found { at, losses, left_share } in found.drain(..) {
+                        if losses[0] < most {
+                            let cut = column.subset(index, order[..=at].iter().copied(), charge);
+                            let losses = losses.map(|loss| loss + charge);
+                            keep(Scored { cut, losses, left_share }, &mut bar);
+                        }
                     }
+                }
+            } else if filled.last() == Some(&column.edges.len()) {
+                // The missing values go left with each run of the lowest bins.
+                filled.rotate_right(1);
+                let left = cumulative(filled.iter().map(|&at| bin(at)), node.totals.len())?;
+                self.sweep(node, &left, filled.len(), (all, bar), &mut found);
+                for Found { at, losses, left_share } in found.drain(..).filter(|it| it.at > 0) {
+                    let cut = column.threshold(index, filled[at], true);
+                    keep(Scored { cut, losses, left_share }, &mut bar);
                 }
             }
         }
+        Ok(())
     }
 
-    /// Moves bins to the `left` one by one, and lists the legal cuts after them: all, or the best
-    /// by each loss if that is below its bar.
-    #[inline(always)]
-    fn prefixes<'b>(
-        &self,
-        node: &Node,
-        left: &mut [f64],
-        bins: impl Iterator<Item = &'b [f64]>,
-        wanted: (bool, Losses),
-        found: &mut Vec<Found>,
-    ) {
-        match (self.loss.n_classes, left.len()) {
-            (0, 2) => self.prefixes_of::<0>(node, &mut [left[0], left[1]], bins, wanted, found),
-            (2, 2) => self.prefixes_of::<2>(node, &mut [left[0], left[1]], bins, wanted, found),
-            _ => self.prefixes_of::<0>(node, left, bins, wanted, found),
+    /// The sums of each of a column's `bins` in turn, no longer cumulative.
+    fn sums_by_bin(&self, node: &Node, bins: Range<usize>) -> Result<Vec<f64>> {
+        let width = node.totals.len();
+        let mut by_bin = memory::filled(bins.len() * width, 0.0)?;
+        for (slot, sums) in node.histogram.chunks_exact(self.bins.len).enumerate() {
+            let mut before = 0.0;
+            for (at, &sum) in sums[bins.clone()].iter().enumerate() {
+                (by_bin[at * width + slot], before) = (sum - before, sum);
+            }
         }
+        Ok(by_bin)
     }
 
-    #[inline(always)]
-    fn prefixes_of<'b, const CLASSES: usize>(
+    /// What the cuts that were `found` in a category are charged, and the impurity that they must
+    /// get below to pay it. That is about the same for any subset, so the best one stands for all.
+    fn charge(&self, node: &Node, left: &[f64], levels: usize, found: &[Found]) -> (f64, f64) {
+        let penalty = self.params.category_penalty;
+        let best = found.iter().min_by(|a, b| a.losses[0].total_cmp(&b.losses[0]));
+        let Some(best) = best.filter(|_| !penalty::is_free(penalty, levels)) else {
+            return (0.0, f64::INFINITY);
+        };
+        let impurity = self.loss.of_leaf(&node.totals)[0];
+        let gain = (impurity - best.losses[0]).max(0.0);
+        let chi_square = || {
+            let side = left[best.at..].iter().step_by(left.len() / node.totals.len());
+            self.loss.chi_square(&side.copied().collect::<Vec<_>>(), &node.totals, &node.rows)
+        };
+        let charge = gain - penalty::charged(gain, penalty, levels, chi_square);
+        (charge, impurity - charge - self.loss.tolerance)
+    }
+
+    /// Scores the first `count` cuts whose `left` sides are laid out as a histogram is. Lists the
+    /// legal ones that have a loss below its bar: `all` of them, or the best by each loss.
+    fn sweep(
         &self,
         node: &Node,
-        left: &mut [f64],
-        bins: impl Iterator<Item = &'b [f64]>,
+        left: &[f64],
+        count: usize,
         (all, mut bar): (bool, Losses),
         found: &mut Vec<Found>,
     ) {
-        let (loss, width) = (&self.loss, left.len());
-        let (totals, rows) = (&node.totals[..width], node.rows.len() as f64);
-        let (n_classes, mut best) = (loss.n_classes.min(width), [None; 2]);
-        for (last, bin) in bins.enumerate() {
-            let bin = &bin[..width];
-            if bin.iter().fold(0, |any, sum| any | sum.to_bits()) == 0 {
-                continue;
-            }
-            add(left, bin);
-            let (losses, weights) =
-                loss.of_sides::<CLASSES, 2>(n_classes, |at| [left[at], totals[at] - left[at]]);
-            if (losses[0] < bar[0] || losses[1] < bar[1])
-                && self.has_room(weights, [loss.rows(left), rows - loss.rows(left)])
-            {
-                let cut =
-                    Found { last, losses, left_share: weights[0] / (weights[0] + weights[1]) };
-                if all {
-                    found.push(cut);
-                    continue;
-                }
-                for kind in 0..2 {
-                    if losses[kind] < bar[kind] {
-                        (bar[kind], best[kind]) = (losses[kind] - loss.tolerance, Some(cut));
+        let (totals, left) = (&node.totals[..], left.as_chunks::<LANES>().0);
+        let (stride, mut best) = (left.len() / totals.len(), [None; 2]);
+        super::vectorised(
+            #[inline(always)]
+            || {
+                for block in 0..count.div_ceil(LANES) {
+                    let on_left = |slot: usize| left[slot * stride + block];
+                    let on_right = |slot: usize| {
+                        let (total, left) = (totals[slot], on_left(slot));
+                        lanes::<LANES>(|at| total - left[at])
+                    };
+                    let (a, b) = (
+                        self.loss.of_leaves(totals, on_left),
+                        self.loss.of_leaves(totals, on_right),
+                    );
+                    let impurities: [_; LANES] = lanes(|at| a.losses[0][at] + b.losses[0][at]);
+                    let losses: [_; LANES] = lanes(|at| a.losses[1][at] + b.losses[1][at]);
+                    let is_below =
+                        |at: usize, bar: Losses| (impurities[at] < bar[0]) | (losses[at] < bar[1]);
+                    if !(0..LANES).fold(false, |any, at| any | is_below(at, bar)) {
+                        continue;
+                    }
+                    for at in 0..LANES.min(count - block * LANES) {
+                        let weights = [a.weights[at], b.weights[at]];
+                        if !(is_below(at, bar) && self.has_room(weights, [a.rows[at], b.rows[at]]))
+                        {
+                            continue;
+                        }
+                        let cut = Found {
+                            at: block * LANES + at,
+                            losses: [impurities[at], losses[at]],
+                            left_share: weights[0] / (weights[0] + weights[1]),
+                        };
+                        if all {
+                            found.push(cut);
+                            continue;
+                        }
+                        for (kind, loss) in cut.losses.into_iter().enumerate() {
+                            if loss < bar[kind] {
+                                (bar[kind], best[kind]) = (loss - self.loss.tolerance, Some(cut));
+                            }
+                        }
                     }
                 }
-            }
-        }
+            },
+        );
         found.extend(best.into_iter().flatten());
     }
 
@@ -219,15 +231,26 @@ impl Search<'_> {
     }
 }
 
-/// The cut after the `last` of some bins.
+/// The cut that is `at` some place in a sweep.
 #[derive(Clone, Copy)]
 struct Found {
-    last: usize,
+    at: usize,
     losses: Losses,
     left_share: f64,
 }
 
-#[inline(always)]
-fn add(sums: &mut [f64], more: &[f64]) {
-    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+/// The running totals of some `bins` of `width` sums each, laid out as a histogram is.
+fn cumulative<'b>(
+    bins: impl ExactSizeIterator<Item = &'b [f64]>,
+    width: usize,
+) -> Result<Vec<f64>> {
+    let stride = bins.len().next_multiple_of(LANES);
+    let (mut left, mut totals) = (memory::filled(stride * width, 0.0)?, vec![0.0; width]);
+    for (at, bin) in bins.enumerate() {
+        for (slot, (total, sum)) in totals.iter_mut().zip(bin).enumerate() {
+            *total += sum;
+            left[slot * stride + at] = *total;
+        }
+    }
+    Ok(left)
 }

@@ -10,9 +10,9 @@ use crate::{Criterion, Objective, Result, memory};
 
 /// Weights and targets are rounded to whole numbers that sum to this, which a double holds exactly.
 pub const FULL_SCALE: f64 = (1u64 << 50) as f64;
-/// The impurity's part in the error objective. Errors alone are flat over most changes to a tree,
-/// which gives the search nothing to follow.
-const SMOOTHING: f64 = 0.1;
+/// Under the error objective, the errors' part in each of the [`Losses`]. Errors alone are flat
+/// over most changes to a tree, which gives the search nothing to follow.
+const ERROR_SHARES: [f64; 2] = [0.15, 0.95];
 /// Losses that differ by less than this share of the root's are tied.
 const TIE: f64 = 1e-12;
 
@@ -25,15 +25,34 @@ pub struct Loss {
     /// Weight × target.
     moments: Vec<f64>,
     weights: Option<Vec<f64>>,
-    /// The errors' part in the objective.
-    error_share: f64,
+    /// The errors' part in each of the [`Losses`]. The rest is impurity.
+    error_shares: [f64; 2],
     /// x ln x, for each count of rows without weights.
     entropies: Vec<f64>,
     pub tolerance: f64,
 }
 
-/// A leaf's impurity, and its loss under the objective.
+/// Two losses of a leaf: the one that guides greedy growth, which is mostly or wholly its impurity,
+/// and the one that whole trees are judged by.
 pub type Losses = [f64; 2];
+
+/// Several leaves, with an entry for each in every array.
+pub struct Leaves<const N: usize> {
+    /// Each of the [`Losses`].
+    pub losses: [[f64; N]; 2],
+    pub weights: [f64; N],
+    pub rows: [f64; N],
+}
+
+/// As `std::array::from_fn`, but always inlined, so that it becomes one vector instruction.
+#[inline(always)]
+pub fn lanes<const N: usize>(lane: impl Fn(usize) -> f64) -> [f64; N] {
+    let mut all = [0.0; N];
+    for (at, value) in all.iter_mut().enumerate() {
+        *value = lane(at);
+    }
+    all
+}
 
 /// `values`, scaled so that their sizes sum to [`FULL_SCALE`] or so, and rounded away from zero.
 fn whole(mut values: Vec<f64>) -> Vec<f64> {
@@ -66,7 +85,7 @@ impl Loss {
             classes,
             moments: whole(numbers),
             weights,
-            error_share: if counts_errors { 1.0 - SMOOTHING } else { 0.0 },
+            error_shares: if counts_errors { ERROR_SHARES } else { [0.0; 2] },
             entropies: memory::collect((0..tabled).map(|count| x_ln_x(count as f64)))?,
             tolerance: 0.0,
         };
@@ -116,67 +135,64 @@ impl Loss {
         sums
     }
 
-    /// The sums of the `rows` in every bin.
-    pub fn histogram(&self, bins: &Bins, rows: &[u32], totals: &[f64]) -> Result<Vec<f64>> {
-        let (rows, count) = (rows.iter().copied(), (totals.len() - 1, 1.0));
+    /// The [`Bins::histogram`] of the `rows`, and their sums.
+    pub fn histogram(&self, bins: &Bins, rows: &[u32]) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (rows, width) = (rows.iter().copied(), self.width());
         let class = |row: u32| (self.classes[row as usize] as usize, self.weight_of(row));
         let weight = |row: u32| (0, self.weight_of(row));
         let moment = |row: u32| (1, self.moments[row as usize]);
+        let count = (width - 1, 1.0);
         match (self.n_classes > 0, self.weights.is_some()) {
-            (true, false) => bins.histogram(rows.map(|at| (at, [class(at)])), totals),
-            (true, true) => bins.histogram(rows.map(|at| (at, [class(at), count])), totals),
-            (false, false) => bins.histogram(rows.map(|at| (at, [weight(at), moment(at)])), totals),
+            (true, false) => bins.histogram(rows.map(|at| (at, [class(at)])), width),
+            (true, true) => bins.histogram(rows.map(|at| (at, [class(at), count])), width),
+            (false, false) => bins.histogram(rows.map(|at| (at, [weight(at), moment(at)])), width),
             (false, true) => {
-                bins.histogram(rows.map(|at| (at, [weight(at), moment(at), count])), totals)
+                bins.histogram(rows.map(|at| (at, [weight(at), moment(at), count])), width)
             }
         }
     }
 
-    /// The losses of a leaf with these sums. They are infinite where Poisson would predict zero.
-    #[inline(always)]
+    /// The losses of a leaf with these sums.
     pub fn of_leaf(&self, sums: &[f64]) -> Losses {
-        let n_classes = self.n_classes;
-        let (losses, _) = self.of_sides::<0, 1>(n_classes, |slot| [sums[slot]]);
-        losses
+        self.of_leaves(sums, |slot| [sums[slot]]).losses.map(|[loss]| loss)
     }
 
-    /// The summed losses of `SIDES` leaves, and each one's weight. A `CLASSES` other than 0 repeats
-    /// `n_classes`, to unroll the loops.
+    /// Describes `N` leaves, which are parts of a node with these `totals`, from their `sums`.
+    /// The losses are infinite where Poisson would predict zero.
     #[inline(always)]
-    pub fn of_sides<const CLASSES: usize, const SIDES: usize>(
+    pub fn of_leaves<const N: usize>(
         &self,
-        n_classes: usize,
-        sums: impl Fn(usize) -> [f64; SIDES],
-    ) -> (Losses, [f64; SIDES]) {
-        let n_classes = if CLASSES == 0 { n_classes } else { CLASSES };
-        if n_classes == 0 {
-            let (weights, moments) = (sums(0), sums(1));
-            let loss = (0..SIDES).map(|side| match (self.criterion, moments[side]) {
-                (Criterion::Poisson, 0.0) => f64::INFINITY,
-                (Criterion::Poisson, moment) => -moment * (moment / weights[side]).ln(),
-                (_, moment) => -moment * moment / weights[side],
-            });
-            return ([loss.sum(); 2], weights);
-        }
-        let (mut weights, mut terms, mut most) = ([0.0; SIDES], [0.0; SIDES], [0.0; SIDES]);
-        let gini = self.criterion == Criterion::Gini;
-        for class in 0..n_classes {
-            for (side, weight) in sums(class).into_iter().enumerate() {
-                weights[side] += weight;
-                terms[side] += if gini { weight * weight } else { self.entropy(weight) };
-                most[side] = if weight > most[side] { weight } else { most[side] };
+        totals: &[f64],
+        sums: impl Fn(usize) -> [f64; N],
+    ) -> Leaves<N> {
+        let (mut weights, mut terms, mut most) = ([0.0; N], [0.0; N], [0.0; N]);
+        for class in 0..self.n_classes {
+            if totals[class] > 0.0 {
+                let own = sums(class);
+                weights = lanes(|at| weights[at] + own[at]);
+                most = lanes(|at| if own[at] > most[at] { own[at] } else { most[at] });
+                terms = match self.criterion {
+                    Criterion::Gini => lanes(|at| terms[at] + own[at] * own[at]),
+                    _ => lanes(|at| terms[at] + self.entropy(own[at])),
+                };
             }
         }
-        let (mut impurity, mut correct) = (0.0, 0.0);
-        for side in 0..SIDES {
-            impurity += if gini {
-                -terms[side] / weights[side]
-            } else {
-                self.entropy(weights[side]) - terms[side]
-            };
-            correct += most[side];
+        if self.n_classes == 0 {
+            (weights, terms) = (sums(0), sums(1));
         }
-        ([impurity, impurity - self.error_share * (impurity + correct)], weights)
+        let impurities: [_; N] = match self.criterion {
+            Criterion::Gini => lanes(|at| -terms[at] / weights[at]),
+            Criterion::Entropy => lanes(|at| self.entropy(weights[at]) - terms[at]),
+            Criterion::Poisson => lanes(|at| match terms[at] {
+                0.0 => f64::INFINITY,
+                moment => -moment * (moment / weights[at]).ln(),
+            }),
+            _ => lanes(|at| -terms[at] * terms[at] / weights[at]),
+        };
+        let mix = |share: f64| lanes(|at| (1.0 - share) * impurities[at] - share * most[at]);
+        let losses = [mix(self.error_shares[0]), mix(self.error_shares[1])];
+        let rows = if self.weights.is_some() { sums(totals.len() - 1) } else { weights };
+        Leaves { losses, weights, rows }
     }
 
     #[inline(always)]
@@ -197,7 +213,7 @@ impl Loss {
             let poisson = self.criterion == Criterion::Poisson;
             return if poisson { vec![mean, -mean.ln()] } else { vec![mean * mean, -2.0 * mean] };
         }
-        let (classes, share) = (&sums[..self.n_classes], self.error_share);
+        let (classes, share) = (&sums[..self.n_classes], self.error_shares[1]);
         let squares: f64 = classes.iter().map(|own| (own / weight).powi(2)).sum();
         let label = self.heaviest_class(sums);
         let slope = |(class, own): (usize, &f64)| {

@@ -1,10 +1,10 @@
 //! Searching for the best small tree by looking ahead.
 //!
 //! At each node, from the top down, several splits are each completed greedily and pruned to every
-//! size (a rollout; Bertsekas, Tsitsiklis and Wu, 1997). The most promising trees have their cuts
-//! optimised in turn, and the search goes on in their children. Every tree that is met competes
-//! for its size, so the result can only improve. The search runs on quantile bins, and ends by
-//! moving each threshold to its best exact place.
+//! size (a rollout; Bertsekas, Tsitsiklis and Wu, 1997), and the search goes on in the children of
+//! the best. Every tree that is met competes for its size, so the result can only improve. The
+//! search runs on quantile bins. It ends by optimising each cut in turn with the others held fixed,
+//! first among the bins of every column, and then among the exact thresholds of its own.
 //!
 //! All sums are exact and the work is counted, never timed, so the same rows give the same tree in
 //! any order and on any number of threads.
@@ -37,31 +37,20 @@ const MAX_LEAVES: usize = 1_024;
 const MAX_EFFORT: f64 = 10_000.0;
 /// The most sums that the histograms of one rollout may hold.
 const MAX_SUMS: usize = 1 << 27;
-/// The splits that a node tries at an effort of 1.
-const STARTS: f64 = 8.0;
+/// The splits that the root tries at an effort of 1. A node of a quarter of the rows tries half.
+const STARTS: f64 = 32.0;
 /// However small the table, each level of the tree gets about this many additions' worth of them.
 const LEAST_WORK: f64 = 1e6;
 /// The most passes of alternating optimisation over one tree.
-const PASSES: f64 = 3.0;
+const PASSES: usize = 2;
 
 /// The rows that reach a place in the tree.
+#[derive(Clone)]
 struct Node {
     rows: Vec<u32>,
     totals: Vec<f64>,
-    /// Valid only if the node may be split.
     histogram: Vec<f64>,
     depth: usize,
-}
-
-impl Node {
-    fn duplicate(&self) -> Result<Self> {
-        Ok(Self {
-            rows: memory::collect(self.rows.iter().copied())?,
-            totals: self.totals.clone(),
-            histogram: memory::collect(self.histogram.iter().copied())?,
-            depth: self.depth,
-        })
-    }
 }
 
 /// What every step of one search shares.
@@ -123,7 +112,7 @@ pub(super) fn grow(data: &Dataset, job: Job, index: RankedTable) -> Result<Tree>
     let greedy = job.grow(index)?;
     let (bins, loss) =
         (Bins::new(columns, n_rows)?, convert::loss(sample, params.criterion, objective)?);
-    if bins.len.saturating_mul(loss.width()).saturating_mul(2 * budget) > MAX_SUMS {
+    if bins.len.saturating_mul(loss.width()).saturating_mul(2 * budget.min(n_rows)) > MAX_SUMS {
         return Err(Error::Input(format!(
             "the look-ahead search cannot hold {} bins and levels for {} classes and {budget} leaves; ask for fewer leaves, or use search='greedy'",
             bins.len,
@@ -131,15 +120,16 @@ pub(super) fn grow(data: &Dataset, job: Job, index: RankedTable) -> Result<Tree>
         )));
     }
     let rows = memory::collect(0..n_rows as u32)?;
-    let totals = loss.sums(&rows);
+    let (histogram, totals) = loss.histogram(&bins, &rows)?;
     let min_weight = params.min_weight_fraction_leaf * loss.weight(&totals) * (1.0 - 1e-13);
-    let root = Node { histogram: loss.histogram(&bins, &rows, &totals)?, rows, totals, depth: 0 };
+    let root = Node { rows, totals, histogram, depth: 0 };
     let max_depth = params.max_depth.unwrap_or(usize::MAX);
     let search = Search { bins, loss, params, control, effort, n_rows, max_depth, min_weight };
 
     let beam = effort.sqrt().round().max(1.0) as usize;
     let mut front = search.improve(&root, None, budget, beam, planned_work(n_rows, params))?;
-    search.polish(&root, &mut front, budget, Moves::Nearby, 3.0)?;
+    search.polish(&root, &mut front, budget, Moves::AnyColumn)?;
+    search.polish(&root, &mut front, budget, Moves::Nearby)?;
     let tree = convert::tree(&search, front.best(), data, sample)?;
     let found_less =
         training_loss(&tree, objective)? < training_loss(&greedy, objective)? * (1.0 - 1e-12);
@@ -181,28 +171,17 @@ impl Search<'_> {
         let mut starts = vec![known.cloned().unwrap_or_else(|| Plan::leaf(0.0))];
         starts.extend(self.starts(node, budget)?);
         let mut fronts = parallel::map(starts, |start| self.rollout(node, Some(&start), budget))?;
-        let keep = |fronts: &mut Vec<Front>, count: usize| {
-            fronts.sort_by(|a, b| a.best().loss.total_cmp(&b.best().loss));
-            fronts.dedup_by(|a, b| a.best().loss - b.best().loss <= self.loss.tolerance);
-            fronts.truncate(count);
-        };
         let mut all = fronts[0].clone();
         fronts.iter().for_each(|front| all.merge(front));
-        let polished = if node.depth == 0 { 2 } else { 1 };
-        keep(&mut fronts, polished * beam);
-        let mut fronts = parallel::map(fronts, |mut front| {
-            self.polish(node, &mut front, budget, Moves::AnyColumn, PASSES)?;
-            Ok(front)
-        })?;
-        fronts.iter().for_each(|front| all.merge(front));
-        keep(&mut fronts, beam);
+        fronts.sort_by(|a, b| a.best().loss.total_cmp(&b.best().loss));
+        fronts.dedup_by(|a, b| a.best().loss - b.best().loss <= self.loss.tolerance);
+        fronts.truncate(beam);
 
         let own = progress / u64::from(budget.ilog2());
         self.control.advance(own);
         let share = (progress - own) / fronts.len() as u64;
         let fronts = parallel::map(fronts, |mut front| {
             self.descend(node, &mut front, budget, share)?;
-            self.polish(node, &mut front, budget, Moves::AnyColumn, PASSES)?;
             Ok(front)
         })?;
         fronts.iter().for_each(|front| all.merge(front));
@@ -211,14 +190,15 @@ impl Search<'_> {
 
     /// The beginnings of the trees to roll out.
     fn starts(&self, node: &Node, budget: usize) -> Result<Vec<Arc<Plan>>> {
-        let (cuts, rows) = (self.all_cuts(node), node.rows.len() as f64);
-        let cells = rows * (self.bins.cells_per_row() + 4.0);
-        let least_work = LEAST_WORK * rows / self.n_rows as f64;
-        let rollout =
-            (cells * f64::from(budget.ilog2()) / 2.0) + (4 * budget * node.histogram.len()) as f64;
-        let count =
-            (STARTS * self.effort.sqrt()).max(self.effort * least_work / rollout).ceil() as usize;
-        let mut starts = starts::varied(&cuts, self.loss.of_leaf(&node.totals)[0], count);
+        let (cuts, share) = (self.all_cuts(node)?, node.rows.len() as f64 / self.n_rows as f64);
+        let cells = node.rows.len() as f64 * (self.bins.cells_per_row() + 4.0);
+        let least_work = LEAST_WORK * share;
+        // A rollout sums half of the rows at each level, and sweeps four histograms for each leaf.
+        let work =
+            cells * f64::from(budget.ilog2()) / 2.0 + (4 * budget * node.histogram.len()) as f64;
+        let count = (STARTS * (self.effort * share).sqrt()).max(self.effort * least_work / work);
+        let impurity = self.loss.of_leaf(&node.totals)[0];
+        let mut starts = starts::varied(&cuts, impurity, count.ceil() as usize);
         let order = (budget.ilog2() as usize).min(self.max_depth - node.depth).min(3);
         if order > 1 {
             starts.extend(self.interaction(
@@ -236,12 +216,12 @@ impl Search<'_> {
     fn descend(&self, node: &Node, front: &mut Front, budget: usize, progress: u64) -> Result<()> {
         let best = front.best().clone();
         let Some((cut, [left, right])) = &best.split else { return Ok(()) };
-        let Some([first, second]) = self.divide(node.duplicate()?, cut, budget - 1)? else {
+        let Some([first, second]) = self.divide(node, cut)? else {
             return Ok(());
         };
         let spare = budget - best.leaves;
         let fronts = parallel::both(true, [(first, left), (second, right)], |(child, known)| {
-            let wanted = known.leaves + spare + 1 + known.leaves / 4;
+            let wanted = known.leaves + spare + known.leaves / 4;
             let most = 1 << (self.max_depth - child.depth).min(31);
             let share = progress / node.rows.len() as u64 * child.rows.len() as u64;
             self.improve(&child, Some(known), wanted.min(budget - 1).min(most), 1, share)
@@ -251,15 +231,8 @@ impl Search<'_> {
     }
 
     /// Optimises the cuts of the front's best tree and regrows it, for as long as that helps.
-    fn polish(
-        &self,
-        node: &Node,
-        front: &mut Front,
-        budget: usize,
-        moves: Moves,
-        passes: f64,
-    ) -> Result<()> {
-        for _ in 0..passes as usize {
+    fn polish(&self, node: &Node, front: &mut Front, budget: usize, moves: Moves) -> Result<()> {
+        for _ in 0..PASSES {
             let best = front.best().clone();
             let Some(changed) = self.alternate(&best, &node.rows, moves)? else { break };
             front.merge(&self.rollout(node, Some(&changed), budget)?);
@@ -269,4 +242,11 @@ impl Search<'_> {
         }
         Ok(())
     }
+}
+
+/// Runs `work` with the widest vector instructions that the processor has. Only what is inlined
+/// into it gets them, so mark the closure `#[inline(always)]`.
+#[inline(always)]
+fn vectorised(work: impl FnOnce()) {
+    fearless_simd::dispatch!(fearless_simd::Level::new(), _ => work());
 }

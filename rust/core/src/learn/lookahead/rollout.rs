@@ -1,5 +1,6 @@
 //! Judging a start by completing it greedily and pruning the result to each size.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::bins::Cut;
@@ -9,7 +10,7 @@ use super::{Node, Search};
 use crate::{Result, memory};
 
 /// A rollout grows this many times the leaves that it may keep.
-const OVERGROWTH: f64 = 2.0;
+const OVERGROWTH: f64 = 1.3;
 
 /// A node of a rollout.
 struct Grown {
@@ -21,7 +22,7 @@ struct Grown {
 /// A leaf that could be split, and what that gains.
 struct Open<'p> {
     index: usize,
-    node: Node,
+    node: Cow<'p, Node>,
     cut: Cut,
     gain: f64,
     guides: [Option<&'p Plan>; 2],
@@ -37,7 +38,7 @@ impl Search<'_> {
         budget: usize,
     ) -> Result<Front> {
         let (mut grown, mut open) = (Vec::new(), Vec::new());
-        self.open(root.duplicate()?, guide, budget, &mut grown, &mut open);
+        self.open(Cow::Borrowed(root), guide, budget, &mut grown, &mut open)?;
         let most_nodes = (2.0 * OVERGROWTH * budget as f64) as usize;
         while let Some(next) =
             (0..open.len()).max_by(|&a, &b| open[a].gain.total_cmp(&open[b].gain))
@@ -46,10 +47,10 @@ impl Search<'_> {
             self.control.check()?;
             let Open { index, node, cut, guides, .. } = open.swap_remove(next);
             let budget = grown[index].budget - 1;
-            let Some(children) = self.divide(node, &cut, budget)? else { continue };
+            let Some(children) = self.divide(&node, &cut)? else { continue };
             grown[index].split = Some((cut, grown.len()));
             for (child, guide) in children.into_iter().zip(guides) {
-                self.open(child, guide, budget, &mut grown, &mut open);
+                self.open(Cow::Owned(child), guide, budget, &mut grown, &mut open)?;
             }
         }
         for index in (0..grown.len()).rev() {
@@ -68,12 +69,12 @@ impl Search<'_> {
     /// Adds a node with its best single cut, and notes how it is to be split.
     fn open<'p>(
         &self,
-        node: Node,
+        node: Cow<'p, Node>,
         guide: Option<&'p Plan>,
         budget: usize,
         grown: &mut Vec<Grown>,
         open: &mut Vec<Open<'p>>,
-    ) {
+    ) -> Result<()> {
         let (index, losses) = (grown.len(), self.loss.of_leaf(&node.totals));
         let mut front = Front::of_leaf(losses[1], self.loss.tolerance);
         if self.may_split(&node, budget) {
@@ -81,7 +82,7 @@ impl Search<'_> {
                 let guides = children.each_ref().map(|child| Some(&**child));
                 open.push(Open { index, node, cut: cut.clone(), gain: f64::INFINITY, guides });
             } else {
-                let [greedy, last] = self.best_cuts(&node);
+                let [greedy, last] = self.best_cuts(&node)?;
                 if let Some(Scored { cut, losses: [_, loss], .. }) = last {
                     let split = Some((cut, [Plan::leaf(0.0), Plan::leaf(0.0)]));
                     front.offer(2, loss, || Arc::new(Plan { loss, leaves: 2, split }));
@@ -101,6 +102,7 @@ impl Search<'_> {
             }
         }
         grown.push(Grown { front, budget, split: None });
+        Ok(())
     }
 
     pub(super) fn may_split(&self, node: &Node, budget: usize) -> bool {
@@ -113,37 +115,29 @@ impl Search<'_> {
             && classes.iter().filter(|&&weight| weight > 0.0).count() != 1
     }
 
-    /// The children of a node under a cut, if that is legal. They get histograms if they may be
-    /// split with this `budget`: the smaller from its rows, and the larger by subtraction.
-    pub(super) fn divide(
-        &self,
-        mut node: Node,
-        cut: &Cut,
-        budget: usize,
-    ) -> Result<Option<[Node; 2]>> {
-        let on_left = self.bins.partition(cut, &mut node.rows)?;
-        let left_is_smaller = 2 * on_left <= node.rows.len();
-        let range = if left_is_smaller { 0..on_left } else { on_left..node.rows.len() };
-        let rows = memory::collect(node.rows.drain(range))?;
-        node.depth += 1;
-        let mut smaller =
-            Node { totals: self.loss.sums(&rows), rows, histogram: Vec::new(), depth: node.depth };
-        subtract(&mut node.totals, &smaller.totals);
-        let sides = [&smaller, &node];
-        if !self.has_room(
-            sides.map(|side| self.loss.weight(&side.totals)),
-            sides.map(|side| side.rows.len() as f64),
-        ) {
-            return Ok(None);
-        }
-        if sides.iter().any(|side| self.may_split(side, budget)) {
-            smaller.histogram = self.loss.histogram(&self.bins, &smaller.rows, &smaller.totals)?;
-            subtract(&mut node.histogram, &smaller.histogram);
-        }
-        Ok(Some(if left_is_smaller { [smaller, node] } else { [node, smaller] }))
+    /// The children of a node under a cut, if that is legal. The smaller is summed from its rows,
+    /// and the larger by subtraction.
+    pub(super) fn divide(&self, node: &Node, cut: &Cut) -> Result<Option<[Node; 2]>> {
+        let [left, right] = self.bins.partition(cut, &node.rows, |row| row)?;
+        let left_is_smaller = left.len() <= right.len();
+        let (mut few, many) = if left_is_smaller { (left, right) } else { (right, left) };
+        few.shrink_to_fit();
+        let ((histogram, totals), depth) = (self.loss.histogram(&self.bins, &few)?, node.depth + 1);
+        let rest = |all: &[f64], part: &[f64]| {
+            let mut rest = memory::with_capacity(all.len())?;
+            rest.extend(all.iter().zip(part).map(|(all, part)| all - part));
+            Ok(rest)
+        };
+        let larger = Node {
+            rows: many,
+            totals: rest(&node.totals, &totals)?,
+            histogram: rest(&node.histogram, &histogram)?,
+            depth,
+        };
+        let smaller = Node { rows: few, totals, histogram, depth };
+        let sides = if left_is_smaller { [smaller, larger] } else { [larger, smaller] };
+        let weights = sides.each_ref().map(|side| self.loss.weight(&side.totals));
+        let rows = sides.each_ref().map(|side| side.rows.len() as f64);
+        Ok(self.has_room(weights, rows).then_some(sides))
     }
-}
-
-fn subtract(sums: &mut [f64], part: &[f64]) {
-    sums.iter_mut().zip(part).for_each(|(sum, part)| *sum -= part);
 }

@@ -7,23 +7,32 @@ use super::plan::Plan;
 use super::{Node, Search};
 use crate::{Result, memory};
 
-/// Up to `count` of a node's `cuts`. Each is the one with the most gain times distance from those
-/// that were taken from its column, so that near copies of one good cut do not crowd out the rest.
+/// Two cuts of a column are near copies if less than this share of the weight lies between them.
+const NEAR: f64 = 0.25;
+
+/// Up to `count` of a node's `cuts`, by their gain. An uneven cut counts for less, as greedy growth
+/// overrates it, and so does a near copy of one that was taken, as it would give the same tree.
 pub fn varied(cuts: &[Scored], impurity: f64, count: usize) -> Vec<Arc<Plan>> {
     let stump = |scored: &Scored| Plan::stump(scored.cut.clone());
     if count >= cuts.len() {
         return cuts.iter().map(stump).collect();
     }
-    let gains: Vec<f64> = cuts.iter().map(|cut| (impurity - cut.losses[0]).max(0.0)).collect();
+    let gain =
+        |it: &Scored| (impurity - it.losses[0]).max(0.0) * it.left_share * (1.0 - it.left_share);
+    let gains: Vec<f64> = cuts.iter().map(gain).collect();
     let mut priorities = gains.clone();
     let next = |_| {
-        let best = (0..cuts.len())
-            .fold(0, |best, at| if priorities[at] > priorities[best] { at } else { best });
-        for (at, other) in
-            cuts.iter().enumerate().filter(|(_, it)| it.cut.column == cuts[best].cut.column)
-        {
-            priorities[at] =
-                priorities[at].min(gains[at] * (other.left_share - cuts[best].left_share).abs());
+        let (mut best, mut most) = (0, -1.0);
+        for (at, &priority) in priorities.iter().enumerate() {
+            if priority > most {
+                (best, most) = (at, priority);
+            }
+        }
+        let Scored { cut, left_share, .. } = &cuts[best];
+        let first = cuts.partition_point(|it| it.cut.column < cut.column);
+        for at in first..cuts.partition_point(|it| it.cut.column <= cut.column) {
+            let distance = (cuts[at].left_share - left_share).abs();
+            priorities[at] = priorities[at].min(gains[at] * distance / NEAR);
         }
         priorities[best] = -1.0;
         stump(&cuts[best])
@@ -76,7 +85,9 @@ impl Search<'_> {
         let chance =
             2.0 * order as f64 * (sides.len() as f64).ln() * positives * (rows - positives) / rows;
         let (mut most, mut best) = (chance, Vec::new());
-        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
+        super::vectorised(
+            #[inline(always)]
+            || {
                 let mut offer = |tuple: &[usize], [odd, both]: [f64; 2]| {
                     let strength = (both * rows - odd * positives).powi(2) / (odd * (rows - odd));
                     if strength > most {
@@ -98,7 +109,7 @@ impl Search<'_> {
                         }
                     }
                 }
-            }
+            },
         );
         let above = |below: Arc<Plan>, &at: &usize| {
             Plan::split(halves[at].cut.clone(), [below.clone(), below])
