@@ -203,8 +203,14 @@ def test_refuses_by_name_what_it_cannot_take(kind, options):
 def test_refuses_several_outputs_and_no_limit():
     with pytest.raises(ValueError, match="several outputs"):
         DecisionTreeRegressor(search="lookahead", max_depth=2).fit(np.eye(4), np.eye(4))
-    with pytest.raises(ValueError, match=r"max_leaf_nodes .* or max_depth"):
+    with pytest.raises(ValueError, match=r"max_leaf_nodes.* unless the depth"):
         DecisionTreeRegressor(search="lookahead").fit(np.eye(4), np.arange(4))
+
+
+def test_refuses_a_sparse_table_that_it_would_have_to_fill_in():
+    X = sparse.eye_array(50_000, format="csc")
+    with pytest.raises(ValueError, match="sparse X of at most"):
+        DecisionTreeRegressor(search="lookahead", max_depth=2).fit(X, np.arange(50_000))
 
 
 def test_a_long_search_of_a_small_table_reports_progress_and_stops_on_ctrl_c():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oxcart.fitting.validation import CLASS_CRITERIA, NUMBER_CRITERIA, check
+from oxcart.fitting.validation import CLASS_CRITERIA, NUMBER_CRITERIA, check, check_lookahead
 from oxcart.model.schema import Column, Schema
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ class Settings(NamedTuple):
         for (name, default), value in zip(self._field_defaults.items(), self, strict=True):
             if value is not default:
                 check(name, value, auto=auto)
+        if self.looks_ahead:
+            check_lookahead(self._asdict(), auto=auto)
         return self
 
     @property

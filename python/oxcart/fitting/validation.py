@@ -1,7 +1,7 @@
 """The values that each parameter may take, for the estimators, the command line and a cluster."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -74,7 +74,11 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
     "criterion": words(*CLASS_CRITERIA, *NUMBER_CRITERIA),
     "splitter": words("best", "random"),
     "max_depth": (whole(1), NONE),
-    "min_samples_split": (whole(2), SHARE),
+    # scikit-learn's tests look for these words.
+    "min_samples_split": (
+        whole(2)._replace(text="an int in the range [2, inf)"),
+        SHARE._replace(text="a float in the range (0.0, 1.0]"),
+    ),
     "min_samples_leaf": (whole(1), number("a share between 0 and 1", lambda x: 0 < x < 1)),
     "min_weight_fraction_leaf": (number("a number from 0 to 0.5", lambda x: 0 <= x <= 0.5),),
     "max_features": (whole(1), SHARE, *words("sqrt", "log2"), NONE),
@@ -99,7 +103,7 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
     "category_penalty": (_AMOUNT,),
     "shrinkage": (_AMOUNT,),
     "search": words("greedy", "lookahead"),
-    "effort": (number("a finite number above 0", lambda x: 0 < x < math.inf),),
+    "effort": (number("a number above 0 and up to 10000", lambda x: 0 < x <= 10_000),),
     "objective": words("impurity", "error"),
     "n_jobs": (
         Allowed("a whole number other than 0", lambda x: isinstance(x, Integral) and x != 0),
@@ -116,6 +120,25 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
 }
 # What cross-validation can choose.
 _AUTOMATIC = {name: (*words("auto"), *_ALLOWED[name]) for name in ("min_samples_leaf", "shrinkage")}
+# What the look-ahead search can obey.
+_LOOKING_AHEAD = {
+    "criterion": words(*CLASS_CRITERIA, "squared_error", "poisson"),
+    "splitter": words("best"),
+    "max_features": (NONE._replace(text="unset"),),
+    "min_impurity_decrease": (number("0", lambda x: x == 0),),
+    "monotonic_cst": (NONE._replace(text="unset"),),
+}
+
+
+def check_lookahead(parameters: Mapping[str, Any], *, auto: bool = False) -> None:
+    """Refuse what the search cannot take. With ``auto``, cross-validation can supply its limit."""
+    for name, allowed in _LOOKING_AHEAD.items():
+        require(name, parameters[name], *allowed, when=" for the look-ahead search")
+    leaves = parameters["max_leaf_nodes"]
+    if not (auto and leaves is None) and (parameters["max_depth"] or math.inf) > 10:
+        small = number("at most 1024", lambda x: x <= 1024)
+        when = " for the look-ahead search, unless the depth is limited to 10"
+        require("max_leaf_nodes", leaves, small, when=when)
 
 
 def check(name: str, value: object, *, auto: bool = False) -> None:
@@ -123,11 +146,11 @@ def check(name: str, value: object, *, auto: bool = False) -> None:
     require(name, value, *(_AUTOMATIC if auto and name in _AUTOMATIC else _ALLOWED)[name])
 
 
-def require(name: str, value: object, *allowed: Allowed) -> None:
+def require(name: str, value: object, *allowed: Allowed, when: str = "") -> None:
     """Raise `ParameterError` unless the value is of one of the ``allowed`` kinds."""
     if not any(kind.holds(value) for kind in allowed):
         typed = [kind for kind in allowed if kind.typed]
-        raise ParameterError(name, value, _listed(allowed), _listed(typed or allowed))
+        raise ParameterError(name, value, _listed(allowed) + when, _listed(typed or allowed) + when)
 
 
 def _listed(kinds: Sequence[Allowed]) -> str:

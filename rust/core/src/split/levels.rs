@@ -99,7 +99,11 @@ impl<S: Scorer> Judge<'_, S> {
                 self.scorer.shift(moved, &level.group, 1);
                 rows += level.rows;
             }
-            self.scorer.chi_square(moved, rows, self.rules.rows)
+            penalty::Subset {
+                chi_square: self.scorer.chi_square(moved, rows, self.rules.rows),
+                rows: [rows, levels.iter().map(|level| level.rows).sum()],
+                levels: best.members.iter().filter(|member| **member).count(),
+            }
         })
     }
 

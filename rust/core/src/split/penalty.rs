@@ -12,6 +12,11 @@
 //! as a share, the same rule serves every criterion, and does not depend on the scale of the
 //! targets or the weights.
 //!
+//! Rare levels often differ from the node as a group: passengers with a cabin number survive more
+//! often than those without. Picking the lucky ones among them then gains more than the node's
+//! variance suggests, so each level is charged the mean squared residual of its own side, if that
+//! comes to more.
+//!
 //! A split that is charged below zero stays a candidate, behind every split that is not. A tree
 //! without limits therefore still grows until its leaves are pure, but such a split is recorded
 //! with no gain, so pruning takes it first.
@@ -20,20 +25,36 @@
 /// this many levels does, and is not charged either.
 const FREE_LEVELS: usize = 4;
 
-/// What the statistic of a split of so many `levels` is charged.
+/// The least that the statistic of a split of so many `levels` is charged.
 pub fn charge(penalty: f64, levels: usize) -> f64 {
     penalty * levels.saturating_sub(FREE_LEVELS) as f64
 }
 
+/// The evidence for a subset of levels.
+pub struct Subset {
+    /// Its [`chi_square`].
+    pub chi_square: f64,
+    /// Its rows, and the node's.
+    pub rows: [usize; 2],
+    /// Its levels.
+    pub levels: usize,
+}
+
 /// The gain of the best subset of a node's `levels`, after the charge. Missing values are a level.
 /// A subset that was drawn at random had no choice to profit from, and must not be charged.
-pub fn charged(gain: f64, penalty: f64, levels: usize, chi_square: impl FnOnce() -> f64) -> f64 {
-    let charge = charge(penalty, levels);
-    if charge == 0.0 {
+pub fn charged(gain: f64, penalty: f64, levels: usize, subset: impl FnOnce() -> Subset) -> f64 {
+    if is_free(penalty, levels) {
         return gain;
     }
+    let Subset { chi_square, rows: [inside, rows], levels: members } = subset();
+    let (odds, explained) = (inside as f64 / (rows - inside) as f64, chi_square / rows as f64);
+    // As a share of the node's variance, a side's mean squared residual is the unexplained part,
+    // plus the explained part times the odds against that side.
+    let between = (members as f64 / odds + (levels - members) as f64 * odds) / levels as f64;
+    let variance = 1.0 + explained.min(1.0) * (between - 1.0).max(0.0);
+    let charge = charge(penalty, levels) * variance;
     // The floor keeps the result finite.
-    gain * (1.0 - charge / chi_square().max(f64::EPSILON)).max(-1e30)
+    gain * (1.0 - charge / chi_square.max(f64::EPSILON)).max(-1e30)
 }
 
 /// Whether a split of so many levels is charged nothing.
@@ -78,7 +99,8 @@ mod tests {
     fn squared_error_is_charged_the_variance_for_each_level_past_the_fourth() {
         // The first three rows are one side. The gain is 6² × 6 / (3 × 3), and the variance 28 / 6.
         let residuals = [-3.0, -2.0, -1.0, 1.0, 2.0, 3.0];
-        let statistic = || chi_square(-6.0, 3, residuals.into_iter());
+        let chi_square = chi_square(-6.0, 3, residuals.into_iter());
+        let statistic = || Subset { chi_square, rows: [3, 6], levels: 3 };
         assert!((charged(24.0, 1.5, 6, statistic) - (24.0 - 1.5 * 2.0 * 28.0 / 6.0)).abs() < 1e-12);
         assert!((charged(24.0, 1.5, 4, statistic) - 24.0).abs() < 1e-12);
     }

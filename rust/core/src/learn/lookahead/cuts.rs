@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::bins::{Cut, LANES};
-use super::loss::{Losses, lanes};
+use super::loss::Losses;
+use super::sweep::Found;
 use super::{Node, Search};
 use crate::split::penalty;
 use crate::{Result, memory};
@@ -23,7 +24,7 @@ pub struct Scored {
 }
 
 impl Search<'_> {
-    /// The node's best cut by impurity, and its best by the objective.
+    /// The node's best cut by each of the [`Losses`].
     pub(super) fn best_cuts(&self, node: &Node) -> Result<[Option<Scored>; 2]> {
         let mut best: [Option<Scored>; 2] = [None, None];
         self.scan(node, false, |scored, bar| {
@@ -124,71 +125,17 @@ impl Search<'_> {
         };
         let impurity = self.loss.of_leaf(&node.totals)[0];
         let gain = (impurity - best.losses[0]).max(0.0);
-        let chi_square = || {
+        let subset = || {
             let side = left[best.at..].iter().step_by(left.len() / node.totals.len());
-            self.loss.chi_square(&side.copied().collect::<Vec<_>>(), &node.totals, &node.rows)
+            let side: Vec<f64> = side.copied().collect();
+            penalty::Subset {
+                chi_square: self.loss.chi_square(&side, &node.totals, &node.rows),
+                rows: [self.loss.rows(&side) as usize, node.rows.len()],
+                levels: best.at + 1,
+            }
         };
-        let charge = gain - penalty::charged(gain, penalty, levels, chi_square);
+        let charge = gain - penalty::charged(gain, penalty, levels, subset);
         (charge, impurity - charge - self.loss.tolerance)
-    }
-
-    /// Scores the first `count` cuts whose `left` sides are laid out as a histogram is. Lists the
-    /// legal ones that have a loss below its bar: `all` of them, or the best by each loss.
-    fn sweep(
-        &self,
-        node: &Node,
-        left: &[f64],
-        count: usize,
-        (all, mut bar): (bool, Losses),
-        found: &mut Vec<Found>,
-    ) {
-        let (totals, left) = (&node.totals[..], left.as_chunks::<LANES>().0);
-        let (stride, mut best) = (left.len() / totals.len(), [None; 2]);
-        super::vectorised(
-            #[inline(always)]
-            || {
-                for block in 0..count.div_ceil(LANES) {
-                    let on_left = |slot: usize| left[slot * stride + block];
-                    let on_right = |slot: usize| {
-                        let (total, left) = (totals[slot], on_left(slot));
-                        lanes::<LANES>(|at| total - left[at])
-                    };
-                    let (a, b) = (
-                        self.loss.of_leaves(totals, on_left),
-                        self.loss.of_leaves(totals, on_right),
-                    );
-                    let impurities: [_; LANES] = lanes(|at| a.losses[0][at] + b.losses[0][at]);
-                    let losses: [_; LANES] = lanes(|at| a.losses[1][at] + b.losses[1][at]);
-                    let is_below =
-                        |at: usize, bar: Losses| (impurities[at] < bar[0]) | (losses[at] < bar[1]);
-                    if !(0..LANES).fold(false, |any, at| any | is_below(at, bar)) {
-                        continue;
-                    }
-                    for at in 0..LANES.min(count - block * LANES) {
-                        let weights = [a.weights[at], b.weights[at]];
-                        if !(is_below(at, bar) && self.has_room(weights, [a.rows[at], b.rows[at]]))
-                        {
-                            continue;
-                        }
-                        let cut = Found {
-                            at: block * LANES + at,
-                            losses: [impurities[at], losses[at]],
-                            left_share: weights[0] / (weights[0] + weights[1]),
-                        };
-                        if all {
-                            found.push(cut);
-                            continue;
-                        }
-                        for (kind, loss) in cut.losses.into_iter().enumerate() {
-                            if loss < bar[kind] {
-                                (bar[kind], best[kind]) = (loss - self.loss.tolerance, Some(cut));
-                            }
-                        }
-                    }
-                }
-            },
-        );
-        found.extend(best.into_iter().flatten());
     }
 
     /// Whether two sides of these weights and rows are both large enough.
@@ -229,14 +176,6 @@ impl Search<'_> {
         };
         slots.into_iter().take(ORDERING_CLASSES).map(order_by).collect()
     }
-}
-
-/// The cut that is `at` some place in a sweep.
-#[derive(Clone, Copy)]
-struct Found {
-    at: usize,
-    losses: Losses,
-    left_share: f64,
 }
 
 /// The running totals of some `bins` of `width` sums each, laid out as a histogram is.

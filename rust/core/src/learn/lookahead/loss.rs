@@ -18,7 +18,7 @@ const TIE: f64 = 1e-12;
 
 /// Each row's target and weight.
 pub struct Loss {
-    criterion: Criterion,
+    pub criterion: Criterion,
     /// 0 in regression.
     pub n_classes: usize,
     classes: Vec<u32>,
@@ -154,33 +154,37 @@ impl Loss {
 
     /// The losses of a leaf with these sums.
     pub fn of_leaf(&self, sums: &[f64]) -> Losses {
-        self.of_leaves(sums, |slot| [sums[slot]]).losses.map(|[loss]| loss)
+        self.of_leaves((self.criterion, self.n_classes), sums, |slot| [sums[slot]])
+            .losses
+            .map(|[loss]| loss)
     }
 
     /// Describes `N` leaves, which are parts of a node with these `totals`, from their `sums`.
-    /// The losses are infinite where Poisson would predict zero.
+    /// The losses are infinite where Poisson would predict zero. The caller repeats the criterion
+    /// and the number of classes, so that constants can take their branches out of its loop.
     #[inline(always)]
     pub fn of_leaves<const N: usize>(
         &self,
+        (criterion, n_classes): (Criterion, usize),
         totals: &[f64],
         sums: impl Fn(usize) -> [f64; N],
     ) -> Leaves<N> {
         let (mut weights, mut terms, mut most) = ([0.0; N], [0.0; N], [0.0; N]);
-        for class in 0..self.n_classes {
-            if totals[class] > 0.0 {
+        for class in 0..n_classes {
+            if n_classes == 2 || totals[class] > 0.0 {
                 let own = sums(class);
                 weights = lanes(|at| weights[at] + own[at]);
                 most = lanes(|at| if own[at] > most[at] { own[at] } else { most[at] });
-                terms = match self.criterion {
+                terms = match criterion {
                     Criterion::Gini => lanes(|at| terms[at] + own[at] * own[at]),
                     _ => lanes(|at| terms[at] + self.entropy(own[at])),
                 };
             }
         }
-        if self.n_classes == 0 {
+        if n_classes == 0 {
             (weights, terms) = (sums(0), sums(1));
         }
-        let impurities: [_; N] = match self.criterion {
+        let impurities: [_; N] = match criterion {
             Criterion::Gini => lanes(|at| -terms[at] / weights[at]),
             Criterion::Entropy => lanes(|at| self.entropy(weights[at]) - terms[at]),
             Criterion::Poisson => lanes(|at| match terms[at] {

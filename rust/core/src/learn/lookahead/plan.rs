@@ -23,9 +23,10 @@ impl Plan {
         Arc::new(Self { loss, leaves, split: Some((cut, [left, right])) })
     }
 
-    /// One cut, with a loss that is yet to be found.
-    pub fn stump(cut: Cut) -> Arc<Self> {
-        Self::split(cut, [Self::leaf(0.0), Self::leaf(0.0)])
+    /// One cut with this loss. Those of its leaves are not kept.
+    pub fn stump(cut: Cut, loss: f64) -> Arc<Self> {
+        let leaf = Self::leaf(0.0);
+        Arc::new(Self { loss, leaves: 2, split: Some((cut, [leaf.clone(), leaf])) })
     }
 }
 

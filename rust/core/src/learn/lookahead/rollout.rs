@@ -1,7 +1,6 @@
 //! Judging a start by completing it greedily and pruning the result to each size.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use super::bins::Cut;
 use super::cuts::Scored;
@@ -84,8 +83,7 @@ impl Search<'_> {
             } else {
                 let [greedy, last] = self.best_cuts(&node)?;
                 if let Some(Scored { cut, losses: [_, loss], .. }) = last {
-                    let split = Some((cut, [Plan::leaf(0.0), Plan::leaf(0.0)]));
-                    front.offer(2, loss, || Arc::new(Plan { loss, leaves: 2, split }));
+                    front.offer(2, loss, || Plan::stump(cut, loss));
                 }
                 if let Some(Scored { cut, losses: after, .. }) = greedy
                     && budget > 2

@@ -13,7 +13,7 @@ const NEAR: f64 = 0.25;
 /// Up to `count` of a node's `cuts`, by their gain. An uneven cut counts for less, as greedy growth
 /// overrates it, and so does a near copy of one that was taken, as it would give the same tree.
 pub fn varied(cuts: &[Scored], impurity: f64, count: usize) -> Vec<Arc<Plan>> {
-    let stump = |scored: &Scored| Plan::stump(scored.cut.clone());
+    let stump = |scored: &Scored| Plan::stump(scored.cut.clone(), scored.losses[1]);
     if count >= cuts.len() {
         return cuts.iter().map(stump).collect();
     }
@@ -85,7 +85,7 @@ impl Search<'_> {
         let chance =
             2.0 * order as f64 * (sides.len() as f64).ln() * positives * (rows - positives) / rows;
         let (mut most, mut best) = (chance, Vec::new());
-        super::vectorised(
+        vectorised(
             #[inline(always)]
             || {
                 let mut offer = |tuple: &[usize], [odd, both]: [f64; 2]| {
@@ -95,6 +95,9 @@ impl Search<'_> {
                     }
                 };
                 for (a, first) in sides.iter().enumerate() {
+                    if self.control.check().is_err() {
+                        return;
+                    }
                     pair.fill(0);
                     offer(&[a], parity(first, &pair, &target));
                     for (b, second) in sides[..a].iter().enumerate() {
@@ -134,4 +137,10 @@ fn parity(a: &[u64], b: &[u64], target: &[u64]) -> [f64; 2] {
         (odd, both) = (odd + (a ^ b).count_ones(), both + ((a ^ b) & target).count_ones());
     }
     [odd, both].map(f64::from)
+}
+
+/// Runs `work` with the processor's own instructions, among them the one that counts bits.
+#[inline(always)]
+fn vectorised(work: impl FnOnce()) {
+    fearless_simd::dispatch!(fearless_simd::Level::new(), _ => work());
 }
