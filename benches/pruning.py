@@ -46,8 +46,8 @@ def print_cost(rows):
         for kind in (oxcart.DecisionTreeClassifier, oxcart.DecisionTreeClassifierCV)
     )
     print(
-        f"On {rows:,} x 28, a plain fit takes {plain:.3f} s and 10-fold pruning over all alphas "
-        f"{validated:.3f} s: {validated / plain:.1f} plain fits (target: at most 11).\n"
+        f"On {rows:,} x 28, a plain fit takes {plain:.3f} s and the default cross-validated one "
+        f"{validated:.3f} s, which is {validated / plain:.1f} plain fits.\n"
     )
 
 
@@ -98,13 +98,14 @@ def print_scores(folder, names, most_rows, grid_folds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=200_000, help="of the generated table")
+    parser.add_argument("--rows", type=int, nargs="*", default=[10_000, 1_000_000], help="to time")
     parser.add_argument("--table-rows", type=int, default=8_000, help="sample of each real table")
     parser.add_argument("--tables", nargs="*", choices=TABLES, default=list(TABLES))
     parser.add_argument("--grid-folds", type=int, default=10)
     options = parser.parse_args()
 
-    print_cost(options.rows)
+    for rows in options.rows:
+        print_cost(rows)
     if shared := os.environ.get("OXCART_SHARED"):
         folder = Path(shared) / "data/tables"
         print_scores(folder, options.tables, options.table_rows, options.grid_folds)

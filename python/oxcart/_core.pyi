@@ -137,7 +137,6 @@ _HeldOut: TypeAlias = tuple[_Table, _Targets, NDArray[np.float64] | None, NDArra
 
 def score_subtrees(
     whole: Tree,
-    training: _HeldOut | None,
     trees: Sequence[Tree],
     held_out: Sequence[_HeldOut],
     scoring: str,
@@ -145,6 +144,16 @@ def score_subtrees(
     n_jobs: int | None = None,
 ) -> dict[str, NDArray[Any]]:
     """The table of ``cv_results_``, from each fold's tree and held-out rows."""
+
+def training_losses(
+    whole: Tree,
+    training: _HeldOut,
+    scoring: str,
+    alphas: NDArray[np.float64],
+    shrinkages: NDArray[np.float64],
+    n_jobs: int | None = None,
+) -> NDArray[np.float64]:
+    """The loss on its own rows of the tree pruned at each alpha, and shrunken."""
 
 def split_gains(
     table: _Table,

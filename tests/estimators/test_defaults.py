@@ -63,7 +63,7 @@ def stump_alpha(kind, codes, y, **options):
 
 def test_pruning_sees_the_gain_less_the_variance_for_each_level():
     rng = np.random.default_rng(0)
-    codes = rng.integers(0, 30, 900).astype(float)
+    codes = np.arange(900.0) % 30
     y = codes % 3 + rng.normal(size=900)
     codes[codes == 7] = np.nan
     plain, _ = stump_alpha(DecisionTreeRegressor, codes, y, category_penalty=0)
@@ -75,7 +75,7 @@ def test_pruning_sees_the_gain_less_the_variance_for_each_level():
 @pytest.mark.parametrize("classes", [2, 6])
 def test_classes_are_charged_by_pearsons_statistic(criterion, classes):
     rng = np.random.default_rng(0)
-    codes = rng.integers(0, 30, 900)
+    codes = np.arange(900) % 30
     y = np.where(rng.random(900) < 0.6, codes, rng.integers(0, 30, 900)) % classes
     plain, _ = stump_alpha(
         DecisionTreeClassifier, codes, y, criterion=criterion, category_penalty=0
@@ -83,6 +83,27 @@ def test_classes_are_charged_by_pearsons_statistic(criterion, classes):
     charged, side = stump_alpha(DecisionTreeClassifier, codes, y, criterion=criterion)
     statistic = chi2_contingency(pd.crosstab(side, y), correction=False).statistic
     assert_allclose(charged, plain * (1 - 1.5 * (30 - 4) / statistic))
+
+
+def test_each_level_is_charged_the_squared_residual_of_its_side():
+    rng = np.random.default_rng(0)
+    codes = rng.geometric(0.15, 900)
+    y = 3.0 * (codes > 8) + rng.normal(size=900)
+    plain, _ = stump_alpha(DecisionTreeRegressor, codes, y, category_penalty=0)
+    charged, side = stump_alpha(DecisionTreeRegressor, codes, y)
+    means = pd.Series(y).groupby(side).transform("mean")
+    squares = (np.var(y - means) + (means - y.mean()) ** 2).groupby(codes).first()
+    assert_allclose(charged, plain - 1.5 * (len(squares) - 4) * squares.mean() / 900)
+
+
+def test_rare_levels_that_differ_as_a_group_are_not_memorised():
+    """Few passengers have a cabin, each their own. Having one matters, but which one does not."""
+    rng = np.random.default_rng(0)
+    has_cabin = np.arange(1500) < 150
+    X = pd.DataFrame({"cabin": [f"c{k}" for k in range(150)] + [None] * 1350, "first": has_cabin})
+    y = rng.random(1500) < np.where(has_cabin, 0.5, 0.05)
+    tree = DecisionTreeClassifierCV().fit(X, y)
+    assert tree.feature_importances_.tolist() == [0, 1]
 
 
 def test_an_identifier_is_the_last_resort_and_is_pruned_first():
@@ -126,6 +147,16 @@ def test_pure_noise_gives_next_to_no_tree():
     rng = np.random.default_rng(0)
     trees = [DecisionTreeRegressorCV().fit(rng.random((300, 5)), rng.random(300)) for _ in range(9)]
     assert np.median([tree.get_n_leaves() for tree in trees]) == 1
+
+
+def test_a_large_table_gets_small_leaves_only_where_they_are_needed(monkeypatch):
+    rng, grow_folds, tried = np.random.default_rng(0), oxcart._core.grow_folds, []
+    monkeypatch.setattr(oxcart._core, "grow_folds", lambda *a: tried.extend(a[4]) or grow_folds(*a))
+    X = rng.permutation(102_400)[:, None] // 20
+    DecisionTreeRegressorCV(cv=2).fit(X, (X[:, 0] > 999) + rng.normal(size=len(X)))
+    assert tried == [32]
+    tree = DecisionTreeRegressorCV(cv=2).fit(X, rng.normal(size=X.max() + 1)[X[:, 0]])
+    assert (tried[1:], tree.min_samples_leaf_) == ([32, 5], 5)
 
 
 def test_chosen_shrinkage_keeps_a_monotonic_constraint():

@@ -3,7 +3,14 @@
 from oxcart.dask.driver import ClusterFit, Loaded
 from oxcart.dask.shard import Growth
 from oxcart.fitting.problem import Progress, shrunken
-from oxcart.fitting.pruning import Candidate, Pruned, checked_scoring, choose, leaf_sizes
+from oxcart.fitting.pruning import (
+    Candidate,
+    Pruned,
+    checked_scoring,
+    choose,
+    leaf_sizes,
+    try_leaf_sizes,
+)
 from oxcart.fitting.settings import Settings, core_params
 from oxcart.fronts.model import Model
 
@@ -33,9 +40,8 @@ def fit_pruned(
     schema, n_rows = loaded.schema(named), loaded.labels.n_rows
     scoring = checked_scoring(scoring, settings)
     folds, held_out = cluster.deal_folds(loaded, settings, cv)
-    sizes = leaf_sizes(
-        settings, folds.n_weighted if settings.min_samples_leaf == "auto" else n_rows
-    )
+    rounds = leaf_sizes(settings, n_rows, folds.n_weighted)
+    sizes = [size for sizes in rounds for size in sizes]
     growths = [
         Growth(params, rows)
         for size in sizes
@@ -44,6 +50,11 @@ def fit_pruned(
         ]
         for rows in [None, *folds.rows]
     ]
+    # The workers grow once, so they also grow the rounds that turn out not to be needed.
     trees = iter(cluster.grow(loaded, growths, settings.n_jobs, progress))
-    candidates = [Candidate(size, next(trees), [next(trees) for _ in held_out]) for size in sizes]
-    return choose(candidates, held_out, schema, settings, rule=rule, scoring=scoring)
+    grown = {size: Candidate(size, next(trees), [next(trees) for _ in held_out]) for size in sizes}
+
+    def best(candidates: list[Candidate]) -> Pruned:
+        return choose(candidates, held_out, schema, settings, rule=rule, scoring=scoring)
+
+    return try_leaf_sizes(rounds, lambda sizes, _: [grown[size] for size in sizes], best, None)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from oxcart.data.tables import shape_of
 from oxcart.fitting.folds import Fold, Rows, check_counts, given_folds, make_folds, row_keys
 from oxcart.fitting.problem import Problem, Progress, prepare
 from oxcart.fitting.settings import Settings, count_rows
+from oxcart.fitting.size_rule import Results, choose_subtree, choose_table
 from oxcart.fitting.validation import (
     CLASS_SCORINGS,
     NONE,
@@ -29,15 +31,11 @@ from oxcart.model.schema import Schema
 if TYPE_CHECKING:
     from oxcart._core import _Params, _Table, _Targets
 
-Results = dict[str, NDArray[Any]]
-
 _SHRINKAGES = (0.0, 1.0, 3.0, 10.0, 20.0, 50.0, 100.0, 300.0, 1000.0)
-# With more rows than this, tiny leaves cost much time to grow and add next to nothing.
+# With more rows than this, tiny leaves cost much time to grow and seldom add anything.
 _LARGE_TABLE = 100_000
 # The least and the most leaves that a look-ahead search is given, unless the user sets a limit.
 _SEARCHED_LEAVES = (16, 64)
-# Equal losses may differ in their last digits, being sums in different orders.
-_ROUNDING = 1e-12
 
 
 class HeldOut(NamedTuple):
@@ -133,33 +131,36 @@ def fit_pruned(
         folds = given_folds(cv, n_rows)
         check_counts(folds, targets, weights, settings)
 
-    counted = n_rows if weights is None else int(np.count_nonzero(weights))
-    sizes = leaf_sizes(settings, counted if settings.min_samples_leaf == "auto" else n_rows)
     held_out = [HeldOut(table, targets, weights, rows) for _, rows in folds]
     training = HeldOut(table, targets, weights, np.arange(n_rows, dtype=np.uint32))
-
-    def grow(sizes: list[int], span: tuple[float, float], **changes: Any) -> list[Candidate]:
-        changed = problem._replace(params=cast("_Params", problem.params | changes))
-        return _grow(changed, sizes, folds, settings.n_jobs, _part_of(progress, *span))
-
-    def best(candidates: list[Candidate], rule: str | None = rule) -> Pruned:
-        return choose(
-            candidates, held_out, schema, settings, rule=rule, scoring=scoring, training=training
-        )
-
+    best = partial(
+        choose,
+        held_out=held_out,
+        schema=schema,
+        settings=settings,
+        rule=rule,
+        scoring=scoring,
+        training=training,
+    )
+    grow = partial(_grow, problem, folds, settings.n_jobs)
+    counted = n_rows if weights is None else int(np.count_nonzero(weights))
+    rounds = leaf_sizes(settings, n_rows, counted)
     if not settings.looks_ahead:
-        return best(grow(sizes, (0, 1)))
+        return try_leaf_sizes(rounds, grow, best, progress)
 
-    # Growing no tree refuses at once what the search cannot take.
-    grow([], (0, 0), max_leaf_nodes=settings.max_leaf_nodes or 2)
     # The greedy trees are cheap. They settle the leaf size, and suggest how large a tree to seek.
-    greedy = best(grow(sizes, (0, 0.1), lookahead=None), rule or "min")
+    greedy = try_leaf_sizes(
+        rounds,
+        partial(grow, lookahead=None),
+        partial(best, rule=rule or "min"),
+        _part_of(progress, 0, 0.1),
+    )
     sizes, rivals = [greedy.min_samples_leaf], [greedy.candidate] if rule else []
     budget = settings.max_leaf_nodes or int(np.clip(2 * greedy.model.n_leaves, *_SEARCHED_LEAVES))
-    found = grow(sizes, (0.1, 0.7), max_leaf_nodes=budget)
+    found = grow(sizes, _part_of(progress, 0.1, 0.7), max_leaf_nodes=budget)
     # A part of the best large tree is not the best small one, so search at the chosen size too.
     if 2 < (leaves := best(found).model.n_leaves) < found[0].whole.n_leaves:
-        found += grow(sizes, (0.7, 1), max_leaf_nodes=leaves)
+        found += grow(sizes, _part_of(progress, 0.7, 1), max_leaf_nodes=leaves)
     return best(rivals + found)
 
 
@@ -170,11 +171,31 @@ def checked_scoring(scoring: str | None, settings: Settings) -> str:
     return scoring or names[0 if settings.classifies else NUMBER_CRITERIA.index(settings.criterion)]
 
 
-def leaf_sizes(settings: Settings, n_rows: int) -> list[int]:
-    """The values of ``min_samples_leaf`` to try."""
+def leaf_sizes(settings: Settings, n_rows: int, n_weighted: int) -> list[list[int]]:
+    """The values of ``min_samples_leaf`` to try, in rounds of ever smaller ones."""
     if settings.min_samples_leaf != "auto":
-        return [count_rows(settings.min_samples_leaf, n_rows)]
-    return [1, 5, 20] if n_rows <= _LARGE_TABLE else [5, math.isqrt(n_rows) // 10]
+        return [[count_rows(settings.min_samples_leaf, n_rows)]]
+    return [[1, 5, 20]] if n_weighted <= _LARGE_TABLE else [[math.isqrt(n_weighted) // 10], [5]]
+
+
+def try_leaf_sizes(
+    rounds: list[list[int]],
+    grow: Callable[[list[int], Progress], list[Candidate]],
+    best: Callable[[list[Candidate]], Pruned],
+    progress: Progress,
+) -> Pruned:
+    """The ``best`` of the trees that ``grow`` makes for the rounds of `leaf_sizes`.
+
+    Once pruning takes nine leaves in ten, smaller leaves would be grown only to be cut.
+    """
+    candidates: list[Candidate] = []
+    for done, sizes in enumerate(rounds):
+        part = _part_of(progress, done / len(rounds), (done + 1) / len(rounds))
+        candidates = grow(sizes, part) + candidates
+        pruned = best(candidates)
+        if 10 * pruned.model.n_leaves < pruned.candidate.whole.n_leaves:
+            break
+    return pruned
 
 
 def choose(
@@ -199,56 +220,35 @@ def choose(
         return Pruned(Model(leaf, schema), results, 0, scoring, candidates[0], held_out)
 
     tables = [
-        _core.score_subtrees(whole, training, folds, held_out, scoring, shrinkages, settings.n_jobs)
+        _core.score_subtrees(whole, folds, held_out, scoring, shrinkages, settings.n_jobs)
         for _, whole, folds in candidates
     ]
-    price = _price_of_doubling(tables) if rule == "1se" else 0.0
-    costs = np.array([_costs(table, price)[: None if rule else 1].min() for table in tables])
-    best = _last_within(costs, costs.min())
+    best = choose_table(tables, rule)
     results = tables[best]
     for name in ("cv_loss_se", "cv_excess_se"):
         results[name] *= math.sqrt(_repeats(held_out))
+    whole, subtrees = candidates[best].whole, (results["ccp_alpha"], results["shrinkage"])
+    results["train_loss"] = (
+        _core.training_losses(whole, training, scoring, *subtrees, settings.n_jobs)
+        if training
+        else np.full_like(results["cv_loss"], np.nan)
+    )
     chosen = choose_subtree(results, rule)
-    tree = candidates[best].whole.prune_to_leaves(int(results["n_leaves"][chosen]))
+    tree = whole.prune_to_leaves(int(results["n_leaves"][chosen]))
     model = Model(tree.with_shrinkage(results["shrinkage"][chosen]), schema)
     return Pruned(model, results, chosen, scoring, candidates[best], held_out)
 
 
-def choose_subtree(results: Results, rule: str | None) -> int:
-    """The row of the subtree to keep.
-
-    "min" takes the smallest with the least loss. "1se" takes the smallest within one paired
-    standard error of that, or a still smaller one where more leaves do not pay their price.
-    No rule takes the whole tree.
-    """
-    if rule is None:
-        return 0
-    loss = results["cv_loss"]
-    if rule == "min":
-        return _last_within(loss, loss.min())
-    costs = _costs(results, _price_of_doubling([results]))
-    within_error = _last_within(loss, loss.min() + np.nan_to_num(results["cv_excess_se"]))
-    return max(within_error, _last_within(costs, costs.min()))
-
-
-def _price_of_doubling(tables: Sequence[Results]) -> float:
-    """The drop in loss that makes a tree worth twice as many leaves.
-
-    On a large table, hundreds of leaves can each bring a gain that is real but too small to matter.
-    The price is 1% of the least loss, so a table without noise gets every leaf that it needs. It is
-    at most 10% of what the best tree gains on the root, so a weak signal is not priced out.
-    """
-    least = min(float(table["cv_loss"].min()) for table in tables)
-    return min(0.01 * least, 0.1 * (float(tables[0]["cv_loss"][-1]) - least))
-
-
-def _costs(results: Results, price: float) -> NDArray[np.float64]:
-    return np.asarray(results["cv_loss"] + price * np.log2(results["n_leaves"]))
-
-
 def _grow(
-    problem: Problem, sizes: list[int], folds: list[Fold], n_jobs: int | None, progress: Progress
+    problem: Problem,
+    folds: list[Fold],
+    n_jobs: int | None,
+    sizes: list[int],
+    progress: Progress,
+    **changes: Any,
 ) -> list[Candidate]:
+    """A candidate for each leaf size, with some ``changes`` to the core's parameters."""
+    problem = problem._replace(params=cast("_Params", problem.params | changes))
     all_rows: Fold = (None, np.empty(0, np.uint32))
     trees = iter(_core.grow_folds(*problem, sizes, [all_rows, *folds], n_jobs, progress))
     return [Candidate(size, next(trees), [next(trees) for _ in folds]) for size in sizes]
@@ -266,11 +266,7 @@ def _repeats(held_out: Sequence[HeldOut]) -> float:
     return len(rows) / int(np.count_nonzero(np.bincount(rows)))
 
 
-def _last_within(loss: NDArray[np.float64], limit: Any) -> int:
-    return int(np.flatnonzero(loss <= limit * (1 + _ROUNDING))[-1])
-
-
 def _results_of_leaf(shrinkage: float) -> Results:
     known = {"ccp_alpha": 0.0, "n_leaves": 1, "shrinkage": shrinkage}
-    losses = dict.fromkeys(("train_loss", "cv_loss", "cv_loss_se", "cv_excess_se"), np.nan)
+    losses = dict.fromkeys(("cv_loss", "cv_loss_se", "cv_excess_se", "train_loss"), np.nan)
     return {name: np.array([value]) for name, value in (known | losses).items()}

@@ -66,11 +66,10 @@ fn grow_folds(
 }
 
 #[pyfunction]
-#[pyo3(signature = (whole, training, trees, held_out, scoring, shrinkages, n_jobs=None))]
+#[pyo3(signature = (whole, trees, held_out, scoring, shrinkages, n_jobs=None))]
 fn score_subtrees<'py>(
     py: Python<'py>,
     whole: PyRef<'_, PyTree>,
-    training: Option<HeldOutInput<'_>>,
     trees: Vec<PyRef<'_, PyTree>>,
     held_out: Vec<HeldOutInput<'_>>,
     scoring: &str,
@@ -78,12 +77,11 @@ fn score_subtrees<'py>(
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (whole, scoring) = (&whole.0, params::scoring(scoring)?);
-    let training = training.as_ref().map(HeldOutInput::read).transpose()?;
     let held_out = held_out.iter().map(HeldOutInput::read).collect::<PyResult<Vec<_>>>()?;
     let folds: Vec<_> = trees.iter().map(|tree| &tree.0).zip(&held_out).collect();
-    let rows: usize = held_out.iter().chain(&training).map(|part| part.rows.len()).sum();
+    let rows: usize = held_out.iter().map(|part| part.rows.len()).sum();
     let subtrees = runtime::run(py, n_jobs, rows * shrinkages.len(), None, |control| {
-        oxcart::score_subtrees(whole, training.as_ref(), &folds, scoring, &shrinkages, control)
+        oxcart::score_subtrees(whole, &folds, scoring, &shrinkages, control)
     })?;
     let results = PyDict::new(py);
     let add = |name: &str, field: fn(&Subtree) -> f64| {
@@ -93,15 +91,34 @@ fn score_subtrees<'py>(
     let n_leaves = subtrees.iter().map(|subtree| subtree.n_leaves as i64);
     results.set_item("n_leaves", PyArray1::from_iter(py, n_leaves))?;
     add("shrinkage", |subtree| subtree.shrinkage)?;
-    add("train_loss", |subtree| subtree.train_loss)?;
     add("cv_loss", |subtree| subtree.cv_loss)?;
     add("cv_loss_se", |subtree| subtree.cv_loss_se)?;
     add("cv_excess_se", |subtree| subtree.cv_excess_se)?;
     Ok(results)
 }
 
+#[pyfunction]
+#[pyo3(signature = (whole, training, scoring, alphas, shrinkages, n_jobs=None))]
+fn training_losses<'py>(
+    py: Python<'py>,
+    whole: PyRef<'_, PyTree>,
+    training: HeldOutInput<'_>,
+    scoring: &str,
+    alphas: PyReadonlyArray1<'_, f64>,
+    shrinkages: PyReadonlyArray1<'_, f64>,
+    n_jobs: Option<isize>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (whole, training, scoring) = (&whole.0, training.read()?, params::scoring(scoring)?);
+    let subtrees = (alphas.as_slice()?, shrinkages.as_slice()?);
+    let losses = runtime::run(py, n_jobs, training.rows.len(), None, |control| {
+        oxcart::training_losses(whole, &training, scoring, subtrees, control)
+    })?;
+    Ok(PyArray1::from_vec(py, losses))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(row_keys, module)?)?;
     module.add_function(wrap_pyfunction!(grow_folds, module)?)?;
+    module.add_function(wrap_pyfunction!(training_losses, module)?)?;
     module.add_function(wrap_pyfunction!(score_subtrees, module)?)
 }

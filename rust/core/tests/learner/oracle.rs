@@ -131,8 +131,7 @@ fn cross_validation_equals_refitting_at_each_alpha() {
             Criterion::Poisson => Scoring::Poisson,
             _ => Scoring::Misclassification,
         };
-        let path =
-            oxcart::score_subtrees(&case.fit(), None, &pairs, scoring, &[0.0], control).unwrap();
+        let path = oxcart::score_subtrees(&case.fit(), &pairs, scoring, &[0.0], control).unwrap();
         for (index, subtree) in path.iter().enumerate() {
             let alpha =
                 path.get(index + 1).map_or(1e300, |next| next.alpha.sqrt() * subtree.alpha.sqrt());

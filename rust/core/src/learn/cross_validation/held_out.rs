@@ -102,13 +102,12 @@ impl Routed {
     ) -> Result<Self> {
         let HeldOut { data, rows } = held_out;
         let mut sizes = memory::filled(tree.node_count(), 0)?;
-        let mut leaves = memory::with_capacity(rows.len())?;
-        for &row in rows.iter().filter(|&&row| held_out.weight(row) > 0.0) {
-            control.check()?;
-            let leaf = tree.path(|column| data.table.get(row as usize, column)).last().unwrap_or(0);
-            sizes[leaf] += 1;
-            leaves.push((row, leaf as u32));
-        }
+        let mut rows = memory::collect(rows.iter().copied())?;
+        rows.retain(|&row| held_out.weight(row) > 0.0);
+        // Routing the whole table in its own order is quicker than picking out a fold's rows.
+        let leaf_of = tree.apply::<u32>(&data.table, control)?;
+        let leaves = memory::collect(rows.iter().map(|&row| (row, leaf_of[row as usize])))?;
+        leaves.iter().for_each(|&(_, leaf)| sizes[leaf as usize] += 1);
         for (node, [left, right]) in tree.splits().rev() {
             sizes[node] = sizes[left] + sizes[right];
         }

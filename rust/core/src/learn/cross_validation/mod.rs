@@ -9,7 +9,7 @@ mod subtrees;
 pub use folds::{Fold, grow_folds};
 pub use held_out::{HeldOut, Scoring};
 pub use row_keys::row_keys;
-pub use subtrees::{Subtree, score_subtrees};
+pub use subtrees::{Subtree, score_subtrees, training_losses};
 
 fn bad_folds(problem: String) -> crate::Error {
     crate::Error::Parameter { name: "cv", problem }

@@ -22,8 +22,6 @@ pub struct Subtree {
     pub n_leaves: usize,
     /// The first of the shrinkages that give it the least held-out loss.
     pub shrinkage: f64,
-    /// Its loss on the rows that it was grown on; NaN if those were not given.
-    pub train_loss: f64,
     /// The held-out loss of the folds' trees, pruned between this alpha and the next.
     pub cv_loss: f64,
     /// The standard error of that, if the scored rows are independent.
@@ -157,7 +155,6 @@ fn over_trials<const N: usize>(
 /// subtree's alpha and the next one.
 pub fn score_subtrees(
     whole: &Tree,
-    training: Option<&HeldOut>,
     folds: &[(&Tree, &HeldOut)],
     scoring: Scoring,
     shrinkages: &[f64],
@@ -166,16 +163,15 @@ pub fn score_subtrees(
     if shrinkages.is_empty() {
         return Err(Error::Parameter { name: "shrinkage", problem: "has no values".into() });
     }
-    let units = units(whole, training, folds, scoring)?;
-    let trial = |tree, rows, alphas: &[f64]| {
-        Trial::new(tree, Routed::new(tree, rows, scoring, units, control)?, alphas, control)
-    };
+    let units = units(whole, folds, scoring)?;
     let path = whole.pruning_path()?;
     let alphas = memory::collect(path.iter().map(|entry| entry.alpha))?;
     let between = memory::collect(alphas.iter().enumerate().map(|(index, alpha)| {
         alphas.get(index + 1).map_or(f64::MAX, |next| alpha.sqrt() * next.sqrt())
     }))?;
-    let trials = parallel::map(folds.to_vec(), |(tree, rows)| trial(tree, rows, &between))?;
+    let trials = parallel::map(folds.to_vec(), |(tree, rows)| {
+        Trial::new(tree, Routed::new(tree, rows, scoring, units, control)?, &between, control)
+    })?;
     let weights = || trials.iter().flat_map(|trial| trial.rows.weights.iter().copied());
     let (weight, squared_weight) = (Sum::of(weights()), Sum::of(weights().map(|w| w * w)));
     if weight == 0.0 {
@@ -186,7 +182,6 @@ pub fn score_subtrees(
         alpha: entry.alpha,
         n_leaves: entry.n_leaves,
         shrinkage: shrinkages[0],
-        train_loss: f64::NAN,
         cv_loss: f64::INFINITY,
         cv_loss_se: f64::NAN,
         cv_excess_se: f64::NAN,
@@ -208,7 +203,6 @@ pub fn score_subtrees(
         trial.row_losses(subtrees[best].shrinkage, best)
     })?;
 
-    let trained = training.map(|rows| trial(whole, rows, &alphas)).transpose()?;
     let standard_error = |mean: f64, sums: &[f64]| {
         let scatter = sums[1] - 2.0 * mean * sums[0] + mean * mean * squared_weight;
         scatter.max(0.0).sqrt() / weight * units.loss
@@ -226,26 +220,42 @@ pub fn score_subtrees(
             subtree.cv_loss_se = standard_error(subtree.cv_loss, &sums[..2]);
             subtree.cv_excess_se = standard_error(subtree.cv_loss - least, &sums[2..]);
         }
-        if let Some(trained) = &trained {
-            let weight = Sum::of(trained.rows.weights.iter().copied());
-            for (&at, [total]) in wanted.iter().zip(trained.losses(shrinkage, &wanted)?) {
-                subtrees[at].train_loss = total.max(0.0) / weight * units.loss;
-            }
-        }
     }
     subtrees.iter_mut().for_each(|subtree| subtree.cv_loss *= units.loss);
     Ok(subtrees)
 }
 
-/// Checks the rows, and finds units that suit them.
-fn units(
+/// The loss of each subtree on a pruning path on the rows that the tree was grown on. Each subtree
+/// has its entry of the rising `alphas`, and of the `shrinkages`.
+pub fn training_losses(
     whole: &Tree,
-    training: Option<&HeldOut>,
-    folds: &[(&Tree, &HeldOut)],
+    training: &HeldOut,
     scoring: Scoring,
-) -> Result<Units> {
+    (alphas, shrinkages): (&[f64], &[f64]),
+    control: &Control,
+) -> Result<Vec<f64>> {
+    if alphas.len() != shrinkages.len() || !alphas.is_sorted() {
+        return Err(Error::Input("the alphas must rise, and each needs a shrinkage".into()));
+    }
+    let units = units(whole, &[(whole, training)], scoring)?;
+    let rows = Routed::new(whole, training, scoring, units, control)?;
+    let weight = Sum::of(rows.weights.iter().copied());
+    let trial = Trial::new(whole, rows, alphas, control)?;
+    let mut order = memory::collect(0..alphas.len())?;
+    order.sort_by(|&a, &b| shrinkages[a].total_cmp(&shrinkages[b]));
+    let groups = order.chunk_by(|&a, &b| shrinkages[a].total_cmp(&shrinkages[b]).is_eq()).collect();
+    let totals = parallel::map(groups, |wanted| trial.losses(shrinkages[wanted[0]], wanted))?;
+    let mut losses = memory::filled(alphas.len(), 0.0)?;
+    for (&at, [total]) in order.iter().zip(totals.into_iter().flatten()) {
+        losses[at] = total.max(0.0) / weight * units.loss;
+    }
+    Ok(losses)
+}
+
+/// Checks the rows, and finds units that suit them.
+fn units(whole: &Tree, folds: &[(&Tree, &HeldOut)], scoring: Scoring) -> Result<Units> {
     let mut weight = 0f64;
-    for (tree, held_out) in folds.iter().copied().chain(training.map(|rows| (whole, rows))) {
+    for (tree, held_out) in folds {
         held_out.validate(tree, scoring)?;
         weight = held_out.rows.iter().map(|&row| held_out.weight(row)).fold(weight, f64::max);
     }
