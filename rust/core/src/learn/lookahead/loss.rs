@@ -170,8 +170,8 @@ impl Loss {
         sums: impl Fn(usize) -> [f64; N],
     ) -> Leaves<N> {
         let (mut weights, mut terms, mut most) = ([0.0; N], [0.0; N], [0.0; N]);
-        for class in 0..n_classes {
-            if n_classes == 2 || totals[class] > 0.0 {
+        for (class, &total) in totals[..n_classes].iter().enumerate() {
+            if n_classes == 2 || total > 0.0 {
                 let own = sums(class);
                 weights = lanes(|at| weights[at] + own[at]);
                 most = lanes(|at| if own[at] > most[at] { own[at] } else { most[at] });
