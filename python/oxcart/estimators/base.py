@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 import warnings
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 # Fewer rows are routed in about the time that it takes to look up the limit on threads.
 _MANY_ROWS = 256
+_CORES = os.cpu_count() or 1
 
 Fitted = TypeVar("Fitted", bound="Predictor[Any]")
 
@@ -113,7 +115,8 @@ class Estimator(Generic[Fitted]):
         if self.n_jobs is not None or (table is not None and shape_of(table)[0] < _MANY_ROWS):
             return self.n_jobs
         allowed: int = _openmp_effective_n_threads(only_physical_cores=False)
-        return min(allowed, _core.thread_count(None))
+        # Counting the cores that the process may use takes as long as a small fit.
+        return None if allowed >= _CORES else min(allowed, _core.thread_count(None))
 
     @property
     def _model(self) -> Fitted:

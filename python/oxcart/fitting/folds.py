@@ -156,8 +156,8 @@ def _forward_folds(rows: Rows, times: NDArray[Any], count: int) -> list[Fold]:
         raise ValueError("Folds in time order need at least 2 different times, but there is 1.")
     wanted = np.linspace(len(rows) / 2, len(rows), min(count, len(rows)), endpoint=False)
     starts = np.unique(changes[np.searchsorted(changes, wanted).clip(max=len(changes) - 1)])
-    ends = [*starts[1:], len(rows)]
-    return [(rows[:start], rows[start:end]) for start, end in zip(starts, ends, strict=True)][::-1]
+    ends = [len(rows), *starts[:0:-1]]
+    return [(rows[:start], rows[start:end]) for start, end in zip(starts[::-1], ends, strict=True)]
 
 
 def _codes(labels: Any, name: str, n_rows: int) -> NDArray[Any]:
