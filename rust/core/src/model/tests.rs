@@ -11,15 +11,18 @@ use crate::{
 };
 
 const COLUMNS: usize = 4;
-const CELLS: [f64; 9] = [f64::NAN, f64::NEG_INFINITY, -1.0, 0.0, 0.5, 1.0, 2.0, 3.0, f64::INFINITY];
+const CELLS: [f64; 11] =
+    [f64::NAN, f64::NEG_INFINITY, -1.0, 0.0, 0.5, 1.0, 2.0, 31.0, 32.0, 9_000.0, f64::INFINITY];
 
 fn any_split() -> impl Strategy<Value = Split> {
     let threshold = (1..CELLS.len()).prop_map(|at| {
         let above = *CELLS.get(at + 1).unwrap_or(&f64::INFINITY);
         Rule::Threshold { threshold: CELLS[at], below: CELLS[at], above }
     });
-    let levels = (0..3_u32)
-        .prop_map(|code| Rule::Levels { left: [code].into(), right: [(code + 1) % 3].into() });
+    // The last code is too large for a bit set.
+    let levels = prop::sample::subsequence(vec![0, 1, 2, 31, 32, 9_000], 3).prop_map(|codes| {
+        Rule::Levels { left: [codes[1]].into(), right: [codes[0], codes[2]].into() }
+    });
     // Thirtieths tie often, and their sums round.
     let gain = (0..4).prop_map(|steps| f64::from(steps) / 30.0);
     (0..COLUMNS as u32, prop_oneof![threshold, levels], any::<bool>(), gain).prop_map(

@@ -6,6 +6,7 @@ mod floats;
 mod knapsack;
 mod labels;
 mod leaf_values;
+mod level_bits;
 mod nodes;
 mod prune;
 mod router;

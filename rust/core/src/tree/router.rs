@@ -1,7 +1,6 @@
 //! Taking rows to their leaves: by the compact [`Steps`] where they decide, and otherwise by the
 //! routing rule itself.
 
-use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use super::nodes::Nodes;
@@ -59,10 +58,10 @@ impl Router {
             let split = nodes.split(index);
             let threshold = match split.rule {
                 Rule::Threshold { threshold, .. } => threshold as f32,
-                Rule::Levels { .. } => {
+                Rule::Levels { left, right } => {
                     level_sets[at] = sets;
                     sets += 1;
-                    f32::NAN
+                    steps.level_threshold(if split.missing_left { right } else { left })?
                 }
             };
             let (column, missing_left) = (split.feature as usize, split.missing_left);
@@ -95,28 +94,21 @@ impl Router {
     #[inline(always)]
     pub fn child(&self, at: usize, cell: impl Fn(usize) -> f64) -> usize {
         let step = self.steps.get(at);
-        step.child(at, cell(step.column) as f32).unwrap_or_else(|| self.exact_child(at, cell))
+        let child = self.steps.full_child(step, at, cell(step.column) as f32);
+        child.unwrap_or_else(|| self.exact_child(at, cell))
     }
 
-    /// [`Router::child`] where single precision cannot decide.
+    /// [`Router::child`] where the step cannot decide.
+    #[cold]
     #[inline(never)]
     fn exact_child(&self, at: usize, cell: impl Fn(usize) -> f64) -> usize {
         let step = self.steps.get(at);
-        if step.distance == 0 {
-            return at;
+        if !step.threshold.is_nan() || self.steps.is_oversized(step) {
+            return self.nodes.child(at, cell).unwrap_or(at);
         }
-        // Missing values and categories are common, so they do without the rest of the split.
-        let value = cell(step.column);
-        let left = match (value.is_nan(), step.threshold.is_nan()) {
-            _ if self.steps.is_oversized(step) => return self.nodes.child(at, cell).unwrap_or(at),
-            (true, _) => step.missing_left,
-            (false, true) => {
-                let levels = self.nodes.level_rule(self.level_sets[at] as usize);
-                levels.goes_left(value, step.missing_left)
-            }
-            (false, false) => return self.nodes.child(at, cell).unwrap_or(at),
-        };
-        at + select_unpredictable(left, 1, step.distance)
+        // Most splits of a column of very many levels come here, so their rule is found directly.
+        let levels = self.nodes.level_rule(self.level_sets[at] as usize);
+        at + if levels.goes_left(cell(step.column), step.missing_left) { 1 } else { step.distance }
     }
 
     /// The leaf that one row reaches from a position.
@@ -136,7 +128,7 @@ impl Router {
             } else if rounded > step.threshold {
                 at + step.distance
             } else {
-                self.exact_child(at, &cell)
+                self.child(at, &cell)
             };
         }
     }
@@ -150,7 +142,9 @@ impl Router {
             let (mut positions, mut moved) = ([0; TREES_TOGETHER], true);
             while std::mem::take(&mut moved) {
                 for (router, at) in routers.iter().zip(&mut positions) {
-                    let next = router.child(*at, |column| row[column]);
+                    let step = router.steps.get(*at);
+                    let next = step.quick_child(*at, row[step.column] as f32);
+                    let next = next.unwrap_or_else(|| router.child(*at, |column| row[column]));
                     moved |= std::mem::replace(at, next) != next;
                 }
             }
@@ -170,7 +164,7 @@ impl Router {
         leaves: &mut [u32],
         control: &Control,
     ) -> Result<()> {
-        let exact_child = |at, row| self.exact_child(at, |column| exact(row, column));
+        let exact_child = |at, row| self.child(at, |column| exact(row, column));
         self.steps.descend(rounded, rows, leaves, &exact_child, control)?;
         if !self.numbers.is_empty() {
             leaves.iter_mut().for_each(|leaf| *leaf = self.numbers[*leaf as usize]);
