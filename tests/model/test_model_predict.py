@@ -69,6 +69,20 @@ def test_every_layout_gives_the_same_leaves():
         assert_array_equal(model.apply(layout), expected)
 
 
+@pytest.mark.parametrize("n_levels", [5, 40, 3_000])
+@pytest.mark.parametrize("gaps", [0.01, 0.5])
+def test_batches_follow_the_routing_rule_through_categories_and_missing_values(n_levels, gaps):
+    X, y = numeric_table(4, 4_000, gaps=gaps)
+    X[:, 2] = (X[:, 2] * 10_007).round() % n_levels
+    model = regressor(X[:3_000], y[:3_000], categorical_features=[2], category_penalty=0)
+    expected = [model.row_path(row)[-1] for row in X.tolist()]
+    assert model.nodes.left_codes
+    assert_array_equal(model.apply(X), expected)
+    assert_array_equal(
+        [model.predict_one(row) for row in X.tolist()], model.nodes.value[expected, 0, 0]
+    )
+
+
 def test_outputs_keep_their_own_kinds_of_class():
     y = np.array([["a", 1], ["b", 2]], dtype=object)
     model = classifier([[0], [1]], y)
