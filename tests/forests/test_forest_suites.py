@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import sklearn
 from sklearn.utils.estimator_checks import check_estimator
 
 import oxcart
@@ -17,7 +18,10 @@ BY_CHANCE = {"test_distribution", "test_estimators_samples"}
 
 
 def documented(prefix):
-    return set(re.findall(rf"`({prefix}_\w+)`", PAGE.read_text(encoding="utf-8")))
+    text = PAGE.read_text(encoding="utf-8")
+    if sklearn.__version__.startswith("1.9."):
+        text = text.partition("scikit-learn 1.10 has categories")[0]
+    return set(re.findall(rf"`({prefix}_\w+)`", text))
 
 
 def test_sklearns_tests_fail_only_where_the_docs_say(tmp_path):
