@@ -58,7 +58,7 @@ def class_costs(classes: Sequence[NDArray[Any]], costs: object) -> list[float]:
     """The cost of every class, from a mapping for each output. An unnamed class costs 1."""
     if not classes:
         raise ValueError("A regression model has no classes, so it takes no costs.")
-    mappings = costs if isinstance(costs, list | tuple) else [costs]
+    mappings: Sequence[Any] = costs if isinstance(costs, list | tuple) else [costs]
     if len(mappings) != len(classes) or not all(isinstance(it, Mapping) for it in mappings):
         form = "a dict" if len(classes) == 1 else f"a list of {len(classes)} dicts, one per output,"
         raise ValueError(f"costs must be {form} from classes to numbers, got {costs!r:.80}.")
@@ -84,8 +84,8 @@ def class_costs(classes: Sequence[NDArray[Any]], costs: object) -> list[float]:
 def _python_value(label: object, labels: NDArray[Any]) -> object:
     """A numpy scalar among ``labels`` as `python_values` has it, since times hash otherwise."""
     is_like = isinstance(label, np.generic) and label.dtype.kind == labels.dtype.kind
-    matches = np.flatnonzero(labels == label) if is_like else ()
-    return python_values(labels)[matches[0]] if len(matches) else label
+    matches = np.flatnonzero(labels == label).tolist() if is_like else []
+    return python_values(labels)[matches[0]] if matches else label
 
 
 def as_durations(microseconds: NDArray[np.float64]) -> NDArray[np.timedelta64]:
