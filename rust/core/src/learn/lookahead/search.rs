@@ -9,6 +9,8 @@ use crate::{Result, parallel};
 
 /// The splits that the root tries at an effort of 1. A node of a quarter of the rows tries half.
 const STARTS: f64 = 32.0;
+/// Past this many rows a rollout waits on memory, so fewer are made, down to a third as many.
+const CACHED_ROWS: f64 = 60_000.0;
 /// However small the table, each level of the tree gets about this many additions' worth of them.
 const LEAST_WORK: f64 = 8e6;
 /// The most passes of alternating optimisation over one tree.
@@ -62,7 +64,8 @@ impl Search<'_> {
             cells * f64::from(budget.ilog2()) / 2.0 + (4 * budget * node.histogram.len()) as f64;
         // Every root that is followed repeats the work below it.
         let effort = if node.depth == 0 { self.effort } else { self.effort.sqrt() };
-        let count = (STARTS * (effort * share).sqrt()).max(effort * least_work / work);
+        let starts = STARTS * (CACHED_ROWS / self.n_rows as f64).sqrt().clamp(1.0 / 3.0, 1.0);
+        let count = (starts * (effort * share).sqrt()).max(effort * least_work / work);
         let impurity = self.loss.of_leaf(&node.totals)[0];
         let mut starts = starts::varied(&cuts, impurity, count.ceil() as usize);
         let order = (budget.ilog2() as usize).min(self.max_depth - node.depth).min(3);
