@@ -33,8 +33,8 @@ REGRESSION = "california"
 LEAVES = (8, 16, 32)
 SPLITS = 5
 TRAINING_ROWS = 15_000
-# The rows of each two-class table on which ConTree proves its optimum within seconds.
-PROVED_ROWS = {"adult": 3000, "bank": 3000, "higgs": 400, "magic": 1500, "spambase": 1000}
+# The rows of each two-class table on which ConTree proves its optimum within a minute or so.
+PROVED_ROWS = {"adult": 2000, "bank": 1500, "higgs": 200, "magic": 600, "spambase": 500}
 HIGH_EFFORT = 30
 
 
