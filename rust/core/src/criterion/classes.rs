@@ -27,6 +27,7 @@ struct Classes<'a, I, const PLAIN: bool> {
 }
 
 /// Classes are numbered afresh in each node, so that the absent ones cost nothing.
+#[derive(Clone, Copy)]
 pub struct Rows<'a> {
     outputs: usize,
     /// Rows × outputs.
@@ -236,24 +237,22 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
         }
         // With more rows than classes, it is cheaper to count first and find the terms afresh.
         let (counts, mut total) = (&mut moved.classes[..], 0);
-        let row_classes = self.rows.classes;
-        let mut count = |entry: Entry| {
-            // Going through `row` here would cost a many-class fit 8% of its time.
-            if PLAIN {
-                total += 1;
-                return counts[row_classes[entry.row()] as usize] += 1;
-            }
-            let (weight, classes) = self.row(entry.row());
-            total += weight;
-            classes.iter().for_each(|&class| counts[class as usize] += weight);
-        };
+        let (Rows { classes, weights, .. }, outputs) = (self.rows, self.outputs() as usize);
         // Equal values are in order of class, so neighbours would queue for the same counter.
+        // The entries are taken from four places in turn.
         let quarter = entries.len() / 4;
-        let part = |index: usize| &entries[index * quarter..][..quarter];
-        for ((&a, &b), (&c, &d)) in zip(zip(part(0), part(1)), zip(part(2), part(3))) {
-            [a, b, c, d].into_iter().for_each(&mut count);
-        }
-        entries[4 * quarter..].iter().copied().for_each(count);
+        let order = (0..quarter).flat_map(|at| [0, 1, 2, 3].map(|part| part * quarter + at));
+        order.chain(4 * quarter..entries.len()).for_each(
+            #[inline(always)]
+            |index| {
+                let row = entries[index].row();
+                let weight = if PLAIN { 1 } else { weights.of(row) };
+                total += weight;
+                counts[classes[row * outputs] as usize] += weight;
+                (1..outputs)
+                    .for_each(|later| counts[classes[row * outputs + later] as usize] += weight);
+            },
+        );
         moved.weight += total;
         self.count_terms(moved);
     }

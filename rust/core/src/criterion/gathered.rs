@@ -11,9 +11,9 @@ use crate::{Result, memory};
 pub struct Gathered<'a> {
     pub sample: &'a Sample,
     pub ids: &'a [u32],
-    /// `None` when all are 1.
+    /// The weights, unless all are 1 or whole numbers.
     pub weights: Option<&'a [f64]>,
-    /// The same weights, if they are whole numbers.
+    /// The weights, if they are whole numbers.
     pub counts: Option<&'a [i32]>,
     /// Outputs × rows. Classes have none.
     targets: &'a [f64],
@@ -33,7 +33,7 @@ impl<'a> Gathered<'a> {
             Labels::Numbers(outputs) => &outputs[..],
             Labels::Classes { .. } => &[],
         };
-        let weighted = usize::from(sample.weights.is_some());
+        let weighted = usize::from(matches!(sample.weights, Some(Weights::Real(_))));
         let room = memory::at_least(room, (weighted + outputs.len()) * ids.len())?;
         let (weights, targets) = room.split_at_mut(weighted * ids.len());
         let fetch = |copy: &mut [f64], all: &[f64]| {
@@ -49,17 +49,10 @@ impl<'a> Gathered<'a> {
             Some(Weights::Counts(all)) => {
                 let copy = memory::at_least(counts_room, ids.len())?;
                 copy.iter_mut().zip(ids).for_each(|(count, &id)| *count = all[id as usize].into());
-                weights.iter_mut().zip(&*copy).for_each(|(weight, &count)| *weight = count.into());
                 counts = Some(&*copy);
             }
         }
-        Ok(Self {
-            sample,
-            ids,
-            weights: sample.weights.is_some().then_some(weights),
-            counts,
-            targets,
-        })
+        Ok(Self { sample, ids, weights: (weighted == 1).then_some(weights), counts, targets })
     }
 
     #[inline(always)]
@@ -69,7 +62,10 @@ impl<'a> Gathered<'a> {
 
     #[inline(always)]
     pub fn weight(&self, row: usize) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[row])
+        match self.counts {
+            Some(counts) => counts[row].into(),
+            None => self.weights.map_or(1.0, |weights| weights[row]),
+        }
     }
 
     /// Each output's targets. Those of the first one rise.

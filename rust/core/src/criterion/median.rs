@@ -7,10 +7,14 @@ use super::fixed::{Moments, Weights};
 use super::{NodeRows, Scorer, TIE, Units, groups_of_rows};
 use crate::criterion::summary::HALF_WEIGHT_SLACK;
 use crate::index::Entry;
+use crate::memory::prefetch;
 use crate::split::penalty;
 use crate::{Result, memory};
 
 const FANOUT: usize = 8;
+const PREFETCH_ROWS: usize = 64;
+/// The sums of so many rows fit the second-level cache.
+const CACHED_ROWS: usize = 8_192;
 
 /// A weight and a moment.
 type Pair = [i64; 2];
@@ -198,6 +202,20 @@ impl Scorer for Medians {
             moved.few.push(row as u32);
         }
         self.shift_row(moved, row, 1);
+    }
+
+    /// In a large node the rows' sums lie all over memory, so each batch's are asked for first.
+    #[inline(always)]
+    fn add(&self, moved: &mut Moved, entries: &[Entry]) {
+        for entries in entries.chunks(PREFETCH_ROWS) {
+            let (output, tree) = (&self.outputs[0], &moved.outputs[0].0);
+            for entry in entries.iter().filter(|_| output.places.len() > CACHED_ROWS) {
+                let place = output.places[entry.row()] as usize;
+                prefetch(&output.all[place / FANOUT][place % FANOUT]);
+                prefetch(&tree[place / FANOUT][place % FANOUT]);
+            }
+            entries.iter().for_each(|entry| self.push(moved, entry.row()));
+        }
     }
 
     /// More rows never have less loss, so no cut beats one that leaves these rows out.

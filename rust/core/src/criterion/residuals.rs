@@ -98,10 +98,6 @@ impl Residuals {
         let rows = memory::at_least(&mut self.weights, self.rows)?;
         let scale = normalizer(node.summary.weight);
         (self.weight, self.lightest) = ((node.summary.weight * scale) as f32, scale as f32);
-        let Some(weights) = node.rows.weights else {
-            rows.fill(self.lightest);
-            return Ok(scale);
-        };
         if let Some(counts) = node.rows.counts {
             rows.iter_mut()
                 .zip(counts)
@@ -109,6 +105,10 @@ impl Residuals {
             self.lightest *= node.rows.sample.lightest as f32;
             return Ok(scale);
         }
+        let Some(weights) = node.rows.weights else {
+            rows.fill(self.lightest);
+            return Ok(scale);
+        };
         // The exact scorers give no row less weight than this either.
         let floor = FULL_SCALE.recip() as f32;
         // Integers order positive floats rightly, and their minimum vectorises.

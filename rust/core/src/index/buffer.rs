@@ -29,6 +29,13 @@ impl<T: Pod> Buffer<T> {
         memory::leave_room().map(|()| Self::Large(map, bytes))
     }
 
+    /// The first `len` of some `items`.
+    pub fn collect(len: usize, items: impl Iterator<Item = T>) -> Result<Self> {
+        let mut buffer = Self::new(len)?;
+        buffer.iter_mut().zip(items).for_each(|(slot, item)| *slot = item);
+        Ok(buffer)
+    }
+
     /// The first `len` items, whatever they hold, after growing if there are fewer.
     #[inline]
     pub fn at_least(&mut self, len: usize) -> Result<&mut [T]> {

@@ -1,9 +1,8 @@
 //! What is known of a column, besides its ranks.
 
-use super::{Entry, MISSING, split_missing};
+use super::{Buffer, Entry, MISSING, split_missing};
 use crate::{Error, Monotonic, Result, memory};
 
-#[derive(Debug, Clone)]
 pub struct ColumnInfo {
     /// The column's number in the tree.
     pub feature: u32,
@@ -19,7 +18,7 @@ pub struct ColumnInfo {
     pub zero_rank: Option<u32>,
     /// The value of each rank. It is kept for categories, for the random splitter, and wherever
     /// there are few.
-    pub values: Option<Vec<f64>>,
+    pub values: Option<Buffer<f64>>,
 }
 
 impl ColumnInfo {
@@ -38,9 +37,8 @@ impl ColumnInfo {
     /// Takes each rank's value from `rising`, if the values are kept.
     pub(super) fn note_values(&mut self, rising: impl Iterator<Item = f64>) -> Result<()> {
         let Some(values) = &mut self.values else { return Ok(()) };
-        memory::reserve(values, self.distinct as usize)?;
         // Adding zero turns -0.0, which shares a rank with 0.0, into that.
-        values.extend(rising.map(|value| value + 0.0));
+        *values = Buffer::collect(self.distinct as usize, rising.map(|value| value + 0.0))?;
         let is_code = |value: &&f64| f64::from(**value as u32) == **value;
         match values.iter().find(|value| self.categorical && !is_code(value)) {
             Some(value) => Err(Error::Input(format!(
@@ -67,8 +65,8 @@ impl ColumnInfo {
         let mut ranks = memory::filled(self.distinct as usize, 0)?;
         used.filter(|&rank| rank != MISSING).for_each(|rank| ranks[rank as usize] = 1);
         if let Some(values) = &mut self.values {
-            let mut is_used = ranks.iter();
-            values.retain(|_| is_used.next() == Some(&1));
+            let kept = values.iter().zip(&ranks).filter(|&(_, &used)| used == 1).map(|it| *it.0);
+            *values = Buffer::collect(ranks.iter().sum::<u32>() as usize, kept)?;
         }
         self.distinct = 0;
         for rank in &mut ranks {

@@ -15,6 +15,8 @@ mod rank;
 mod sparse;
 mod tile;
 
+use std::ops::Range;
+
 pub use buffer::Buffer;
 pub use column::ColumnInfo;
 pub use entry::{Entry, MISSING, split_missing};
@@ -88,10 +90,10 @@ impl RankedTable {
                 monotonic: params.monotonic.get(feature).copied().unwrap_or_default(),
                 distinct: 0,
                 zero_rank: None,
-                values: (params.splitter == Splitter::Random).then(Vec::new),
+                values: (params.splitter == Splitter::Random).then(Buffer::default),
             }))?;
         for slot in params.categorical.iter().filter_map(|at| features.binary_search(at).ok()) {
-            (columns[slot].categorical, columns[slot].values) = (true, Some(Vec::new()));
+            (columns[slot].categorical, columns[slot].values) = (true, Some(Buffer::default()));
         }
         let cells = if let Table::Sparse(matrix) = table {
             Cells::Sparse(sparse::rank((matrix, table.shape()?.0), source, &mut columns, control)?)
@@ -105,7 +107,8 @@ impl RankedTable {
     pub fn select(&self, ids: &[u32], control: &Control) -> Result<Self> {
         let mut columns = memory::with_capacity(self.columns.len())?;
         for column in &self.columns {
-            let values = column.values.as_ref().map(|all| memory::collect(all.iter().copied()));
+            let values =
+                column.values.as_ref().map(|all| Buffer::collect(all.len(), all.iter().copied()));
             columns.push(ColumnInfo { values: values.transpose()?, ..*column });
         }
         let cells = match &self.cells {
@@ -139,32 +142,34 @@ impl RankedTable {
         (&tiles[column.place as usize / LANES], column.place as usize % LANES)
     }
 
-    /// Fills `rows` with a dense table's ranks in the rows `ids` from position `start` on. There
-    /// is a lane for each of the `columns`, whose places rise, and further lanes get junk.
+    /// Reads a dense table's ranks in those of the rows `ids` that are at the `positions`. Each row
+    /// takes `stride` lanes of the `vectors`: one for each of the `columns`, whose places rise, and
+    /// junk in any further ones.
     #[inline(always)]
     pub fn read_rows(
         &self,
         columns: &[&ColumnInfo],
         ids: &[u32],
-        start: usize,
-        rows: &mut [Words],
+        positions: Range<usize>,
+        stride: usize,
+        vectors: &mut [Words],
     ) {
-        let (is_cached, ids) = (ids.len() <= CACHED_ROWS, &ids[start..]);
+        let ahead = if ids.len() <= CACHED_ROWS { 0 } else { positions.len() };
+        let (later, ids, ranks) =
+            (&ids[positions.start..], &ids[positions], bytemuck::cast_slice_mut(vectors));
         let (tile, first) = self.tile(columns[0]);
         let last = first + (columns[columns.len() - 1].place - columns[0].place) as usize;
         if last < LANES && last - first < columns.len() {
-            tile.read_rows(first, ids, rows);
-            return tile.expect(first, ids, if is_cached { 0 } else { rows.len() });
+            tile.read_rows(first, ids, stride, ranks);
+            return tile.expect(first, later, ahead);
         }
-        let mut expected = None;
-        for (lane, column) in columns.iter().enumerate().take(LANES) {
+        let mut last_tile = usize::MAX;
+        for (lane, column) in columns.iter().enumerate() {
             let (tile, position) = self.tile(column);
-            tile.read_column(position, ids, rows.iter_mut().map(|row| &mut row.0[lane]));
-            if !is_cached
-                && expected.replace(column.place as usize / LANES)
-                    != Some(column.place as usize / LANES)
-            {
-                tile.expect(position, ids, rows.len());
+            tile.read_column(position, ids, ranks[lane..].iter_mut().step_by(stride));
+            if ahead > 0 && last_tile != column.place as usize / LANES {
+                tile.expect(position, later, ahead);
+                last_tile = column.place as usize / LANES;
             }
         }
     }

@@ -123,8 +123,9 @@ fn insert_zeros(column: &mut ColumnInfo, entries: &mut [Entry], negatives: usize
     (column.zero_rank, column.distinct) = (Some(zero), column.distinct + 1);
     above.iter_mut().for_each(|entry| *entry = entry.with_rank(entry.rank().saturating_add(1)));
     if let Some(values) = &mut column.values {
-        memory::reserve(values, 1)?;
-        values.insert(zero as usize, 0.0);
+        let (below, above) = values.split_at(zero as usize);
+        *values =
+            Buffer::collect(values.len() + 1, below.iter().chain(&[0.0]).chain(above).copied())?;
     }
     Ok(())
 }

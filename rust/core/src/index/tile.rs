@@ -5,7 +5,7 @@
 use bytemuck::Pod;
 
 use super::Buffer;
-use crate::lanes::{LANES, Words};
+use crate::lanes::LANES;
 use crate::memory::prefetch;
 use crate::{Result, parallel};
 
@@ -48,11 +48,13 @@ impl Tile {
         Ok(Self { width: columns.len(), cells })
     }
 
-    /// Fills `rows` with a vector for each of the first rows `ids`, from the column `first` on.
-    /// Lanes past the tile's last column get junk.
+    /// Writes the ranks of the rows `ids`, from the column `first` on, `stride` apart. Each row
+    /// writes a whole vector, which has junk past the tile's last column.
     #[inline(always)]
-    pub fn read_rows(&self, first: usize, ids: &[u32], rows: &mut [Words]) {
-        with_cells!(self, cells => read_rows(&cells[first..], self.width, ids, rows));
+    pub fn read_rows(&self, first: usize, ids: &[u32], stride: usize, ranks: &mut [u32]) {
+        with_cells!(self, cells => for (row, &id) in ids.iter().enumerate() {
+            widen(&cells[first + id as usize * self.width..], &mut ranks[row * stride..]);
+        });
     }
 
     /// Asks for the rows that follow the first so many `rows` of `ids`, from the column `first` on.
@@ -95,15 +97,12 @@ impl Tile {
 }
 
 #[inline(always)]
-fn read_rows<T: Copy + Into<u32>>(cells: &[T], width: usize, ids: &[u32], rows: &mut [Words]) {
-    for (row, &id) in rows.iter_mut().zip(ids) {
-        let cells = &cells[id as usize * width..][..LANES];
-        let mut ranks = [0; LANES];
-        for lane in 0..LANES {
-            ranks[lane] = cells[lane].into().wrapping_sub(1);
-        }
-        row.0 = ranks;
+fn widen<T: Copy + Into<u32>>(cells: &[T], ranks: &mut [u32]) {
+    let mut vector = [0; LANES];
+    for (rank, &cell) in vector.iter_mut().zip(&cells[..LANES]) {
+        *rank = cell.into().wrapping_sub(1);
     }
+    ranks[..LANES].copy_from_slice(&vector);
 }
 
 #[inline(always)]

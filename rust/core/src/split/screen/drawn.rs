@@ -138,7 +138,7 @@ impl Screen<'_> {
             let rows = &mut room.rows[..CHUNK_ROWS.min(self.ids.len() - first)];
             // The only chunk of a small node is still there.
             if self.ids.len() > CHUNK_ROWS {
-                self.table.read_rows(columns, self.ids, first, rows);
+                self.table.read_rows(columns, self.ids, first..first + rows.len(), LANES, rows);
             }
             for (index, totals) in totals.iter_mut().enumerate() {
                 let terms = self.residuals.weights()[first..]

@@ -5,6 +5,7 @@
 //! positive residuals and one for its negative ones, whose cells are a weight and a residual's size.
 
 use std::ops::Range as Rows;
+use std::slice::ChunksExact;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, u32x16};
@@ -46,12 +47,12 @@ pub fn additions(rows: usize, residuals: &Residuals) -> usize {
 #[inline(always)]
 fn scatter_lanes<const N: usize, const M: usize>(
     cells: &mut [[f32; M]],
-    offsets: &[Words],
+    offsets: ChunksExact<u32>,
     terms: impl Iterator<Item = (usize, [f32; M])>,
 ) {
-    for (offsets, (plane, amounts)) in offsets.iter().zip(terms) {
+    for (offsets, (plane, amounts)) in offsets.zip(terms) {
         let plane = &mut cells[plane..];
-        for &offset in &offsets.0[..N] {
+        for &offset in &offsets[..N] {
             let cell = &mut plane[offset as usize];
             *cell = std::array::from_fn(|at| cell[at] + amounts[at]);
         }
@@ -63,14 +64,15 @@ fn scatter_lanes<const N: usize, const M: usize>(
 fn scatter<const M: usize>(
     lanes: usize,
     sums: &mut [Floats],
-    offsets: &[Words],
+    offsets: ChunksExact<u32>,
     terms: impl Iterator<Item = (usize, [f32; M])>,
 ) {
     let cells = bytemuck::cast_slice_mut::<_, f32>(sums).as_chunks_mut().0;
     match lanes {
         1 => scatter_lanes::<1, M>(cells, offsets, terms),
         2..=3 => scatter_lanes::<3, M>(cells, offsets, terms),
-        4..=5 => scatter_lanes::<5, M>(cells, offsets, terms),
+        4 => scatter_lanes::<4, M>(cells, offsets, terms),
+        5 => scatter_lanes::<5, M>(cells, offsets, terms),
         6..=8 => scatter_lanes::<8, M>(cells, offsets, terms),
         9..=12 => scatter_lanes::<12, M>(cells, offsets, terms),
         _ => scatter_lanes::<LANES, M>(cells, offsets, terms),
@@ -81,6 +83,24 @@ fn scatter<const M: usize>(
 fn add_to<S: Simd>(simd: S, totals: &mut [Floats], terms: &[Floats]) {
     for (total, term) in totals.iter_mut().zip(terms) {
         *total = (total.load(simd) + term.load(simd)).into();
+    }
+}
+
+/// The lanes that a row of a large node takes. With few columns, several rows share a vector. Each
+/// of those has a histogram of its own, so that they do not queue for the same bucket.
+fn stride(columns: &[&ColumnInfo]) -> usize {
+    columns.len().next_power_of_two().max(4)
+}
+
+/// Adds up the histograms that lie side by side, `width` numbers apart, in every `block`.
+#[inline(always)]
+fn fold(sums: &mut [Floats], block: usize, width: usize) {
+    for block in bytemuck::cast_slice_mut::<_, f32>(sums).chunks_exact_mut(block) {
+        let (totals, others) = block.as_chunks_mut::<4>().0.split_at_mut(width / 4);
+        for (index, other) in others.iter().enumerate() {
+            let total = &mut totals[index & (width / 4 - 1)];
+            *total = std::array::from_fn(|at| total[at] + other[at]);
+        }
     }
 }
 
@@ -107,7 +127,7 @@ impl Screen<'_> {
             buckets = Buckets::new([range.low, high], self.wanted_buckets());
             let sums = memory::at_least(&mut room.sums, depth(self.residuals) * buckets.count)?;
             sums.fill(Floats::default());
-            self.add_chunk(&buckets, columns.len(), 0, &mut room.rows[..rows], sums);
+            self.add_chunk(&buckets, [columns.len(), LANES], 0..rows, &mut room.rows[..rows], sums);
         } else {
             buckets = Buckets::new(
                 self.guess_range(simd, columns, &mut room.rows),
@@ -174,41 +194,50 @@ impl Screen<'_> {
         // A column of few values is taken whole, so that its rare ones get buckets too.
         let slack =
             last.simd_lt(self.wanted_buckets() as u32).select(last, ((high - low) >> 4) + 1);
-        [low.max(slack) - slack, (high + slack).min(last)]
+        let mut ends = [low.max(slack) - slack, (high + slack).min(last)];
+        for (end, stride) in ends.iter_mut().zip([stride(columns); 2]) {
+            let own = *end;
+            *end = u32x16::from_fn(simd, |lane| own[lane & (stride - 1)]);
+        }
+        ends
     }
 
-    /// Adds the node's rows from `first` on, whose ranks are in `rows`, to the histogram.
+    /// Adds the node's `rows` to the histogram. Their ranks in so many `lanes` lie `stride` apart.
     #[inline(always)]
     fn add_chunk<S: Simd>(
         &self,
         buckets: &Buckets<S>,
-        lanes: usize,
-        first: usize,
-        rows: &mut [Words],
+        [lanes, stride]: [usize; 2],
+        rows: Rows<usize>,
+        ranks: &mut [Words],
         sums: &mut [Floats],
     ) {
         let lane_numbers = u32x16::from_fn(buckets.simd(), |lane| lane as u32);
-        for row in &mut *rows {
-            *row = ((buckets.of(row.load(buckets.simd())) << LANES.ilog2()) + lane_numbers).into();
+        for vector in &mut *ranks {
+            *vector =
+                ((buckets.of(vector.load(buckets.simd())) << LANES.ilog2()) + lane_numbers).into();
         }
+        let (first, offsets) = (rows.start, bytemuck::cast_slice::<_, u32>(ranks));
+        let offsets = |row: usize| offsets[(row - first) * stride..].chunks_exact(stride);
         let (runs, weights) = (&self.residuals.runs, self.residuals.weights());
         if runs.is_empty() {
             let plane = buckets.count * LANES;
             for component in 0..self.residuals.components.len() {
-                let terms = weights[first..].iter().zip(&self.residuals.of(component)[first..]);
+                let terms =
+                    weights[rows.clone()].iter().zip(&self.residuals.of(component)[first..]);
                 let terms =
                     terms.map(|(&weight, &it)| (plane * usize::from(it < 0.0), [weight, it.abs()]));
-                scatter(lanes, &mut sums[4 * component * buckets.count..], rows, terms);
+                scatter(lanes, &mut sums[4 * component * buckets.count..], offsets(first), terms);
             }
         }
         let passed = if first == 0 { 0 } else { runs.partition_point(|run| run.end <= first) };
         for (class, run) in runs.iter().enumerate().skip(passed) {
-            let run = run.start.max(first)..run.end.min(first + rows.len());
+            let run = run.start.max(first)..run.end.min(rows.end);
             if run.is_empty() {
                 break;
             }
             let terms = weights[run.clone()].iter().map(|&weight| (0, [weight]));
-            scatter(lanes, &mut sums[class * buckets.count..], &rows[run.start - first..], terms);
+            scatter(lanes, &mut sums[class * buckets.count..], offsets(run.start), terms);
         }
     }
 
@@ -224,22 +253,34 @@ impl Screen<'_> {
         let (simd, len, run) =
             (buckets.simd(), depth(self.residuals) * buckets.count, run_len(self.residuals));
         let (totals, later) = memory::at_least(&mut room.sums, 2 * len)?.split_at_mut(len);
-        let (rows, mut range) = (memory::at_least(&mut room.rows, STEP_ROWS)?, Range::empty(simd));
+        let (ranks, mut range) = (memory::at_least(&mut room.rows, STEP_ROWS)?, Range::empty(simd));
+        let stride = stride(columns);
         for start in stretch.clone().step_by(run) {
             self.rules.control.check()?;
             let sums = if start == stretch.start { &mut *totals } else { &mut *later };
             sums.fill(Floats::default());
             for first in (start..stretch.end.min(start + run)).step_by(STEP_ROWS) {
-                let rows = &mut rows[..STEP_ROWS.min(stretch.end - first)];
-                self.table.read_rows(columns, self.ids, first, rows);
-                for row in &*rows {
-                    range.include(row.load(simd));
+                let rows = first..stretch.end.min(first + STEP_ROWS);
+                self.table.read_rows(columns, self.ids, rows.clone(), stride, ranks);
+                // The first row fills any room that is left in the last vector.
+                let (filled, cells) =
+                    (rows.len() * stride, bytemuck::cast_slice_mut::<_, u32>(ranks));
+                (filled..filled.next_multiple_of(LANES))
+                    .for_each(|at| cells[at] = cells[at & (stride - 1)]);
+                let ranks = &mut ranks[..filled.div_ceil(LANES)];
+                for vector in &*ranks {
+                    range.include(vector.load(simd));
                 }
-                self.add_chunk(buckets, columns.len(), first, rows, sums);
+                self.add_chunk(buckets, [columns.len(), stride], rows, ranks, sums);
             }
             if start > stretch.start {
                 add_to(simd, totals, later);
             }
+        }
+        if stride < LANES {
+            let cell = if self.residuals.runs.is_empty() { 2 } else { 1 };
+            fold(totals, cell * LANES, cell * stride);
+            range.fold(stride);
         }
         Ok(range)
     }

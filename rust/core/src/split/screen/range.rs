@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch, mask32x16, u32x16};
 
 use super::{CHUNK_ROWS, Room};
 use crate::index::{ColumnInfo, MISSING, RankedTable};
-use crate::lanes::{self, Words};
+use crate::lanes::{self, LANES, Words};
 use crate::{Result, memory};
 
 /// The lanes that have one of the `columns`.
@@ -42,7 +42,7 @@ impl<S: Simd> Range<S> {
         let mut range = Self::empty(simd);
         for first in (0..ids.len()).step_by(CHUNK_ROWS) {
             let rows = &mut rows[..CHUNK_ROWS.min(ids.len() - first)];
-            table.read_rows(columns, ids, first, rows);
+            table.read_rows(columns, ids, first..first + rows.len(), LANES, rows);
             for row in &*rows {
                 range.include(row.load(simd));
             }
@@ -63,6 +63,26 @@ impl<S: Simd> Range<S> {
     pub fn join(&mut self, other: Self) {
         self.low = self.low.min(other.low);
         (self.end, self.last) = (self.end.max(other.end), self.last.max(other.last));
+    }
+
+    /// Joins the lanes that lie `stride` apart, which is 4, 8 or 16.
+    #[inline(always)]
+    pub fn fold(&mut self, stride: usize) {
+        if stride <= 8 {
+            self.join(self.rotated::<8>());
+        }
+        if stride <= 4 {
+            self.join(self.rotated::<4>());
+        }
+    }
+
+    #[inline(always)]
+    fn rotated<const BY: usize>(&self) -> Self {
+        Self {
+            low: self.low.rotate_elements_left::<BY>(),
+            end: self.end.rotate_elements_left::<BY>(),
+            last: self.last.rotate_elements_left::<BY>(),
+        }
     }
 
     /// The greatest rank present, or 0.
