@@ -14,7 +14,7 @@ use crate::{Error, Result, memory};
 /// Enough that the threads finish at about the same time.
 const BATCHES_PER_THREAD: usize = 16;
 /// Fewer items are copied before another thread would have woken.
-const SHARED_ITEMS: usize = 16_384;
+const SHARED_ITEMS: usize = 8_192;
 /// A thread's stack, and room to start in.
 const THREAD_BYTES: usize = 5 << 19;
 

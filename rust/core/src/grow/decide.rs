@@ -103,7 +103,7 @@ impl<'a> Learner<'a> {
         let Rows { ids, segments, .. } = &node.rows;
         match segments.binary_search_by_key(&column.slot, |segment| segment.info.slot) {
             Ok(index) => ranks.unsort(column, segments[index].entries, ids.len()),
-            Err(_) => ranks.read(self.ranked, column, ids, self.job.threads),
+            Err(_) => ranks.read(self.ranked, column, ids, self.threads_for(ids.len())),
         }
     }
 

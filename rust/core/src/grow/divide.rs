@@ -159,7 +159,7 @@ impl<'a> Learner<'a> {
             Ok(children)
         };
         let entries: usize = segments.iter().map(|segment| segment.entries.len()).sum();
-        if self.job.threads == 1 || entries < SHARED_ENTRIES {
+        if self.threads_for(positions.len()) == 1 || entries < SHARED_ENTRIES {
             return divide(segments);
         }
         let mut children = [Vec::new(), Vec::new()];

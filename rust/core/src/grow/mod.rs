@@ -55,6 +55,8 @@ pub struct Learner<'a> {
     /// Whether each node keeps its own columns, sorted.
     presorted: bool,
     constrained: bool,
+    /// Threads share the work on a node of more rows.
+    shared_rows: usize,
     root: Summary,
     entropies: EntropyTable,
     level: Level,
@@ -79,6 +81,14 @@ struct SearchRoom<'a> {
     columns: split::Room,
     drawn: Drawn,
     drawn_columns: Vec<&'a ColumnInfo>,
+}
+
+impl Learner<'_> {
+    /// How many threads may work on a node of so many `rows`.
+    #[inline(always)]
+    fn threads_for(&self, rows: usize) -> usize {
+        if rows > self.shared_rows { self.job.threads } else { 1 }
+    }
 }
 
 impl<'a> Job<'a> {
@@ -139,6 +149,11 @@ impl<'a> Job<'a> {
             ranked,
             columns,
             presorted,
+            // Depth first, there are enough smaller subtrees to keep every thread busy.
+            shared_rows: match self.params.max_leaf_nodes {
+                None => ids.len() / (4 * self.threads),
+                Some(_) => 0,
+            },
             constrained: self.params.monotonic.iter().any(|&it| it != Monotonic::Free),
             root: Summary::new(self.sample, &ids, self.params.criterion)?,
             entropies: EntropyTable::new(ids.len(), self.sample.n_outputs()),

@@ -157,7 +157,7 @@ impl<'a> Learner<'a> {
             seed: place.seed,
             strategy: &params.strategy,
             level: self.level,
-            threads: job.threads,
+            threads: self.threads_for(ids.len()),
             control: job.control,
         };
         // The scorer of medians caps heavy rows, after which it could not enforce a least weight.

@@ -4,43 +4,40 @@ use ndarray::ArrayView1;
 
 use super::few::rank_few_values;
 use super::rank::{Ranker, full_key, is_rounded, key, value_of_key};
+use super::staging::{StagedColumn, Staging};
 use super::tile::Tile;
 use super::{Buffer, ColumnInfo, Entry, MISSING};
 use crate::lanes::LANES;
+use crate::memory::prefetch;
 use crate::parallel::Spares;
 use crate::{Column, Control, Result, Table, memory, parallel};
 
-/// So many rows of a row-major matrix stay in the first-level cache while their columns are read.
-const READ_ROWS: usize = 128;
 /// Tiles of fewer rows are made side by side. For longer ones that would take too much memory,
 /// and threads share each tile's rows and columns instead.
 const LONG_ROWS: usize = 16_384;
+/// Cells that lie all over memory are asked for so far ahead of their use.
+const PREFETCH_ROWS: usize = 48;
 
-/// Makes the tiles of `columns`, which come in the order of their places. `fill` gets a tile's
+/// Makes the tiles of `columns`, which come in the order of their places. `rank` gets a tile's
 /// columns, and writes each one's ranks.
 fn tiles(
-    columns: Vec<&mut ColumnInfo>,
+    mut columns: Vec<&mut ColumnInfo>,
     rows: usize,
-    fill: impl Fn(&mut [&mut ColumnInfo], &mut [&mut [u32]]) -> Result<()> + Sync,
+    control: &Control,
+    rank: impl Fn(&mut [&mut ColumnInfo], &mut Staging) -> Result<()> + Sync,
 ) -> Result<Vec<Tile>> {
-    let (mut columns, spares) = (columns, Spares::<Buffer<u32>>::default());
-    let make = |group: &mut [&mut ColumnInfo]| {
+    let (spares, at_once) = (Spares::default(), if rows < LONG_ROWS { usize::MAX } else { 1 });
+    parallel::in_turn(memory::collect(columns.chunks_mut(LANES))?, at_once, |group| {
         spares.lend(|spare| {
-            // With an odd number of cache lines between them, the columns of a table of 2ⁿ rows
-            // do not all compete for the same few places in the cache.
-            let stride = (rows.div_ceil(LANES) | 1) * LANES;
-            let room = spare.at_least(stride * group.len())?.chunks_mut(stride);
-            let mut ranks: Vec<_> = room.map(|column| &mut column[..rows]).collect();
-            fill(group, &mut ranks)?;
-            Tile::new(&ranks, group.iter().map(|column| column.distinct).max().unwrap_or(0))
+            let mut staging = Staging::new(rows, group.len(), spare)?;
+            rank(group, &mut staging)?;
+            staging.finish(
+                group.iter().map(|column| column.distinct).max().unwrap_or(0),
+                spare,
+                control,
+            )
         })
-    };
-    let groups = memory::collect(columns.chunks_mut(LANES))?;
-    if rows < LONG_ROWS {
-        parallel::map(groups, make)
-    } else {
-        groups.into_iter().map(make).collect()
-    }
+    })
 }
 
 /// Ranks the rows `source` of the table.
@@ -50,40 +47,74 @@ pub fn rank(
     columns: Vec<&mut ColumnInfo>,
     control: &Control,
 ) -> Result<Vec<Tile>> {
-    let spares = Spares::<[Buffer<Entry>; 2]>::default();
-    tiles(columns, source.len(), |group, ranks| {
+    let spares = Spares::default();
+    tiles(columns, source.len(), control, |group, staging| {
         let stored: Vec<_> = group.iter().map(|it| table.stored(it.slot as usize)).collect();
-        let rounded = read_keys(&stored, source, ranks, control)?;
-        let threads = parallel::threads().div_ceil(group.len());
-        let tasks = group.iter_mut().zip(ranks).zip(stored).zip(rounded);
-        parallel::map(tasks.collect(), |(((column, keys), stored), rounded)| {
-            control.check()?;
-            let value = |id: usize| stored.get(source[id] as usize);
-            let few = match rounded {
-                true => rank_few_values(keys, |id, _| full_key(value(id)))?,
-                false => rank_few_values(keys, |_, key| u64::from(key))?,
-            };
-            if let Some(examples) = few {
-                column.distinct = examples.len() as u32;
-                column.values.get_or_insert_default();
-                return column.note_values(examples.into_iter().map(value));
-            }
-            spares.lend(|[entries, spare]| {
-                let entries = entries.at_least(keys.len())?;
-                for ((entry, &key), id) in entries.iter_mut().zip(&**keys).zip(0..) {
-                    *entry = Entry::new(key, id);
+        // In a matrix that is stored by rows, a column's cells come with those of the one before.
+        let is_new =
+            |lane: usize| lane == 0 || lane + 1 == stored.len() || stored[lane].is_contiguous();
+        let rounded = staging.fill(control, |lane, first, keys| {
+            let (rows, ahead) =
+                (&source[first..], if is_new(lane) { PREFETCH_ROWS } else { usize::MAX });
+            match stored[lane] {
+                Column::F32(values) => read(values, rows, ahead, keys, |value| (value, false)),
+                Column::F64(values) => {
+                    read(values, rows, ahead, keys, |value| (value as f32, is_rounded(value)))
                 }
-                let ranker = Ranker { full_value: rounded.then_some(value), threads, control };
-                column.distinct = ranker.rank(entries, spare)?;
-                column.note_values_of(entries, |id| {
-                    if rounded { value(id) } else { value_of_key(keys[id]) }
-                })?;
-                entries.iter().for_each(|entry| keys[entry.row()] = entry.rank());
-                Ok(())
-            })
+            }
+        })?;
+        let threads = parallel::threads().div_ceil(group.len());
+        let tasks = group.iter_mut().zip(staging.columns()?).zip(&stored).zip(rounded);
+        parallel::map(tasks.collect(), |(((column, keys), stored), rounded)| {
+            let value = |id: usize| stored.get(source[id] as usize);
+            let ranker = Ranker { full_value: rounded.then_some(value), threads, control };
+            spares.lend(|spare| rank_column(column, keys, &ranker, spare))
         })
         .map(drop)
     })
+}
+
+/// Replaces a column's sort `keys` by ranks.
+fn rank_column(
+    column: &mut ColumnInfo,
+    mut keys: StagedColumn,
+    ranker: &Ranker<impl Fn(usize) -> f64>,
+    [entries, spare]: &mut [Buffer<Entry>; 2],
+) -> Result<()> {
+    ranker.control.check()?;
+    let value =
+        |id: usize, key: u32| ranker.full_value.as_ref().map_or(value_of_key(key), |full| full(id));
+    let few = match &ranker.full_value {
+        Some(value) => rank_few_values(&mut keys, |id, _| full_key(value(id)))?,
+        None => rank_few_values(&mut keys, |_, key| u64::from(key))?,
+    };
+    if let Some(examples) = few {
+        (column.distinct, column.values) = (examples.len() as u32, Some(Buffer::default()));
+        return column.note_values(examples.into_iter().map(|(id, key)| value(id, key)));
+    }
+    let entries = entries.at_least(keys.len())?;
+    for (first, piece) in keys.pieces() {
+        for ((entry, &key), id) in entries[first..].iter_mut().zip(&*piece).zip(first as u32..) {
+            *entry = Entry::new(key, id);
+        }
+    }
+    column.distinct = ranker.rank(entries, spare)?;
+    // The pieces of a staged column compete for few places in the cache, so jumping about in them
+    // is slow. A plain copy of the column stands in.
+    let by_id: &mut [u32] = bytemuck::cast_slice_mut(spare.at_least(keys.len())?);
+    if column.values.is_some() {
+        keys.pieces()
+            .for_each(|(first, piece)| by_id[first..][..piece.len()].copy_from_slice(piece));
+        column.note_values_of(entries, |id| value(id, by_id[id]))?;
+    }
+    for (index, entry) in entries.iter().enumerate() {
+        if let Some(later) = entries.get(index + PREFETCH_ROWS) {
+            prefetch(by_id.as_ptr().wrapping_add(later.row()));
+        }
+        by_id[entry.row()] = entry.rank();
+    }
+    keys.pieces().for_each(|(first, piece)| piece.copy_from_slice(&by_id[first..][..piece.len()]));
+    Ok(())
 }
 
 /// The tiles that the rows `ids` would get on their own, without sorting again.
@@ -93,75 +124,46 @@ pub fn select(
     columns: Vec<&mut ColumnInfo>,
     control: &Control,
 ) -> Result<Vec<Tile>> {
-    tiles(columns, ids.len(), |group, ranks| {
+    tiles(columns, ids.len(), control, |group, staging| {
         let tile = &old[group[0].place as usize / LANES];
-        in_blocks(ranks, ids, control, |lane, ids, ranks| {
-            tile.read_column(lane, ids, ranks.iter_mut());
+        staging.fill(control, |lane, first, ranks| {
+            match lane {
+                0 => tile.stream_column(lane, &ids[first..], ranks),
+                _ => tile.read_column(lane, &ids[first..], ranks.iter_mut()),
+            }
             false
         })?;
-        parallel::map(group.iter_mut().zip(ranks).collect(), |(column, ranks)| {
-            let new = column.keep_ranks(ranks.iter().copied())?;
-            ranks.iter_mut().for_each(|rank| *rank = *new.get(*rank as usize).unwrap_or(&MISSING));
+        parallel::map(group.iter_mut().zip(staging.columns()?).collect(), |(column, mut ranks)| {
+            let new = column.keep_ranks(ranks.cells().map(|rank| *rank))?;
+            ranks.cells().for_each(|rank| *rank = *new.get(*rank as usize).unwrap_or(&MISSING));
             Ok(())
         })
         .map(drop)
     })
 }
 
-/// Fills each column with the sort keys of the rows `source`, and tells which are rounded.
-fn read_keys(
-    stored: &[Column],
-    source: &[u32],
-    keys: &mut [&mut [u32]],
-    control: &Control,
-) -> Result<[bool; LANES]> {
-    in_blocks(keys, source, control, |lane, rows, keys| match stored[lane] {
-        Column::F32(values) => read(values, rows, keys, |value| (value, false)),
-        Column::F64(values) => read(values, rows, keys, |value| (value as f32, is_rounded(value))),
-    })
-}
-
-/// Has `read` fill a block of each of the `columns` from a block of `rows`, on every thread.
-/// Tells for each column whether `read` ever returned true.
-fn in_blocks(
-    columns: &mut [&mut [u32]],
-    rows: &[u32],
-    control: &Control,
-    read: impl Fn(usize, &[u32], &mut [u32]) -> bool + Sync,
-) -> Result<[bool; LANES]> {
-    let len = parallel::stretch_len(rows.len(), 4 * parallel::threads());
-    let mut stretches: Vec<_> = columns.iter_mut().map(|column| column.chunks_mut(len)).collect();
-    let tasks = rows
-        .chunks(len)
-        .map(|rows| (rows, stretches.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
-    let found = parallel::map(tasks.collect(), |(rows, mut columns)| {
-        let mut found = [false; LANES];
-        for (rows, start) in rows.chunks(READ_ROWS).zip((0..).step_by(READ_ROWS)) {
-            control.check()?;
-            for (lane, column) in columns.iter_mut().enumerate() {
-                found[lane] |= read(lane, rows, &mut column[start..][..rows.len()]);
-            }
-        }
-        Ok(found)
-    })?;
-    Ok(std::array::from_fn(|lane| found.iter().any(|found| found[lane])))
-}
-
+/// Fills `keys` with the sort keys of the first `rows`, and tells whether any is rounded.
 #[inline(always)]
 fn read<T: Copy + Default>(
     values: ArrayView1<T>,
     rows: &[u32],
+    ahead: usize,
     keys: &mut [u32],
     narrow: impl Fn(T) -> (f32, bool),
 ) -> bool {
-    // Two loops, so that the second one vectorises.
-    let mut block = [T::default(); READ_ROWS];
-    block.iter_mut().zip(rows).for_each(|(cell, &row)| *cell = values[row as usize]);
+    const STEP: usize = 32;
     let mut any_rounded = false;
-    for (slot, &cell) in keys.iter_mut().zip(&block) {
-        let (value, rounded) = narrow(cell);
-        any_rounded |= rounded;
-        *slot = key(value);
+    for (keys, first) in keys.chunks_mut(STEP).zip((0..).step_by(STEP)) {
+        let later = rows[first..].get(ahead..).unwrap_or_default().iter().take(STEP);
+        later.for_each(|&row| prefetch(&values[row as usize]));
+        // Two loops, so that the second one vectorises.
+        let mut cells = [T::default(); STEP];
+        cells.iter_mut().zip(&rows[first..]).for_each(|(cell, &row)| *cell = values[row as usize]);
+        for (slot, &cell) in keys.iter_mut().zip(&cells) {
+            let (value, rounded) = narrow(cell);
+            any_rounded |= rounded;
+            *slot = key(value);
+        }
     }
     any_rounded
 }

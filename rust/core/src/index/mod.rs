@@ -13,6 +13,7 @@ mod node_column;
 mod radix;
 mod rank;
 mod sparse;
+mod staging;
 mod tile;
 
 use std::ops::Range;

@@ -82,6 +82,20 @@ fn sort_from_lowest<'a>(mut from: &'a mut [Entry], mut to: &'a mut [Entry]) -> b
     }
     let (mut varying, mut swapped) = (varying_bits(from, from[0]), false);
     let widest = LOW_BITS.min(from.len().ilog2() + 2);
+    // Counting both digits in one pass spares a fifth of the usual bucket's work.
+    let span = varying.checked_ilog2().map_or(0, |highest| highest + 1 - varying.trailing_zeros());
+    if span > widest && span <= 2 * widest && from.len() >= 1 << (LOW_BITS - 2) {
+        let low = Digit { shift: varying.trailing_zeros(), bits: span / 2 };
+        let high = Digit { shift: low.shift + low.bits, bits: span - low.bits };
+        let mut counts = [[0; 1 << LOW_BITS]; 2];
+        for &entry in &*from {
+            counts[0][low.of::<{ 1 << LOW_BITS }>(entry)] += 1;
+            counts[1][high.of::<{ 1 << LOW_BITS }>(entry)] += 1;
+        }
+        deal(from, to, low, &mut counts[0]);
+        deal(to, from, high, &mut counts[1]);
+        return false;
+    }
     while varying != 0 {
         let shift = varying.trailing_zeros();
         let span = varying.ilog2() + 1 - shift;
@@ -129,6 +143,18 @@ fn distribute<const BUCKETS: usize>(
     digit: Digit,
 ) -> [u32; BUCKETS] {
     let mut next = histogram::<BUCKETS>(from, digit);
+    deal(from, to, digit, &mut next);
+    next
+}
+
+/// [`distribute`], given the count of each of the digit's values. Those turn into the ends.
+#[inline(always)]
+fn deal<const BUCKETS: usize>(
+    from: &[Entry],
+    to: &mut [Entry],
+    digit: Digit,
+    next: &mut [u32; BUCKETS],
+) {
     let mut start = 0;
     for slot in &mut next[..1 << digit.bits] {
         start += std::mem::replace(slot, start);
@@ -138,7 +164,6 @@ fn distribute<const BUCKETS: usize>(
         to[*slot as usize] = entry;
         *slot += 1;
     }
-    next
 }
 
 /// Gives each thread a chunk of `from`, and its own stretch of every bucket in `to`.

@@ -9,8 +9,6 @@ use crate::lanes::LANES;
 use crate::memory::prefetch;
 use crate::{Result, parallel};
 
-/// So many rows stay in the first-level cache while each of their columns is copied.
-const COPIED_ROWS: usize = 128;
 /// Rows are asked for so far ahead of their use. The rows of a large node are not in the cache,
 /// and lie too far apart for the processor to foresee them.
 const PREFETCH_ROWS: usize = 64;
@@ -32,28 +30,44 @@ macro_rules! with_cells {
     };
 }
 
+/// The cells that a row of so many `columns` takes. A row that is a power of two long never
+/// straddles two cache lines, which is worth a little padding.
+pub fn stride_of(columns: usize) -> usize {
+    let padded = columns.next_power_of_two();
+    if 4 * columns >= 3 * padded { padded } else { columns }
+}
+
 pub struct Tile {
-    width: usize,
+    stride: usize,
     cells: Cells,
 }
 
 impl Tile {
-    /// Stores `columns` of ranks, none of which has more than so many `distinct` values.
-    pub fn new(columns: &[&mut [u32]], distinct: u32) -> Result<Self> {
+    /// Takes so many rows of `words`, so far apart, in which no column has more than so many
+    /// `distinct` values. If they fit a narrower type, they are copied and left in `spare`.
+    pub fn new(
+        words: Buffer<u32>,
+        [rows, stride]: [usize; 2],
+        distinct: u32,
+        spare: &mut Buffer<u32>,
+    ) -> Result<Self> {
+        // The padding lets a whole vector be read from any cell.
+        let padded = &words[..rows * stride + LANES];
         let cells = match distinct {
-            ..=0xff => Cells::Bytes(transpose(columns, |cell| cell as u8)?),
-            0x100..=0xffff => Cells::Shorts(transpose(columns, |cell| cell as u16)?),
-            _ => Cells::Words(transpose(columns, |cell| cell)?),
+            ..=0xff => Cells::Bytes(narrow(padded, |cell| cell as u8)?),
+            0x100..=0xffff => Cells::Shorts(narrow(padded, |cell| cell as u16)?),
+            _ => return Ok(Self { stride, cells: Cells::Words(words) }),
         };
-        Ok(Self { width: columns.len(), cells })
+        *spare = words;
+        Ok(Self { stride, cells })
     }
 
-    /// Writes the ranks of the rows `ids`, from the column `first` on, `stride` apart. Each row
+    /// Writes the ranks of the rows `ids`, from the column `first` on, `step` apart. Each row
     /// writes a whole vector, which has junk past the tile's last column.
     #[inline(always)]
-    pub fn read_rows(&self, first: usize, ids: &[u32], stride: usize, ranks: &mut [u32]) {
+    pub fn read_rows(&self, first: usize, ids: &[u32], step: usize, ranks: &mut [u32]) {
         with_cells!(self, cells => for (row, &id) in ids.iter().enumerate() {
-            widen(&cells[first + id as usize * self.width..], &mut ranks[row * stride..]);
+            widen(&cells[first + id as usize * self.stride..], &mut ranks[row * step..]);
         });
     }
 
@@ -62,11 +76,10 @@ impl Tile {
     pub fn expect(&self, first: usize, ids: &[u32], rows: usize) {
         let ahead = ids.get(PREFETCH_ROWS..).unwrap_or_default().iter().take(rows);
         with_cells!(self, cells => for &id in ahead {
-            let row = cells.as_ptr().wrapping_add(id as usize * self.width);
+            let row = cells.as_ptr().wrapping_add(id as usize * self.stride);
             prefetch(row.wrapping_add(first));
-            // The rows of a full tile of words are whole cache lines. Others may straddle two.
-            if self.width < LANES {
-                prefetch(row.wrapping_add(self.width - 1));
+            if !self.stride.is_power_of_two() {
+                prefetch(row.wrapping_add(self.stride - 1));
             }
         });
     }
@@ -79,7 +92,7 @@ impl Tile {
         ids: &[u32],
         ranks: impl Iterator<Item = &'a mut u32>,
     ) {
-        with_cells!(self, cells => read_column(&cells[column..], self.width, ids, ranks));
+        with_cells!(self, cells => read_column(&cells[column..], self.stride, ids, ranks));
     }
 
     /// [`Self::read_column`] for rows that are not in the cache.
@@ -88,10 +101,10 @@ impl Tile {
             let mut ahead = ids.get(PREFETCH_ROWS..).unwrap_or_default().iter();
             let ranks = ranks.iter_mut().inspect(|_| {
                 if let Some(&id) = ahead.next() {
-                    prefetch(cells.as_ptr().wrapping_add(id as usize * self.width + column));
+                    prefetch(cells.as_ptr().wrapping_add(id as usize * self.stride + column));
                 }
             });
-            read_column(&cells[column..], self.width, ids, ranks);
+            read_column(&cells[column..], self.stride, ids, ranks);
         });
     }
 }
@@ -117,25 +130,10 @@ fn read_column<'a, T: Copy + Into<u32>>(
     }
 }
 
-fn transpose<T: Pod + Send>(
-    columns: &[&mut [u32]],
-    narrow: impl Fn(u32) -> T + Sync,
-) -> Result<Buffer<T>> {
-    let (width, rows) = (columns.len(), columns[0].len());
-    // The padding lets a whole vector be read from any cell.
-    let mut cells = Buffer::new(rows * width + LANES)?;
-    let stretch = parallel::stretch_len(rows, parallel::threads());
-    let tasks = cells[..rows * width].chunks_mut(stretch * width).zip((0..).step_by(stretch));
-    parallel::map(tasks.collect(), |(cells, start): (&mut [T], usize)| {
-        let blocks = cells.chunks_mut(COPIED_ROWS * width).zip((start..).step_by(COPIED_ROWS));
-        for (block, first) in blocks {
-            for (lane, column) in columns.iter().enumerate() {
-                for (row, rank) in block.chunks_exact_mut(width).zip(&column[first..]) {
-                    row[lane] = narrow(rank.wrapping_add(1));
-                }
-            }
-        }
-        Ok(())
+fn narrow<T: Pod + Send>(words: &[u32], cut: impl Fn(u32) -> T + Sync) -> Result<Buffer<T>> {
+    let mut cells = Buffer::new(words.len())?;
+    parallel::in_stretches(&mut cells, parallel::threads(), |start, cells| {
+        cells.iter_mut().zip(&words[start..]).for_each(|(cell, &word)| *cell = cut(word));
     })?;
     Ok(cells)
 }

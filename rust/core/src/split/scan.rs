@@ -19,9 +19,10 @@ const UNCHECKED_ROWS: usize = 1 << 16;
 const LONG_RUN: usize = 12;
 
 /// A bound's slack grows with the block, and what it must clear grows with the node.
-fn block_rows<S: Scorer>(node_rows: usize) -> usize {
+#[inline(always)]
+fn block_rows<S: Scorer>(node_rows: usize, entries: usize) -> usize {
     match node_rows {
-        _ if !S::BOUNDS_BLOCKS => 0,
+        _ if !S::BOUNDS_BLOCKS || entries < 3 * 16 => 0,
         ..1_024 => 16,
         _ => (node_rows.isqrt() / 2).min(256).next_multiple_of(16),
     }
@@ -115,6 +116,7 @@ impl<S: Scorer> Judge<'_, S> {
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn sweep(&mut self, moved: &mut S::Moved, sweep: &Sweep) -> Result<()> {
         let Sweep { ahead, entries, .. } = *sweep;
         // The cuts that leave enough rows on each side follow the entries in `start..end`.
@@ -129,7 +131,9 @@ impl<S: Scorer> Judge<'_, S> {
 
         // Bounds are loose where one side is nearly empty, so the ends are scored cut by cut.
         let forced = self.rules.strategy.block_rows;
-        let block = forced.unwrap_or_else(|| block_rows::<S>(self.rules.rows)).min(entries.len());
+        let block = forced
+            .unwrap_or_else(|| block_rows::<S>(self.rules.rows, entries.len()))
+            .min(entries.len());
         let mut at = start;
         if forced != Some(0) && has_long_runs(entries) {
             self.score_runs(moved, sweep, start..end)?;
@@ -152,16 +156,19 @@ impl<S: Scorer> Judge<'_, S> {
     }
 
     /// Moves the rows that are `ahead`, and no others.
-    #[inline]
+    #[inline(always)]
     pub(super) fn rewind(&self, moved: &mut S::Moved, ahead: Ahead) {
         self.scorer.clear(moved);
         match ahead {
             Ahead::Entries([]) | Ahead::Ranks(_, _, 0) => (),
             Ahead::Entries(entries) => self.scorer.add(moved, entries),
-            Ahead::Ranks(ranks, wanted, _) => {
-                dispatch!(self.rules.level, _ => self.scorer.add_up_to(moved, ranks, wanted));
-            }
+            Ahead::Ranks(ranks, wanted, _) => self.add_up_to(moved, ranks, wanted),
         }
+    }
+
+    #[inline(never)]
+    fn add_up_to(&self, moved: &mut S::Moved, ranks: &[u32], wanted: UpTo) {
+        dispatch!(self.rules.level, _ => self.scorer.add_up_to(moved, ranks, wanted));
     }
 
     /// Moves the entries in `range` a value at a time, and scores the cut after each value.

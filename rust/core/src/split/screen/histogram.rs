@@ -21,10 +21,12 @@ use crate::{Result, memory, parallel};
 
 /// With more, a plane no longer fits the first-level cache beside a chunk of rows.
 const MOST_BUCKETS: usize = 192;
+/// Fewer rows are added before another thread could help.
+const SHARED_ROWS: usize = 2_048;
 /// A node of more than one chunk sets its buckets by the ranks of so many rows.
 const SAMPLED_ROWS: usize = 96;
 
-/// The rows of a large node are added so many at a time, while the next are on their way from memory.
+/// The rows of a large node are added up to so many at a time, while the next are on their way from memory.
 const STEP_ROWS: usize = 64;
 
 /// The vectors that a bucket takes, over all the planes.
@@ -255,12 +257,13 @@ impl Screen<'_> {
         let (totals, later) = memory::at_least(&mut room.sums, 2 * len)?.split_at_mut(len);
         let (ranks, mut range) = (memory::at_least(&mut room.rows, STEP_ROWS)?, Range::empty(simd));
         let stride = stride(columns);
+        let step = STEP_ROWS * 8 / stride.max(8);
         for start in stretch.clone().step_by(run) {
             self.rules.control.check()?;
             let sums = if start == stretch.start { &mut *totals } else { &mut *later };
             sums.fill(Floats::default());
-            for first in (start..stretch.end.min(start + run)).step_by(STEP_ROWS) {
-                let rows = first..stretch.end.min(first + STEP_ROWS);
+            for first in (start..stretch.end.min(start + run)).step_by(step) {
+                let rows = first..stretch.end.min(first + step);
                 self.table.read_rows(columns, self.ids, rows.clone(), stride, ranks);
                 // The first row fills any room that is left in the last vector.
                 let (filled, cells) =
@@ -295,7 +298,7 @@ impl Screen<'_> {
         room: &mut Room,
     ) -> Result<Range<S>> {
         let rows = self.ids.len();
-        let len = parallel::stretch_len(rows, self.rules.threads);
+        let len = rows.div_ceil((rows / SHARED_ROWS).clamp(1, self.rules.threads));
         let add = |stretch: Rows<usize>, room: &mut Room| {
             simd.vectorize(
                 #[inline(always)]

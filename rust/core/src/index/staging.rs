@@ -1,0 +1,125 @@
+//! A tile while its columns are being ranked.
+//!
+//! Ranking goes column by column, and the finished tile row by row. So the rows are cut into
+//! blocks, each of which is stored by columns, and is then transposed where it lies.
+
+use super::Buffer;
+use super::tile::{Tile, stride_of};
+use crate::lanes::LANES;
+use crate::{Control, Result, memory, parallel};
+
+/// A block of sixteen columns fits the first-level cache.
+const BLOCK_ROWS: usize = 256;
+
+pub struct Staging {
+    cells: Buffer<u32>,
+    rows: usize,
+    columns: usize,
+}
+
+/// One column of a [`Staging`], as a piece of each block.
+pub struct StagedColumn<'a>(Vec<&'a mut [u32]>);
+
+impl<'a> StagedColumn<'a> {
+    pub fn pieces(&mut self) -> impl Iterator<Item = (usize, &mut [u32])> {
+        (0..).step_by(BLOCK_ROWS).zip(self.0.iter_mut().map(|piece| &mut **piece))
+    }
+
+    pub fn cells(&mut self) -> impl Iterator<Item = &mut u32> {
+        self.0.iter_mut().flat_map(|piece| piece.iter_mut())
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.last().map_or(0, |last| (self.0.len() - 1) * BLOCK_ROWS + last.len())
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> u32 {
+        self.0[row / BLOCK_ROWS][row % BLOCK_ROWS]
+    }
+}
+
+impl Staging {
+    /// Room for so many `rows` and `columns`, in the `spare` buffer if that is large enough.
+    pub fn new(rows: usize, columns: usize, spare: &mut Buffer<u32>) -> Result<Self> {
+        let len = rows * stride_of(columns) + LANES;
+        let cells = if spare.len() >= len { std::mem::take(spare) } else { Buffer::new(len)? };
+        Ok(Self { cells, rows, columns })
+    }
+
+    /// Runs `work` on every block and its first row, on every thread.
+    fn in_blocks<R: Send>(
+        &mut self,
+        control: &Control,
+        work: impl Fn(usize, &mut [u32], &mut R) + Sync,
+        start: impl Fn() -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let stride = stride_of(self.columns);
+        let rows =
+            parallel::stretch_len(self.rows, 4 * parallel::threads()).next_multiple_of(BLOCK_ROWS);
+        let stretches = self.cells[..self.rows * stride].chunks_mut(rows * stride);
+        parallel::map(stretches.zip((0..).step_by(rows)).collect(), |(cells, first)| {
+            let mut state = start();
+            for (block, first) in
+                cells.chunks_mut(BLOCK_ROWS * stride).zip((first..).step_by(BLOCK_ROWS))
+            {
+                control.check()?;
+                work(first, block, &mut state);
+            }
+            Ok(state)
+        })
+    }
+
+    /// Has `read` fill each piece of each column, given the column and the piece's first row.
+    /// Tells for each column whether `read` ever returned true.
+    pub fn fill(
+        &mut self,
+        control: &Control,
+        read: impl Fn(usize, usize, &mut [u32]) -> bool + Sync,
+    ) -> Result<[bool; LANES]> {
+        let (columns, stride) = (self.columns, stride_of(self.columns));
+        let fill = |first: usize, block: &mut [u32], found: &mut [bool; LANES]| {
+            for (column, piece) in block.chunks_mut(block.len() / stride).take(columns).enumerate()
+            {
+                found[column] |= read(column, first, piece);
+            }
+        };
+        let found = self.in_blocks(control, fill, || [false; LANES])?;
+        Ok(std::array::from_fn(|column| found.iter().any(|found| found[column])))
+    }
+
+    pub fn columns(&mut self) -> Result<Vec<StagedColumn<'_>>> {
+        let (mut columns, stride) = (Vec::new(), stride_of(self.columns));
+        for _ in 0..self.columns {
+            columns.push(StagedColumn(memory::with_capacity(self.rows.div_ceil(BLOCK_ROWS))?));
+        }
+        for block in self.cells[..self.rows * stride].chunks_mut(BLOCK_ROWS * stride) {
+            let pieces = block.chunks_mut(block.len() / stride);
+            columns.iter_mut().zip(pieces).for_each(|(column, piece)| column.0.push(piece));
+        }
+        Ok(columns)
+    }
+
+    /// The tile of these ranks, of which no column has more than so many `distinct` ones. If it
+    /// can be narrower, the buffer is left in `spare`.
+    pub fn finish(
+        mut self,
+        distinct: u32,
+        spare: &mut Buffer<u32>,
+        control: &Control,
+    ) -> Result<Tile> {
+        let (columns, stride) = (self.columns, stride_of(self.columns));
+        let transpose = |_, block: &mut [u32], copy: &mut Vec<u32>| {
+            copy.clear();
+            copy.extend(block.iter().map(|rank| rank.wrapping_add(1)));
+            for (column, piece) in copy.chunks(block.len() / stride).take(columns).enumerate() {
+                block
+                    .chunks_exact_mut(stride)
+                    .zip(piece)
+                    .for_each(|(row, &cell)| row[column] = cell);
+            }
+        };
+        self.in_blocks(control, transpose, Vec::new)?;
+        Tile::new(self.cells, [self.rows, stride], distinct, spare)
+    }
+}
