@@ -26,8 +26,8 @@ def fit_with(module, workload, path):
 
 def print_workloads(workloads, scale):
     """Also returns each workload's measurements, by library."""
-    print("| workload | table | oxcart, s | scikit-learn, s | ratio | target | MB | bytes a cell |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    print("| workload | table | oxcart, s | scikit-learn, s | ratio | MB | bytes a cell |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     results = {}
     for workload in workloads:
         if not workload.available:
@@ -41,8 +41,8 @@ def print_workloads(workloads, scale):
         ratio = theirs.seconds / ours.seconds
         print(
             f"| {workload.name} | {X.shape[0]:,} x {X.shape[1]:,} | {ours.seconds:.3g} "
-            f"| {theirs.seconds:.3g} | {ratio:.1f}x{' (short)' * (ratio < workload.target)} "
-            f"| {workload.target}x | {ours.peak_bytes / MEGABYTE:.0f} "
+            f"| {theirs.seconds:.3g} | {ratio:.1f}x "
+            f"| {ours.peak_bytes / MEGABYTE:.0f} "
             f"| {f'{ours.peak_bytes / cells:.1f}' if cells > 100_000 else ''} |",
             flush=True,
         )
@@ -60,7 +60,7 @@ def print_peers(workload, scale, threads, known):
                 print(f"Skipped {name}: {module} is not installed.")
             elif depth or grows_full:
                 runs[name] = measure(path, build, depth, threads)
-    print(f"\n| {workload.name} | seconds | oxcart's lead (target 2x) | MB |\n|---|--:|--:|--:|")
+    print(f"\n| {workload.name} | seconds | oxcart's lead | MB |\n|---|--:|--:|--:|")
     for name, run in sorted(runs.items(), key=lambda item: item[1].seconds):
         lead = "" if name == "oxcart" else f"{run.seconds / runs['oxcart'].seconds:.1f}x"
         print(f"| {name} | {run.seconds:.3g} | {lead} | {run.peak_bytes / MEGABYTE:.0f} |")

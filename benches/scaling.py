@@ -27,7 +27,7 @@ def print_threads(name, path, **params):
 def print_scaling(scale, threads):
     rows = int(LARGE * scale)
     X, y = dense(10 * rows)
-    print("\n| fit | seconds, 1 thread | 2 threads | gain (target 1.8x) | serial share (5%) |")
+    print("\n| fit | seconds, 1 thread | 2 threads | gain | serial share |")
     print("|---|--:|--:|--:|--:|")
     with stored((X[:rows], y[:rows])) as path:
         print_threads(f"{rows:,} x {COLUMNS}, full tree", path)
@@ -36,13 +36,13 @@ def print_scaling(scale, threads):
     with stored((tall, y)) as path:
         print_threads(f"{len(y):,} x 1, max_depth=8", path, max_depth=8)
 
-    print("\n| rows, max_depth=8 | seconds | growth (target 15x) | bytes a cell (target 10) |")
+    print("\n| rows, max_depth=16 | seconds | growth from a tenth as many | bytes a cell |")
     print("|--:|--:|--:|--:|")
-    before = None
-    for count in (rows // 10, rows, 10 * rows):
+    seconds = {}
+    for count in (rows // 10, rows // 5, rows, 2 * rows, 10 * rows):
         with stored((X[:count], y[:count])) as path:
-            run = ours(path, threads, max_depth=8)
-        growth = f"{run.seconds / before:.1f}x" if before else ""
+            run = ours(path, threads, max_depth=16)
+        seconds[count] = run.seconds
+        growth = f"{run.seconds / seconds[count // 10]:.1f}x" if count // 10 in seconds else ""
         per_cell = run.peak_bytes / count / COLUMNS
         print(f"| {count:,} | {run.seconds:.3f} | {growth} | {per_cell:.1f} |", flush=True)
-        before = run.seconds

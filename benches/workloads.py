@@ -99,7 +99,6 @@ def letter(_):
 @dataclass(frozen=True)
 class Workload:
     name: str
-    target: int
     make: Callable
     rows: int | None = MEDIUM
     params: dict = field(default_factory=dict)
@@ -117,29 +116,30 @@ def estimator_fit(module, estimator, params):
     return getattr(import_module(module), estimator)(random_state=0, **params).fit
 
 
-def regression(name, target, make, rows=MEDIUM, **params):
-    return Workload(name, target, make, rows, params, "DecisionTreeRegressor")
+def regression(name, make, rows=MEDIUM, **params):
+    return Workload(name, make, rows, params, "DecisionTreeRegressor")
 
 
 WORKLOADS = [
-    Workload("dense, full tree", 70, dense, LARGE),
-    Workload("dense, max_depth=8", 50, dense, LARGE, {"max_depth": 8}),
-    Workload("dense as float64", 45, doubles),
-    Workload("entropy", 40, dense, params={"criterion": "entropy"}),
-    Workload("10% of cells missing", 40, with_gaps),
-    Workload("sample weights", 40, weighted),
-    regression("squared error, full tree", 30, numbers),
-    regression("squared error, full tree, large", 30, numbers, LARGE),
-    Workload("max_leaf_nodes=256", 30, dense, params={"max_leaf_nodes": 256}),
-    Workload("covertype_sample, text as codes", 15, covertype, None),
-    Workload("wide", 15, wide, 1_000),
-    Workload("letter", 8, letter, None),
-    Workload("2 to 50 distinct values", 8, few_values, 250_000),
-    Workload('max_features="sqrt"', 6, dense, params={"max_features": "sqrt"}),
-    regression("absolute_error, max_depth=8", 5, numbers, criterion="absolute_error", max_depth=8),
-    regression("poisson", 5, counts, criterion="poisson"),
-    regression("5 outputs", 5, five_outputs),
-    Workload('splitter="random"', 3, dense, params={"splitter": "random"}),
-    Workload("sparse at 0.2%, max_depth=30", 3, sparse, 20_000, {"max_depth": 30}),
-    Workload("iris", 3, iris, None),
+    Workload("dense, full tree", dense, LARGE),
+    Workload("dense, max_depth=8", dense, LARGE, {"max_depth": 8}),
+    Workload("dense as float64", doubles),
+    Workload("entropy", dense, params={"criterion": "entropy"}),
+    Workload("10% of cells missing", with_gaps),
+    Workload("sample weights", weighted),
+    regression("squared error, full tree", numbers),
+    regression("squared error, full tree, large", numbers, LARGE),
+    Workload("max_leaf_nodes=256", dense, params={"max_leaf_nodes": 256}),
+    Workload("covertype_sample, text as codes", covertype, None),
+    Workload("wide", wide, 1_000),
+    Workload("letter", letter, None),
+    Workload("2 to 50 distinct values", few_values, 250_000),
+    Workload("8 columns, mostly of 2 values, and a weak signal", flags, 250_000),
+    Workload('max_features="sqrt"', dense, params={"max_features": "sqrt"}),
+    regression("absolute_error, max_depth=8", numbers, criterion="absolute_error", max_depth=8),
+    regression("poisson", counts, criterion="poisson"),
+    regression("5 outputs", five_outputs),
+    Workload('splitter="random"', dense, params={"splitter": "random"}),
+    Workload("sparse at 0.2%, max_depth=30", sparse, 20_000, {"max_depth": 30}),
+    Workload("iris", iris, None),
 ]

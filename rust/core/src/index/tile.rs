@@ -66,8 +66,12 @@ impl Tile {
     /// writes a whole vector, which has junk past the tile's last column.
     #[inline(always)]
     pub fn read_rows(&self, first: usize, ids: &[u32], step: usize, ranks: &mut [u32]) {
-        with_cells!(self, cells => for (row, &id) in ids.iter().enumerate() {
-            widen(&cells[first + id as usize * self.stride..], &mut ranks[row * step..]);
+        let stride = self.stride;
+        with_cells!(self, cells => {
+            let cells = &cells[first..];
+            for (row, &id) in ids.iter().enumerate() {
+                widen(&cells[id as usize * stride..][..LANES], &mut ranks[row * step..][..LANES]);
+            }
         });
     }
 
@@ -75,11 +79,15 @@ impl Tile {
     #[inline(always)]
     pub fn expect(&self, first: usize, ids: &[u32], rows: usize) {
         let ahead = ids.get(PREFETCH_ROWS..).unwrap_or_default().iter().take(rows);
-        with_cells!(self, cells => for &id in ahead {
-            let row = cells.as_ptr().wrapping_add(id as usize * self.stride);
-            prefetch(row.wrapping_add(first));
-            if !self.stride.is_power_of_two() {
-                prefetch(row.wrapping_add(self.stride - 1));
+        let (stride, may_straddle) = (self.stride, !self.stride.is_power_of_two());
+        with_cells!(self, cells => {
+            let cells = cells.as_ptr();
+            for &id in ahead {
+                let row = cells.wrapping_add(id as usize * stride);
+                prefetch(row.wrapping_add(first));
+                if may_straddle {
+                    prefetch(row.wrapping_add(stride - 1));
+                }
             }
         });
     }
@@ -98,13 +106,14 @@ impl Tile {
     /// [`Self::read_column`] for rows that are not in the cache.
     pub fn stream_column(&self, column: usize, ids: &[u32], ranks: &mut [u32]) {
         with_cells!(self, cells => {
+            let (cells, stride) = (&cells[column..], self.stride);
             let mut ahead = ids.get(PREFETCH_ROWS..).unwrap_or_default().iter();
             let ranks = ranks.iter_mut().inspect(|_| {
                 if let Some(&id) = ahead.next() {
-                    prefetch(cells.as_ptr().wrapping_add(id as usize * self.stride + column));
+                    prefetch(cells.as_ptr().wrapping_add(id as usize * stride));
                 }
             });
-            read_column(&cells[column..], self.stride, ids, ranks);
+            read_column(cells, stride, ids, ranks);
         });
     }
 }
@@ -121,12 +130,12 @@ fn widen<T: Copy + Into<u32>>(cells: &[T], ranks: &mut [u32]) {
 #[inline(always)]
 fn read_column<'a, T: Copy + Into<u32>>(
     cells: &[T],
-    width: usize,
+    stride: usize,
     ids: &[u32],
     ranks: impl Iterator<Item = &'a mut u32>,
 ) {
     for (rank, &id) in ranks.zip(ids) {
-        *rank = cells[id as usize * width].into().wrapping_sub(1);
+        *rank = cells[id as usize * stride].into().wrapping_sub(1);
     }
 }
 

@@ -215,6 +215,8 @@ impl Screen<'_> {
         sums: &mut [Floats],
     ) {
         let lane_numbers = u32x16::from_fn(buckets.simd(), |lane| lane as u32);
+        // The compiler keeps a copy in registers, where it would read the original for every row.
+        let buckets = *buckets;
         for vector in &mut *ranks {
             *vector =
                 ((buckets.of(vector.load(buckets.simd())) << LANES.ilog2()) + lane_numbers).into();
