@@ -16,7 +16,13 @@ from oxcart.cli import oxcart
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
-PAGES = ["tutorial-first-tree", "tutorial-overfitting", "tutorial-rare-event", "explaining"]
+PAGES = [
+    "tutorial-first-tree",
+    "tutorial-overfitting",
+    "tutorial-rare-event",
+    "explaining",
+    "command-line",
+]
 BLOCK = re.compile(r"```(python|console)\n(.*?)```\n(?:\n```text\n(.*?)```\n)?", re.S)
 
 
