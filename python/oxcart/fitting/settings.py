@@ -55,7 +55,7 @@ class Settings(NamedTuple):
     def checked(self, *, auto: bool = False) -> Settings:
         """These settings, or a ``ParameterError``. ``auto`` says that they are cross-validated."""
         for (name, default), value in zip(self._field_defaults.items(), self, strict=True):
-            if value is not default:
+            if type(value) is not type(default) or value != default:
                 check(name, value, auto=auto)
         if self.looks_ahead:
             check_lookahead(self._asdict(), auto=auto)
