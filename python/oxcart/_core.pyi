@@ -12,10 +12,12 @@ __all__ = [
     "Forest",
     "RowPredictor",
     "Tree",
+    "Urn",
     "__version__",
     "decode_model",
     "encode_model",
     "fit",
+    "fit_forest",
     "fit_shard",
     "grow_folds",
     "row_keys",
@@ -23,6 +25,7 @@ __all__ = [
     "split_gains",
     "tested_columns",
     "thread_count",
+    "training_losses",
 ]
 
 __version__: str

@@ -1,4 +1,4 @@
-"""CART by brute force, in fractions and 100-digit logarithms. It shares no code with the learner."""
+"""CART by brute force, in fractions and long logarithms. It shares no code with the learner."""
 
 import math
 from dataclasses import dataclass

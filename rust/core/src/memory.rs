@@ -60,6 +60,12 @@ pub fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
     Ok(items)
 }
 
+/// `rows` × `width` zeros, in pages that the threads which write them are the first to touch.
+pub(crate) fn zeroed<T: bytemuck::Zeroable>(rows: usize, width: usize) -> Result<Vec<T>> {
+    let len = rows.saturating_mul(width);
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refused::<T>(0, len))
+}
+
 /// Collects an iterator of known length.
 #[inline]
 pub fn collect<T>(source: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 
 use super::rounding;
-use crate::tree::zeroed;
+use crate::memory::zeroed;
 use crate::{Control, Result, Table, Tree, memory, parallel};
 
 /// A block of this size stays in the second-level cache, beside a tree.

@@ -9,7 +9,8 @@ use bytemuck::Zeroable;
 
 use super::blocks::{Block, map_blocks};
 use super::paths::Paths;
-use crate::tree::{ClassChooser, Router, check_shrunken_size, zeroed};
+use crate::memory::zeroed;
+use crate::tree::{ClassChooser, Router, check_shrunken_size};
 use crate::{Control, Error, Result, Table, Tree, TreeInfo, memory, parallel};
 
 /// Up to this many rows go one at a time, through all the trees together.

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use ndarray::{ArrayView1, ArrayView2};
 
 use super::Forest;
-use crate::tree::zeroed;
+use crate::memory::zeroed;
 use crate::{Control, Error, Major, Result, Table, Tree, memory, parallel};
 
 /// The rows that a forest was fitted on.

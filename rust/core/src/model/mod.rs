@@ -20,7 +20,7 @@ pub use importance::{Importance, Training};
 pub use paths::Paths;
 pub use schema::{Feature, Kind, Reading, Scalar, Schema, Score, Target};
 
-use crate::tree::zeroed;
+use crate::memory::zeroed;
 use crate::{Result, Tree};
 
 /// One tree or a forest.

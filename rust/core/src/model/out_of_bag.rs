@@ -1,7 +1,7 @@
 //! Predicting a forest's own training rows, each by the trees that did not draw it.
 
 use super::Forest;
-use crate::tree::zeroed;
+use crate::memory::zeroed;
 use crate::{Control, Error, Result, Table, memory};
 
 impl Forest {

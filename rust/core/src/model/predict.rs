@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::blocks::map_blocks;
 use super::paths::Paths;
-use crate::tree::zeroed;
+use crate::memory::zeroed;
 use crate::{Control, Result, Table, Tree};
 
 impl Tree {

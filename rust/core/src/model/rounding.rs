@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView1, ArrayView2, s};
 
-use crate::tree::zeroed;
+use crate::memory::zeroed;
 use crate::{Column, Major, Result, Table, memory};
 
 /// Columns are turned into rows this many rows at a time, which stay in the first-level cache.

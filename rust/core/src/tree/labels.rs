@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Tree, cached, zeroed};
+use super::{Tree, cached};
+use crate::memory::zeroed;
 use crate::{Error, Result, memory};
 
 /// The class that a node predicts for one output.

@@ -191,10 +191,3 @@ impl Tree {
 fn cached<T>(cell: &OnceBox<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     cell.get_or_try_init(|| make().map(Box::new))
 }
-
-/// `rows` × `width` zeros, in pages that the threads which write them are the first to touch.
-pub(crate) fn zeroed<T: bytemuck::Zeroable>(rows: usize, width: usize) -> Result<Vec<T>> {
-    let len = rows.saturating_mul(width);
-    bytemuck::allocation::try_zeroed_vec(len)
-        .map_err(|()| Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
-}

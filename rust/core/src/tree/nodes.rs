@@ -6,7 +6,8 @@ use std::mem::take;
 use bytemuck::Zeroable;
 
 use super::floats::{Floats, fits_single};
-use super::{Rule, Split, SplitRef, zeroed};
+use super::{Rule, Split, SplitRef};
+use crate::memory::zeroed;
 use crate::{Error, Result, memory};
 
 /// The most nodes in a tree. It leaves a node's number one bit to spare.

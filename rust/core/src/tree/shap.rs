@@ -11,7 +11,7 @@ use std::f64::consts::PI;
 
 use super::sparse_stack::SparseStack;
 use super::structure::Visit;
-use super::zeroed;
+use crate::memory::zeroed;
 use crate::{Control, Error, Result, Table, Tree, Values, memory, parallel};
 
 /// The most different columns on one path.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{ClassWeights, Tree, zeroed};
+use super::{ClassWeights, Tree};
+use crate::memory::zeroed;
 use crate::{Error, Result, memory};
 
 /// What the nodes observed in training.

@@ -8,8 +8,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::memory::zeroed;
 use crate::model::validate::{damaged, ensure};
-use crate::tree::{Floats, fits_single, zeroed};
+use crate::tree::{Floats, fits_single};
 use crate::{Result, memory};
 
 /// Bytes that serde takes as one item, and that are borrowed from the file when it is read.

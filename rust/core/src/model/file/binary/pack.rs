@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::estimates::{Estimates, residual};
 use super::lists::{Bytes, Integers, Numbers};
+use crate::memory::zeroed;
 use crate::model::file::CriterionName;
-use crate::tree::{Floats, zeroed};
+use crate::tree::Floats;
 use crate::{Criterion, Result, Tree, Values, memory};
 
 /// The lists follow those of `Nodes`. The splits' own numbers are residuals from their estimates.

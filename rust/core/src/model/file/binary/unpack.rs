@@ -2,8 +2,9 @@
 
 use super::estimates::{Estimates, restore};
 use super::pack::{PackedTree, PackedValues};
+use crate::memory::zeroed;
 use crate::model::validate::{check_tree, damaged, ensure};
-use crate::tree::{ALL_FLAGS, BY_LEVELS, Branch, LevelSet, Nodes, running_totals, zeroed};
+use crate::tree::{ALL_FLAGS, BY_LEVELS, Branch, LevelSet, Nodes, running_totals};
 use crate::{ClassWeights, Result, Tree, Values, memory};
 
 const MISMATCH: &str = "the lists of splits and leaves do not match the nodes";
