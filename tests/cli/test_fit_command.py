@@ -137,7 +137,7 @@ def test_the_task(run, values, flags, classes):
         ("-t species --features sex --drop sex", "no column to predict"),
         ("-t species --prune nan", "--prune must be a finite number"),
         ("-t species --prune all", "--prune takes cv, none or a number"),
-        ("-t species --min-samples-split 1", "--min-samples-split must be a whole number of at"),
+        ("-t species --min-samples-split 1", "--min-samples-split must be an int in the range [2,"),
         ("-t species --max-depth two", "--max-depth must be a whole number of at least 1, not"),
         ("-t species --jobs 0", "--jobs must be"),
         ("-t species --effort 2", "Add --leaves N"),

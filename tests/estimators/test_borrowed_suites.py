@@ -53,7 +53,8 @@ def test_sklearns_tests_fail_only_where_the_docs_say(tmp_path):
     ).stdout
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", report, re.MULTILINE))
     assert failed == DIFFERING | (set() if sklearn.__version__[:4] == "1.9." else DIFFERING_IN_1_10)
-    assert all("categorical" in case for case in re.findall(r"test_split_impurity\[.*", report))
+    impurity_cases = re.findall(r"^FAILED \S*?::test_split_impurity\[.*", report, re.MULTILINE)
+    assert all("categorical" in case for case in impurity_cases)
     assert int(re.search(r"(\d+) passed", report)[1]) > 650
 
 
