@@ -15,7 +15,6 @@ from workloads import dense, numbers
 import oxcart
 
 TRAINING_ROWS = 100_000
-TARGET = 3
 
 
 def tables(rows):
@@ -38,7 +37,7 @@ def first_call(saved, *rows):
 
 
 def time_leaf_tables(rows, sizes, repeats):
-    print(f"`leaf_table` on {rows:,} rows (target: at most {TARGET} times `predict`).\n")
+    print(f"`leaf_table` on {rows:,} rows.\n")
     print("| input | leaves | `predict` | `leaf_table` | ratio | a new model's first call |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, estimator, X, y, weights in tables(rows):
