@@ -67,11 +67,16 @@ def text_blocks(source: Source, layout: Layout, options: ReadOptions) -> Iterato
 
 def prefetched(items: Iterator[Item]) -> Iterator[Item]:
     """The same items, each made in another thread while the one before it is in use."""
-    with ThreadPoolExecutor(1) as pool:
+    pool = ThreadPoolExecutor(1)
+    try:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
             yield item
+    finally:
+        # The garbage collector closes an abandoned reader in whichever thread it runs, even one
+        # that the pool's thread is waiting for. Waiting here too would be a deadlock.
+        pool.shutdown(wait=False)
 
 
 def _checked(records: Records, layout: Layout, options: ReadOptions, total: int) -> Block:
