@@ -25,3 +25,8 @@ def shared():
 def skl2onnx():
     """Release 1.20 of this package cannot be imported beside scikit-learn 1.10."""
     return pytest.importorskip("skl2onnx", exc_type=ImportError)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Compressed bytes hold the time, and every worker must give a test the same name."""
+    return argname if isinstance(val, bytes) else None
