@@ -10,6 +10,7 @@ __all__ = [
     "BINARY_SIGNATURE",
     "MAX_FILE_BYTES",
     "Forest",
+    "Ranking",
     "RowPredictor",
     "Tree",
     "Urn",
@@ -20,12 +21,12 @@ __all__ = [
     "fit_forest",
     "fit_shard",
     "grow_folds",
-    "row_keys",
     "score_subtrees",
     "split_gains",
     "tested_columns",
     "thread_count",
     "training_losses",
+    "training_rows",
 ]
 
 __version__: str
@@ -76,6 +77,7 @@ class _Params(TypedDict):
     category_penalty: NotRequired[float]
     # The effort and the objective.
     lookahead: NotRequired[tuple[float, Literal["impurity", "error"]] | None]
+    draws_ties: NotRequired[bool]
     seed: NotRequired[int]
     strategy: NotRequired[_Strategy]
 
@@ -88,44 +90,70 @@ def fit(
     n_jobs: int | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> Tree: ...
+
+@final
+class Ranking:
+    """A table's ranks. A learner that takes them must get the same first four arguments."""
+
+    def __new__(
+        cls,
+        table: _Table,
+        targets: _Targets,
+        weights: NDArray[np.float64] | None,
+        params: _Params,
+        n_jobs: int | None = None,
+    ) -> Ranking: ...
+    def row_keys(self, features: list[int], n_jobs: int | None = None) -> NDArray[np.uint64]:
+        """A hash of each row's ranks, given the columns' numbers in the model."""
+
+    def surprisals(self, n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Each row's -log2 of the product of the frequencies of its cells."""
+
+class _Bootstrap(TypedDict):
+    # How many rows each tree draws, and whether it first sets some aside whatever their weight.
+    rows: int
+    reserves: bool
+    # Whether the classes of each tree's draws get the same total weight.
+    balanced: bool
+    groups: NDArray[np.uint32] | None
+    chooses_node_size: bool
+
 def fit_forest(
     table: _Table,
     targets: _Targets,
     weights: NDArray[np.float64] | None,
     params: _Params,
+    ranking: Ranking,
     seeds: Sequence[int],
-    draws: int | None,
-    balanced: bool = False,
+    bootstrap: _Bootstrap | None,
     n_jobs: int | None = None,
     progress: Callable[[float], object] | None = None,
-) -> tuple[list[Tree], NDArray[np.uint32] | None]:
-    """A tree for each seed, and the order of the rows that an `Urn` needs.
+) -> tuple[list[Tree], NDArray[np.uint32] | None, int | None]:
+    """A tree for each seed, the order of the rows that an `Urn` needs, and any chosen node size.
 
-    Each tree draws ``draws`` rows, or for None takes them all. ``balanced`` gives the classes of
-    each tree's draws the same total weight.
+    This uses up the ``ranking``.
     """
 
 @final
 class Urn:
-    """Repeats the draws of `fit_forest`, given the order that it returned and its weights."""
+    """Repeats the draws of `fit_forest`, given the order that it returned."""
 
     def __new__(
-        cls, order: NDArray[np.uint32], rows: int, weights: NDArray[np.float64] | None
+        cls,
+        order: NDArray[np.uint32],
+        rows: int,
+        weights: NDArray[np.float64] | None,
+        groups: NDArray[np.uint32] | None,
     ) -> Urn: ...
-    def counts(self, draws: int, seed: int) -> NDArray[np.uint32]:
+    def counts(self, rows: int, reserves: bool, seed: int) -> NDArray[np.uint32]:
         """How often the tree of this seed drew each row."""
 
-def row_keys(
-    table: _Table,
-    features: list[int],
-    weights: NDArray[np.float64] | None,
-    n_jobs: int | None = None,
-) -> NDArray[np.uint64]: ...
 def grow_folds(
     table: _Table,
     targets: _Targets,
     weights: NDArray[np.float64] | None,
     params: _Params,
+    ranking: Ranking,
     leaf_sizes: list[int],
     folds: Sequence[tuple[NDArray[np.uint32] | None, NDArray[np.uint32]]],
     n_jobs: int | None = None,
@@ -136,7 +164,10 @@ def grow_folds(
     A fold is its training rows (None for all but the held-out ones) and its held-out rows.
     """
 
-_HeldOut: TypeAlias = tuple[_Table, _Targets, NDArray[np.float64] | None, NDArray[np.uint32]]
+# A table, its targets and weights, the rows to score, and each of the table's rows' group.
+_HeldOut: TypeAlias = tuple[
+    _Table, _Targets, NDArray[np.float64] | None, NDArray[np.uint32], NDArray[np.uint32] | None
+]
 
 def score_subtrees(
     whole: Tree,
@@ -248,6 +279,15 @@ class Tree:
     def predicted_classes(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]: ...
     def collapse_alphas(self) -> NDArray[np.float64]: ...
     def pruning_path(self, distinct: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    def chi_squares(self) -> NDArray[np.float64]:
+        """Each node's gain, as a multiple of what chance gives one split; 0 in a leaf."""
+
+    def with_split_penalty(self, penalty: float) -> Tree: ...
+    def with_restored(
+        self, rows: Sequence[tuple[list[float], float, list[float], list[float]]]
+    ) -> Tree:
+        """Each row is its cells, its weight, the targets that were grown on, and its true ones."""
+
     def prune(self, ccp_alpha: float) -> Tree: ...
     def prune_to_leaves(self, n_leaves: int) -> Tree:
         """The largest tree on the pruning path with at most that many leaves."""
@@ -320,6 +360,9 @@ MAX_FILE_BYTES: int
 
 def tested_columns(model: Tree | Forest) -> NDArray[np.bool_]:
     """For each column, whether any split tests it."""
+
+def training_rows(model: Tree | Forest) -> int:
+    """The distinct rows that a tree, or a forest's first tree, was grown on."""
 
 def encode_model(model: Tree | Forest, schema: Schema | None, for_pickle: bool = False) -> bytes:
     """The bytes of a model file: binary for a forest or a pickle, and otherwise JSON."""

@@ -166,7 +166,8 @@ class Predictor(Frozen, Generic[_Fitted]):
         # A service that predicts single rows starts sooner without this.
         from oxcart.data.tables import TableEncoder
 
-        return TableEncoder(self.schema, used=_core.tested_columns(self._fitted))
+        used, rows = _core.tested_columns(self._fitted), _core.training_rows(self._fitted)
+        return TableEncoder(self.schema, used, rows)
 
     def _encode(self, X: Any) -> _Table:
         return self.encoder.encode(X)

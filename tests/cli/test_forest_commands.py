@@ -28,9 +28,11 @@ def test_each_row_is_scored_by_the_trees_that_did_not_draw_it(
 ):
     table = penguins.drop_nulls(target).with_columns(w=pl.int_range(pl.len()) % 3)
     table.write_csv("t.csv")
-    report = run.json(f"fit t.csv -t {target} --weight w --trees 6 -o forest")
+    report = run.json(
+        f"fit t.csv -t {target} --weight w --weight-kind sampling --trees 6 -o forest"
+    )
     X, y, w = table.drop(target, "w"), table[target].to_numpy(), table["w"].to_numpy()
-    fitted = kind(6, random_state=0).fit(X, y, w)
+    fitted = kind(6, min_samples_split="auto", random_state=0).fit(X, y, w)
     twin = fitted.model_
     assert np.array_equal(oxcart.load("forest").apply(X), twin.apply(X))
 
@@ -64,9 +66,10 @@ def test_shuffling_finds_the_predictor_of_a_rare_event_in_any_order_of_rows(run,
 
 
 def test_rows_that_every_tree_draws_are_counted(run):
-    line = "fit penguins.csv -t species --trees 20 --class-weight"
-    assert "scores lack" not in run(f"{line} balanced").stdout
-    assert "The out-of-bag scores lack" in run(f"{line} Chinstrap=1000").stdout
+    line = "fit penguins.csv -t species --trees"
+    assert "The out-of-bag scores lack" in run(f"{line} 3").stdout
+    for weights in ("balanced", "Chinstrap=1000"):
+        assert "scores lack" not in run(f"{line} 30 --class-weight {weights}").stdout
 
 
 def test_a_forest_predicts_is_scored_and_is_explained(run, forest, penguins):

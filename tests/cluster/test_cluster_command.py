@@ -44,6 +44,9 @@ def assert_same_as_local(scheduler, options):
     expected, report = json.loads(local.stdout), json.loads(spread.stdout)
     for scores in ("training", "cross_validated", "baseline"):
         assert report.pop(scores) == pytest.approx(expected.pop(scores))
+    for source, baseline in expected.pop("baselines").items():
+        assert report["baselines"][source] == pytest.approx(baseline)
+    del report["baselines"]
     assert report == expected | {"model": "spread.json"}
     return report
 

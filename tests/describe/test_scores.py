@@ -90,7 +90,7 @@ def test_a_score_that_the_rows_do_not_define_is_none():
     scores = Tally(classifier).add(X, list("aaaa")).scores()
     assert (scores["auc"], scores["accuracy"]) == (None, 0.5)
     assert set(Tally(classifier).add(X, list("aabb"), 0).scores().values()) == {None}
-    assert scores_table({"new": scores, "no tree": {"auc": 0.5}}).splitlines()[:2] == [
+    assert scores_table([("new", scores, {"auc": 0.5})]).splitlines()[:2] == [
         "                         new  no tree",
         "AUC                undefined    0.500",
     ]

@@ -14,7 +14,9 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 import oxcart
 from oxcart import DecisionTreeClassifierCV, DecisionTreeRegressorCV
 from oxcart.fitting import Settings, fit_pruned
-from oxcart.fitting.folds import make_folds, row_keys
+from oxcart.fitting.folds import make_folds
+from oxcart.fitting.grouping import RowFacts, find_groups
+from oxcart.fitting.keys import row_keys
 from oxcart.fitting.problem import prepare
 
 CRITERIA = ["gini", "entropy", "squared_error", "absolute_error", "poisson"]
@@ -39,6 +41,7 @@ def problem(criterion, n_rows=150):
     y = np.digitize(signal, [0, 1]) if classifies else np.exp(signal.to_numpy() / 2)
     task = "DecisionTreeClassifier" if classifies else "DecisionTreeRegressor"
     plain, validated = (getattr(oxcart, task + end)(criterion=criterion) for end in ("", "CV"))
+    plain.set_params(split_penalty=validated.split_penalty)
     return X, y, rng.uniform(0.5, 2, n_rows), plain, validated
 
 
@@ -62,6 +65,7 @@ def test_table_equals_refits_at_every_alpha(criterion, scoring, weighted, cv):
     X, y, w, plain, validated = problem(criterion)
     w = w if weighted else np.ones(len(y))
     validated.set_params(cv=cv, scoring=scoring, min_samples_leaf=7).fit(X, y, w)
+    assert not len(validated.extreme_rows_)
     results, loss = pd.DataFrame(validated.cv_results_), LOSSES[validated.scoring_]
     assert len(results) > 4
     plain.set_params(min_samples_leaf=7)
@@ -184,9 +188,11 @@ def test_a_fold_without_counts_is_named(cv, groups):
         validated.fit(np.eye(9), [0] * 6 + [1, 2, 3], groups=groups)
 
 
-def folds_of(X, y, weights=None, **options):
-    (table, targets, weights, _), _ = prepare(np.reshape(X, (-1, 1)), y, Settings(), weights)
-    return make_folds(row_keys(table, [0], weights), targets, weights, Settings(), **options)
+def folds_of(X, y, weights=None, groups=None, **options):
+    table, targets, weights, _ = prepare(np.reshape(X, (-1, 1)), y, Settings(), weights).problem
+    keys = row_keys(table, [0], weights)
+    grouping = find_groups(RowFacts(keys, None, None), targets, weights, Settings(), groups)
+    return make_folds(keys, targets, weights, Settings(), grouping, **options)
 
 
 def held_out(y, count, groups=None, weights=None):
@@ -241,7 +247,8 @@ def test_folds_keep_groups_whole_and_skip_weightless_rows():
 def test_groups_stop_a_leak(cv):
     rng = np.random.default_rng(0)
     groups = np.arange(100).repeat(5)
-    X, y = rng.random((100, 2))[groups], rng.integers(0, 2, 100)[groups]
+    X = rng.random((100, 2))[groups] + rng.random((500, 2)) / 1e6
+    y = rng.integers(0, 2, 100)[groups]
     assert DecisionTreeClassifierCV().fit(X, y).cv_results_["cv_loss"][0] < 0.05
     assert DecisionTreeClassifierCV(cv=cv).fit(X, y, groups=groups).cv_results_["cv_loss"][0] > 0.2
 

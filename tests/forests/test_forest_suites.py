@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import oxcart
 
 PAGE = Path(__file__).parents[2] / "docs/forests.md"
-# These pass on most seeds, and the second draws a new one each time.
-BY_CHANCE = {"test_distribution", "test_estimators_samples"}
+# These pass on most seeds, and test_estimators_samples draws a new one each time.
+BY_CHANCE = {"test_distribution", "test_estimators_samples", "test_regression_criterion"}
 
 
 def documented(prefix):

@@ -82,7 +82,7 @@ def test_threads_on_a_tall_table():
 @pytest.mark.parametrize("weighted", [False, True])
 def test_forced_strategies(criterion, variant, weighted):
     X, y, w = problem(criterion, n_classes=2 + weighted)
-    inputs, schema = prepare(X, y, Settings(criterion, **variant), w if weighted else None)
+    inputs, schema, *_ = prepare(X, y, Settings(criterion, **variant), w if weighted else None)
     usual = Model(_core.fit(*inputs), schema)
     for strategy in STRATEGIES:
         inputs.params["strategy"] = strategy
@@ -98,7 +98,7 @@ def test_bounds_skip_no_winner_among_lopsided_weights_and_targets(criterion, dec
     rng = np.random.default_rng(decades)
     if criterion == "squared_error":
         y = offset + y * rng.standard_cauchy(len(y)) ** 3
-    inputs, schema = prepare(X, y, Settings(criterion), 10 ** rng.uniform(0, decades, len(y)))
+    inputs, schema, *_ = prepare(X, y, Settings(criterion), 10 ** rng.uniform(0, decades, len(y)))
     usual = Model(_core.fit(*inputs), schema)
     inputs.params["strategy"] = {"screen": False, "block_rows": 0}
     assert Model(_core.fit(*inputs), schema) == usual

@@ -70,7 +70,9 @@ def test_depth_3_trees(shared, name):
 def test_cross_validated_pruning_table(shared):
     reference, X, y, limits = load(shared, "california_cptable")
     folds = PredefinedSplit(np.arange(len(X)) % 10)
-    results = oxcart.DecisionTreeRegressorCV(cv=folds, **limits).fit(X, y).cv_results_
+    results = (
+        oxcart.DecisionTreeRegressorCV(cv=folds, split_penalty=0, **limits).fit(X, y).cv_results_
+    )
     row_of = {leaves - 1: row for row, leaves in enumerate(results["n_leaves"])}
     root_loss = reference["root_risk"] / len(X)
 

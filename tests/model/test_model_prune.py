@@ -145,3 +145,15 @@ def test_simplify_merges_equal_numbers():
     simple = model.simplify()
     assert (model.n_leaves, simple.n_leaves) == (3, 2)
     assert simple.predict([[0], [1], [2]]).tolist() == [1, 1, 9]
+
+
+def test_one_huge_target_does_not_hide_the_other_gains():
+    X, y = numeric_table(0, 500)
+    clean, y[0] = y.copy(), 99_999_999
+    model = regressor(X, y)
+    others = np.arange(500) > 0
+    sizes = range(len(model.row_path(X[0])), 60)
+    trees = [model.prune(n_leaves=k) for k in sizes]
+    errors = [np.mean((tree.predict(X) - clean)[others] ** 2) for tree in trees]
+    assert [tree.n_leaves for tree in trees] == list(sizes)
+    assert (np.diff(errors) < 0).all()

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from oxcart import DecisionTreeClassifier
+from oxcart import DecisionTreeClassifier, RandomForestClassifier
 from oxcart.data.tables import UnknownLevelsWarning, encode_for_fit, encode_for_prediction
 from oxcart.model.schema import Column, Reading, Schema, Target
 
@@ -121,10 +121,25 @@ def test_a_column_of_mostly_unknown_levels_is_named():
         COLOURS.replace("Red", "Pink"),
         COLOURS.replace(["Red", "Blue"], "NA"),
         COLOURS.assign(colour="Pink")[:2],
-        COLOURS.assign(colour=["Red", *(f"shade {number}" for number in range(29))]),
     ],
 )
 def test_a_few_unknown_levels_and_missing_markers_are_ordinary(later):
     tree = DecisionTreeClassifier().fit(COLOURS, COLOURS["colour"])
     with warnings.catch_warnings(action="error"):
         assert len(tree.predict(later)) == len(later)
+
+
+def test_one_respelt_level_is_named():
+    X = pd.DataFrame({"term": ["short", "short", "long"] * 200})
+    for kind in (DecisionTreeClassifier, RandomForestClassifier):
+        with pytest.warns(UnknownLevelsWarning, match="'term', 200 of 600.*'Long'"):
+            kind().fit(X, X["term"] == "long").predict(X.replace("long", "Long"))
+
+
+@pytest.mark.parametrize("n_names", [30, 300, 3000, 30_000])
+def test_new_levels_are_ordinary_as_often_as_training_predicts(n_names):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"name": [f"n{k}" for k in rng.zipf(1.1, 2000) % n_names]})
+    tree = DecisionTreeClassifier().fit(X[:1000], rng.random(1000) < 0.5)
+    with warnings.catch_warnings(action="error"):
+        assert len(tree.predict(X[1000:])) == 1000

@@ -124,7 +124,7 @@ def _text(scored: Scored) -> str:
     if scored.rows_without_target:
         lines.append(f"Left out {counted(scored.rows_without_target, 'row')} without a target.")
     lines.append(f"Scores on {counted(tally.rows, 'row')}{', weighted' * tally.weighted}:")
-    columns = {"model": tally.scores(), "no tree": tally.baseline()}
+    columns = [("model", tally.scores(), tally.baseline())]
     lines += ["", scores_table(columns, tally.output.target.is_duration)]
     if tally.output.labels:
         lines += ["", *_class_table(tally)]

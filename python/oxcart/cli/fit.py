@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from oxcart.cli import terminal
+from oxcart.cli.cautions import note_suspects
 from oxcart.cli.file_options import file_options
 from oxcart.cli.holdout import HeldOutFile
 from oxcart.cli.learning import fit_locally
@@ -19,7 +20,7 @@ from oxcart.cli.values import level_orders, literal
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices
 from oxcart.fitting.forest import Bagging
-from oxcart.fitting.settings import Settings
+from oxcart.fitting.settings import CROSS_VALIDATED, Settings
 from oxcart.fitting.validation import CLASS_SCORINGS, NUMBER_SCORINGS, ParameterError, check
 
 _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
@@ -28,9 +29,20 @@ _ALIASES = {"ccp_alpha": "prune", "max_leaf_nodes": "leaves", "n_estimators": "t
 # Each option, and those that contradict it.
 _EXCLUSIVE = {
     "prune": ("ccp_alpha",),
-    "group": ("time",),
+    "group": ("time", "independent_rows"),
+    "time": ("independent_rows",),
     "leaves": ("max_leaf_nodes",),
-    "trees": ("leaves", "prune", "cv", "rule", "scoring", "search", "effort", "objective"),
+    "trees": (
+        "leaves",
+        "prune",
+        "cv",
+        "rule",
+        "scoring",
+        "search",
+        "effort",
+        "objective",
+        "split_penalty",
+    ),
 }
 
 
@@ -65,6 +77,11 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
     help="A category whose levels have this order.",
 )
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
+@click.option(
+    "--weight-kind",
+    type=click.Choice(["auto", "counts", "sampling"]),
+    help="Whether a weight counts separate cases, or says how much one case matters.",
+)
 @click.option("--keep-identifiers", is_flag=True, help="Use row numbers and all-distinct text too.")
 @click.option(
     "--test",
@@ -74,6 +91,12 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
 )
 @click.option("--group", metavar="COLUMN", help="Hold out rows of the same value together.")
 @click.option("--time", metavar="COLUMN", help="Always test on later rows than those learnt from.")
+@click.option(
+    "--independent-rows",
+    is_flag=True,
+    default=None,
+    help="Hold out rows one by one, even copies and those that are close in time.",
+)
 @cost_option
 @label_option
 @click.option(
@@ -102,6 +125,13 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
     type=click.Choice(CLASS_SCORINGS + NUMBER_SCORINGS),
     metavar="NAME",
     help=f"What the folds compare: {', '.join(CLASS_SCORINGS)}; in regression, its loss.",
+)
+@click.option(
+    "--no-winsorize",
+    "winsorize",
+    flag_value=False,
+    default=None,
+    help="Let the most extreme targets decide the splits too.",
 )
 @click.option(
     "-j", "--jobs", "n_jobs", metavar="N", type=int, help="Threads; all cores by default."
@@ -155,6 +185,7 @@ def fit(
         terminal.say_json(fit_summary(fitted, output))
     else:
         print_fit(fitted, output, shown_class)
+    note_suspects(fitted)
 
 
 def _request(given: dict[str, Any], test_share: float | None) -> Request:
@@ -167,7 +198,7 @@ def _request(given: dict[str, Any], test_share: float | None) -> Request:
         return {name: given[name] for name in names if name in given}
 
     pairs = picked(["class_weight", "monotonic_cst", "costs"])
-    parameters = {"random_state": 0} | picked(Settings._fields - pairs.keys())
+    parameters: dict[str, Any] = {"random_state": 0} | picked(Settings._fields - pairs.keys())
     if "leaves" in given:
         parameters = {"search": "lookahead", "max_leaf_nodes": given["leaves"]} | parameters
     if parameters.get("search") != "lookahead" and picked(["effort", "objective"]):
@@ -178,17 +209,19 @@ def _request(given: dict[str, Any], test_share: float | None) -> Request:
     elif prune not in (None, "cv", "none"):
         raise click.UsageError(f"--prune takes cv, none or a number, not {prune!r}.")
 
-    validation = None
+    validation, bagging = None, None
     if prune != "none" and "ccp_alpha" not in parameters and "trees" not in given:
         # --leaves has settled the size, so the folds only score it, unless pruning is asked for.
         rule = None if "leaves" in given and prune is None else "1se"
         validation = {"cv": "auto", "rule": rule} | picked(["cv", "rule", "scoring"])
-        parameters = {"min_samples_leaf": "auto", "shrinkage": "auto"} | parameters
+        parameters = CROSS_VALIDATED | parameters
         check("cv", validation["cv"])
     elif "trees" in given:
-        Bagging(given["trees"]).checked()
-        if not test_share and (ignored := next(iter(picked(["group", "time"])), None)):
-            terminal.note(f"Out-of-bag scores ignore --{ignored}. Add --test 0.25 to follow it.")
+        if is_auto := parameters.get("min_samples_split", "auto") == "auto":
+            parameters.pop("min_samples_split", None)
+        bagging = Bagging(given["trees"], scores=True, chooses_node_size=is_auto).checked()
+        if "time" in given and not test_share:
+            terminal.note("Out-of-bag scores ignore --time. Add --test 0.25 to follow it.")
     elif unused := picked(["cv", "rule", "scoring", *(() if test_share else ("group", "time"))]):
         flags_text = " or ".join(map(terminal.flag_of, unused))
         terminal.note(f"This fit is not cross-validated, so no folds follow {flags_text}.")
@@ -199,6 +232,7 @@ def _request(given: dict[str, Any], test_share: float | None) -> Request:
         parameters=parameters,
         validation=validation,
         test_share=test_share,
-        trees=given.get("trees"),
+        independent_rows="independent_rows" in given,
+        bagging=bagging,
         **pairs,
     )

@@ -1,13 +1,19 @@
 """The result of ``oxcart fit``, whether it ran here or on a cluster."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from oxcart.cli.models import AnyModel, with_reading
 from oxcart.cli.request import Plan
 from oxcart.cli.scoring import Scored
 from oxcart.fitting import Pruned
+from oxcart.fitting.grouping import Grouping
 from oxcart.fronts.forest import Importances
 from oxcart.model.schema import Reading, Score
+
+# From the best estimate of the score on new rows to the worst.
+SOURCES = {"test": "test", "cv": "cross-validated", "oob": "out-of-bag", "train": "training"}
 
 
 class Fitted(NamedTuple):
@@ -22,7 +28,20 @@ class Fitted(NamedTuple):
     pruned: Pruned | None
     scored: dict[str, Scored]
     """By the `Score.source` of the rows: "train", "cv", "oob" or "test"."""
+    grouping: Grouping
+    weight_kind: str | None
+    row_numbers: NDArray[Any] | range | None
+    """Each training row's number in the file, from 1, if that is known."""
+    min_samples_split: int | None = None
+    """A forest's."""
     oob_importances: Importances | None = None
+    n_repeats: int | None = None
+    """If the rows were repeated by their counts before the fit, how many they became."""
+
+    @property
+    def best_source(self) -> str:
+        """The rows that give the best estimate of the score on new ones."""
+        return next(source for source in SOURCES if source in self.scored)
 
     def with_recorded_scores(self) -> AnyModel:
         """The model as it is saved."""

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from oxcart.cli import terminal
 from oxcart.cli.file_options import open_table
 from oxcart.cli.fitted import Fitted, finished
 from oxcart.cli.holdout import held_out_rows
+from oxcart.cli.models import AnyModel
 from oxcart.cli.request import Request, offering_drop, plan_fit
 from oxcart.cli.resampling import score_folds, score_out_of_bag
 from oxcart.cli.scoring import Scored
@@ -19,8 +23,11 @@ from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.table import read_columns
 from oxcart.data.roles import Roles
 from oxcart.evaluation import Tally
-from oxcart.fitting import fit_model, fit_pruned
-from oxcart.fitting.forest import Bagging, fit_forest
+from oxcart.fitting import Pruned, Settings, fit_pruned
+from oxcart.fitting.counts import Repeats
+from oxcart.fitting.forest import GrownForest, fit_forest
+from oxcart.fitting.grouping import Grouping
+from oxcart.fitting.problem import grow_model, prepare
 
 
 def fit_locally(data: Sequence[Path], reading: ReadOptions, request: Request) -> Fitted:
@@ -31,39 +38,97 @@ def fit_locally(data: Sequence[Path], reading: ReadOptions, request: Request) ->
         return _fit(file, roles, request)
 
 
+class _Part(NamedTuple):
+    """Some rows of the table. ``numbers`` has each one's place in the file, from 1."""
+
+    X: pl.DataFrame
+    labels: Labels
+    numbers: NDArray[Any]
+
+    def gather(self, rows: NDArray[Any]) -> "_Part":
+        return _Part(self.X[rows], self.labels.gather(rows), self.numbers[rows])
+
+    def repeated(self, repeats: Repeats) -> "_Part":
+        X, labels, numbers = self.gather(repeats.source)
+        weights = None if repeats.weights is None else pl.Series(repeats.weights)
+        return _Part(X, labels._replace(weights=weights), numbers)
+
+
+class _Grown(NamedTuple):
+    """A model, what its fit found in the rows, and the folds or samples that can score it."""
+
+    model: AnyModel
+    grouping: Grouping
+    weight_kind: str | None
+    pruned: Pruned | None = None
+    forest: GrownForest | None = None
+
+
 def _fit(file: TableFile, roles: Roles, request: Request) -> Fitted:
     (X, categorical, left_out), labels = _read(file, roles)
     labels, plan = plan_fit(labels, roles, request)
-    plan = plan._replace(settings=plan.settings._replace(categorical_features=categorical))
+    settings = plan.settings._replace(categorical_features=categorical)
     n_rows, rows_without_target = len(labels.y), labels.rows_without_target
+    if request.independent_rows:
+        labels = labels._replace(groups=pl.int_range(n_rows, eager=True))
+    whole = _Part(X, labels, (labels.has_target.arg_true() + 1).to_numpy())
 
-    parts: dict[str, tuple[pl.DataFrame, Labels]] = {"train": (X, labels)}
+    weight_kind, repeats = None, None
+    if labels.weights is not None and (request.bagging or request.test_share):
+        # A forest and the test share pick rows, and must pick among the cases that are counted.
+        weight_kind, repeats = prepare(X, labels.y, settings, labels.weights, holds_out=True)[2:]
+        settings = settings._replace(weight_kind=weight_kind or "auto")
+        whole = whole.repeated(repeats) if repeats else whole
+    parts, grouping = {"train": whole}, Grouping()
     if request.test_share:
-        is_test = held_out_rows(X, labels, plan.settings, request.test_share)
-        parts["test"] = X.filter(is_test), labels.filter(is_test)
-        parts["train"] = X, labels = X.filter(~is_test), labels.filter(~is_test)
+        is_test, grouping = held_out_rows(whole.X, whole.labels, settings, request.test_share)
+        sides = {"train": ~is_test, "test": is_test}
+        parts = {name: whole.gather(np.flatnonzero(rows)) for name, rows in sides.items()}
+    X, labels, _ = whole = parts["train"]
 
-    problem = X, labels.y, plan.settings, labels.weights
-    pruned, forest = None, None
-    with terminal.progress("Growing") as progress:
-        if request.trees:
-            forest = fit_forest(*problem, progress, bagging=Bagging(request.trees))
-        elif request.validation:
-            folds = {"groups": labels.groups, "times": labels.times, **request.validation}
-            pruned = fit_pruned(*problem, progress, **folds)
-        grown = found.model if (found := forest or pruned) else fit_model(*problem, progress)
-
-    model = finished(grown, file.reading(), plan)
+    grown = _grow(whole, settings, request)
+    model, pruned, forest = finished(grown.model, file.reading(), plan), grown.pruned, grown.forest
     scored = {
-        source: Scored(Tally(model).add(rows, own.y, own.weights, plan.settings.n_jobs))
-        for source, (rows, own) in parts.items()
+        source: Scored(Tally(model).add(rows, own.y, own.weights, settings.n_jobs))
+        for source, (rows, own, _) in parts.items()
     }
     importances = None
     if pruned and pruned.n_folds:
         scored["cv"] = score_folds(model, pruned, weighted=labels.weights is not None)
-    elif forest and (results := score_out_of_bag(model, forest, X, labels, plan.settings)):
+    elif forest and (results := score_out_of_bag(model, forest, X, labels, settings)):
         scored["oob"], importances = results
-    return Fitted(model, n_rows, rows_without_target, left_out, plan, pruned, scored, importances)
+    return Fitted(
+        model,
+        n_rows,
+        rows_without_target,
+        left_out,
+        plan,
+        pruned,
+        scored,
+        # The test share was taken from all the rows, so it found all the copies.
+        grouping=grown.grouping if grouping.codes is None else grouping,
+        weight_kind=weight_kind or grown.weight_kind,
+        row_numbers=whole.numbers,
+        min_samples_split=forest.min_samples_split if forest else None,
+        oob_importances=importances,
+        n_repeats=len(repeats.source) if repeats else None,
+    )
+
+
+def _grow(part: _Part, settings: Settings, request: Request) -> _Grown:
+    X, labels, _ = part
+    problem = X, labels.y, settings, labels.weights
+    with terminal.progress("Growing") as progress:
+        if request.bagging:
+            forest = fit_forest(*problem, progress, bagging=request.bagging, groups=labels.groups)
+            return _Grown(forest.model, forest.grouping, None, forest=forest)
+        if request.validation:
+            folds = {"groups": labels.groups, "times": labels.times, **request.validation}
+            pruned = fit_pruned(*problem, progress, **folds)
+            found = pruned.validation
+            return _Grown(pruned.model, found.grouping, found.weight_kind, pruned)
+        prepared = prepare(*problem)
+        return _Grown(grow_model(prepared, settings, progress), Grouping(), prepared.weight_kind)
 
 
 def _read(file: TableFile, roles: Roles) -> tuple[Features, Labels]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from oxcart.cli import terminal
-from oxcart.cli.fitted import Fitted
+from oxcart.cli.cautions import evidence_lines, extreme_rows, suspect_columns
+from oxcart.cli.fitted import SOURCES, Fitted
 from oxcart.cli.models import AnyModel
 from oxcart.cli.overview import describe_model, importance_lines, short_tree, size_text
 from oxcart.cli.scoring import Scored
@@ -19,8 +20,6 @@ from oxcart.render.describe.wording import counted, printable
 _KINDS = {"float32": "number", "ordered": "ordered category", "time": "time of day"}
 _MOST_NAMES = 12
 _WIDTH = 100
-# From the best estimate of the score on new rows to the worst.
-_SOURCES = {"test": "test", "cv": "cross-validated", "oob": "out-of-bag", "train": "training"}
 
 
 def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
@@ -31,8 +30,11 @@ def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
         lines.append(f"Left out {counted(fitted.rows_without_target, 'row')} without a target.")
     for name, reason in fitted.left_out.items():
         lines.append(f"Left out column {printable(name)} ({reason}).")
-    if held_out := fitted.rows - fitted.scored["train"].tally.rows:
+    if fitted.n_repeats:
+        lines.append(f"Repeated the rows by their counts, which made {fitted.n_repeats:,}.")
+    if held_out := (fitted.n_repeats or fitted.rows) - fitted.scored["train"].tally.rows:
         lines.append(f"Held out {counted(held_out, 'row')} to test on.")
+    lines += map(_wrapped, evidence_lines(fitted))
     lines += [_task_text(fitted), ""]
     if isinstance(model, Model):
         lines += [
@@ -42,7 +44,9 @@ def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
     else:
         if important := importance_lines(model, fitted.oob_importances):
             lines += [*important, ""]
-        lines.append(f"Forest: {size_text(model)}.")
+        least = fitted.min_samples_split or 0
+        cut = f"; no node of under {least:,} rows is split" * (least > 2)
+        lines.append(f"Forest: {size_text(model)}{cut}.")
     lines += map(_wrapped, _verdicts(fitted))
     lines += _score_lines(fitted)
     if output:
@@ -53,8 +57,8 @@ def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
 def fit_summary(fitted: Fitted, output: Path | None) -> dict[str, object]:
     """The report for ``--json``."""
     pruned, settings, scored = fitted.pruned, fitted.plan.settings, fitted.scored
-    chosen = pruned or settings
-    scores = {source: scored[source].scores() if source in scored else None for source in _SOURCES}
+    chosen, time = pruned or settings, fitted.grouping.time_feature
+    scores = {source: scored[source].scores() if source in scored else None for source in SOURCES}
     return {
         "rows": scored["train"].tally.rows,
         "rows_without_target": fitted.rows_without_target,
@@ -64,10 +68,19 @@ def fit_summary(fitted: Fitted, output: Path | None) -> dict[str, object]:
         "oob_importances": _importance_summary(fitted),
         "ccp_alpha": chosen.ccp_alpha,
         "min_samples_leaf": chosen.min_samples_leaf,
+        "min_samples_split": fitted.min_samples_split,
         "folds": pruned.n_folds if pruned and pruned.n_folds else None,
         "scoring": pruned.scoring if pruned else None,
-        **{title.replace("-", "_"): scores[source] for source, title in _SOURCES.items()},
-        "baseline": scored[_best_source(fitted)].tally.baseline(),
+        **{title.replace("-", "_"): scores[source] for source, title in SOURCES.items()},
+        "baseline": scored[fitted.best_source].tally.baseline(),
+        "baselines": {
+            SOURCES[own].replace("-", "_"): scored[own].tally.baseline() for own in scored
+        },
+        "copies": fitted.grouping.n_copies,
+        "time_column": None if time is None else fitted.model.feature_names[time],
+        "weight_kind": fitted.weight_kind,
+        "extreme_rows": extreme_rows(fitted),
+        "suspect_columns": suspect_columns(fitted),
         "model": output and str(output),
     }
 
@@ -92,13 +105,9 @@ def _wrapped(text: str, indent: str = "") -> str:
     )
 
 
-def _best_source(fitted: Fitted) -> str:
-    return next(source for source in _SOURCES if source in fitted.scored)
-
-
 def _score_lines(fitted: Fitted) -> list[str]:
     """The score to expect on new rows, and then all scores side by side."""
-    source, scored = _best_source(fitted), fitted.scored
+    source, scored = fitted.best_source, fitted.scored
     tally, duration = scored[source].tally, fitted.model.schema.targets[0].is_duration
     n_folds = fitted.pruned.n_folds if fitted.pruned else 0
     basis = {
@@ -110,13 +119,13 @@ def _score_lines(fitted: Fitted) -> list[str]:
     scores = scored[source].scores()
     main = ("accuracy", "r2", "auc", "rmse", "standard_error")
     headline = scores_text({name: scores[name] for name in main if name in scores}, duration)
-    columns = {
-        title + " (weighted)" * scored[own].tally.weighted: scored[own].scores()
-        for own, title in _SOURCES.items()
-        if own in scored
-    }
-    table = scores_table(columns | {"no tree": tally.baseline()}, duration)
-    return [f"{_SOURCES[source].capitalize()} score ({basis}): {headline}", "", table]
+    columns = [
+        (title + " (weighted)" * one.tally.weighted, one.scores(), one.tally.baseline())
+        for own, title in SOURCES.items()
+        if (one := scored.get(own))
+    ]
+    table = scores_table(columns, duration)
+    return [f"{SOURCES[source].capitalize()} score ({basis}): {headline}", "", table]
 
 
 def _verdicts(fitted: Fitted) -> list[str]:
@@ -126,7 +135,19 @@ def _verdicts(fitted: Fitted) -> list[str]:
         if pruned and pruned.n_folds and len(pruned.results["n_leaves"]) > 1:
             return ["No split beat the baseline on held-out rows, so every row is predicted alike."]
         return ["No split was possible, so every row is predicted alike."]
-    return _one_label(model) if isinstance(model, Model) else _rows_never_out_of_bag(fitted.scored)
+    if not isinstance(model, Model):
+        return _rows_never_out_of_bag(fitted.scored)
+    return _weak_splits(fitted) + _one_label(model)
+
+
+def _weak_splits(fitted: Fitted) -> list[str]:
+    pruned = fitted.pruned
+    if not pruned or not (count := int(pruned.results["n_weak_splits"][pruned.chosen])):
+        return []
+    return [
+        f"{count:,} of its {counted(fitted.model.n_leaves - 1, 'split')} "
+        f"{'is' if count == 1 else 'are'} weak: on its own, such a split could be chance."
+    ]
 
 
 def _rows_never_out_of_bag(scored: dict[str, Scored]) -> list[str]:
@@ -183,7 +204,7 @@ def _pruning_text(fitted: Fitted) -> str:
     parts = ["found by looking ahead"] * (settings.search == "lookahead")
     if pruned and pruned.chosen:
         before = int(pruned.results["n_leaves"][0])
-        parts.append(f"pruned from {before:,} leaves at alpha {pruned.ccp_alpha:.4g}")
+        parts.append(f"pruned from {before:,} leaves")
     elif settings.ccp_alpha:
         parts.append(f"pruned at alpha {settings.ccp_alpha:.4g}")
     elif not parts:

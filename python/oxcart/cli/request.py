@@ -27,8 +27,9 @@ class Request:
     monotonic_cst: tuple[str, ...]
     costs: tuple[str, ...]
     test_share: float | None
-    trees: int | None
-    """The size of a forest, or None for one tree."""
+    independent_rows: bool
+    bagging: Bagging | None
+    """A forest's parameters, or None for one tree."""
 
 
 class Plan(NamedTuple):
@@ -52,14 +53,14 @@ def plan_fit(labels: Labels, roles: Roles, request: Request) -> tuple[Labels, Pl
             raise ValueError(f"{option} is for classification, but the task is regression.")
         if (option, *given) == ("--class-weight", "balanced"):
             # Drawing rows by their class's weight would leave no row of a rare class out of bag.
-            return "balanced_subsample" if request.trees else "balanced"
+            return "balanced_subsample" if request.bagging else "balanced"
         return by_class(option, given, labels.y.unique().sort().to_list())
 
     signs = request.monotonic_cst
     settings = Settings(
         criterion="gini" if task == "classification" else "squared_error",
-        max_features="sqrt" if request.trees and task == "classification" else None,
-        category_penalty=(Bagging() if request.trees else Settings()).category_penalty,
+        max_features="sqrt" if request.bagging and task == "classification" else None,
+        category_penalty=(request.bagging or Settings()).category_penalty,
         class_weight=for_each_class("--class-weight", request.class_weight),
         monotonic_cst=by_column("--monotonic-cst", signs, roles.features) if signs else None,
     )._replace(**request.parameters)

@@ -14,6 +14,8 @@ from oxcart.data.preparation import Labels
 from oxcart.evaluation import Tally
 from oxcart.fitting import Pruned, Settings
 from oxcart.fitting.forest import GrownForest
+from oxcart.fitting.keys import Rows
+from oxcart.fitting.targets import values_of
 from oxcart.fitting.weights import Weights, sample_weights
 from oxcart.fronts.forest import Importances
 
@@ -24,13 +26,15 @@ MOST_SHUFFLED_ROWS = 10_000
 def score_folds(model: AnyModel, pruned: Pruned, weighted: bool) -> Scored:
     """Score each fold's tree, pruned as ``model`` is, on the rows that the fold held out."""
     rows, predictions = pruned.predict_held_out()
-    _, targets, all_weights, _ = pruned.held_out[0]
-    true = (targets[0] if isinstance(targets, tuple) else targets)[rows, 0]
+    held_out = pruned.validation.held_out
+    _, targets, all_weights, _, groups = held_out[0]
+    true = values_of(targets)[rows, 0]
     class_weights, weights = model.schema.targets[0].class_weights, None
     if weighted and all_weights is not None:
         # Class weights steer the fit, but the scores count each row as the table does.
         weights = all_weights[rows] / (np.take(class_weights, true) if class_weights else 1.0)
-    return _score(model, predictions, true, weights, [len(fold.rows) for fold in pruned.held_out])
+    groups, sizes = None if groups is None else groups[rows], [len(it.rows) for it in held_out]
+    return _score(model, predictions, true, weights, groups, sizes)
 
 
 def score_out_of_bag(
@@ -48,7 +52,8 @@ def score_out_of_bag(
         return None
     true = grown.targets[:, 0]
     own_weights = None if weights is None else weights[rows]
-    scored = _score(model, predictions[rows], true[rows], own_weights, [len(rows)])
+    groups = None if grown.grouping.codes is None else grown.grouping.codes[rows]
+    scored = _score(model, predictions[rows], true[rows], own_weights, groups, [len(rows)])
     few = _rows_to_shuffle(grown, settings.classifies)
     sample = X[few], labels.y.gather(few), in_bag[:, few], None if weights is None else weights[few]
     return scored, forest.oob_importances(*sample, n_jobs=n_jobs)
@@ -70,6 +75,7 @@ def _score(
     predictions: NDArray[Any],
     true: NDArray[Any],
     weights: Weights | None,
+    groups: Rows | None,
     fold_sizes: Sequence[int],
 ) -> Scored:
     """The rows come fold by fold. ``true`` holds numbers, or positions among the classes."""
@@ -88,9 +94,10 @@ def _score(
     shares = np.full(len(true), 1 / len(true)) if weights is None else weights / weights.sum()
     if target.classes is None:
         losses, scale = np.square(predictions[:, 0] - true), np.square(true - shares @ true)
-        return Scored(tally, extra={"standard_error": _error_of_ratio(losses, scale, shares)})
+        error = _error_of_ratio(losses, scale, shares, groups)
+        return Scored(tally, extra={"standard_error": error})
     is_wrong = tally.output.decide(predictions) != true
-    error = _error_of_ratio(is_wrong, np.ones(len(true)), shares)
+    error = _error_of_ratio(is_wrong, np.ones(len(true)), shares, groups)
     # Ranking all folds' rows together would understate the AUC: a fold that holds out more of a
     # class learns from less of it, and so gives those very rows a lower probability.
     auc = float(np.average(areas, weights=sizes)) if areas else None
@@ -98,11 +105,15 @@ def _score(
 
 
 @np.errstate(all="ignore")
-def _error_of_ratio(above: NDArray[Any], below: NDArray[Any], shares: NDArray[Any]) -> float | None:
+def _error_of_ratio(
+    above: NDArray[Any], below: NDArray[Any], shares: NDArray[Any], groups: Rows | None
+) -> float | None:
     """The standard error of a ratio of two weighted means, by the delta method.
 
     1 - R² is such a ratio. An outlier raises both its parts, so it counts less than in either.
+    The rows of a group err together, so their deviations are added before they are squared.
     """
     ratio = (shares @ above) / (shares @ below)
-    error = float(np.linalg.norm(shares * (above - ratio * below) / (shares @ below)))
+    deviations = shares * (above - ratio * below) / (shares @ below)
+    error = float(np.linalg.norm(deviations if groups is None else np.bincount(groups, deviations)))
     return error if np.isfinite(error) else None

@@ -14,7 +14,7 @@ _SCALARS = (
     ("--criterion", "NAME", _CRITERIA),
     ("--splitter", "best|random", "Try every cut, or draw one."),
     ("--max-depth", "N", "The most splits on a path."),
-    ("--min-samples-split", "N|SHARE", "The fewest rows to split."),
+    ("--min-samples-split", "N|SHARE|auto", "The fewest rows to split; a forest chooses it."),
     (
         "--min-samples-leaf",
         "N|SHARE|auto",
@@ -26,6 +26,7 @@ _SCALARS = (
     ("--min-impurity-decrease", "X", "The least gain that a split must bring."),
     ("--ccp-alpha", "ALPHA", "The same as --prune ALPHA."),
     ("--category-penalty", "X", "What a split pays for a category's levels; 0 is plain CART."),
+    ("--split-penalty", "X|auto", "What pruning charges a split for chance; auto with folds."),
     (
         "--shrinkage",
         "X|auto",

@@ -12,16 +12,17 @@ from typing import Any, NamedTuple, Self
 import dask
 from dask.delayed import Delayed
 from distributed import Client, Future, futures_of
+from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.dask.counts import Repeated, add_keys, post_kind
 from oxcart.dask.graph import call_on
 from oxcart.dask.loads import ColumnFacts, LabelFacts, SpreadTable
 from oxcart.dask.placement import place, shortage
 from oxcart.dask.shard import TREES, Growth, Shard, announce
-from oxcart.dask.validation import MOST_HELD_OUT_CELLS, Folds, add_keys, deal_folds, send_rows
+from oxcart.dask.validation import MOST_HELD_OUT_CELLS, Folds, add_facts, assign_folds, send_rows
 from oxcart.dask.watch import MORE_MEMORY, PATIENCE_SECONDS, Watch
-from oxcart.fitting.problem import Progress
-from oxcart.fitting.pruning import HeldOut
+from oxcart.fitting.problem import Progress, weight_kind
 from oxcart.fitting.settings import Settings
 from oxcart.model.schema import Schema
 
@@ -53,7 +54,7 @@ class _Holding(NamedTuple):
 
 
 class ClusterFit:
-    """`load`, then `deal_folds` if the fit is cross-validated, then `grow`.
+    """`load` and `repeat_counts`, then `assign_folds` if the fit is cross-validated, then `grow`.
 
     However the ``with`` block ends, the workers stop and free their memory.
     """
@@ -122,13 +123,52 @@ class ClusterFit:
         remarks = [remark for _, remark in posts]
         return Loaded(dict(sorted(found.items())), labels, remarks, label_remarks)
 
-    def deal_folds(
+    def repeat_counts(
+        self, loaded: Loaded, settings: Settings, *, holds_out: bool
+    ) -> tuple[Loaded, str | None]:
+        """Find the kind of the weights and, for counts, load the rows that they stand for."""
+
+        def start_inferring() -> dict[str, Future[Any]]:
+            name, (worker, keys) = _new_name(), self._pass_round(add_keys, loaded, settings)
+            task = partial(post_kind, self._watch.fit, name, settings.n_jobs)
+            return {name: self._submit(task, worker, self._label_futures[0], keys)}
+
+        def infer() -> str:
+            return str(self._collect(start_inferring, loaded)[0])
+
+        columns, labels = loaded.schema(True).columns, loaded.labels
+        kind = weight_kind(settings, columns, holds_out, labels.has_whole_weights, infer)
+        if kind == "counts" and labels.has_weights:
+            self._release_all()
+            self._table = Repeated(self._table, len(columns), settings)
+            loaded = self.load()
+        return loaded, kind
+
+    def assign_folds(
         self, loaded: Loaded, settings: Settings, cv: int | str
-    ) -> tuple[Folds, list[HeldOut]]:
-        """Choose the rows that each fold holds out, and bring them to the client."""
+    ) -> tuple[Folds, list[NDArray[Any]]]:
+        """Choose the rows that each fold holds out, and bring their columns to the client."""
+        fit, most_rows = self._watch.fit, max(1, MOST_HELD_OUT_CELLS // len(loaded.columns))
+
+        def start() -> dict[str, Future[Any]]:
+            name, (worker, facts) = _new_name(), self._pass_round(add_facts, loaded, settings)
+            assign = partial(assign_folds, fit, name, settings, cv, most_rows)
+            rows = self._submit(assign, worker, self._label_futures[0], facts)
+            tasks = {name: rows}
+            for worker, positions, futures in self._holdings.values():
+                send = partial(send_rows, fit, name := _new_name(), positions)
+                tasks[name] = self._submit(send, worker, futures[0], rows)
+            return tasks
+
+        folds, *posts = self._collect(start, loaded)
+        columns = {position: rows for held in posts for position, rows in held.items()}
+        return folds, [columns[position] for position in loaded.columns]
+
+    def _collect(self, start: Callable[[], dict[str, Future[Any]]], loaded: Loaded) -> list[Any]:
+        """What the tasks post under their names. They ``start`` again if a worker is lost."""
         watch = self._watch
         while True:
-            tasks = self._start_dealing(loaded, settings, cv)
+            tasks = start()
             try:
                 lost: list[int] = []
                 while not (lost or all(name in watch.posts for name in tasks)):
@@ -138,32 +178,25 @@ class ClusterFit:
                 for future in tasks.values():
                     future.release()
             if not lost:
-                folds, *posts = (watch.posts.pop(name) for name in tasks)
-                columns = {position: rows for held in posts for position, rows in held.items()}
-                return folds, folds.held_out([columns[position] for position in loaded.columns])
+                return [watch.posts.pop(name) for name in tasks]
             self._rebuild(lost, loaded.columns)
 
-    def _start_dealing(
-        self, loaded: Loaded, settings: Settings, cv: int | str
-    ) -> dict[str, Future[Any]]:
-        """The task that posts the folds, then those that post the held-out rows, by name."""
-        fit, labels, keys = self._watch.fit, self._label_futures[0], None
+    def _pass_round(
+        self, add: Callable[..., Any], loaded: Loaded, settings: Settings
+    ) -> tuple[str, Future[Any]]:
+        """A sum over all columns for each row, and the worker that ends up with it.
 
-        def submit(task: Any, worker: str, *inputs: Any) -> Future[Any]:
-            key = f"oxcart-folds-{uuid.uuid4().hex}"
-            return self._client.submit(task, *inputs, key=key, workers=[worker])
+        The sum passes from worker to worker, so that none holds more than two of them.
+        """
+        total: Any = None
+        for worker, positions, futures in self._holdings.values():
+            task = partial(add, loaded.features(positions), settings.n_jobs)
+            total = self._submit(task, worker, futures[0], self._label_futures[0], total)
+        return worker, total
 
-        # The sum passes from worker to worker, so that none holds more than two arrays of keys.
-        for worker, positions, futures in self._holdings.values():
-            add = partial(add_keys, loaded.features(positions), settings.n_jobs)
-            keys = submit(add, worker, futures[0], labels, keys)
-        name, most_rows = _new_name(), max(1, MOST_HELD_OUT_CELLS // len(loaded.columns))
-        rows = submit(partial(deal_folds, fit, name, settings, cv, most_rows), worker, labels, keys)
-        tasks = {name: rows}
-        for worker, positions, futures in self._holdings.values():
-            name = _new_name()
-            tasks[name] = submit(partial(send_rows, fit, name, positions), worker, futures[0], rows)
-        return tasks
+    def _submit(self, task: Callable[..., Any], worker: str, *inputs: Any) -> Future[Any]:
+        key = f"oxcart-folds-{uuid.uuid4().hex}"
+        return self._client.submit(task, *inputs, key=key, workers=[worker])
 
     def grow(
         self, loaded: Loaded, growths: list[Growth], n_jobs: int | None, progress: Progress = None

@@ -52,7 +52,8 @@ def fit(
             loaded = cluster.load(progress)
         with progress_bar("Growing the tree", bool(estimator.verbose)) as progress:
             if validation is None:
-                return estimator._adopt(fit_model(cluster, loaded, settings, table.named, progress))
+                model, weight_kind = fit_model(cluster, loaded, settings, table.named, progress)
+                return estimator._adopt(model, weight_kind_=weight_kind)
             pruned = fit_pruned(cluster, loaded, settings, table.named, progress, **validation)
     cast("CrossValidated", estimator)._adopt_pruned(pruned)
     return estimator

@@ -22,10 +22,11 @@ def join_anywhere(join: Callable[..., Any], *groups: list[Delayed]) -> Delayed:
     return _on_top(name, MaterializedLayer({name: task}), inputs)
 
 
-def call_on(worker: str, function: Callable[[Any], Any], argument: Delayed) -> Delayed:
+def call_on(worker: str, function: Callable[..., Any], *arguments: Delayed) -> Delayed:
     """The task that calls ``function`` on ``worker``."""
     name = _new_name(function)
-    return _pinned(worker, name, {name: (function, argument.key)}, [argument])
+    task = (function, *(argument.key for argument in arguments))
+    return _pinned(worker, name, {name: task}, list(arguments))
 
 
 def join_on(worker: str, join: Callable[[list[Any]], Any], pieces: list[Delayed]) -> Delayed:

@@ -10,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables.floats import Floats
-from oxcart.fitting.problem import prepare_targets
+from oxcart.fitting.counts import are_whole
+from oxcart.fitting.keys import Rows
+from oxcart.fitting.problem import Outcomes, prepare_outcomes
 from oxcart.fitting.settings import Settings
+from oxcart.fitting.targets import values_of
 from oxcart.fitting.weights import Weights
 from oxcart.model.schema import Column, Target
 
@@ -51,24 +54,44 @@ class LabelFacts(NamedTuple):
     targets: tuple[Target, ...]
     n_rows: int
     checksum: int
+    has_weights: bool
+    has_whole_weights: bool
 
 
 class Labels(NamedTuple):
-    """Every row's target and weight, encoded."""
+    """Every row's target and weight, encoded.
+
+    ``sample_weights`` leave out the classes' weights. If the rows are the repeats that a table of
+    counts stands for, ``source`` has each one's row in that table.
+    """
 
     values: NDArray[Any]
     weights: Weights | None
     facts: LabelFacts
     remarks: Any = None
+    sample_weights: Weights | None = None
+    source: Rows | None = None
 
     @classmethod
     def of(cls, y: Any, sample_weight: Any, settings: Settings, remarks: Any = None) -> Labels:
         if not len(y):
             raise ValueError("y has 0 sample(s) while a minimum of 1 is required.")
-        targets, weights, described = prepare_targets(y, len(y), settings, sample_weight)
-        values = targets[0] if isinstance(targets, tuple) else targets
+        return cls.of_outcomes(
+            prepare_outcomes(y, len(y), settings, sample_weight), settings, remarks
+        )
+
+    @classmethod
+    def of_outcomes(cls, outcomes: Outcomes, settings: Settings, remarks: Any) -> Labels:
+        targets, weights, described = outcomes.with_class_weights(settings)
+        values, own = values_of(targets), outcomes.weights
         checksum = _checksum(values, 0 if weights is None else _checksum(weights))
-        return cls(values, weights, LabelFacts(described, len(y), checksum), remarks)
+        facts = LabelFacts(described, len(values), checksum, own is not None, are_whole(own))
+        return cls(values, weights, facts, remarks, own)
+
+    def own_weights(self) -> Weights:
+        """The ``sample_weights`` of labels that have some, as the core takes them."""
+        assert self.sample_weights is not None
+        return aligned(self.sample_weights)
 
     def for_core(self) -> tuple[_Targets, Weights | None]:
         """The targets and weights as the core takes them."""

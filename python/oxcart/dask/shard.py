@@ -15,10 +15,11 @@ from distributed.utils import sync
 
 from oxcart import _core
 from oxcart.dask.loads import ColumnFacts, Columns, LabelFacts, Labels, aligned
+from oxcart.fitting.extremes import Extremes, winsorized
 
 if TYPE_CHECKING:
     from oxcart._core import _Params
-    from oxcart.fitting.folds import Rows
+    from oxcart.fitting.keys import Rows
 
 TREES = "trees"
 _REPORT_SECONDS = 0.25
@@ -77,10 +78,11 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 class Growth(NamedTuple):
-    """One tree to grow, from all rows but ``held_out``."""
+    """One tree to grow, from all rows but ``held_out``, with any ``extremes`` winsorized."""
 
     params: _Params
     held_out: Rows | None = None
+    extremes: Extremes | None = None
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Shard:
 
         with suppress(_Dismissed):
             report(0.0)
-            for params, held_out in self.growths:
+            for params, held_out, extremes in self.growths:
                 own_weights = weights
                 if held_out is not None:
                     own_weights = np.ones(self.labels.n_rows) if weights is None else weights.copy()
@@ -120,7 +122,7 @@ class Shard:
                     table,
                     self.features,
                     self.n_features,
-                    targets,
+                    winsorized(targets, extremes),
                     own_weights,
                     params,
                     hub.all_gather,

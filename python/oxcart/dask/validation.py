@@ -1,4 +1,4 @@
-"""On workers: dealing the rows into folds, and sending the held-out rows to the client.
+"""On workers: assigning the rows to folds, and sending the held-out rows to the client.
 
 A fold must not depend on the order of the rows or on the number of workers, so it follows from a
 hash of each row, as in a local fit. No worker sees a whole row: each adds its columns' part.
@@ -13,8 +13,12 @@ from numpy.typing import NDArray
 
 from oxcart.dask.loads import Columns, Labels, aligned
 from oxcart.dask.shard import post, thread_count
-from oxcart.fitting.folds import Keys, Rows, make_folds, row_keys
-from oxcart.fitting.pruning import HeldOut
+from oxcart.data.tables import cells_of
+from oxcart.fitting.choice import HeldOut, Validation
+from oxcart.fitting.extremes import Extremes, find_extremes
+from oxcart.fitting.folds import make_folds, trains_on
+from oxcart.fitting.grouping import Grouping, RowFacts, find_groups, row_facts
+from oxcart.fitting.keys import Rows, ranking_of
 from oxcart.fitting.settings import Settings
 
 # The client scores the held-out rows, so their number is bounded. These are plenty to choose by.
@@ -22,49 +26,79 @@ MOST_HELD_OUT_CELLS = 2**24
 
 
 class Folds(NamedTuple):
-    """Each fold's held-out rows, the labels of those rows, and how many rows have weight."""
+    """The rows that each fold's tree leaves out, and what the client needs to score the trees.
 
-    rows: list[Rows]
+    The client gets the ``scored`` rows of each fold, and then the ``extremes``. ``labels`` and the
+    codes of the ``grouping`` are of those rows.
+    """
+
+    left_out: list[Rows]
+    scored: list[int]
     labels: Labels
+    grouping: Grouping
+    extremes: Extremes | None
+    trained_on_extremes: list[NDArray[np.bool_]]
     n_weighted: int
 
-    def held_out(self, table: list[NDArray[Any]]) -> list[HeldOut]:
-        """The folds as parts of ``table``, which holds the held-out rows alone."""
-        ends = np.cumsum([len(rows) for rows in self.rows])
+    def validation(self, table: list[NDArray[Any]], weight_kind: str | None) -> Validation:
+        """The folds as parts of ``table``, which holds the rows that the client got."""
         targets, weights = self.labels.for_core()
-        return [
-            HeldOut(table, targets, weights, np.arange(end - len(rows), end, dtype=np.uint32))
-            for rows, end in zip(self.rows, ends, strict=True)
-        ]
+        rows, groups = np.arange(len(table[0]), dtype=np.uint32), self.grouping.codes
+        *parts, rest = np.split(rows, np.cumsum(self.scored, dtype=np.intp))
+        groups = None if groups is None else aligned(groups)
+        held_out = [HeldOut(table, targets, weights, part, groups) for part in parts]
+        extremes = self.extremes and self.extremes._replace(cells=cells_of(table, rest))
+        return Validation(held_out, self.grouping, extremes, self.trained_on_extremes, weight_kind)
 
 
-def add_keys(
+def add_facts(
     features: dict[int, int],
     n_jobs: int | None,
     columns: Columns,
     labels: Labels,
-    keys: Keys | None,
-) -> Keys:
-    """Add to ``keys`` the part of the columns whose positions are the keys of ``features``."""
+    facts: RowFacts | None,
+) -> RowFacts:
+    """Add to ``facts`` the part of the columns whose positions are the keys of ``features``."""
     table = [aligned(columns.values[position]) for position in features]
-    own = row_keys(table, features.values(), labels.for_core()[1], thread_count(n_jobs))
-    return own if keys is None else np.add(own, keys, out=own)
+    described = {feature: columns.facts[position].column for position, feature in features.items()}
+    (targets, weights), n_jobs = labels.for_core(), thread_count(n_jobs)
+    own = row_facts(ranking_of(table, weights, n_jobs), table, described, targets, weights, n_jobs)
+    return own if facts is None else own.joined(facts)
 
 
-def deal_folds(
-    fit: str, name: str, settings: Settings, cv: Any, most_rows: int, labels: Labels, keys: Keys
+def assign_folds(
+    fit: str,
+    name: str,
+    settings: Settings,
+    cv: Any,
+    most_rows: int,
+    labels: Labels,
+    facts: RowFacts,
 ) -> Rows:
-    """Post the `Folds` under ``name``, and return all their rows."""
+    """Post the `Folds` under ``name``, and return the rows that the client is to get."""
     targets, weights = labels.for_core()
     settings = settings._replace(n_jobs=thread_count(settings.n_jobs))
-    folds = [rows for _, rows in make_folds(keys, targets, weights, settings, cv=cv)]
+    grouping = find_groups(facts, targets, weights, settings)
+    whole = [
+        rows for _, rows in make_folds(facts.keys, targets, weights, settings, grouping, cv=cv)
+    ]
     # A fold lists its rows class by class in hashed order, so every n-th row is a fair sample.
-    step = math.ceil(sum(map(len, folds)) / most_rows)
-    folds = [rows[::step].copy() for rows in folds]
-    rows = np.concatenate([np.empty(0, np.uint32), *folds])
+    step = math.ceil(sum(map(len, whole)) / most_rows)
+    scored = [rows[::step].copy() for rows in whole]
+    # A tree may learn from the rows that are not scored, unless they share a group with some.
+    left_out = scored if grouping.codes is None else whole
+    rows, trained = np.concatenate([np.empty(0, np.uint32), *scored]), []
+    if extremes := find_extremes(targets, weights, settings):
+        rows = np.concatenate([rows, extremes.rows])
+        trained = [trains_on((None, fold), extremes.rows) for fold in left_out]
+        if labels.source is not None:
+            extremes = extremes._replace(rows=labels.source[extremes.rows])
     part = Labels(labels.values[rows], weights if weights is None else weights[rows], labels.facts)
-    n_weighted = len(keys) if weights is None else int(np.count_nonzero(weights))
-    post(fit, name, Folds(folds, part, n_weighted))
+    if grouping.codes is not None:
+        grouping = grouping._replace(codes=grouping.codes[rows])
+    n_weighted = len(facts.keys) if weights is None else int(np.count_nonzero(weights))
+    sizes = list(map(len, scored))
+    post(fit, name, Folds(left_out, sizes, part, grouping, extremes, trained, n_weighted))
     return rows
 
 

@@ -6,9 +6,10 @@ labels and every worker prepares its own features, so neither step needs the oth
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
+from numpy.typing import NDArray
 
 from oxcart.data.identifiers import identifier_reason, is_whole
 from oxcart.data.reading.advice import Remedy, TableError, quoted
@@ -37,11 +38,11 @@ class Labels(NamedTuple):
     def rows_without_target(self) -> int:
         return len(self.has_target) - int(self.has_target.sum())
 
-    def filter(self, keep: pl.Series) -> "Labels":
-        """The labels of some of these rows."""
+    def gather(self, rows: NDArray[Any]) -> "Labels":
+        """The labels of the rows at these positions."""
         y, *companions, has_target = self
-        weights, groups, times = (None if one is None else one.filter(keep) for one in companions)
-        return Labels(y.filter(keep), weights, groups, times, has_target)
+        weights, groups, times = (None if one is None else one.gather(rows) for one in companions)
+        return Labels(y.gather(rows), weights, groups, times, has_target)
 
 
 class Features(NamedTuple):

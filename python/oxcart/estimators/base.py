@@ -20,6 +20,8 @@ from oxcart.data.tables import has_names, shape_of, takes_numbers
 from oxcart.data.tables.sparse import compress, is_sparse
 from oxcart.estimators.parameters import checked_settings
 from oxcart.fitting import fit_model
+from oxcart.fitting.grouping import Grouping
+from oxcart.fitting.problem import grow_model, prepare
 from oxcart.fitting.settings import count_features
 from oxcart.fronts.loading import from_bytes
 from oxcart.fronts.model import Model
@@ -189,8 +191,9 @@ class TreeEstimator(Estimator[Model]):
         """
         settings = checked_settings(self)
         with progress_bar("Growing the tree", bool(self.verbose)) as progress:
-            model = fit_model(X, y, settings, sample_weight, progress)
-        return self._adopt(model)
+            prepared = prepare(X, y, settings, sample_weight)
+            model = grow_model(prepared, settings, progress)
+        return self._adopt(model, weight_kind_=prepared.weight_kind)
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
         """The leaf that each row reaches."""
@@ -214,6 +217,13 @@ class TreeEstimator(Estimator[Model]):
         unpruned = settings._replace(ccp_alpha=0.0, random_state=copy.copy(settings.random_state))
         alphas, impurities = fit_model(X, y, unpruned, sample_weight).pruning_path(distinct=False)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+
+def grouping_attributes(grouping: Grouping, model: Predictor[Any]) -> dict[str, Any]:
+    """The fitted attributes that say which rows were held out together."""
+    feature = grouping.time_feature
+    name = None if feature is None else model.schema.columns[feature].name
+    return {"n_copies_": grouping.n_copies, "time_column_": name}
 
 
 def _per_output(classes: Any) -> list[Any]:

@@ -1,17 +1,23 @@
 """Estimators that choose their own size."""
 
+import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
+import numpy as np
 from numpy.random import RandomState
 
-from oxcart.estimators.base import TreeEstimator
+from oxcart.data.tables.encoding import callers_level
+from oxcart.estimators.base import TreeEstimator, grouping_attributes
 from oxcart.estimators.docstrings import documented
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
 from oxcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from oxcart.fitting import Pruned, fit_pruned
+from oxcart.fitting.extremes import DOMINANT_SHARE
 from oxcart.fitting.pruning import checked_scoring
 from oxcart.fitting.validation import check
 from oxcart.progress import progress_bar
+from oxcart.render.describe.wording import estimate_text, percent
 
 
 class CrossValidated(TreeEstimator):
@@ -20,6 +26,7 @@ class CrossValidated(TreeEstimator):
     cv: Any
     rule: str | None
     scoring: str | None
+    weight_kind: str
 
     def fit(
         self,
@@ -32,7 +39,8 @@ class CrossValidated(TreeEstimator):
     ) -> Self:
         """Grow the tree, score every subtree of its pruning path on held-out rows, and keep one.
 
-        Rows with the same value in ``groups`` are held out together.
+        Rows with the same value in ``groups`` are held out together. Without ``groups``, copies of
+        a row and stretches of time are.
         """
         settings = checked_settings(self)
         with sklearn_errors(self):
@@ -57,14 +65,44 @@ class CrossValidated(TreeEstimator):
         return self._adopt_pruned(pruned)
 
     def _adopt_pruned(self, pruned: Pruned) -> Self:
+        validation, extremes = pruned.validation, pruned.validation.extremes
+        for warning in self._cautions(pruned):
+            warnings.warn(warning, stacklevel=callers_level())
         return self._adopt(
             pruned.model,
+            **grouping_attributes(validation.grouping, pruned.model),
+            weight_kind_=validation.weight_kind,
+            extreme_rows_=np.array(list(dict.fromkeys(extremes.rows)) if extremes else [], np.intp),
             ccp_alpha_=pruned.ccp_alpha,
             shrinkage_=pruned.shrinkage,
             min_samples_leaf_=pruned.min_samples_leaf,
             scoring_=pruned.scoring,
             cv_results_=pruned.results,
         )
+
+    def _cautions(self, pruned: Pruned) -> Iterator[str]:
+        """What the fit assumed that the user may well know better."""
+        extremes, kind = pruned.validation.extremes, pruned.validation.weight_kind
+        if extremes and (pruned.capped.any() or extremes.shares[0] > 2 * DOMINANT_SHARE):
+            row = int(pruned.capped.argmax())
+            value, used = (
+                ", ".join(map(estimate_text, y[row])) for y in (extremes.targets, extremes.used)
+            )
+            treatment = (
+                f"The tree counts it as {used}, unless you pass winsorize=False"
+                if pruned.capped[row]
+                else "It did not decide the splits, but it counts in its leaf's mean"
+            )
+            yield (
+                f"y is {value} in row {extremes.rows[row]}, which alone holds "
+                f"{percent(extremes.shares[row])} of its variation. {treatment}. If it is a "
+                "mistake, correct it or leave the row out."
+            )
+        if (self.weight_kind, kind, pruned.model.n_leaves) == ("auto", "sampling", 1):
+            yield (
+                "No split was borne out, with each row taken for one case whatever its weight. "
+                "If the weights count cases, pass weight_kind='counts'."
+            )
 
 
 @documented
@@ -104,6 +142,8 @@ class DecisionTreeClassifierCV(CrossValidated, DecisionTreeClassifier):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         category_penalty: float = 1.5,
+        split_penalty: float | str = "auto",
+        weight_kind: str = "auto",
         shrinkage: float | str = "auto",
         search: str = "greedy",
         effort: float = 1,
@@ -150,6 +190,9 @@ class DecisionTreeRegressorCV(CrossValidated, DecisionTreeRegressor):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         category_penalty: float = 1.5,
+        split_penalty: float | str = "auto",
+        weight_kind: str = "auto",
+        winsorize: bool = True,
         shrinkage: float | str = "auto",
         search: str = "greedy",
         effort: float = 1,

@@ -13,13 +13,15 @@ PARAMETERS = {
         '"auto", int, scikit-learn splitter, or list of (train, test) indices',
         """The folds. An integer makes that many, stratified by class, and the same for the same
         rows in any order. "auto" makes 10, or 5 above 5,000 rows, and stops scoring folds once
-        150,000 rows have been held out.""",
+        150,000 rows have been held out. Both hold out copies of a row, and stretches of a column
+        of dates, together.""",
     ),
     "rule": (
         '"1se", "min" or None',
         """Which subtree to keep. "min" is the smallest with the least held-out loss. "1se" is the
         smallest within one paired standard error of that, or a smaller one where doubling the
-        leaves takes less than 1% off the loss. None keeps the whole tree.""",
+        leaves gains too little. It is a single leaf unless some tree clearly beats that. None
+        keeps the whole tree.""",
     ),
     "scoring": (
         "str or None",
@@ -50,8 +52,8 @@ PARAMETERS = {
     ),
     "random_state": (
         "int, RandomState or None",
-        """Seeds whatever is drawn: columns, random cuts and folds. Ties between splits are broken
-        by a fixed rule, and need no seed.""",
+        """Seeds whatever is drawn: columns, random cuts and folds. A tree that draws columns or
+        cuts draws its ties too. In any other, a fixed rule breaks them.""",
     ),
     "max_leaf_nodes": ("int or None", "The most leaves. The split that gains most is made first."),
     "min_impurity_decrease": (
@@ -78,6 +80,25 @@ PARAMETERS = {
         """What a category's split is charged for each level past the fourth, in units of the
         gain that chance gives one split. It keeps a column of many levels from winning by
         chance. 0 is plain CART.""",
+    ),
+    "split_penalty": (
+        'float or "auto"',
+        """What pruning charges each split, in units of the gain that chance gives one split in
+        its node. Splits that could be noise are then pruned first. "auto" grows with the
+        logarithm of the number of columns, and 0 is plain CART.""",
+    ),
+    "weight_kind": (
+        '"auto", "counts" or "sampling"',
+        """What ``sample_weight`` means. "counts" fits each row as so many separate rows, and
+        "sampling" as one row that matters more. "auto" takes whole numbers for counts if the table
+        lists each combination of its columns and target once, where chance would have repeated
+        some. A plain estimator asks that only if it has a category to charge.""",
+    ),
+    "winsorize": (
+        "bool",
+        """Whether the splits and the size are chosen with the few most extreme targets pulled in,
+        so that one row cannot decide them. The leaves then get their true means back, unless one
+        row would ruin its leaf, which gets a warning.""",
     ),
     "shrinkage": (
         "float",
@@ -111,13 +132,25 @@ ATTRIBUTES = {
     "is_categorical_": ("ndarray or None", "Which columns hold categories, if any does."),
     "n_outputs_": ("int", "The number of targets."),
     "max_features_": ("int", "The number of columns that each node drew."),
+    "weight_kind_": (
+        '"counts", "sampling" or None',
+        "What the weights were taken for, or None if that could make no difference.",
+    ),
     "tree_": ("sklearn.tree._tree.Tree", "A copy for the libraries that read scikit-learn's tree."),
 }
 _OF_CLASSIFIERS = {
     "classes_": ("ndarray, or a list of one for each output", "The sorted labels."),
     "n_classes_": ("int or ndarray", "The number of classes in each output."),
 }
-_OF_CROSS_VALIDATION = {
+OF_GROUPING = {
+    "n_copies_": ("int", "How many rows were copies of another, and were held out with it."),
+    "time_column_": ("str or None", "The column of dates whose stretches were held out whole."),
+}
+_OF_CROSS_VALIDATION = OF_GROUPING | {
+    "extreme_rows_": (
+        "ndarray",
+        "The positions of the rows whose targets were winsorized, from the most extreme.",
+    ),
     "ccp_alpha_": ("float", "The cost per leaf that gives the tree that was kept."),
     "shrinkage_": ("float", "Its shrinkage."),
     "min_samples_leaf_": ("int", "The least leaf size that it was grown with."),
@@ -125,8 +158,9 @@ _OF_CROSS_VALIDATION = {
     "cv_results_": (
         "dict of arrays",
         """A row for each subtree of its pruning path, from the largest: ``ccp_alpha``,
-        ``n_leaves``, the best ``shrinkage``, ``train_loss``, ``cv_loss``, its standard error
-        ``cv_loss_se``, and ``cv_excess_se``, that of its excess over the least.""",
+        ``n_leaves``, the ``n_weak_splits`` that cannot pay the ``split_penalty``, the best
+        ``shrinkage``, ``train_loss``, ``cv_loss``, its standard error ``cv_loss_se``, and
+        ``cv_excess_se``, that of its excess over the least.""",
     ),
 }
 

@@ -5,13 +5,13 @@ import numpy as np
 from oxcart.evaluation.sums import Floats
 
 _LEVEL = 0.975
-_Z = 1.959963984540054
+Z = 1.959963984540054
 
 
 @np.errstate(all="ignore")
 def share_interval(share: Floats, n_rows: Floats) -> tuple[Floats, Floats]:
     """Wilson's score interval, which stays sound for few rows and for a share of 0 or 1."""
-    extra = _Z**2 / n_rows
+    extra = Z**2 / n_rows
     centre = (share + extra / 2) / (1 + extra)
     reach = np.sqrt(extra * share * (1 - share) + extra**2 / 4) / (1 + extra)
     # Rounding must not leave the share itself outside.

@@ -1,39 +1,75 @@
 """The rows that each tree of a forest drew. They are drawn again when asked for, not stored."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables import shape_of
 from oxcart.data.tables.encoding import callers_level
+from oxcart.fitting.keys import Rows, are_rising, row_keys
 from oxcart.fitting.settings import draw_seed
 from oxcart.fitting.weights import Weights
 
+if TYPE_CHECKING:
+    from oxcart._core import _Table
+
 _MOST_DRAWS = 2**31 - 1
+# A row that is expected so often in a sample is out of bag for under one tree in twenty.
+_OFTEN_DRAWN = 3
+# Such rows may hold this share of the weight before out-of-bag figures mislead.
+_UNSCORED_WEIGHT = 0.05
 
 
 class Samples(NamedTuple):
     """What repeats the draws of a fit on ``n_rows`` rows.
 
-    ``order`` and ``weights`` are those of `_core.Urn`. Each tree has an entry in ``random_states``,
-    and one in ``draws``, which is 0 if it took every row once.
+    ``order``, ``weights`` and ``groups`` are those of `_core.Urn`. Each tree has an entry in
+    ``random_states``, and one in ``draws``, which is 0 if it took every row once. ``reserving``
+    lists the random states of the trees that first set some rows aside.
     """
 
     n_rows: int
-    order: NDArray[np.uint32] | None
+    order: Rows | None
     weights: Weights | None
     random_states: NDArray[np.int64]
     draws: NDArray[np.int64]
+    groups: Rows | None = None
+    reserving: tuple[int, ...] = ()
 
     def counts(self) -> Iterator[NDArray[np.uint32]]:
         """For each tree, how often it drew each row."""
-        urn = None if self.order is None else _core.Urn(self.order, self.n_rows, self.weights)
-        for seed, draws in zip(core_seeds(self.random_states), self.draws.tolist(), strict=True):
-            yield urn.counts(draws, seed) if urn and draws else np.ones(self.n_rows, np.uint32)
+        urn = None
+        if self.order is not None:
+            urn = _core.Urn(self.order, self.n_rows, self.weights, self.groups)
+        reserves = np.isin(self.random_states, self.reserving).tolist()
+        trees = zip(self.draws.tolist(), reserves, core_seeds(self.random_states), strict=True)
+        for tree in trees:
+            yield urn.counts(*tree) if urn and tree[0] else np.ones(self.n_rows, np.uint32)
+
+    def check_out_of_bag(self, table: _Table, n_jobs: int | None) -> None:
+        """Refuse if the rows that the trees left out of ``table`` would give false figures."""
+        if self.order is None or shape_of(table)[0] != self.n_rows:
+            return
+        # The order sorts the rows of the fit by their keys, and would not sort any others.
+        keys = row_keys(table, range(shape_of(table)[1]), self.weights, n_jobs)[self.order]
+        if not are_rising(keys):
+            raise ValueError(
+                "X must hold the rows of the fit in the same order, since each tree knows its "
+                "out-of-bag rows by their positions."
+            )
+        if not self.reserving and is_lopsided(self.weights, self.groups, int(self.draws.max())):
+            raise ValueError(
+                "The heaviest rows were drawn by nearly every tree, so the out-of-bag rows are no "
+                "fair sample. Fit with oob_score=True, which keeps some of them out of each tree, "
+                "or balance classes with class_weight='balanced_subsample'."
+            )
 
     def in_bag(self) -> NDArray[np.uint8]:
         """Trees by rows of `counts`, capped at 255, for a `Forest`'s out-of-bag calls."""
@@ -58,6 +94,20 @@ def core_seeds(random_states: NDArray[np.int64]) -> Sequence[int]:
         generator.seed(state)
         seeds.append(draw_seed(generator))
     return seeds
+
+
+def is_lopsided(weights: Weights | None, groups: Rows | None, draws: int) -> bool:
+    """Whether much of the weight is in rows so heavy that they are hardly ever out of bag."""
+    if weights is None:
+        return False
+    shares = weights / weights.max()
+    shares /= np.sort(shares).sum()
+    chances = shares
+    if groups is not None:
+        # A group is drawn by the mean weight of its rows.
+        chances = (np.bincount(groups, shares) / np.bincount(groups, shares > 0).clip(1))[groups]
+    is_heavy = (chances * draws > _OFTEN_DRAWN) & (chances > shares[shares > 0].min())
+    return bool(shares[is_heavy].sum() > _UNSCORED_WEIGHT)
 
 
 def count_draws(max_samples: float | None, n_rows: int, weights: Weights | None) -> int:

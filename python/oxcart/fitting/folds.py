@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart import _core
-from oxcart.data.tables import encode_for_fit
+from oxcart.fitting.grouping import Grouping, label_codes
+from oxcart.fitting.keys import Keys, Rows, outcome_keys, sums_by_group
 from oxcart.fitting.settings import Settings, draw_seed
 from oxcart.fitting.weights import Weights
 
 if TYPE_CHECKING:
-    from oxcart._core import _Table, _Targets
+    from oxcart._core import _Targets
 
-Rows = NDArray[np.uint32]
-Keys = NDArray[np.uint64]
 # Training rows (None for all that are not held out), and held-out rows.
 Fold = tuple[Rows | None, Rows]
 
@@ -27,54 +25,50 @@ _TEN_FOLD_ROWS = 5_000
 _ENOUGH_HELD_OUT = 150_000
 
 
-def row_keys(
-    table: _Table, features: Iterable[int], weights: Weights | None, n_jobs: int | None = None
-) -> Keys:
-    """A hash of each row's ranks in ``table``, whose columns are the model's ``features``.
-
-    The keys of a whole table are the sums, with wrapping, of the keys of its parts.
-    """
-    return _core.row_keys(table, list(features), weights, n_jobs)
-
-
 def make_folds(
     keys: Keys,
     targets: _Targets,
     weights: Weights | None,
     settings: Settings,
+    grouping: Grouping,
     *,
     cv: int | str = "auto",
-    groups: Any = None,
     times: Any = None,
 ) -> list[Fold]:
     """Folds of the rows that have weight, or none if no split is possible.
 
-    The rows are dealt in an order that follows from their `row_keys`, targets and weights, so the
-    same rows make the same folds however the table is ordered. Identical rows are spread over the
-    folds. So is each class, and so are Poisson's positive counts, which every fold needs. With
-    ``groups``, each group is held out whole. With ``times``, each fold trains on earlier rows only.
+    The rows are assigned in an order that follows from their ``keys``, targets and weights, so the
+    same rows make the same folds however the table is ordered. Each group is held out whole. Each
+    class is spread over the folds, and so are Poisson's positive counts, which every fold needs.
+    With ``times``, each fold trains on earlier rows only.
     """
-    if groups is not None and times is not None:
-        raise ValueError("Folds can follow groups or times, but not both.")
     seed = draw_seed(0 if settings.random_state is None else settings.random_state)
-    keys = _shuffled(keys + _outcome_keys(targets, weights, settings.n_jobs), seed)
+    keys = _shuffled(keys + outcome_keys(targets, weights, settings.n_jobs), seed)
     rows = np.argsort(keys).astype(np.uint32)
     if weights is not None:
         rows = rows[weights[rows] > 0]
     strata = _strata(targets, rows, settings)
-    if len(rows) < 2 or (settings.criterion == "poisson" and np.min(np.sum(strata, axis=0)) < 2):
+    if len(rows) < 2 or _lacks_counts(strata, settings):
         return []
     count = int(cv) if cv != "auto" else 10 if len(rows) <= _TEN_FOLD_ROWS else 5
 
     folds: list[Fold]
     if times is not None:
-        folds = _forward_folds(rows, _codes(times, "times", len(keys))[rows], count)
+        folds = _forward_folds(rows, label_codes(times, "times", len(keys))[rows], count)
     else:
-        if groups is not None:
-            fold_of = _deal_groups(_codes(groups, "groups", len(keys))[rows], count)
-        else:
-            rows = rows if strata is None else rows[np.lexsort(strata.T)]
-            fold_of = np.arange(len(rows), dtype=np.uint32) % min(count, len(rows))
+        if strata is not None:
+            order = np.lexsort(strata.T)
+            rows, strata = rows[order], strata[order]
+        turns = np.arange(len(rows), dtype=np.uint32)
+        if grouping.codes is not None:
+            groups = grouping.codes[rows]
+            if not groups.any():
+                raise ValueError("Cross-validation needs at least 2 groups, but groups holds 1.")
+            group_strata = _strata_of_groups(strata, groups)
+            if not grouping.stated and _lacks_counts(group_strata, settings):
+                return []
+            turns = _turns_of_groups(groups, keys[rows], group_strata)[groups]
+        fold_of = turns % min(count, int(turns.max()) + 1)
         folds = [(None, rows[fold_of == fold]) for fold in range(fold_of.max() + 1)]
     if cv == "auto":
         held_out = np.cumsum([len(fold[1]) for fold in folds])
@@ -83,10 +77,16 @@ def make_folds(
     return folds
 
 
-def given_folds(splits: Iterable[tuple[Any, Any]], n_rows: int) -> list[Fold]:
+def trains_on(fold: Fold, rows: Rows) -> NDArray[np.bool_]:
+    """Whether the fold's tree learns from each of these rows, which have weight."""
+    train, held_out = fold
+    return ~np.isin(rows, held_out) if train is None else np.isin(rows, train)
+
+
+def given_folds(splits: Iterable[tuple[Any, Any]], n_rows: int) -> list[tuple[Rows, Rows]]:
     """Pairs of training and held-out rows, as indices or masks."""
     every_row = np.arange(n_rows, dtype=np.uint32)
-    folds: list[Fold] = []
+    folds = []
     for number, split in enumerate(splits):
         try:
             train, held_out = (every_row[np.asarray(part)].ravel() for part in split)
@@ -116,13 +116,6 @@ def check_counts(
             )
 
 
-def _outcome_keys(targets: _Targets, weights: Weights | None, n_jobs: int | None) -> Keys:
-    """The keys of the targets and weights, as columns whose numbers no table reaches."""
-    values = targets[0].astype(np.float64) if isinstance(targets, tuple) else targets
-    columns: list[Any] = [*values.T, np.ones(len(values)) if weights is None else weights]
-    return row_keys(columns, range(2**31, 2**31 + len(columns)), weights, n_jobs)
-
-
 def _shuffled(keys: Keys, seed: int) -> Keys:
     """The keys under a one-to-one map that the seed picks: multiplication by an odd number."""
     return keys * np.uint64((2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
@@ -136,15 +129,31 @@ def _strata(targets: _Targets, rows: Rows, settings: Settings) -> Any:
     return targets[rows] > 0 if settings.criterion == "poisson" else None
 
 
-def _deal_groups(codes: NDArray[Any], count: int) -> NDArray[Any]:
-    """Each row's fold, when whole groups are dealt from the largest, and else by first row."""
-    _, firsts, group_of, sizes = np.unique(
-        codes, return_index=True, return_inverse=True, return_counts=True
-    )
-    if len(sizes) < 2:
-        raise ValueError("Cross-validation needs at least 2 groups, but groups holds 1.")
-    places = np.argsort(np.lexsort((firsts, -sizes)))
-    return (places % min(count, len(sizes)))[group_of]
+def _lacks_counts(strata: Any, settings: Settings) -> bool:
+    """Whether Poisson regression has too few positive counts to hold one out."""
+    return settings.criterion == "poisson" and bool(np.min(np.sum(strata, axis=0)) < 2)
+
+
+def _strata_of_groups(strata: Any, groups: Rows) -> Any:
+    """Each group's highest stratum, so that groups with any event are spread over the folds."""
+    if strata is None:
+        return None
+    highest = np.zeros((strata.shape[1], groups.max() + 1), strata.dtype)
+    for of_groups, of_rows in zip(highest, strata.T, strict=True):
+        np.maximum.at(of_groups, groups, of_rows)
+    return highest.T
+
+
+def _turns_of_groups(groups: Rows, keys: Keys, strata: Any) -> Rows:
+    """The turn in which each group gets its fold: by stratum, from the largest, and by its keys."""
+    sizes = np.bincount(groups)
+    order = np.argsort(sums_by_group(groups, keys))
+    # numpy sorts narrow integers in linear time.
+    smallness = (sizes.max() - sizes).astype(np.min_scalar_type(sizes.max()))
+    order = order[np.lexsort([smallness[order], *([] if strata is None else strata[order].T)])]
+    turns = np.empty(len(sizes), np.uint32)
+    turns[order] = np.arange(len(sizes))
+    return turns
 
 
 def _forward_folds(rows: Rows, times: NDArray[Any], count: int) -> list[Fold]:
@@ -158,17 +167,3 @@ def _forward_folds(rows: Rows, times: NDArray[Any], count: int) -> list[Fold]:
     starts = np.unique(changes[np.searchsorted(changes, wanted).clip(max=len(changes) - 1)])
     ends = [len(rows), *starts[:0:-1]]
     return [(rows[:start], rows[start:end]) for start, end in zip(starts[::-1], ends, strict=True)]
-
-
-def _codes(labels: Any, name: str, n_rows: int) -> NDArray[Any]:
-    """Numbers that sort as the labels do."""
-    labels = np.asarray(labels)
-    if labels.shape != (n_rows,):
-        raise ValueError(f"{name} has shape {labels.shape}, expected {(n_rows,)}.")
-    if labels.dtype.kind in "fMm":
-        codes = labels
-    else:
-        codes = np.asarray(encode_for_fit(labels[:, np.newaxis], [0])[0]).ravel()
-    if np.isnan(codes).any():
-        raise ValueError(f"{name} has no value in row {np.isnan(codes).argmax()}.")
-    return np.asarray(codes)

@@ -9,18 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.fitting.bootstrap import Samples, core_seeds, count_draws
+from oxcart.fitting.bootstrap import Samples, core_seeds, count_draws, is_lopsided
+from oxcart.fitting.grouping import Grouping, find_groups, row_facts
+from oxcart.fitting.keys import are_rising
 from oxcart.fitting.problem import Problem, Progress, prepare
 from oxcart.fitting.settings import Settings
-from oxcart.fitting.validation import NONE, Allowed, number, require, whole
+from oxcart.fitting.targets import values_of
+from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, number, require, whole
 from oxcart.fitting.weights import with_class_weights
 from oxcart.fronts.forest import Forest
 from oxcart.model.schema import Schema
 
 if TYPE_CHECKING:
-    from oxcart._core import _Table
+    from oxcart._core import _Bootstrap, _Table
 
-BOOLEAN = Allowed("a boolean", lambda x: isinstance(x, bool | np.bool_))
 BALANCING = ("balanced", "balanced_subsample")
 _MOST_TREES = 1_000_000
 _TREES = Allowed(
@@ -35,11 +37,17 @@ _BAGGED_PENALTY = 1.0
 
 
 class Bagging(NamedTuple):
-    """The parameters that a forest has besides its trees'."""
+    """The parameters that a forest has besides its trees'.
+
+    ``scores`` says that out-of-bag figures are wanted, and ``chooses_node_size`` that they are to
+    choose ``min_samples_split``.
+    """
 
     n_estimators: int = 100
     bootstrap: bool = True
     max_samples: float | None = None
+    scores: bool = False
+    chooses_node_size: bool = False
 
     def checked(self) -> Bagging:
         """These parameters, or a ``ParameterError``."""
@@ -48,6 +56,10 @@ class Bagging(NamedTuple):
         require("max_samples", self.max_samples, whole(1), _SHARE, NONE)
         if self.max_samples is not None and not self.bootstrap:
             raise ValueError("max_samples needs bootstrap=True: without it, no rows are drawn.")
+        if self.chooses_node_size and not self.bootstrap:
+            raise ValueError(
+                "min_samples_split='auto' needs bootstrap=True: the out-of-bag rows choose it."
+            )
         return self
 
     @property
@@ -57,12 +69,17 @@ class Bagging(NamedTuple):
 
 
 class GrownForest(NamedTuple):
-    """A forest, the rows that its trees drew, and X and y as the core read them."""
+    """A forest, the rows that its trees drew, and X and y as the core read them.
+
+    ``min_samples_split`` is the number of rows that was given or chosen.
+    """
 
     model: Forest
     samples: Samples
     table: _Table
     targets: NDArray[Any]
+    grouping: Grouping
+    min_samples_split: int
 
 
 def fit_forest(
@@ -73,12 +90,14 @@ def fit_forest(
     progress: Progress = None,
     *,
     bagging: Bagging,
+    groups: Any = None,
     start: tuple[Forest, Samples] | None = None,
 ) -> GrownForest:
     """Grow trees, after those of any ``start``, until there are ``bagging.n_estimators``.
 
     ``settings`` are each tree's, so a random forest must set ``max_features`` and
-    ``category_penalty``. Their ``class_weight`` may also be "balanced_subsample".
+    ``category_penalty``. Their ``class_weight`` may also be "balanced_subsample". A bootstrap draws
+    whole groups: the user's, or those that `find_groups` finds.
     """
     had = start[0].n_trees if start else 0
     if bagging.n_estimators < had:
@@ -86,19 +105,35 @@ def fit_forest(
             f"n_estimators={bagging.n_estimators} must be larger or equal to "
             f"len(estimators_)={had} when warm_start==True."
         )
+    if groups is not None and not bagging.bootstrap:
+        raise ValueError("groups needs bootstrap=True: without it, no rows are drawn.")
     by_sample = bool(bagging.bootstrap) and settings.class_weight == "balanced_subsample"
     problem, schema = _prepare(X, y, settings, sample_weight, by_sample)
-    targets = problem.targets[0] if isinstance(problem.targets, tuple) else problem.targets
-    n_rows = len(targets)
-    draws = count_draws(bagging.max_samples, n_rows, problem.weights) if bagging.bootstrap else 0
+    table, targets, weights, params = problem
+    n_rows, n_jobs = len(values_of(targets)), settings.n_jobs
+    draws = count_draws(bagging.max_samples, n_rows, weights) if bagging.bootstrap else 0
+    ranking, grouping = _core.Ranking(*problem, n_jobs), Grouping()
+    bootstrap: _Bootstrap | None = None
+    if draws:
+        grouping = _grouping(problem, ranking, schema, settings, groups, start)
+        needs_out_of_bag = bagging.scores or bagging.chooses_node_size
+        bootstrap = {
+            "rows": draws,
+            "reserves": needs_out_of_bag and is_lopsided(weights, grouping.codes, draws),
+            "balanced": by_sample,
+            "groups": grouping.codes,
+            "chooses_node_size": bagging.chooses_node_size,
+        }
     # Passing over the earlier trees' numbers gives the forest that one fit would have grown.
     states = _random_states(settings.random_state, bagging.n_estimators)[had:]
-    trees, order = _core.fit_forest(
-        *problem, core_seeds(states), draws or None, by_sample, settings.n_jobs, progress
+    trees, order, node_size = _core.fit_forest(
+        *problem, ranking, core_seeds(states), bootstrap, n_jobs, progress
     )
     # The weights may be the caller's own array, which can change later.
-    weights = None if problem.weights is None else problem.weights.copy()
-    samples = Samples(n_rows, order, weights, states, np.full(len(states), draws))
+    weights = None if weights is None else weights.copy()
+    reserving = tuple(states.tolist()) if bootstrap and bootstrap["reserves"] else ()
+    each = np.full(len(states), draws)
+    samples = Samples(n_rows, order, weights, states, each, grouping.codes, reserving)
     if start is None:
         model = Forest(_core.Forest(trees), schema)
     else:
@@ -108,7 +143,34 @@ def fit_forest(
         model, samples = joined if trees else start[0], _after(start[1], samples)
     if settings.shrinkage != model.shrinkage:
         model = model.with_shrinkage(settings.shrinkage)
-    return GrownForest(model, samples, problem.table, targets)
+    node_size = node_size or params["min_samples_split"]
+    return GrownForest(model, samples, table, values_of(targets), grouping, node_size)
+
+
+def _grouping(
+    problem: Problem,
+    ranking: _core.Ranking,
+    schema: Schema,
+    settings: Settings,
+    groups: Any,
+    start: tuple[Forest, Samples] | None,
+) -> Grouping:
+    table, targets, weights, _ = problem
+    columns = dict(enumerate(schema.columns))
+    facts = row_facts(ranking, table, columns, targets, weights, settings.n_jobs)
+    grouping = find_groups(facts, targets, weights, settings, groups)
+    if grouping.codes is not None and not grouping.codes.any():
+        raise ValueError("A forest needs at least 2 groups to draw from, but groups holds 1.")
+    earlier = start[1] if start else None
+    if earlier is None or earlier.order is None or earlier.n_rows != len(facts.keys):
+        return grouping
+    both: list[Any] = [earlier.groups, grouping.codes]
+    if not are_rising(facts.keys[earlier.order]) or np.array_equal(*both):
+        return grouping
+    # These are the rows of the earlier trees, whose draws can be repeated only with their groups.
+    if grouping.stated:
+        raise ValueError("A warm start on the same rows must have the groups of the first fit.")
+    return Grouping(earlier.groups, stated=True)
 
 
 def _prepare(
@@ -117,7 +179,9 @@ def _prepare(
     """As for one tree, except that classes are balanced by their weight and not by their rows."""
     balances = settings.class_weight in BALANCING
     plain = settings._replace(class_weight=None) if balances else settings
-    problem, schema = prepare(X, y, plain._replace(random_state=0), sample_weight)
+    # A weight is a chance of being drawn, whatever its kind.
+    plain = plain._replace(random_state=0, weight_kind="sampling")
+    problem, schema, *_ = prepare(X, y, plain, sample_weight)
     if not (balances and isinstance(problem.targets, tuple)):
         return problem, schema
     codes, factors = problem.targets[0], []
@@ -146,4 +210,5 @@ def _after(earlier: Samples, later: Samples) -> Samples:
     return (earlier if later.order is None and earlier.order is not None else later)._replace(
         random_states=np.concatenate([earlier.random_states, later.random_states]),
         draws=np.concatenate([earlier.draws, later.draws]),
+        reserving=earlier.reserving + later.reserving,
     )

@@ -44,8 +44,10 @@ def split_gains(
         raise ValueError(
             f"criterion must be one of {CLASS_CRITERIA + NUMBER_CRITERIA}, not {criterion!r}."
         )
-    settings = Settings(criterion, categorical_features=categorical_features)
-    problem, schema = prepare(X, y, settings, sample_weight)
+    settings = Settings(
+        criterion, categorical_features=categorical_features, weight_kind="sampling"
+    )
+    problem, schema, *_ = prepare(X, y, settings, sample_weight)
     position = _position(feature, schema)
     column = schema.columns[position]
     problem.params["categorical"] = [0] if column.kind == "category" else []

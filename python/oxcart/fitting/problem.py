@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.data.tables import encode_for_fit, shape_of
-from oxcart.fitting.settings import Settings, core_params
-from oxcart.fitting.targets import encode_targets
+from oxcart.data.tables import encode_for_fit, rows_of, shape_of
+from oxcart.fitting.counts import Repeats, are_whole, inferred_kind, kind_matters, repeats_of
+from oxcart.fitting.keys import Keys, row_keys
+from oxcart.fitting.settings import Settings, core_params, split_penalty
+from oxcart.fitting.targets import encode_targets, targets_of, values_of
 from oxcart.fitting.weights import Weights, sample_weights, with_class_weights
 from oxcart.fronts.model import Model
-from oxcart.model.schema import Schema, Target
+from oxcart.model.schema import Column, Schema, Target
 
 if TYPE_CHECKING:
     from oxcart._core import _Params, _Table, _Targets
@@ -30,23 +32,79 @@ class Problem(NamedTuple):
     params: _Params
 
 
-def prepare(
-    X: Any, y: Any, settings: Settings, sample_weight: Any = None
-) -> tuple[Problem, Schema]:
-    """Check and encode the inputs of a fit."""
-    table, columns, named = encode_for_fit(X, settings.categorical_features)
-    n_rows = shape_of(table)[0]
-    targets, weights, described = prepare_targets(y, n_rows, settings, sample_weight)
-    schema = Schema(columns, described, named)
-    return Problem(table, targets, weights, core_params(settings, n_rows, schema)), schema
+class Prepared(NamedTuple):
+    """A problem, and how it stands to the user's table.
+
+    ``weight_kind`` is "counts" or "sampling", or None if nothing raised the question. For counts,
+    the problem's rows are the ``repeats``.
+    """
+
+    problem: Problem
+    schema: Schema
+    weight_kind: str | None
+    repeats: Repeats | None
 
 
-def prepare_targets(
-    y: Any, n_rows: int, settings: Settings, sample_weight: Any = None
-) -> tuple[_Targets, Weights | None, tuple[Target, ...]]:
+class Outcomes(NamedTuple):
     """The core's targets, each row's weight, and a description of each output."""
+
+    targets: _Targets
+    weights: Weights | None
+    described: tuple[Target, ...]
+
+    def repeated(self, repeats: Repeats) -> Outcomes:
+        """Those of the rows that the weights count."""
+        return Outcomes(targets_of(self.targets, repeats.source), repeats.weights, self.described)
+
+    def with_class_weights(self, settings: Settings) -> Outcomes:
+        """The same, with each row's weight times that of its class."""
+        if not isinstance(self.targets, tuple) or settings.class_weight is None:
+            return self
+        arguments = self.weights, settings.class_weight, self.targets[0], self.described
+        return Outcomes(self.targets, *with_class_weights(*arguments))
+
+
+def prepare(
+    X: Any, y: Any, settings: Settings, sample_weight: Any = None, *, holds_out: bool = False
+) -> Prepared:
+    """Check and encode the inputs of a fit. ``holds_out`` says that it will hold rows out."""
+    table, columns, named = encode_for_fit(X, settings.categorical_features)
+    outcomes, repeats = prepare_outcomes(y, shape_of(table)[0], settings, sample_weight), None
+
+    def infer() -> str:
+        assert outcomes.weights is not None
+        keys: Keys = row_keys(table, range(len(columns)), outcomes.weights, settings.n_jobs)
+        return inferred_kind(keys, outcomes.targets, outcomes.weights, settings.n_jobs)
+
+    kind = weight_kind(settings, columns, holds_out, are_whole(outcomes.weights), infer)
+    if kind == "counts" and outcomes.weights is not None:
+        repeats = repeats_of(outcomes.weights, len(columns))
+        table, outcomes = rows_of(table, repeats.source), outcomes.repeated(repeats)
+    targets, weights, described = outcomes.with_class_weights(settings)
+    schema = Schema(columns, described, named)
+    params = core_params(settings, shape_of(table)[0], schema)
+    return Prepared(Problem(table, targets, weights, params), schema, kind, repeats)
+
+
+def weight_kind(
+    settings: Settings,
+    columns: Sequence[Column],
+    holds_out: bool,
+    has_whole_weights: bool,
+    infer: Callable[[], str],
+) -> str | None:
+    """The stated kind of the weights, or what ``infer`` finds where it is in doubt and matters."""
+    if settings.weight_kind != "auto":
+        return str(settings.weight_kind)
+    return infer() if has_whole_weights and kind_matters(settings, columns, holds_out) else None
+
+
+def prepare_outcomes(
+    y: Any, n_rows: int, settings: Settings, sample_weight: Any = None
+) -> Outcomes:
+    """Check and encode ``y`` and the rows' own weights."""
     targets, described = encode_targets(y, settings.classifies)
-    values = targets[0] if isinstance(targets, tuple) else targets
+    values = values_of(targets)
     if settings.criterion == "poisson":
         _check_counts(values)
     if len(values) != n_rows:
@@ -54,25 +112,29 @@ def prepare_targets(
             f"Number of labels={len(values)} does not match number of samples={n_rows}."
         )
     weights = sample_weights(sample_weight, n_rows)
-    if isinstance(targets, tuple) and settings.class_weight is not None:
-        weights, described = with_class_weights(
-            weights, settings.class_weight, targets[0], described
-        )
     if settings.criterion == "poisson" and weights is not None:
         _check_counts(values[weights > 0])
-    return targets, weights, described
+    return Outcomes(targets, weights, described)
 
 
 def fit_model(
     X: Any, y: Any, settings: Settings, sample_weight: Any = None, progress: Progress = None
 ) -> Model:
     """Grow a tree. ``progress`` is called now and then with the share of the work done."""
-    problem, schema = prepare(X, y, settings, sample_weight)
-    return Model(shrunken(_core.fit(*problem, settings.n_jobs, progress), settings), schema)
+    return grow_model(prepare(X, y, settings, sample_weight), settings, progress)
 
 
-def shrunken(tree: _core.Tree, settings: Settings) -> _core.Tree:
-    """The grown tree, with the shrinkage that the settings ask for."""
+def grow_model(prepared: Prepared, settings: Settings, progress: Progress = None) -> Model:
+    """`fit_model`, for inputs that are prepared."""
+    tree = _core.fit(*prepared.problem, settings.n_jobs, progress)
+    return Model(finished(tree, settings), prepared.schema)
+
+
+def finished(tree: _core.Tree, settings: Settings) -> _core.Tree:
+    """The grown tree, with the split penalty and the shrinkage that the settings ask for."""
+    if settings.split_penalty:
+        tree = tree.with_split_penalty(split_penalty(settings, tree.n_features))
+        tree = tree.prune(settings.ccp_alpha) if settings.ccp_alpha else tree
     return tree if settings.shrinkage in (0, "auto") else tree.with_shrinkage(settings.shrinkage)
 
 

@@ -1,21 +1,22 @@
-"""Choosing a tree's size, shrinkage and least leaf size by cross-validation."""
+"""A cross-validated fit: the folds, and the trees that are grown to choose from."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.data.tables import shape_of
-from oxcart.fitting.folds import Fold, Rows, check_counts, given_folds, make_folds, row_keys
-from oxcart.fitting.problem import Problem, Progress, prepare
+from oxcart.data.tables import cells_of, shape_of
+from oxcart.fitting.choice import Candidate, Chooser, HeldOut, Pruned, Validation
+from oxcart.fitting.extremes import Extremes, find_extremes, winsorized
+from oxcart.fitting.folds import Fold, check_counts, given_folds, make_folds, trains_on
+from oxcart.fitting.grouping import Grouping, find_groups, label_codes, row_facts
+from oxcart.fitting.problem import Prepared, Problem, Progress, prepare
 from oxcart.fitting.settings import Settings, count_rows
-from oxcart.fitting.size_rule import Results, choose_subtree, choose_table
 from oxcart.fitting.validation import (
     CLASS_SCORINGS,
     NONE,
@@ -24,80 +25,14 @@ from oxcart.fitting.validation import (
     require,
     words,
 )
-from oxcart.fitting.weights import Weights
-from oxcart.fronts.model import Model
-from oxcart.model.schema import Schema
 
 if TYPE_CHECKING:
-    from oxcart._core import _Params, _Table, _Targets
+    from oxcart._core import _Params
 
-_SHRINKAGES = (0.0, 1.0, 3.0, 10.0, 20.0, 50.0, 100.0, 300.0, 1000.0)
 # With more rows than this, tiny leaves cost much time to grow and seldom add anything.
 _LARGE_TABLE = 100_000
 # The least and the most leaves that a look-ahead search is given, unless the user sets a limit.
 _SEARCHED_LEAVES = (16, 64)
-
-
-class HeldOut(NamedTuple):
-    """Some ``rows`` of an encoded table, to score a tree on."""
-
-    table: _Table
-    targets: _Targets
-    weights: Weights | None
-    rows: Rows
-
-
-class Candidate(NamedTuple):
-    """The unpruned trees of one least leaf size: that of all rows, and that of each fold."""
-
-    min_samples_leaf: int
-    whole: _core.Tree
-    folds: Sequence[_core.Tree]
-
-
-class Pruned(NamedTuple):
-    """The tree that was kept. ``results`` has a row for each subtree, and it is row ``chosen``."""
-
-    model: Model
-    results: Results
-    chosen: int
-    scoring: str
-    candidate: Candidate
-    held_out: Sequence[HeldOut]
-
-    @property
-    def ccp_alpha(self) -> float:
-        """The cost per leaf that prunes the tree of all rows to this one."""
-        return float(self.results["ccp_alpha"][self.chosen])
-
-    @property
-    def shrinkage(self) -> float:
-        """How far the leaves are drawn toward their ancestors."""
-        return float(self.results["shrinkage"][self.chosen])
-
-    @property
-    def min_samples_leaf(self) -> int:
-        """The least leaf size that the tree was grown with."""
-        return self.candidate.min_samples_leaf
-
-    @property
-    def n_folds(self) -> int:
-        """How many folds were scored; 0 if the table was too small for any."""
-        return len(self.held_out)
-
-    def predict_held_out(self) -> tuple[Rows, NDArray[np.float64]]:
-        """The rows behind the chosen ``cv_loss``, and their probabilities or values there."""
-        alphas = self.results["ccp_alpha"][self.chosen : self.chosen + 2]
-        alpha = np.sqrt(alphas).prod() if len(alphas) == 2 else np.finfo(np.float64).max
-        width = len(self.model.tree.node_values(0))
-        rows, values = [np.empty(0, np.uint32)], [np.empty((0, width))]
-        for tree, part in zip(self.candidate.folds, self.held_out, strict=True):
-            pruned = tree.prune(alpha).with_shrinkage(self.shrinkage)
-            rows.append(part.rows)
-            values.append(
-                pruned.node_values().reshape(-1, width)[pruned.apply(part.table)[part.rows]]
-            )
-        return np.concatenate(rows), np.concatenate(values)
 
 
 def fit_pruned(
@@ -113,40 +48,29 @@ def fit_pruned(
     groups: Any = None,
     times: Any = None,
 ) -> Pruned:
-    """Grow a tree for each fold and each of the `leaf_sizes`, and `choose` among their subtrees.
+    """Grow a tree for each fold and each of the `leaf_sizes`, and choose among their subtrees.
 
     ``cv`` is passed to `make_folds` with ``groups`` and ``times``, unless it lists the training
     and held-out rows itself. Here alone, ``min_samples_leaf`` and ``shrinkage`` may be "auto".
     """
     scoring = checked_scoring(scoring, settings)
-    problem, schema = prepare(X, y, settings._replace(ccp_alpha=0.0), sample_weight)
-    table, targets, weights, _ = problem
-    n_rows, n_columns = shape_of(table)
-    if isinstance(cv, int | np.integer | str):
-        keys = row_keys(table, range(n_columns), weights, settings.n_jobs)
-        folds = make_folds(keys, targets, weights, settings, cv=cv, groups=groups, times=times)
-    elif groups is not None or times is not None:
-        raise ValueError("groups cannot change the folds that cv lists. Give one or the other.")
-    else:
-        folds = given_folds(cv, n_rows)
-        check_counts(folds, targets, weights, settings)
+    prepared = prepare(X, y, settings._replace(ccp_alpha=0.0), sample_weight, holds_out=True)
+    settings = settings._replace(weight_kind=prepared.weight_kind or "auto")
+    table, targets, weights, _ = prepared.problem
+    extremes = find_extremes(targets, weights, settings)
+    problem = prepared.problem._replace(targets=winsorized(targets, extremes))
+    ranking = _core.Ranking(*problem, settings.n_jobs)
+    folds, grouping = _folds(prepared, ranking, settings, cv, groups, times)
+    validation = _validation(prepared, folds, grouping, extremes)
+    chooser = Chooser(validation, prepared.schema, settings, scoring)
 
-    held_out = [HeldOut(table, targets, weights, rows) for _, rows in folds]
-    training = HeldOut(table, targets, weights, np.arange(n_rows, dtype=np.uint32))
-    best = partial(
-        choose,
-        held_out=held_out,
-        schema=schema,
-        settings=settings,
-        rule=rule,
-        scoring=scoring,
-        training=training,
-    )
-    grow = partial(_grow, problem, folds, settings.n_jobs)
+    grow = partial(_grow, problem, ranking, folds, chooser, settings.n_jobs)
+    n_rows = shape_of(table)[0]
     counted = n_rows if weights is None else int(np.count_nonzero(weights))
     rounds = leaf_sizes(settings, n_rows, counted)
+    best = partial(chooser.choose, rule=rule)
     if not settings.looks_ahead:
-        return try_leaf_sizes(rounds, grow, best, progress)
+        return chooser.with_training_losses(try_leaf_sizes(rounds, grow, best, progress))
 
     # The greedy trees are cheap. They settle the leaf size, and suggest how large a tree to seek.
     greedy = try_leaf_sizes(
@@ -161,7 +85,7 @@ def fit_pruned(
     # A part of the best large tree is not the best small one, so search at the chosen size too.
     if 2 < (leaves := best(found).model.n_leaves) < found[0].whole.n_leaves:
         found += grow(sizes, _part_of(progress, 0.7, 1), max_leaf_nodes=leaves)
-    return best(rivals + found)
+    return chooser.with_training_losses(best(rivals + found))
 
 
 def checked_scoring(scoring: str | None, settings: Settings) -> str:
@@ -198,50 +122,60 @@ def try_leaf_sizes(
     return pruned
 
 
-def choose(
-    candidates: Sequence[Candidate],
-    held_out: Sequence[HeldOut],
-    schema: Schema,
+def _folds(
+    prepared: Prepared,
+    ranking: _core.Ranking,
     settings: Settings,
-    *,
-    rule: str | None = "1se",
-    scoring: str | None = None,
-    training: HeldOut | None = None,
-) -> Pruned:
-    """Keep the candidate that has the best subtree, and prune it by the ``rule``.
-
-    ``held_out`` has the rows of each fold. Without ``training``, the ``train_loss`` is NaN.
-    """
-    scoring = checked_scoring(scoring, settings)
-    shrinkages = _SHRINKAGES if settings.shrinkage == "auto" else (float(settings.shrinkage),)
-    if not held_out:
-        leaf = candidates[0].whole.prune_to_leaves(1).with_shrinkage(shrinkages[0])
-        results = _results_of_leaf(shrinkages[0])
-        return Pruned(Model(leaf, schema), results, 0, scoring, candidates[0], held_out)
-
-    tables = [
-        _core.score_subtrees(whole, folds, held_out, scoring, shrinkages, settings.n_jobs)
-        for _, whole, folds in candidates
-    ]
-    best = choose_table(tables, rule)
-    results = tables[best]
-    for name in ("cv_loss_se", "cv_excess_se"):
-        results[name] *= math.sqrt(_repeats(held_out))
-    whole, subtrees = candidates[best].whole, (results["ccp_alpha"], results["shrinkage"])
-    results["train_loss"] = (
-        _core.training_losses(whole, training, scoring, *subtrees, settings.n_jobs)
-        if training
-        else np.full_like(results["cv_loss"], np.nan)
+    cv: int | str | Iterable[tuple[Any, Any]],
+    groups: Any,
+    times: Any,
+) -> tuple[list[Fold], Grouping]:
+    """``cv``, ``groups`` and ``times`` speak of the user's rows, and the folds of the problem's."""
+    (table, targets, weights, _), schema, _, repeats = prepared
+    n_rows = repeats.n_sources if repeats else shape_of(table)[0]
+    if not isinstance(cv, int | np.integer | str):
+        if groups is not None or times is not None:
+            raise ValueError("groups cannot change the folds that cv lists. Give one or the other.")
+        folds: list[Fold] = [
+            (repeats.of_rows(train), repeats.of_rows(held)) if repeats else (train, held)
+            for train, held in given_folds(cv, n_rows)
+        ]
+        check_counts(folds, targets, weights, settings)
+        return folds, Grouping()
+    if groups is not None and times is not None:
+        raise ValueError("Folds can follow groups or times, but not both.")
+    if repeats:
+        groups = None if groups is None else label_codes(groups, "groups", n_rows)[repeats.source]
+        times = None if times is None else label_codes(times, "times", n_rows)[repeats.source]
+    columns = dict(enumerate(schema.columns))
+    facts = row_facts(ranking, table, columns, targets, weights, settings.n_jobs)
+    grouping = (
+        Grouping() if times is not None else find_groups(facts, targets, weights, settings, groups)
     )
-    chosen = choose_subtree(results, rule)
-    tree = whole.prune_to_leaves(int(results["n_leaves"][chosen]))
-    model = Model(tree.with_shrinkage(results["shrinkage"][chosen]), schema)
-    return Pruned(model, results, chosen, scoring, candidates[best], held_out)
+    return make_folds(
+        facts.keys, targets, weights, settings, grouping, cv=cv, times=times
+    ), grouping
+
+
+def _validation(
+    prepared: Prepared, folds: list[Fold], grouping: Grouping, extremes: Extremes | None
+) -> Validation:
+    table, targets, weights, _ = prepared.problem
+    trained = []
+    if extremes:
+        trained = [trains_on(fold, extremes.rows) for fold in folds]
+        rows = prepared.repeats.source[extremes.rows] if prepared.repeats else extremes.rows
+        extremes = extremes._replace(rows=rows, cells=cells_of(table, extremes.rows))
+    held_out = [HeldOut(table, targets, weights, rows, grouping.codes) for _, rows in folds]
+    training = HeldOut(table, targets, weights, np.arange(shape_of(table)[0], dtype=np.uint32))
+    return Validation(held_out, grouping, extremes, trained, prepared.weight_kind, training)
 
 
 def _grow(
     problem: Problem,
+    ranking: _core.Ranking,
     folds: list[Fold],
+    chooser: Chooser,
     n_jobs: int | None,
     sizes: list[int],
     progress: Progress,
@@ -249,24 +183,10 @@ def _grow(
 ) -> list[Candidate]:
     """A candidate for each leaf size, with some ``changes`` to the core's parameters."""
     problem = problem._replace(params=cast("_Params", problem.params | changes))
-    all_rows: Fold = (None, np.empty(0, np.uint32))
-    trees = iter(_core.grow_folds(*problem, sizes, [all_rows, *folds], n_jobs, progress))
-    return [Candidate(size, next(trees), [next(trees) for _ in folds]) for size in sizes]
+    every: list[Fold] = [(None, np.empty(0, np.uint32)), *folds]
+    trees = iter(_core.grow_folds(*problem, ranking, sizes, every, n_jobs, progress))
+    return [chooser.candidate(size, [next(trees) for _ in every]) for size in sizes]
 
 
 def _part_of(progress: Progress, start: float, end: float) -> Progress:
     return progress and (lambda done: progress(start + done * (end - start)))
-
-
-def _repeats(held_out: Sequence[HeldOut]) -> float:
-    """How often the average row is scored. Scoring a row again is no new evidence."""
-    if any(part.table is not held_out[0].table for part in held_out):
-        return 1.0
-    rows = np.concatenate([part.rows for part in held_out])
-    return len(rows) / int(np.count_nonzero(np.bincount(rows)))
-
-
-def _results_of_leaf(shrinkage: float) -> Results:
-    known = {"ccp_alpha": 0.0, "n_leaves": 1, "shrinkage": shrinkage}
-    losses = dict.fromkeys(("cv_loss", "cv_loss_se", "cv_excess_se", "train_loss"), np.nan)
-    return {name: np.array([value]) for name, value in (known | losses).items()}

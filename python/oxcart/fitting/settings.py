@@ -16,13 +16,23 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CLASS_CRITERIA",
+    "CROSS_VALIDATED",
     "NUMBER_CRITERIA",
     "Settings",
     "core_params",
     "count_features",
     "count_rows",
     "draw_seed",
+    "split_penalty",
 ]
+
+# What cross-validation starts from, where that is not a plain fit's default.
+CROSS_VALIDATED: dict[str, Any] = {
+    "min_samples_leaf": "auto",
+    "shrinkage": "auto",
+    "split_penalty": "auto",
+    "winsorize": True,
+}
 
 _LARGEST_COUNT = 2**62
 _WHOLE = (int, np.integer)
@@ -51,6 +61,9 @@ class Settings(NamedTuple):
     search: Any = "greedy"
     effort: float = 1
     objective: Any = "impurity"
+    split_penalty: Any = 0.0
+    weight_kind: Any = "auto"
+    winsorize: bool = False
 
     def checked(self, *, auto: bool = False) -> Settings:
         """These settings, or a ``ParameterError``. ``auto`` says that they are cross-validated."""
@@ -93,11 +106,13 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
         "max_features": max_features if max_features < len(columns) else None,
         "max_leaf_nodes": _capped(settings.max_leaf_nodes),
         "min_impurity_decrease": float(settings.min_impurity_decrease),
-        "ccp_alpha": float(settings.ccp_alpha),
+        # A split penalty comes before pruning, so `finished` then does both.
+        "ccp_alpha": 0.0 if settings.split_penalty else float(settings.ccp_alpha),
         "monotonic": _monotonic(settings.monotonic_cst, schema),
         "categorical": [at for at, column in enumerate(columns) if column.kind == "category"],
         "category_penalty": float(settings.category_penalty),
         "lookahead": (float(settings.effort), settings.objective) if settings.looks_ahead else None,
+        "draws_ties": draws,
         "seed": seed if draws else 0,
     }
 
@@ -115,6 +130,16 @@ def count_features(max_features: float | str | None, n_features: int) -> int:
     if isinstance(max_features, _WHOLE):
         return int(max_features)
     return max(1, int(max_features * n_features))
+
+
+def split_penalty(settings: Settings, n_columns: int) -> float:
+    """What pruning charges a split.
+
+    The best of m useless splits gains about 2 ln(m) by chance (Foster and George, 1994). For
+    "auto", a column's cuts, which overlap, count as five.
+    """
+    given = settings.split_penalty
+    return 2 * math.log(5 * n_columns) if given == "auto" else float(given)
 
 
 def draw_seed(random_state: int | np.random.RandomState | None) -> int:

@@ -41,6 +41,16 @@ def encode_targets(y: Any, classifies: bool) -> tuple[_Targets, tuple[Target, ..
     return (_side_by_side(codes), counts), tuple(targets)
 
 
+def values_of(targets: _Targets) -> NDArray[Any]:
+    """Rows by outputs of numbers or class codes."""
+    return targets[0] if isinstance(targets, tuple) else targets
+
+
+def targets_of(targets: _Targets, rows: NDArray[Any]) -> _Targets:
+    """The targets of these rows."""
+    return (targets[0][rows], targets[1]) if isinstance(targets, tuple) else targets[rows]
+
+
 def _outputs(y: Any, classifies: bool) -> list[tuple[str | None, Source]]:
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")

@@ -64,6 +64,7 @@ def _is_array(value: object) -> bool:
 
 
 NONE = Allowed("None", lambda x: x is None, False)
+BOOLEAN = Allowed("a boolean", lambda x: isinstance(x, bool | np.bool_))
 SHARE = number(
     "a share above 0 and up to 1.0", lambda x: 0 < x <= 1 and not isinstance(x, Integral)
 )
@@ -101,6 +102,9 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
     "monotonic_cst": (Allowed("an array-like, a dict", _is_array), NONE),
     "categorical_features": (_ARRAY, *words("from_dtype"), NONE),
     "category_penalty": (_AMOUNT,),
+    "split_penalty": (*words("auto"), _AMOUNT),
+    "weight_kind": words("auto", "counts", "sampling"),
+    "winsorize": (BOOLEAN,),
     "shrinkage": (_AMOUNT,),
     "search": words("greedy", "lookahead"),
     "effort": (number("a number above 0 and up to 10000", lambda x: 0 < x <= 10_000),),

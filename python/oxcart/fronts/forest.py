@@ -134,8 +134,9 @@ class Forest(Predictor[_core.Forest]):
         """Breiman's permutation importance of each column, on the out-of-bag rows.
 
         For each tree, a column is shuffled among the rows that the tree did not draw. Its
-        importance is how much that raises the tree's share of wrong classes, or its mean squared
-        error. Unlike `feature_importances`, it is near 0 for a column of noise.
+        importance is how much that raises the tree's mean squared error, or half that of its
+        probabilities, which for pure leaves is the share of wrong classes. Unlike
+        `feature_importances`, it is near 0 for a column of noise.
 
         With one output, each class gets the same total weight. The plain share of errors would
         hardly move, or even fall, when the best predictor of a rare class is shuffled.

@@ -4,6 +4,7 @@
 
 mod cross_validation;
 mod forest;
+mod ranking;
 
 use std::sync::OnceLock;
 
@@ -24,6 +25,7 @@ pub enum TargetsInput<'py> {
     Numbers(PyReadonlyArray2<'py, f64>),
 }
 
+pub type Rows<'py> = PyReadonlyArray1<'py, u32>;
 pub type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
 
 /// A chain takes time in the square of its rows, of which about this many make one step.
@@ -130,6 +132,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(split_gains, module)?)?;
     module.add_function(wrap_pyfunction!(fit_shard, module)?)?;
+    module.add_class::<ranking::PyRanking>()?;
     forest::register(module)?;
     cross_validation::register(module)
 }

@@ -23,6 +23,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(model_file::encode_model, module)?)?;
     module.add_function(wrap_pyfunction!(model_file::decode_model, module)?)?;
     module.add_function(wrap_pyfunction!(nodes::tested_columns, module)?)?;
+    module.add_function(wrap_pyfunction!(nodes::training_rows, module)?)?;
     module.add("MAX_FILE_BYTES", oxcart::model::MAX_FILE_BYTES)?;
     module.add("BINARY_SIGNATURE", oxcart::model::BINARY_SIGNATURE)?;
     learn::register(module)?;

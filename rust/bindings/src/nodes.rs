@@ -65,6 +65,12 @@ pub fn levels(tree: &Tree) -> Vec<(usize, &[u32], &[u32])> {
         .collect()
 }
 
+/// The distinct rows that a tree, or a forest's first tree, was grown on.
+#[pyfunction]
+pub fn training_rows(model: &Bound<'_, PyAny>) -> PyResult<u32> {
+    Ok(fitted(model)?.first().stats(0).n_rows)
+}
+
 #[pyfunction]
 pub fn tested_columns<'py>(model: &Bound<'py, PyAny>) -> PyResult<Array<'py, bool>> {
     Ok(fitted(model)?.tested_columns().map_err(to_python)?.into_pyarray(model.py()))

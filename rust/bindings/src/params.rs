@@ -32,6 +32,7 @@ pub fn read(settings: &Bound<'_, PyDict>) -> PyResult<Params> {
             "lookahead" => {
                 params.lookahead = value.extract::<Option<_>>()?.map(lookahead).transpose()?
             }
+            "draws_ties" => params.draws_ties = value.extract()?,
             "seed" => params.seed = value.extract()?,
             "strategy" => params.strategy = strategy(value.cast()?)?,
             other => return Err(unknown("parameter", other)),

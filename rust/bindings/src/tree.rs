@@ -2,7 +2,7 @@
 
 use numpy::IntoPyArray;
 use oxcart::model::{Fitted, decode};
-use oxcart::{Control, Criterion, Objective, PathEntry, Table, Tree};
+use oxcart::{Control, Criterion, Objective, PathEntry, Replaced, Table, Tree, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
@@ -14,6 +14,9 @@ use crate::{model_file, nodes, runtime};
 #[pyclass(frozen, eq, name = "Tree", module = "oxcart._core")]
 #[derive(PartialEq)]
 pub struct PyTree(pub Tree);
+
+/// The fields of [`Replaced`], in their order.
+type ReplacedInput = (Vec<f64>, f64, Vec<f64>, Vec<f64>);
 
 pub fn criterion_name(tree: &Tree) -> &'static str {
     match tree.criterion() {
@@ -237,6 +240,22 @@ impl PyTree {
         let path: Vec<PathEntry> =
             self.on_nodes(py, if distinct { Tree::pruning_path } else { Tree::collapses })?;
         Ok((field(py, &path, |entry| entry.alpha)?, field(py, &path, |entry| entry.impurity)?))
+    }
+
+    fn chi_squares<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        let all =
+            |tree: &Tree| memory::collect((0..tree.node_count()).map(|at| tree.chi_square(at)));
+        Ok(self.on_nodes(py, all)?.into_pyarray(py))
+    }
+
+    fn with_split_penalty(&self, py: Python<'_>, penalty: f64) -> PyResult<Self> {
+        self.on_nodes(py, |tree| tree.with_split_penalty(penalty)).map(Self)
+    }
+
+    fn with_restored(&self, py: Python<'_>, rows: Vec<ReplacedInput>) -> PyResult<Self> {
+        let read = |(cells, weight, used, actual)| Replaced { cells, weight, used, actual };
+        let rows: Vec<_> = rows.into_iter().map(read).collect();
+        self.on_nodes(py, |tree| tree.with_restored(&rows)).map(Self)
     }
 
     fn prune(&self, py: Python<'_>, ccp_alpha: f64) -> PyResult<Self> {

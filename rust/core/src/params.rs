@@ -97,7 +97,9 @@ pub struct Params {
     pub category_penalty: f64,
     /// Look ahead, instead of taking the best split of each node in turn.
     pub lookahead: Option<Lookahead>,
-    /// Seeds the draws of `max_features` and [`Splitter::Random`].
+    /// Whether a tie between columns is drawn at each node, and not settled by the fixed rule.
+    pub draws_ties: bool,
+    /// Seeds the draws of `max_features`, [`Splitter::Random`] and ties.
     pub seed: u64,
     /// For tests and benchmarks.
     pub strategy: Strategy,
@@ -120,6 +122,7 @@ impl Default for Params {
             categorical: Vec::new(),
             category_penalty: 0.0,
             lookahead: None,
+            draws_ties: false,
             seed: 0,
             strategy: Strategy::default(),
         }

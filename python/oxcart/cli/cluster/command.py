@@ -31,6 +31,7 @@ from oxcart.data.reading.paths import find_files
 from oxcart.data.roles import Roles
 from oxcart.evaluation import Tally
 from oxcart.fitting import Settings
+from oxcart.fitting.grouping import Grouping
 
 _MOST_NOTES = 10
 
@@ -69,7 +70,9 @@ def _fit(client: Client, files: Files, request: Request) -> Fitted | None:
         with terminal.progress("Growing") as progress:
             if request.validation:
                 pruned = fit_pruned(*problem, progress, **request.validation)
-            grown = pruned.model if pruned else fit_model(*problem, progress)
+                grown, weight_kind = pruned.model, pruned.validation.weight_kind
+            else:
+                grown, weight_kind = fit_model(*problem, progress)
     reading = shared_reading([outcome.reading, *(found.reading for found in findings)])
     model = finished(grown, reading, outcome.plan)
     scored = {"train": _score_training(client, model, files)}
@@ -78,7 +81,19 @@ def _fit(client: Client, files: Files, request: Request) -> Fitted | None:
     reasons = {name: reason for found in findings for name, reason in found.left_out.items()}
     left_out = {name: reasons[name] for name in files.roles.features if name in reasons}
     n_rows, rows_without_target = loaded.labels.n_rows, outcome.rows_without_target
-    return Fitted(model, n_rows, rows_without_target, left_out, outcome.plan, pruned, scored)
+    return Fitted(
+        model,
+        n_rows,
+        rows_without_target,
+        left_out,
+        outcome.plan,
+        pruned,
+        scored,
+        grouping=pruned.validation.grouping if pruned else Grouping(),
+        weight_kind=weight_kind,
+        # Only the workers know which rows had no target.
+        row_numbers=None if rows_without_target else range(1, n_rows + 1),
+    )
 
 
 def _score_training(client: Client, model: AnyModel, files: Files) -> Scored:
@@ -105,7 +120,8 @@ def _refuse_unsupported(request: Request, n_columns: int) -> None:
         names[names.index("search")] = "leaves"
     local_only = {
         "monotonic_cst": request.monotonic_cst,
-        "trees": request.trees,
+        "trees": request.bagging,
+        "independent_rows": request.independent_rows,
         "test SHARE": request.test_share,
         "group": request.columns.group,
         "time": request.columns.time,

@@ -3,10 +3,12 @@
 from oxcart.data.tables.encoding import (
     TableEncoder,
     UnknownLevelsWarning,
+    cells_of,
     column_of,
     encode_for_fit,
     encode_for_prediction,
     has_names,
+    rows_of,
     shape_of,
     takes_numbers,
 )
@@ -14,10 +16,12 @@ from oxcart.data.tables.encoding import (
 __all__ = [
     "TableEncoder",
     "UnknownLevelsWarning",
+    "cells_of",
     "column_of",
     "encode_for_fit",
     "encode_for_prediction",
     "has_names",
+    "rows_of",
     "shape_of",
     "takes_numbers",
 ]

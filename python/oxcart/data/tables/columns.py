@@ -78,18 +78,24 @@ def _learn_levels(name: str, source: Coded, categorical: bool) -> tuple[Column, 
 
 
 class ColumnEncoder(Frozen):
-    """Encodes new data as ``column`` was encoded at fit, after a file read as ``reading`` says."""
+    """Encodes new data as ``column`` was encoded at fit, after a file read as ``reading`` says.
+
+    ``training_rows`` is 0 if it is not known.
+    """
 
     column: Column
     _reading: Reading | None
     _missing_values: tuple[float, ...]
+    _training_rows: int
 
-    def __init__(self, column: Column, reading: Reading | None) -> None:
+    def __init__(self, column: Column, reading: Reading | None, training_rows: int = 0) -> None:
         missing = missing_values(column, reading)
-        vars(self).update(column=column, _reading=reading, _missing_values=missing)
+        vars(self).update(
+            column=column, _reading=reading, _missing_values=missing, _training_rows=training_rows
+        )
 
     def encode(self, source: Source) -> tuple[Floats, str | None]:
-        """The floats, and a warning if most of the values are levels that the model lacks."""
+        """The floats, and a warning if too many of the values are levels that the model lacks."""
         if self.column.kind in ("category", "ordered"):
             return self._levels(as_coded(source))
         if isinstance(source, Coded):
@@ -170,15 +176,19 @@ class ColumnEncoder(Frozen):
     ) -> str | None:
         rows = np.bincount(source.codes.astype(np.intp) + 1, minlength=len(own) + 1)[1:]
         n_known = rows.sum() - rows[lacking].sum()
-        if rows[lacking].sum() <= n_known:
+        # By Good and Turing's estimate, a new row has a new level as often as a training row had a
+        # level of its own. The levels are an upper bound on those rows, and the model knows them.
+        # Tickets or surnames are mostly new in any batch.
+        rate = min(1.0, len(self.column.levels) / (self._training_rows or math.inf))
+        expected = len(source.codes) * min(2 * rate, (1 + rate) / 2)
+        # Only a column of identifiers has batches in which no level at all is known.
+        most = expected + 3 * math.sqrt(expected) if n_known or rate > 0.9 else 0
+        if rows[lacking].sum() <= most:
             return None
         missing = markers(TEXT_MARKERS, self._reading)
         unknown = np.array([at for at in lacking if tidy(str(own[at])) not in missing], np.intp)
         n_unknown = rows[unknown].sum()
-        if n_unknown <= n_known or n_unknown < MANY_UNKNOWN_ROWS:
-            return None
-        # Tickets or surnames are mostly new in any batch, and then few of them come twice.
-        if n_known and n_unknown < 2 * len(unknown):
+        if n_unknown <= most or n_unknown < MANY_UNKNOWN_ROWS:
             return None
         example = own[unknown[rows[unknown].argmax()]]
         return (

@@ -18,7 +18,7 @@ from oxcart.data.tables.columns import MANY_UNKNOWN_ROWS, NUMERIC_KINDS, ColumnE
 from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, survey, to_floats
 from oxcart.data.tables.selection import categorical_positions
 from oxcart.data.tables.sources import Source
-from oxcart.data.tables.sparse import compress, is_sparse, survey_sparse
+from oxcart.data.tables.sparse import as_scipy, compress, is_sparse, survey_sparse
 from oxcart.model.conditions import NUMBER_KINDS
 from oxcart.model.schema import Column, Kind, Schema
 from oxcart.model.spelling import tidy
@@ -35,7 +35,7 @@ _MANY_COLUMNS = 256
 
 
 class UnknownLevelsWarning(UserWarning):
-    """Most of a column's values are levels that the model never saw."""
+    """A column has far more levels that the model never saw than its training would predict."""
 
 
 def encode_for_fit(
@@ -74,11 +74,17 @@ class TableEncoder:
     """Turns new tables into the core's, with a schema's columns in its order.
 
     ``used`` has an entry for each column, which is false if the model never tests it. Unknown
-    levels in such a column do no harm, and get no warning.
+    levels in such a column do no harm, and get no warning. ``training_rows`` tells how many of
+    them to expect in the others.
     """
 
-    def __init__(self, schema: Schema, used: Sequence[Any] | NDArray[Any] | None = None) -> None:
-        self._schema, self._used = schema, used
+    def __init__(
+        self,
+        schema: Schema,
+        used: Sequence[Any] | NDArray[Any] | None = None,
+        training_rows: int = 0,
+    ) -> None:
+        self._schema, self._used, self._training_rows = schema, used, training_rows
         self._names = [column.name for column in schema.columns]
         self._takes_numbers = takes_numbers(schema)
         self._has_booleans = any(column.kind == "boolean" for column in schema.columns)
@@ -89,7 +95,9 @@ class TableEncoder:
         """One column's encoder, which is made on first use: there may be millions."""
         if position not in self._columns:
             column = self._schema.columns[position]
-            self._columns[position] = ColumnEncoder(column, self._schema.reading)
+            self._columns[position] = ColumnEncoder(
+                column, self._schema.reading, self._training_rows
+            )
         return self._columns[position]
 
     def encode(self, X: Any, who: str = "the model") -> _Table:
@@ -238,6 +246,25 @@ def column_of(table: _Table, position: int) -> Floats:
     column: NDArray[Any] = np.zeros(table.shape[0], dtype=table.data.dtype)
     column[table.indices[stored]] = table.data[stored]
     return column
+
+
+def rows_of(table: _Table, rows: NDArray[Any]) -> _Table:
+    """Some rows of a table that was encoded for fitting."""
+    if isinstance(table, list):
+        return [column[rows] for column in table]
+    if isinstance(table, np.ndarray):
+        return np.asarray(table[rows])
+    return compress(as_scipy(table)[rows], _default_names(table.shape[1]))
+
+
+def cells_of(table: _Table, rows: NDArray[Any]) -> NDArray[np.float64]:
+    """A few rows of a table that was encoded for fitting, as a matrix."""
+    some = rows_of(table, rows)
+    if isinstance(some, list):
+        return np.stack(some, axis=1, dtype=np.float64)
+    return np.asarray(
+        some if isinstance(some, np.ndarray) else as_scipy(some).toarray(), np.float64
+    )
 
 
 def _as_frame(X: Any) -> Frame | None:

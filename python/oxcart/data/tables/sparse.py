@@ -46,6 +46,13 @@ def compress(X: Any, names_at_fit: list[str] | None = None) -> Compressed:
     )
 
 
+def as_scipy(matrix: Any) -> Any:
+    """scipy's array over the same memory as a CSC matrix from `compress`."""
+    from scipy import sparse
+
+    return sparse.csc_array((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
 def survey_sparse(matrix: Compressed) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """For each column of a CSC matrix, whether it is all whole, and whether any cell is missing."""
 

@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from oxcart.estimators.base import TreeEstimator
+from oxcart.data.tables import encode_for_fit
+from oxcart.data.tables.sparse import is_sparse
+from oxcart.estimators.base import TreeEstimator, grouping_attributes
 from oxcart.estimators.forests import out_of_bag
 from oxcart.estimators.model_calls import SharedCalls
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
 from oxcart.fitting.bootstrap import Samples
-from oxcart.fitting.forest import BALANCING, BOOLEAN, Bagging, fit_forest
+from oxcart.fitting.forest import BALANCING, Bagging, fit_forest
 from oxcart.fitting.settings import Settings
-from oxcart.fitting.validation import NONE, Allowed, require, words
+from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, require, words
 from oxcart.fronts.forest import Forest, Importances
 from oxcart.progress import progress_bar
 
@@ -54,6 +56,8 @@ class ForestEstimator(SharedCalls[Forest]):
     n_estimators: int
     bootstrap: bool
     max_samples: float | None
+    min_samples_split: float | str
+    min_samples_split_: int
     oob_score: Any
     warm_start: bool
     class_weight: Any
@@ -68,11 +72,12 @@ class ForestEstimator(SharedCalls[Forest]):
         """An unfitted tree of the kind that the forest grows."""
         return self._tree_class()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
 
         ``X`` is an array, a sparse matrix or a data frame. With ``bootstrap``, a row's
-        ``sample_weight`` sets its chance of being drawn.
+        ``sample_weight`` sets its chance of being drawn, and rows with the same value in ``groups``
+        are drawn together. Without ``groups``, copies of a row and stretches of time are.
         """
         settings, bagging = self._checked()
         start = None
@@ -85,14 +90,22 @@ class ForestEstimator(SharedCalls[Forest]):
                 )
                 if not self.oob_score or hasattr(self, "oob_score_"):
                     return self
+            if bagging.chooses_node_size and hasattr(self, "min_samples_split_"):
+                # The earlier trees are cut already, so the new ones follow them.
+                settings = settings._replace(min_samples_split=self.min_samples_split_)
+                bagging = bagging._replace(scores=True, chooses_node_size=False)
         with progress_bar("Growing the forest", bool(self.verbose)) as progress:
             grown = fit_forest(
-                X, y, settings, sample_weight, progress, bagging=bagging, start=start
+                X, y, settings, sample_weight, progress, bagging=bagging, groups=groups, start=start
             )
         scored = out_of_bag.attributes(grown, self.oob_score, settings) if self.oob_score else {}
         grown_with = {name: getattr(settings, name) for name in TREE_PARAMETERS}
+        if self.min_samples_split == "auto":
+            grown_with["min_samples_split"] = grown.min_samples_split
         return self._adopt(
             grown.model,
+            min_samples_split_=grown.min_samples_split,
+            **grouping_attributes(grown.grouping, grown.model),
             _drawn=grown.samples._asdict(),
             _grown_with=grown_with | {"random_state": None},
             **scored,
@@ -105,11 +118,15 @@ class ForestEstimator(SharedCalls[Forest]):
             require("warm_start", self.warm_start, BOOLEAN)
             require("class_weight", self.class_weight, _BY_CLASS, *words(*BALANCING), NONE)
             require("category_penalty", self.category_penalty, *words("auto"), _NUMBER)
-            bagging = Bagging(self.n_estimators, self.bootstrap, self.max_samples).checked()
+            is_auto = isinstance(self.min_samples_split, str) and self.min_samples_split == "auto"
+            own = self.n_estimators, self.bootstrap, self.max_samples
+            bagging = Bagging(*own, bool(self.oob_score), is_auto).checked()
         if self.oob_score and not self.bootstrap:
             raise ValueError("Out of bag estimation only available if bootstrap=True.")
         as_tree = copy.copy(self)
         vars(as_tree).update(class_weight=None, splitter=self.estimator.splitter)
+        if is_auto:
+            as_tree.min_samples_split = Settings().min_samples_split
         if self.category_penalty == "auto":
             as_tree.category_penalty = bagging.category_penalty
         return checked_settings(as_tree)._replace(class_weight=self.class_weight), bagging
@@ -163,6 +180,8 @@ class ForestEstimator(SharedCalls[Forest]):
         `oxcart.Forest.oob_importances`.
         """
         in_bag, n_jobs = self._samples.in_bag(), n_jobs or self._threads()
+        table = encode_for_fit(X)[0] if is_sparse(X) else self.model_.encoder.encode(X)
+        self._samples.check_out_of_bag(table, n_jobs)
         return self.model_.oob_importances(X, y, in_bag, sample_weight, seed=seed, n_jobs=n_jobs)
 
     def to_onnx(self) -> Any:

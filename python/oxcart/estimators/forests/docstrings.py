@@ -5,6 +5,11 @@ from oxcart.estimators.docstrings import Estimator
 
 _PARAMETERS = docstrings.PARAMETERS | {
     "n_estimators": ("int", "The number of trees. More never overfit; they only take longer."),
+    "min_samples_split": (
+        'int, float or "auto"',
+        """The fewest rows in a node that is split. A float is a share of all rows. "auto" cuts
+        the grown trees at the size with the least out-of-bag loss, and needs ``bootstrap``.""",
+    ),
     "bootstrap": (
         "bool",
         """Whether each tree draws its rows with replacement, each with a chance in proportion to
@@ -34,8 +39,8 @@ _PARAMETERS = docstrings.PARAMETERS | {
     ),
     "random_state": (
         "int, RandomState or None",
-        """Seeds the draws of rows, columns and cuts. With an integer, the same rows give the same
-        forest in any order and on any number of threads.""",
+        """Seeds the draws of rows, columns, cuts and ties. With an integer, the same rows give the
+        same forest in any order and on any number of threads.""",
     ),
     "class_weight": (
         '"balanced", "balanced_subsample", dict, list of dicts or None',
@@ -50,9 +55,11 @@ _ATTRIBUTES = docstrings.ATTRIBUTES | {
     "estimator_": ("estimator", "An unfitted tree with the parameters of the forest's."),
     "estimators_": ("list of estimators", "The fitted trees, built on first use."),
     "estimators_samples_": ("list of ndarray", "The rows that each tree drew."),
+    "min_samples_split_": ("int", "The fewest rows in a node that was split, as given or chosen."),
+    **docstrings.OF_GROUPING,
     "oob_score_": ("float", "The out-of-bag score, if ``oob_score`` asked for it."),
 }
-del _ATTRIBUTES["tree_"]
+del _ATTRIBUTES["tree_"], _ATTRIBUTES["weight_kind_"]
 _OF_CLASSIFIERS = {
     "oob_decision_function_": ("ndarray", "Then also each row's out-of-bag probabilities.")
 }

@@ -71,6 +71,7 @@ class Members(ForestEstimator):
             for tree, state in zip(self.model_.forest.trees, states, strict=True):
                 members.append(copy.copy(template)._adopt(Model(tree, schema), random_state=state))
                 members[-1]._plain_row_shape = row_shape
+                members[-1]._forest_classes = _classes_of(self.model_.schema)
             self._members = Trees(members)
         return self._members
 
@@ -79,11 +80,20 @@ class Members(ForestEstimator):
         model, members = self._model, list(members)
         if not members or not all(isinstance(member, TreeEstimator) for member in members):
             raise TypeError("estimators_ takes one or more of oxcart's fitted tree estimators.")
+        # A forest's tree knows its classes only by their positions, which any forest would match.
+        own_classes = _classes_of(model.schema)
+        if any(getattr(it, "_forest_classes", own_classes) != own_classes for it in members):
+            raise ValueError("The new trees must come from a forest with the same classes.")
         # One of the present trees goes in front, so that the new ones are checked against it.
         first = Forest(_core.Forest(model.forest.trees[:1]), _with_class_codes(model.schema))
         joined = first.with_trees(member._model for member in members)
         schema = joined.schema._replace(targets=model.schema.targets)
-        samples = self._samples.of_trees([member.random_state for member in members])
+        # Another forest's tree may have the same random_state, but it drew from other rows.
+        own = dict(zip(self._samples.random_states.tolist(), model.forest.trees, strict=True))
+        states = [member.random_state for member in members]
+        is_own = [own.get(it.random_state) == it._model.tree for it in members]
+        samples = self._samples.of_trees(states)
+        samples = samples._replace(draws=samples.draws * is_own)
         self._adopt(Forest(_core.Forest(joined.forest.trees[1:]), schema), _drawn=samples._asdict())
 
     def to_sklearn(self) -> Any:
@@ -115,6 +125,8 @@ class Members(ForestEstimator):
         for tree in trees:
             vars(tree).pop("feature_names_in_", None)
         own = vars(self) | {"monotonic_cst": trees[0].monotonic_cst}
+        if self.min_samples_split == "auto":
+            own["min_samples_split"] = trees[0].min_samples_split
         names = {*plain.get_params(), *_FITTED, *ATTRIBUTES} & own.keys() - {"categorical_features"}
         vars(plain).update(copy.deepcopy({name: own[name] for name in names}))
         vars(plain).update(estimator_=plain.estimator, estimators_=trees, **private_attributes())
@@ -124,6 +136,10 @@ class Members(ForestEstimator):
         # Notebooks and debuggers read every attribute that is listed, which would build these.
         names = object.__dir__(self)
         return [name for name in names if name not in _BUILT_ON_USE and hasattr(self, name)]
+
+
+def _classes_of(schema: Schema) -> list[list[Any]]:
+    return [list(target.classes or ()) for target in schema.targets]
 
 
 def _with_class_codes(schema: Schema) -> Schema:

@@ -1,12 +1,16 @@
 """Scores as text."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from itertools import zip_longest
 
 from oxcart.evaluation import Scores, Tally
 from oxcart.evaluation.output import Output
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.wording import quantity
+
+# A heading, the scores on some rows, and the scores of no tree on those rows.
+ScoreSet = tuple[str, Scores, Scores]
 
 SCORE_NAMES = {
     "auc": "AUC",
@@ -46,38 +50,42 @@ def scores_text(scores: Scores, duration: bool = False) -> str:
     return ", ".join(parts)
 
 
-def score_cells(columns: Mapping[str, Scores], duration: bool = False) -> list[list[str]]:
-    """A row of headings, then a row for each score that some column has."""
-    rows = [["", *columns]]
-    for name, title in SCORE_NAMES.items():
-        if any(name in scores for scores in columns.values()):
-            cells = (
-                score_text(scores[name], name, duration) if name in scores else ""
-                for scores in columns.values()
-            )
-            rows.append([title, *cells])
-    return rows
+def score_cells(sets: Sequence[ScoreSet], duration: bool = False) -> list[list[str]]:
+    """A row of headings, then a row for each score that some set has.
+
+    A baseline belongs to its own rows, so each set is followed by its "no tree". Neighbouring sets
+    whose baselines read the same share one.
+    """
+    names = [name for name in SCORE_NAMES if any(name in scores for _, scores, _ in sets)]
+
+    def column(heading: str, scores: Scores) -> list[str]:
+        cells = (score_text(scores[it], it, duration) if it in scores else "" for it in names)
+        return [heading, *cells]
+
+    columns = [["", *(SCORE_NAMES[name] for name in names)]]
+    baselines = [column("no tree", baseline) for *_, baseline in sets]
+    for (heading, scores, _), baseline, following in zip_longest(sets, baselines, baselines[1:]):
+        columns.append(column(heading, scores))
+        if baseline != following and any(baseline[1:]):
+            columns.append(baseline)
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def model_score_cells(model: TreePredictor, tally: Tally | None) -> list[list[str]]:
-    """`score_cells` of what a model recorded and of new rows, with no tree beside the last."""
+    """`score_cells` of what a model recorded, and of new rows."""
     output = tally.output if tally else Output(model, 0)
-    columns: dict[str, Scores] = {}
-    baseline: Scores = {}
+    sets: list[ScoreSet] = []
     for source, heading in _SOURCES.items():
         recorded = [score for score in model.scores if score.source == source]
         if recorded and not (source == "test" and tally):
-            heading += ", weighted" * output.weighted
-            columns[heading] = {score.name: score.value for score in recorded}
-            baseline = {s.name: s.baseline for s in recorded if s.baseline is not None}
+            values: Scores = {score.name: score.value for score in recorded}
+            baseline: Scores = {s.name: s.baseline for s in recorded if s.baseline is not None}
+            sets.append((heading + ", weighted" * output.weighted, values, baseline))
     if tally is not None:
-        columns["new rows" + ", weighted" * tally.weighted] = tally.scores()
-        baseline = tally.baseline()
-    if baseline:
-        columns["no tree"] = baseline
-    return score_cells(columns, output.target.is_duration)
+        sets.append(("new rows" + ", weighted" * tally.weighted, tally.scores(), tally.baseline()))
+    return score_cells(sets, output.target.is_duration)
 
 
-def scores_table(columns: Mapping[str, Scores], duration: bool = False) -> str:
+def scores_table(sets: Sequence[ScoreSet], duration: bool = False) -> str:
     """Several sets of scores side by side, each under its heading."""
-    return "\n".join(aligned(score_cells(columns, duration)))
+    return "\n".join(aligned(score_cells(sets, duration)))

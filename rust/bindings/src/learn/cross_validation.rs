@@ -1,52 +1,45 @@
-//! The three steps of a cross-validation.
+//! The two steps of a cross-validation.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use oxcart::{Fold, HeldOut, Subtree};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::{TargetsInput, Weights, dataset};
-use crate::errors::to_python;
-use crate::input::{TableInput, view};
+use super::ranking::PyRanking;
+use super::{Rows, TargetsInput, Weights, dataset};
+use crate::input::TableInput;
 use crate::tree::PyTree;
 use crate::{params, runtime};
 
-type Rows<'py> = PyReadonlyArray1<'py, u32>;
-
 #[derive(FromPyObject)]
-struct HeldOutInput<'py>(TableInput<'py>, TargetsInput<'py>, Weights<'py>, Rows<'py>);
+struct HeldOutInput<'py>(
+    TableInput<'py>,
+    TargetsInput<'py>,
+    Weights<'py>,
+    Rows<'py>,
+    Option<Rows<'py>>,
+);
 
 impl HeldOutInput<'_> {
     fn read(&self) -> PyResult<HeldOut<'_>> {
-        Ok(HeldOut { data: dataset(&self.0, &self.1, &self.2)?.0, rows: self.3.as_slice()? })
+        let groups = self.4.as_ref().map(|groups| groups.as_slice()).transpose()?;
+        Ok(HeldOut {
+            data: dataset(&self.0, &self.1, &self.2)?.0,
+            rows: self.3.as_slice()?,
+            groups,
+        })
     }
 }
 
 #[pyfunction]
-#[pyo3(signature = (table, features, weights, n_jobs=None))]
-fn row_keys<'py>(
-    py: Python<'py>,
-    table: TableInput<'_>,
-    features: Vec<usize>,
-    weights: Weights<'_>,
-    n_jobs: Option<isize>,
-) -> PyResult<Bound<'py, PyArray1<u64>>> {
-    let (table, weights) = (table.table()?, weights.as_ref().map(view).transpose()?);
-    let (rows, columns) = table.shape().map_err(to_python)?;
-    let keys = runtime::run(py, n_jobs, rows.saturating_mul(columns), None, |control| {
-        oxcart::row_keys(table, &features, weights, control)
-    })?;
-    Ok(PyArray1::from_vec(py, keys))
-}
-
-#[pyfunction]
-#[pyo3(signature = (table, targets, weights, params, leaf_sizes, folds, n_jobs=None, progress=None))]
+#[pyo3(signature = (table, targets, weights, params, ranking, leaf_sizes, folds, n_jobs=None, progress=None))]
 fn grow_folds(
     py: Python<'_>,
     table: TableInput<'_>,
     targets: TargetsInput<'_>,
     weights: Weights<'_>,
     params: &Bound<'_, PyDict>,
+    ranking: PyRef<'_, PyRanking>,
     leaf_sizes: Vec<usize>,
     folds: Vec<(Option<Rows<'_>>, Rows<'_>)>,
     n_jobs: Option<isize>,
@@ -59,8 +52,9 @@ fn grow_folds(
     });
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
     let steps = params::steps(steps, &params).saturating_mul(folds.len() * leaf_sizes.len());
+    let ranking = ranking.get()?;
     let trees = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
-        oxcart::grow_folds(&data, &params, &leaf_sizes, &folds, control)
+        oxcart::grow_folds(&data, ranking, &params, &leaf_sizes, &folds, control)
     })?;
     Ok(trees.into_iter().map(PyTree).collect())
 }
@@ -117,7 +111,6 @@ fn training_losses<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(row_keys, module)?)?;
     module.add_function(wrap_pyfunction!(grow_folds, module)?)?;
     module.add_function(wrap_pyfunction!(training_losses, module)?)?;
     module.add_function(wrap_pyfunction!(score_subtrees, module)?)

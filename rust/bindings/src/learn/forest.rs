@@ -1,20 +1,42 @@
 //! Growing a forest's trees, and repeating their draws of rows.
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
-use oxcart::{Bootstrap, Urn, memory};
+use numpy::IntoPyArray;
+use oxcart::{Bootstrap, Draws, Urn, memory};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::{TargetsInput, Weights, dataset};
+use super::ranking::PyRanking;
+use super::{Rows, TargetsInput, Weights, dataset};
 use crate::errors::to_python;
 use crate::input::{TableInput, view};
 use crate::predict::Array;
 use crate::tree::PyTree;
 use crate::{params, runtime};
 
+/// A dict with the fields of [`Bootstrap`] and of its [`Draws`].
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct BootstrapInput<'py> {
+    rows: u32,
+    reserves: bool,
+    balanced: bool,
+    groups: Option<Rows<'py>>,
+    chooses_node_size: bool,
+}
+
+impl BootstrapInput<'_> {
+    fn read(&self) -> PyResult<Bootstrap<'_>> {
+        let Self { rows, reserves, balanced, chooses_node_size, .. } = *self;
+        let groups = self.groups.as_ref().map(|groups| groups.as_slice()).transpose()?;
+        Ok(Bootstrap { draws: Draws { rows, reserves }, balanced, groups, chooses_node_size })
+    }
+}
+
+type Grown<'py> = (Vec<PyTree>, Option<Array<'py, u32>>, Option<u32>);
+
 #[pyfunction]
 #[pyo3(signature = (
-    table, targets, weights, params, seeds, draws, balanced=false, n_jobs=None, progress=None
+    table, targets, weights, params, ranking, seeds, bootstrap, n_jobs=None, progress=None
 ))]
 fn fit_forest<'py>(
     py: Python<'py>,
@@ -22,20 +44,22 @@ fn fit_forest<'py>(
     targets: TargetsInput<'_>,
     weights: Weights<'_>,
     params: &Bound<'_, PyDict>,
+    mut ranking: PyRefMut<'_, PyRanking>,
     seeds: Vec<u64>,
-    draws: Option<u32>,
-    balanced: bool,
+    bootstrap: Option<BootstrapInput<'_>>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<(Vec<PyTree>, Option<Array<'py, u32>>)> {
+) -> PyResult<Grown<'py>> {
     let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
-    let bootstrap = draws.map(|draws| Bootstrap { draws, balanced });
-    let steps = steps.max(draws.unwrap_or(0) as usize).saturating_mul(seeds.len().max(1));
+    let bootstrap = bootstrap.as_ref().map(BootstrapInput::read).transpose()?;
+    let draws = bootstrap.map_or(0, |bootstrap| bootstrap.draws.rows as usize);
+    let (steps, ranking) = (steps.max(draws).saturating_mul(seeds.len().max(1)), ranking.take()?);
     let grown = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
-        oxcart::fit_forest(&data, &params, bootstrap, &seeds, control)
+        oxcart::fit_forest(&data, ranking, &params, bootstrap, &seeds, control)
     })?;
     let trees = memory::collect(grown.trees.into_iter().map(PyTree)).map_err(to_python)?;
-    Ok((trees, grown.urn.map(|urn| urn.into_order().into_pyarray(py))))
+    let order = grown.urn.map(|urn| urn.into_order().into_pyarray(py));
+    Ok((trees, order, grown.min_samples_split))
 }
 
 /// What a fit's draws ran over.
@@ -45,15 +69,27 @@ struct PyUrn(Urn);
 #[pymethods]
 impl PyUrn {
     #[new]
-    fn new(order: PyReadonlyArray1<'_, u32>, rows: u32, weights: Weights<'_>) -> PyResult<Self> {
+    fn new(
+        order: Rows<'_>,
+        rows: u32,
+        weights: Weights<'_>,
+        groups: Option<Rows<'_>>,
+    ) -> PyResult<Self> {
         let order = memory::collect(view(&order)?.iter().copied()).map_err(to_python)?;
         let weights = weights.as_ref().map(view).transpose()?;
-        Urn::new(order, rows as usize, weights).map(Self).map_err(to_python)
+        let groups = groups.as_ref().map(|groups| groups.as_slice()).transpose()?;
+        Urn::new(order, rows as usize, weights, groups).map(Self).map_err(to_python)
     }
 
-    fn counts<'py>(&self, py: Python<'py>, draws: u32, seed: u64) -> PyResult<Array<'py, u32>> {
-        let draw = |control: &_| self.0.counts(draws, seed, control);
-        Ok(runtime::run(py, Some(1), draws as usize, None, draw)?.into_pyarray(py))
+    fn counts<'py>(
+        &self,
+        py: Python<'py>,
+        rows: u32,
+        reserves: bool,
+        seed: u64,
+    ) -> PyResult<Array<'py, u32>> {
+        let draw = |control: &_| self.0.counts(Draws { rows, reserves }, seed, control);
+        Ok(runtime::run(py, Some(1), rows as usize, None, draw)?.into_pyarray(py))
     }
 }
 

@@ -155,6 +155,7 @@ impl<'a> Learner<'a> {
             category_penalty: params.category_penalty,
             halves: place.useless >= PEELINGS,
             seed: place.seed,
+            lottery: params.draws_ties.then(|| place.seed.lottery()),
             strategy: &params.strategy,
             level: self.level,
             threads: self.threads_for(ids.len()),

@@ -77,11 +77,17 @@ fn prepare(
     let sample = Sample::new(data, control)?;
     sample.check(params.criterion)?;
     let ranking = sample.len() as u64 * RANK_LEVELS;
-    let search = lookahead::planned_work(sample.len(), params);
-    control.plan(ranking + trees as u64 * (planned_work(sample.len(), 0, params) + search));
+    control.plan(ranking);
+    plan_growth(&sample, params, trees, control);
     let ranked = RankedTable::new(&data.table, features, &sample.source, params, control)?;
     control.advance(ranking);
     Ok((sample, ranked))
+}
+
+/// Announces the work of growing so many `trees`, for reports of progress.
+pub(super) fn plan_growth(sample: &Sample, params: &Params, trees: usize, control: &Control) {
+    let search = lookahead::planned_work(sample.len(), params);
+    control.plan(trees as u64 * (planned_work(sample.len(), 0, params) + search));
 }
 
 fn finish(data: &Dataset, job: Job, ranked: RankedTable) -> Result<Tree> {

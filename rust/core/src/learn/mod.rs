@@ -8,9 +8,12 @@ mod gains;
 #[cfg(feature = "kernels")]
 pub mod kernels;
 mod lookahead;
+mod node_size;
+mod ranking;
 
-pub use bootstrap::{Bootstrap, Urn};
+pub use bootstrap::{Bootstrap, Draws, Urn};
 pub use cross_validation::*;
 pub use fit::{fit, fit_shard};
 pub use forest::{GrownForest, fit_forest};
 pub use gains::{Cut, split_gains};
+pub use ranking::Ranking;

@@ -32,7 +32,8 @@ pub struct Importance {
 
 impl Forest {
     /// For each column, how much shuffling it among a tree's out-of-bag rows raises that tree's loss
-    /// on them. The loss is the share of wrong classes, or the mean squared error.
+    /// on them. The loss is the mean squared error, or half that of the probabilities. For pure
+    /// leaves this is the share of wrong classes, but it also sees a rare class's chance change.
     pub fn permutation_importances(
         &self,
         training: Training,
@@ -121,14 +122,21 @@ impl Training<'_> {
         control: &Control,
     ) -> Result<Vec<(usize, f64)>> {
         let (table, router, outputs) = (self.table, tree.router()?, tree.n_outputs());
-        let classes = tree.n_classes().map(|_| tree.leaf_classes()).transpose()?;
-        let numbers = tree.dense_values().unwrap_or_default();
         let loss = |row: usize, leaf: usize| {
-            let losses = self.targets.row(row).into_iter().zip(leaf * outputs..).map(|(&y, at)| {
-                classes
-                    .map_or_else(|| (y - numbers[at]).powi(2), |it| (f64::from(it[at]) != y).into())
+            let (truth, mut sum) = (self.targets.row(row), 0.0);
+            let Some(n_classes) = tree.n_classes() else {
+                tree.leaf_value(leaf, |output, value| sum += (truth[output] - value).powi(2));
+                return sum / outputs as f64;
+            };
+            // Each output's squared error is 1 - 2 × the true class's share + the squared shares.
+            let (mut output, mut first) = (0, 0);
+            tree.leaf_value(leaf, |class, share| {
+                while class >= first + n_classes[output] as usize {
+                    (first, output) = (first + n_classes[output] as usize, output + 1);
+                }
+                sum += share * (share - 2.0 * f64::from((class - first) as f64 == truth[output]));
             });
-            losses.sum::<f64>() / outputs as f64
+            (1.0 + sum / outputs as f64) / 2.0
         };
         let mut donors = memory::collect(rows.iter().copied())?;
         fastrand::Rng::with_seed(seed).shuffle(&mut donors);

@@ -38,6 +38,8 @@ pub struct Candidate {
     pub gain: f64,
     /// How far the sides' weights differ, for a useless split where the node is to be halved.
     pub imbalance: u32,
+    /// The column's ticket in the node's [`Lottery`](super::Lottery), or 0 if ties are not drawn.
+    pub ticket: u32,
     pub feature: u32,
     /// The column's [`ColumnInfo::span`].
     pub span: u32,
@@ -46,12 +48,13 @@ pub struct Candidate {
     pub missing_left: bool,
 }
 
-/// A candidate's standing among equal gains. The least wins: the least imbalance, then the widest
-/// gap as a share of its column, then the lowest feature, then the lowest threshold, then missing
-/// values on the right.
+/// A candidate's standing among equal gains. The least wins: the least imbalance, then the lowest
+/// ticket, then the widest gap as a share of its column, then the lowest feature, then the lowest
+/// threshold, then missing values on the right.
 #[derive(Debug, Clone, Copy)]
 pub struct Precedence {
     imbalance: u32,
+    ticket: u32,
     width: u32,
     span: u32,
     rest: (u32, u32, bool),
@@ -60,9 +63,16 @@ pub struct Precedence {
 impl Precedence {
     /// The standing of a cut in a small node, which leaves a gap of this `width` above a rank.
     #[inline(always)]
-    pub fn of_cut(column: &ColumnInfo, width: u32, below: u32, missing_left: bool) -> Self {
+    pub fn of_cut(
+        column: &ColumnInfo,
+        ticket: u32,
+        width: u32,
+        below: u32,
+        missing_left: bool,
+    ) -> Self {
         Self {
             imbalance: 0,
+            ticket,
             width,
             span: column.span(),
             rest: (column.feature, below, missing_left),
@@ -74,7 +84,8 @@ impl Ord for Precedence {
     #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
         let scaled = |gap: &Self, by: &Self| u64::from(gap.width) * u64::from(by.span);
-        let key = |own: &Self, other: &Self| (own.imbalance, scaled(other, own), own.rest);
+        let key =
+            |own: &Self, other: &Self| (own.imbalance, own.ticket, scaled(other, own), own.rest);
         key(self, other).cmp(&key(other, self))
     }
 }
@@ -103,6 +114,7 @@ impl Candidate {
         };
         Precedence {
             imbalance: self.imbalance,
+            ticket: self.ticket,
             width,
             span: self.span,
             rest: (self.feature, position, self.missing_left),
@@ -232,6 +244,7 @@ mod tests {
             let candidates: Vec<_> = drawn.iter().zip(0..).map(|(&(gain, above), feature)| Candidate {
                 gain: f64::from(gain) * 0.6,
                 imbalance: 0,
+                ticket: 0,
                 feature,
                 span: 9,
                 division: Division::Between { below: 0, above, drawn: None },

@@ -23,9 +23,30 @@ impl Seed {
         self.stream(1 << 32 | u64::from(feature))
     }
 
+    /// For ties between columns.
+    pub fn lottery(self) -> Lottery {
+        Lottery(self.stream(3).u32(..))
+    }
+
     /// A node that needs more columns than it drew takes them in rising order of this.
     pub fn reserve_order(self, feature: u32) -> u64 {
         self.stream(2 << 32 | u64::from(feature)).u64(..)
+    }
+}
+
+/// A node's random order of the columns, which settles their ties.
+#[derive(Debug, Clone, Copy)]
+pub struct Lottery(u32);
+
+impl Lottery {
+    /// The column with the lowest ticket wins. The hash is MurmurHash3's finaliser, which is one
+    /// to one, so no two columns get the same ticket.
+    #[inline(always)]
+    pub fn ticket(self, feature: u32) -> u32 {
+        let mut bits = feature.wrapping_mul(0x9e37_79b9) ^ self.0;
+        bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
+        bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
+        bits ^ bits >> 16
     }
 }
 

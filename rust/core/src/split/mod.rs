@@ -14,7 +14,7 @@ mod screen;
 mod search;
 
 pub use candidate::{Candidate, Contenders, Division};
-pub use draw::{Drawn, Seed};
+pub use draw::{Drawn, Lottery, Seed};
 use fearless_simd::Level;
 pub use screen::Method;
 pub use search::{Columns, Room, Search};
@@ -41,6 +41,8 @@ pub struct Rules<'a> {
     /// Whether, if no split gains anything, the one that best halves the weight wins.
     pub halves: bool,
     pub seed: Seed,
+    /// What settles ties between columns, if they are drawn.
+    pub lottery: Option<Lottery>,
     pub strategy: &'a Strategy,
     pub level: Level,
     /// How many threads may share the node.
@@ -112,7 +114,9 @@ impl<S: Scorer> Judge<'_, S> {
             imbalance = ((2.0 * share - 1.0).abs() * 1e9 + std::f64::consts::FRAC_1_PI) as u32;
         }
         let (feature, span) = (column.feature, column.span());
-        self.found.offer(Candidate { gain, imbalance, feature, span, division, missing_left });
+        let ticket = self.rules.lottery.map_or(0, |lottery| lottery.ticket(feature));
+        let found = Candidate { gain, imbalance, ticket, feature, span, division, missing_left };
+        self.found.offer(found);
     }
 
     /// Offers the cut after the moved `rows` of a numeric column, if it is legal.

@@ -38,6 +38,14 @@ impl Floats {
         memory::collect(values.iter().map(|&value| value as f32)).map(Self::Single)
     }
 
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(match self {
+            Self::AllNan(len) => Self::AllNan(*len),
+            Self::Single(values) => Self::Single(super::nodes::copied(values)?),
+            Self::Double(values) => Self::Double(super::nodes::copied(values)?),
+        })
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Self::AllNan(len) => *len,

@@ -1,8 +1,11 @@
 //! The best subtree of each size, by a knapsack over the tree (Bohanec and Bratko, 1994).
 //!
-//! A node's table holds the most gain that its subtrees reach with each number of leaves. It is
+//! A node's table holds the least gain that its subtrees forgo with each number of leaves. It is
 //! the best way to share the leaves between its children's tables, and all the tables together
 //! take time in proportion to nodes × the most leaves.
+//!
+//! Summing the gains that are kept would not do: beside the split that isolates a huge outlier,
+//! all other gains round to nothing.
 
 use super::Tree;
 use crate::{Control, Error, Result, memory};
@@ -21,81 +24,69 @@ pub enum Objective {
     Error,
 }
 
-/// The best subtrees of a tree, for every number of leaves up to a limit.
-#[derive(Debug)]
-pub struct Knapsack {
-    /// Entry `k` is the most gain with at most `k + 1` leaves.
-    gains: Vec<f64>,
-    /// Each node's children, and for each of its sizes the left child's leaves; 0 if not split.
-    choices: Vec<([usize; 2], Vec<u32>)>,
-}
+/// The choice at a size whose best subtree is that of a smaller size.
+const SMALLER: u32 = 0;
 
-/// Solves the knapsack for a tree whose root is node 0 and whose children come after their
-/// parents. `gain` is what a node's split takes off the loss, and may be negative.
-pub fn best_subtrees(
-    n_nodes: usize,
-    children: impl Fn(usize) -> Option<[usize; 2]>,
-    gain: impl Fn(usize) -> f64,
+/// For each node, whether the smallest best subtree of at most `max_leaves` splits it. `gains` has
+/// what each node's split takes off the loss, which may be negative.
+fn best_splits(
+    tree: &Tree,
+    gains: &[f64],
     max_leaves: usize,
     control: &Control,
-) -> Result<Knapsack> {
+) -> Result<Vec<bool>> {
     // Every split above a node takes a leaf from the budget.
-    let mut budgets = memory::filled(n_nodes, 0)?;
-    budgets[0] = max_leaves;
-    for node in 0..n_nodes {
-        for child in children(node).into_iter().flatten() {
-            budgets[child] = budgets[node].saturating_sub(1);
-        }
+    let mut budgets = memory::filled(gains.len(), max_leaves)?;
+    for (node, children) in tree.splits() {
+        children.into_iter().for_each(|child| budgets[child] = budgets[node].saturating_sub(1));
     }
-    let mut tables = memory::filled(n_nodes, Vec::new())?;
-    let mut choices = memory::filled(n_nodes, ([0; 2], Vec::new()))?;
-    for node in (0..n_nodes).rev().filter(|&node| budgets[node] > 1) {
-        let Some(pair) = children(node) else { continue };
-        let taken = pair.map(|child| std::mem::take(&mut tables[child]));
-        let [left, right] = taken.each_ref().map(|it| if it.is_empty() { &[0.0][..] } else { it });
-        let (sizes, own) = (budgets[node].min(left.len() + right.len()), gain(node));
-        let (mut table, mut choice) = (memory::filled(sizes, 0.0)?, memory::filled(sizes, 0)?);
+    // The gain of all the splits under each node, and the part of it that is negative.
+    let mut totals = memory::filled(gains.len(), (0.0, 0.0))?;
+    let mut tables = memory::filled(gains.len(), Vec::new())?;
+    // For each node and each of its sizes, the left child's leaves.
+    let mut choices = memory::filled(gains.len(), Vec::new())?;
+    for (node, children) in tree.splits().rev() {
+        let below = children.map(|child| totals[child]);
+        let negative = below[0].1 + below[1].1 - gains[node].min(0.0);
+        totals[node] = (below[0].0 + below[1].0 + gains[node], negative);
+        if budgets[node] < 2 {
+            continue;
+        }
+        let [left, right] = children.map(|child| match std::mem::take(&mut tables[child]) {
+            table if table.is_empty() => vec![totals[child].0],
+            table => table,
+        });
+        let sizes = budgets[node].min(left.len() + right.len());
+        let mut table = memory::filled(sizes, totals[node].0)?;
+        let mut choice = memory::filled(sizes, SMALLER)?;
+        // One more leaf must gain something, so that of equal subtrees the smallest wins.
+        let bar = |forgone: f64| forgone - NOISE * (forgone.abs() + negative);
         for leaves in 2..=sizes {
             control.check()?;
-            // One more leaf must gain something, so that of equal subtrees the smallest wins.
             let (mut best, mut on_left) = (table[leaves - 2], SMALLER);
-            let mut bar = best * (1.0 + NOISE);
             for count in leaves.saturating_sub(right.len()).max(1)..=left.len().min(leaves - 1) {
-                let total = own + left[count - 1] + right[leaves - count - 1];
-                if total > bar {
-                    (best, bar, on_left) = (total, total * (1.0 + NOISE), count as u32);
+                let forgone = left[count - 1] + right[leaves - count - 1];
+                if forgone < bar(best) {
+                    (best, on_left) = (forgone, count as u32);
                 }
             }
             (table[leaves - 1], choice[leaves - 1]) = (best, on_left);
         }
-        (tables[node], choices[node]) = (table, (pair, choice));
-    }
-    Ok(Knapsack { gains: std::mem::take(&mut tables[0]), choices })
-}
-
-/// The choice at a size whose best subtree is that of a smaller size.
-const SMALLER: u32 = 0;
-
-impl Knapsack {
-    /// The total gain of the best subtree of at most so many leaves.
-    pub fn gain(&self, leaves: usize) -> f64 {
-        self.gains[..leaves.min(self.gains.len())].last().copied().unwrap_or(0.0)
+        (tables[node], choices[node]) = (table, choice);
     }
 
-    /// For each node, whether the smallest such subtree splits it.
-    pub fn is_split(&self, leaves: usize) -> Result<Vec<bool>> {
-        let mut budgets = memory::filled(self.choices.len(), 0)?;
-        budgets[0] = leaves;
-        memory::collect(self.choices.iter().enumerate().map(|(node, ([left, right], choice))| {
-            let allowed = &choice[..budgets[node].min(choice.len())];
-            let Some(last) = allowed.iter().rposition(|&on_left| on_left != SMALLER) else {
-                return false;
-            };
-            budgets[*left] = choice[last] as usize;
-            budgets[*right] = last + 1 - budgets[*left];
-            true
-        }))
+    budgets.fill(0);
+    budgets[0] = max_leaves;
+    let mut is_split = memory::filled(gains.len(), false)?;
+    for (node, [left, right]) in tree.splits() {
+        let allowed = &choices[node][..budgets[node].min(choices[node].len())];
+        if let Some(last) = allowed.iter().rposition(|&on_left| on_left != SMALLER) {
+            budgets[left] = allowed[last] as usize;
+            budgets[right] = last + 1 - budgets[left];
+            is_split[node] = true;
+        }
     }
+    Ok(is_split)
 }
 
 impl Tree {
@@ -122,9 +113,7 @@ impl Tree {
             }
             memory::collect((0..self.node_count()).map(|node| self.gain(node)))?
         };
-        let children = |node| self.children(node);
-        let best = best_subtrees(gains.len(), children, |node| gains[node], n_leaves, control)?;
-        let is_split = best.is_split(n_leaves)?;
+        let is_split = best_splits(self, &gains, n_leaves, control)?;
         self.subtree(|node| !is_split[node])
     }
 

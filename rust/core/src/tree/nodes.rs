@@ -347,6 +347,23 @@ impl Nodes {
         })
     }
 
+    /// A copy, or an error if there is no memory for one.
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            nodes: copied(&self.nodes)?,
+            weights: self.weights.try_clone()?,
+            leaf_impurities: self.leaf_impurities.try_clone()?,
+            branches: copied(&self.branches)?,
+            flags: copied(&self.flags)?,
+            below: self.below.try_clone()?,
+            above: self.above.try_clone()?,
+            thresholds: self.thresholds.try_clone()?,
+            level_sets: copied(&self.level_sets)?,
+            codes: copied(&self.codes)?,
+            siblings_adjacent: self.siblings_adjacent,
+        })
+    }
+
     /// Frees the room that the lists kept for growth.
     pub fn shrink_to_fit(&mut self) {
         let Self { weights, leaf_impurities, below, above, thresholds, .. } = self;
@@ -359,6 +376,10 @@ impl Nodes {
         self.level_sets.shrink_to_fit();
         self.codes.shrink_to_fit();
     }
+}
+
+pub(super) fn copied<T: Copy>(list: &[T]) -> Result<Vec<T>> {
+    memory::collect(list.iter().copied())
 }
 
 fn is_sum(total: f64, first: f64, second: f64) -> bool {

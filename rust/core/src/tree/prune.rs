@@ -145,10 +145,26 @@ impl Tree {
         self.subtree(|node| too_weak.is_some_and(|&share| shares[node] <= share))
     }
 
+    /// The share of the root's impurity that a split removes, before any penalty.
+    fn uncharged_gain(&self, node: usize, children: [usize; 2]) -> f64 {
+        let root = self.stats(0);
+        let share = |node| {
+            let own = self.stats(node);
+            own.weight / root.weight * (own.impurity / root.impurity)
+        };
+        // The difference loses digits that the stored gain has, so it counts only if they disagree.
+        let (stored, whole) = (self.gain(node), share(node));
+        let difference = whole - share(children[0]) - share(children[1]);
+        if (difference - stored).abs() > NOISE * whole { difference.max(0.0) } else { stored }
+    }
+
     /// The nodes that collapse before their parents, in order, with their share and what they take.
     fn weakest_links(&self) -> Result<Vec<(f64, usize, Branch)>> {
         let (shares, parents) = (self.collapse_shares()?, self.parents()?);
         let mut branches = self.lone_branches()?;
+        for (node, children) in self.splits() {
+            branches[node].gain = self.uncharged_gain(node, children);
+        }
         let mut links = memory::with_capacity(self.n_leaves())?;
         for (node, _) in self.splits().rev() {
             let (parent, branch) = (parents[node] as usize, branches[node]);

@@ -102,6 +102,30 @@ impl Tree {
         }
     }
 
+    /// [`Tree::observed_values`] of only the `wanted` nodes, which may repeat, and each node's place
+    /// among those values. All the nodes of a tree with many classes could take too much memory.
+    pub(crate) fn observed_values_at(&self, wanted: &[u32]) -> Result<(Vec<f64>, Vec<u32>)> {
+        let Values::Classes(weights) = self.values() else {
+            return Ok((self.observed_values()?, memory::collect(0..self.node_count() as u32)?));
+        };
+        let (mut places, mut count) = (memory::filled(self.node_count(), u32::MAX)?, 0);
+        for &node in wanted {
+            if places[node as usize] == u32::MAX {
+                (places[node as usize], count) = (count, count + 1);
+            }
+        }
+        let width = self.value_width();
+        let mut values = zeroed(count as usize, width)?;
+        self.sum_class_weights(0, |node, sums| {
+            if places[node] != u32::MAX {
+                let own = &mut values[places[node] as usize * width..];
+                weights.shares(node, sums, |class, share| own[class] = share);
+            }
+            Ok(())
+        })?;
+        Ok((values, places))
+    }
+
     /// The observed shares of the classes in some nodes, which all lie under the first.
     fn class_shares(&self, nodes: Range<usize>) -> Result<Vec<f64>> {
         let (weights, width) = (self.class_weights()?, self.value_width());

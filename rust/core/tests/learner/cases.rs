@@ -79,6 +79,7 @@ impl Case {
         params.max_features = (random.u32(..4) == 0).then(|| random.usize(1..=columns));
         params.max_leaf_nodes = (random.u32(..4) == 0).then(|| random.usize(2..40));
         params.min_weight_fraction_leaf = [0.0, 0.0, 0.03][random.usize(..3)];
+        params.draws_ties = params.seed % 2 == 0;
         if self.y.ncols() == 1 && self.classes == 2 && params.categorical.is_empty() {
             let signs = [Monotonic::Free, Monotonic::Increasing, Monotonic::Decreasing];
             params.monotonic = (0..columns).map(|_| signs[random.usize(..3)]).collect();

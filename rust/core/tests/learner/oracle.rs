@@ -122,8 +122,11 @@ fn cross_validation_equals_refitting_at_each_alpha() {
         let folds = held_out.each_ref().map(|held_out| Fold { train: None, held_out });
         let data = case.dataset(case.x.view().into());
         let (control, size) = (&Control::default(), case.params.min_samples_leaf);
-        let trees = oxcart::grow_folds(&data, &case.params, &[size], &folds, control).unwrap();
-        let scored = held_out.each_ref().map(|rows| HeldOut { data: data.clone(), rows });
+        let ranking = oxcart::Ranking::new(&data, &case.params, control).unwrap();
+        let trees =
+            oxcart::grow_folds(&data, &ranking, &case.params, &[size], &folds, control).unwrap();
+        let scored =
+            held_out.each_ref().map(|rows| HeldOut { data: data.clone(), rows, groups: None });
         let pairs: Vec<_> = trees.iter().zip(&scored).collect();
         let scoring = match case.params.criterion {
             Criterion::SquaredError => Scoring::SquaredError,

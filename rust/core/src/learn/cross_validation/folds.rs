@@ -3,9 +3,8 @@
 use super::bad_folds;
 use crate::data::sample::Sample;
 use crate::grow::Job;
-use crate::learn::fit::prepare_all;
 use crate::learn::lookahead;
-use crate::{Control, Dataset, Params, Result, Tree, memory, parallel};
+use crate::{Control, Dataset, Params, Ranking, Result, Tree, memory, parallel};
 
 /// Trees grow side by side while their tables hold no more cells than this in all.
 const CONCURRENT_CELLS: usize = 32 << 20;
@@ -40,13 +39,14 @@ impl Fold<'_> {
 /// A leaf size takes the place of [`Params::min_samples_leaf`].
 pub fn grow_folds(
     data: &Dataset,
+    ranking: &Ranking,
     params: &Params,
     leaf_sizes: &[usize],
     folds: &[Fold],
     control: &Control,
 ) -> Result<Vec<Tree>> {
-    let (rows, columns) = data.table.shape()?;
-    let (sample, ranked) = prepare_all(data, params, leaf_sizes.len() * folds.len(), control)?;
+    ranking.begin(data, params, leaf_sizes.len() * folds.len(), control)?;
+    let ((rows, columns), sample, ranked) = (ranking.shape(), &ranking.sample, &ranking.table);
     let grow = |(leaf_size, fold): (usize, Fold)| {
         let params = Params { min_samples_leaf: leaf_size.max(1), ..params.clone() };
         let trains = fold.training_mask(rows)?;

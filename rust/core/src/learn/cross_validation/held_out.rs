@@ -36,6 +36,8 @@ pub struct HeldOut<'a> {
     pub data: Dataset<'a>,
     /// Which of its rows.
     pub rows: &'a [u32],
+    /// The group of each of the table's rows, if they are not independent of each other.
+    pub groups: Option<&'a [u32]>,
 }
 
 impl HeldOut<'_> {
@@ -64,6 +66,7 @@ impl HeldOut<'_> {
         if !targets_match
             || columns != tree.n_features()
             || self.data.targets.shape() != (rows, tree.n_outputs())
+            || self.groups.is_some_and(|groups| groups.len() != rows)
             || self.data.weights.is_some_and(|weights| weights.len() != rows)
         {
             return Err(Error::Input("the held-out rows do not match the tree".into()));
@@ -84,6 +87,7 @@ pub(super) struct Routed {
     /// Each node's run.
     pub runs: Vec<Range<usize>>,
     pub weights: Vec<f64>,
+    pub groups: Option<Vec<u32>>,
     /// The targets of each output. Classes are held as their codes.
     targets: Vec<Vec<f64>>,
     /// How many numbers each output has in a node's value.
@@ -100,7 +104,7 @@ impl Routed {
         units: Units,
         control: &Control,
     ) -> Result<Self> {
-        let HeldOut { data, rows } = held_out;
+        let HeldOut { data, rows, groups } = held_out;
         let mut sizes = memory::filled(tree.node_count(), 0)?;
         let mut rows = memory::collect(rows.iter().copied())?;
         rows.retain(|&row| held_out.weight(row) > 0.0);
@@ -124,8 +128,10 @@ impl Routed {
         let gather = |output| {
             memory::collect(order.iter().map(|&row| data.targets.get(row as usize, output)))
         };
+        let group_of = |all: &[u32]| memory::collect(order.iter().map(|&row| all[row as usize]));
         Ok(Self {
             runs,
+            groups: groups.map(group_of).transpose()?,
             weights: memory::collect(order.iter().map(|&row| held_out.weight(row) / units.weight))?,
             targets: (0..tree.n_outputs()).map(gather).collect::<Result<_>>()?,
             widths: match tree.n_classes() {

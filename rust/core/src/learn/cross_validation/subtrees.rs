@@ -27,6 +27,7 @@ pub struct Subtree {
     /// The standard error of that, if the scored rows are independent.
     pub cv_loss_se: f64,
     /// The same for its excess over the best subtree's, from each row's difference between the two.
+    /// For the root alone, it is at least what whole groups of rows give.
     pub cv_excess_se: f64,
 }
 
@@ -221,8 +222,38 @@ pub fn score_subtrees(
             subtree.cv_excess_se = standard_error(subtree.cv_loss - least, &sums[2..]);
         }
     }
+    if let Some(root) = subtrees.last_mut() {
+        let excess = root.cv_loss - least;
+        let error = error_over_groups(&trials, &reference, (root.shrinkage, excess))?;
+        root.cv_excess_se = root.cv_excess_se.max(error / weight * units.loss);
+    }
     subtrees.iter_mut().for_each(|subtree| subtree.cv_loss *= units.loss);
     Ok(subtrees)
+}
+
+/// The cluster-robust standard error (Liang and Zeger, 1986) of the root's total excess over the
+/// rows' `reference` losses, given its shrinkage and its mean excess. It is 0 without groups.
+fn error_over_groups(
+    trials: &[Trial],
+    reference: &[Vec<f64>],
+    (shrinkage, mean): (f64, f64),
+) -> Result<f64> {
+    let mut deviations = Vec::new();
+    for (trial, reference) in trials.iter().zip(reference) {
+        let Some(groups) = &trial.rows.groups else { continue };
+        let losses = trial.row_losses(shrinkage, trial.n_subtrees - 1)?;
+        memory::reserve(&mut deviations, groups.len())?;
+        deviations.extend(groups.iter().zip(&trial.rows.weights).enumerate().map(
+            |(row, (&group, weight))| (group, weight * (losses[row] - reference[row] - mean)),
+        ));
+    }
+    deviations.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let (mut scatter, mut groups) = (Sum::default(), 0f64);
+    for group in deviations.chunk_by(|a, b| a.0 == b.0) {
+        scatter.add(group.iter().map(|(_, deviation)| deviation).sum::<f64>().powi(2));
+        groups += 1.0;
+    }
+    Ok((scatter.total() * groups / (groups - 1.0).max(1.0)).sqrt())
 }
 
 /// The loss of each subtree on a pruning path on the rows that the tree was grown on. Each subtree

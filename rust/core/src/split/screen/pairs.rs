@@ -50,6 +50,8 @@ pub struct Small<'a> {
     columns: &'a [&'a ColumnInfo],
     rows: &'a [Words],
     spans: Floats,
+    /// Each lane's ticket, if ties are drawn.
+    tickets: Option<Words>,
     /// The lanes that have no monotonic constraint.
     free: u64,
 }
@@ -153,7 +155,13 @@ impl Screen<'_> {
 impl<'a> Small<'a> {
     #[inline(always)]
     pub fn new(screen: &Screen, columns: &'a [&'a ColumnInfo], rows: &'a [Words]) -> Self {
-        let mut small = Self { columns, rows, spans: Floats([1.0; LANES]), free: u64::MAX };
+        let spans = Floats([1.0; LANES]);
+        let mut small = Self { columns, rows, spans, tickets: None, free: u64::MAX };
+        if let Some(lottery) = screen.rules.lottery {
+            let mut features = [0; LANES];
+            features.iter_mut().zip(columns).for_each(|(own, column)| *own = column.feature);
+            small.tickets = Some(Words(features.map(|feature| lottery.ticket(feature))));
+        }
         for (span, column) in small.spans.0.iter_mut().zip(columns) {
             *span = column.span() as i32 as f32;
         }
@@ -196,7 +204,13 @@ impl<'a> Small<'a> {
                 1 << first
             };
             lanes &= !alike;
-            if !alike.is_power_of_two() {
+            if let Some(tickets) = self.tickets.as_ref().filter(|_| !alike.is_power_of_two()) {
+                let tickets = tickets.load(simd);
+                let lowest = mask32x16::from_bitmask(simd, alike)
+                    .select(tickets, u32x16::splat(simd, u32::MAX))
+                    .reduce_min();
+                alike &= tickets.simd_eq(lowest).to_bitmask();
+            } else if !alike.is_power_of_two() {
                 let widest = mask32x16::from_bitmask(simd, alike)
                     .select(gaps, f32x16::splat(simd, 0.0))
                     .reduce_max();
@@ -205,8 +219,10 @@ impl<'a> Small<'a> {
             for lane in members(alike) {
                 let (column, shift) = (self.columns[lane], probe.shift[lane]);
                 let (rank, missing_left) = (below[lane] - shift, shift == 1);
+                let ticket = self.tickets.as_ref().map_or(0, |tickets| tickets.0[lane]);
                 let position = if widths[lane] == 0 { u32::MAX } else { rank };
-                let standing = Precedence::of_cut(column, widths[lane], position, missing_left);
+                let standing =
+                    Precedence::of_cut(column, ticket, widths[lane], position, missing_left);
                 let new = Suspect {
                     slot: column.slot,
                     ranks: [rank; 2],

@@ -1,0 +1,233 @@
+"""Choosing among grown trees and their subtrees by the loss on held-out rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart import _core
+from oxcart.fitting.extremes import Extremes, winsorized
+from oxcart.fitting.grouping import Grouping
+from oxcart.fitting.keys import Rows
+from oxcart.fitting.settings import Settings, split_penalty
+from oxcart.fitting.shrinkage import SHRINKAGES, is_borne_out
+from oxcart.fitting.size_rule import Results, choose_subtree, choose_table, is_significant
+from oxcart.fitting.weights import Weights
+from oxcart.fronts.model import Model
+from oxcart.model.schema import Schema
+
+if TYPE_CHECKING:
+    from oxcart._core import _Table, _Targets
+
+
+class HeldOut(NamedTuple):
+    """Some ``rows`` of an encoded table, to score a tree on. ``groups`` is for all its rows."""
+
+    table: _Table
+    targets: _Targets
+    weights: Weights | None
+    rows: Rows
+    groups: Rows | None = None
+
+
+class Candidate(NamedTuple):
+    """The unpruned trees of one least leaf size: that of all rows, and that of each fold.
+
+    ``chi_squares`` has the evidence for each node's split in the tree of all rows.
+    """
+
+    min_samples_leaf: int
+    whole: _core.Tree
+    folds: Sequence[_core.Tree]
+    chi_squares: NDArray[np.float64]
+
+
+class Validation(NamedTuple):
+    """The rows that a cross-validation held out, and what it found in the table.
+
+    ``held_out`` has each fold's rows, with their true targets. ``trained_on_extremes`` tells, for
+    each fold, which of the ``extremes`` its tree learnt from. Without ``training``, the rows of the
+    whole fit, there is no ``train_loss``.
+    """
+
+    held_out: Sequence[HeldOut]
+    grouping: Grouping
+    extremes: Extremes | None
+    trained_on_extremes: Sequence[NDArray[np.bool_]]
+    weight_kind: str | None
+    training: HeldOut | None = None
+
+    def as_scored(self, parts: Iterable[HeldOut]) -> list[HeldOut]:
+        """The parts, which share a table, with the targets that the trees were grown on."""
+        parts = list(parts)
+        targets = winsorized(parts[0].targets, self.extremes)
+        return [part._replace(targets=targets) for part in parts]
+
+
+class Pruned(NamedTuple):
+    """The tree that was kept. ``results`` has a row for each subtree, and it is row ``chosen``.
+
+    ``capped`` tells which of the extreme rows the tree's means still count as winsorized.
+    """
+
+    model: Model
+    results: Results
+    chosen: int
+    scoring: str
+    candidate: Candidate
+    validation: Validation
+    capped: NDArray[np.bool_]
+
+    @property
+    def ccp_alpha(self) -> float:
+        """The cost per leaf that prunes the tree of all rows to this one."""
+        return float(self.results["ccp_alpha"][self.chosen])
+
+    @property
+    def shrinkage(self) -> float:
+        """How far the leaves are drawn toward their ancestors."""
+        return float(self.results["shrinkage"][self.chosen])
+
+    @property
+    def min_samples_leaf(self) -> int:
+        """The least leaf size that the tree was grown with."""
+        return self.candidate.min_samples_leaf
+
+    @property
+    def n_folds(self) -> int:
+        """How many folds were scored; 0 if the table was too small for any."""
+        return len(self.validation.held_out)
+
+    def predict_held_out(self) -> tuple[Rows, NDArray[np.float64]]:
+        """The held-out rows, and their probabilities or values in the folds' pruned trees."""
+        alphas = self.results["ccp_alpha"][self.chosen : self.chosen + 2]
+        alpha = np.sqrt(alphas).prod() if len(alphas) == 2 else np.finfo(np.float64).max
+        width, validation = len(self.model.tree.node_values(0)), self.validation
+        rows, values = [np.empty(0, np.uint32)], [np.empty((0, width))]
+        for fold, part in enumerate(validation.held_out):
+            tree = self.candidate.folds[fold].prune(alpha)
+            if validation.extremes:
+                tree = validation.extremes.restored(tree, validation.trained_on_extremes[fold])
+            tree = tree.with_shrinkage(self.shrinkage)
+            rows.append(part.rows)
+            values.append(tree.node_values().reshape(-1, width)[tree.apply(part.table)[part.rows]])
+        return np.concatenate(rows), np.concatenate(values)
+
+
+class Chooser:
+    """Keeps the candidate that has the best subtree, and prunes it. It scores each one once."""
+
+    def __init__(
+        self, validation: Validation, schema: Schema, settings: Settings, scoring: str
+    ) -> None:
+        self._validation, self._schema = validation, schema
+        self._scoring, self._n_jobs = scoring, settings.n_jobs
+        # Copies multiply the gain that chance gives a split, and the variance of a mean loss.
+        repetition = validation.grouping.repetition
+        self._penalty = split_penalty(settings, len(schema.columns)) * repetition
+        is_free = settings.shrinkage == "auto"
+        self._shrinkages = SHRINKAGES if is_free else (float(settings.shrinkage),)
+        self._held_out = validation.as_scored(validation.held_out) if validation.held_out else []
+        self._scored: list[tuple[Candidate, Results]] = []
+
+    def candidate(self, size: int, trees: Sequence[_core.Tree]) -> Candidate:
+        """Of the grown tree of all rows and then those of the folds, whose splits it charges."""
+        whole, *folds = (tree.with_split_penalty(self._penalty) for tree in trees)
+        return Candidate(size, whole, folds, trees[0].chi_squares())
+
+    def choose(self, candidates: Sequence[Candidate], rule: str | None) -> Pruned:
+        """The best subtree of the ``candidates`` under the ``rule``, without its ``train_loss``."""
+        if not self._held_out:
+            return self._pruned(candidates[0], _results_of_leaf(self._shrinkages[0]), 0)[0]
+        tables = [self._results(candidate) for candidate in candidates]
+        best = choose_table(tables, rule)
+        candidate, results, shrinkages = candidates[best], tables[best], self._shrinkages
+        # At worst, the rows of a group are only one row's evidence.
+        evidence = candidate.chi_squares[0] / _mean_group_size(self._held_out)
+        significant = is_significant(evidence, len(self._schema.columns))
+        while True:
+            pruned, grown = self._pruned(
+                candidate, results, choose_subtree(results, rule, significant)
+            )
+            tree = pruned.model.tree if self._validation.extremes else grown
+            allowed = [each for each in shrinkages if each <= pruned.shrinkage]
+            while len(allowed) > 1 and not is_borne_out(allowed[-1], tree, grown):
+                allowed.pop()
+            if allowed[-1] == pruned.shrinkage:
+                return pruned
+            # With less shrinkage, another size may be the best.
+            shrinkages = tuple(allowed)
+            results = self._score(candidate, shrinkages)
+
+    def with_training_losses(self, pruned: Pruned) -> Pruned:
+        """The same, with the loss of each subtree on the rows that it was grown on."""
+        results, training = pruned.results, self._validation.training
+        losses = np.full_like(results["cv_loss"], np.nan)
+        if training and self._held_out:
+            (training,) = self._validation.as_scored([training])
+            subtrees = results["ccp_alpha"], results["shrinkage"]
+            whole = pruned.candidate.whole
+            losses = _core.training_losses(whole, training, self._scoring, *subtrees, self._n_jobs)
+        return pruned._replace(results=results | {"train_loss": losses})
+
+    def _pruned(
+        self, candidate: Candidate, results: Results, row: int
+    ) -> tuple[Pruned, _core.Tree]:
+        """Also returns the subtree as it was grown: before restoring and shrinking."""
+        grown = candidate.whole.prune_to_leaves(int(results["n_leaves"][row]))
+        extremes = self._validation.extremes
+        tree = (extremes.restored(grown) if extremes else grown).with_shrinkage(
+            results["shrinkage"][row]
+        )
+        capped = extremes.are_ruinous(grown) if extremes else np.empty(0, np.bool_)
+        model = Model(tree, self._schema)
+        return Pruned(
+            model, results, row, self._scoring, candidate, self._validation, capped
+        ), grown
+
+    def _results(self, candidate: Candidate) -> Results:
+        for known, results in self._scored:
+            if known is candidate:
+                return results
+        self._scored.append((candidate, self._score(candidate, self._shrinkages)))
+        return self._scored[-1][1]
+
+    def _score(self, candidate: Candidate, shrinkages: Sequence[float]) -> Results:
+        trees = candidate.whole, candidate.folds
+        results = _core.score_subtrees(
+            *trees, self._held_out, self._scoring, shrinkages, self._n_jobs
+        )
+        repeats = _repeats(self._held_out) * self._validation.grouping.repetition
+        results["cv_loss_se"] *= math.sqrt(repeats)
+        # The core gives the root's error over whole groups, if there are any.
+        results["cv_excess_se"][: -1 if self._held_out[0].groups is not None else None] *= (
+            math.sqrt(repeats)
+        )
+        alphas = candidate.whole.collapse_alphas()
+        weak = np.sort(alphas[(alphas > 0) & (candidate.chi_squares < self._penalty)])
+        results["n_weak_splits"] = len(weak) - np.searchsorted(weak, results["ccp_alpha"], "right")
+        return results
+
+
+def _repeats(held_out: Sequence[HeldOut]) -> float:
+    """How often the average row is scored. Scoring a row again is no new evidence."""
+    rows = np.concatenate([part.rows for part in held_out])
+    return len(rows) / int(np.count_nonzero(np.bincount(rows)))
+
+
+def _mean_group_size(held_out: Sequence[HeldOut]) -> float:
+    """The size of the average held-out row's group."""
+    if (groups := held_out[0].groups) is None:
+        return 1.0
+    sizes = np.bincount(np.concatenate([groups[part.rows] for part in held_out]))
+    return float(sizes @ sizes / sizes.sum())
+
+
+def _results_of_leaf(shrinkage: float) -> Results:
+    known = {"ccp_alpha": 0.0, "n_leaves": 1, "n_weak_splits": 0, "shrinkage": shrinkage}
+    losses = dict.fromkeys(("cv_loss", "cv_loss_se", "cv_excess_se"), np.nan)
+    return {name: np.array([value]) for name, value in (known | losses).items()}

@@ -1,0 +1,99 @@
+"""Weights that count repeats of a row, as in a contingency table.
+
+A sampling weight says how much a row matters, and the row is one piece of evidence. A count says
+how many pieces it is. The category penalty, the folds and the intervals all count rows, so a table
+of counts is fitted as the rows that it stands for.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, with_weight
+from oxcart.fitting.settings import Settings
+from oxcart.fitting.weights import Weights
+from oxcart.model.schema import Column
+
+if TYPE_CHECKING:
+    from oxcart._core import _Targets
+
+# The repeats may add about so many rows, or so many cells, whichever is less.
+_MOST_ROWS, _MOST_CELLS = 2**20, 2**24
+# The category penalty charges nothing for so many levels, with missing values as one.
+_FREE_LEVELS = 4
+# Separate people would have given no equal pair at all one time in twenty.
+_EXPECTED_PAIRS = 3
+
+
+class Repeats(NamedTuple):
+    """For each row that a table of counts stands for: its row in the table, and its weight."""
+
+    source: Rows
+    weights: Weights | None
+    n_sources: int
+
+    def of_rows(self, rows: Rows) -> Rows:
+        """The repeats of these rows of the table."""
+        return np.flatnonzero(np.isin(self.source, rows)).astype(np.uint32)
+
+
+def repeats_of(counts: Weights, n_columns: int) -> Repeats:
+    """Each row as often as its count says.
+
+    Where that would be too many, each repeat stands for several and weighs as much. The rates
+    stay exact, and the fit only sees less evidence than there is.
+    """
+    most = max(min(_MOST_ROWS, _MOST_CELLS // n_columns), 1)
+    # Sorted weights have the same sum however the rows are ordered.
+    total = float(np.sort(counts / counts.max()).sum()) * (counts.max() / most)
+    times = np.ceil(counts / max(1.0, np.ceil(total))).astype(np.intp)
+    source = np.arange(len(counts), dtype=np.uint32).repeat(times)
+    weights = counts[source] / times[source]
+    return Repeats(source, None if (weights == 1).all() else weights, len(counts))
+
+
+def are_whole(weights: Weights | None) -> bool:
+    """Whether the weights could be counts, of which some are above 1."""
+    return weights is not None and weights.max() > 1 and bool((weights == weights.round()).all())
+
+
+def kind_matters(settings: Settings, columns: Sequence[Column], holds_out: bool) -> bool:
+    """Whether counts could give another tree than sampling weights.
+
+    If not, a fit leaves the weights as they are, and its limits count rows as scikit-learn's do.
+    """
+    return holds_out or (
+        settings.category_penalty > 0
+        and settings.splitter == "best"
+        and any(
+            column.kind == "category"
+            and len(column.levels) + bool(column.has_missing) > _FREE_LEVELS
+            for column in columns
+        )
+    )
+
+
+def inferred_kind(keys: Keys, targets: _Targets, weights: Weights, n_jobs: int | None) -> str:
+    """Whether whole weights are "counts" or "sampling" weights, given the rows' ``keys``.
+
+    A table of counts lists each combination of columns and target once. Among separate people who
+    share their columns, some would share their target too. So the weights are counts if no two
+    rows are equal, although many would have been by chance.
+    """
+    outcomes = with_weight(outcome_keys(targets, weights, n_jobs, with_weights=False), weights)
+    keys = with_weight(keys, weights)
+    if len(keys) < 2 or has_equal(keys + outcomes):
+        return "sampling"
+    expected = _equal_pairs(keys) * _equal_pairs(outcomes) / math.comb(len(keys), 2)
+    # A table of two by two counts is too small to expect more.
+    return "counts" if expected >= min(_EXPECTED_PAIRS, len(keys) / 8) else "sampling"
+
+
+def _equal_pairs(keys: NDArray[Any]) -> int:
+    sizes = np.unique(keys, return_counts=True)[1]
+    return int((sizes * (sizes - 1) // 2).sum())

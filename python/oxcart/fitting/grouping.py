@@ -1,0 +1,246 @@
+"""Which rows are not separate evidence, and so must be held out together.
+
+A tree that has learnt a row is right about its copies, and about the rows just before and after it
+in time. Scoring it on those would reward memorising, and promise what new rows do not give.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart import _core
+from oxcart.data.tables import column_of, encode_for_fit
+from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, sums_by_group, with_weight
+from oxcart.fitting.settings import Settings
+from oxcart.fitting.targets import values_of
+from oxcart.fitting.weights import Weights
+from oxcart.model.schema import Column
+
+if TYPE_CHECKING:
+    from oxcart._core import _Table, _Targets
+
+TIME_KINDS = ("date", "datetime")
+_STRETCHES = 50
+# Holding out a date that has more of the rows than this would leave the folds lopsided.
+_LARGEST_DATE = 0.1
+# Equal rows are copies if independent columns would have given fewer than this many of them.
+_BY_CHANCE = 0.1
+# At most this share of the copies may be rows that are equal by chance.
+_FALSE_COPIES = 0.2
+# Columns that depend on each other, such as a town and its county, also make equal rows seem
+# unlikely. More equal rows than this are usually such a kind of row, which new rows will have too.
+_MOST_COPIES = 30
+# A row that was oversampled may have more copies, up to this share of the table.
+_MOST_OVERSAMPLED = 0.05
+
+
+class Stretches(NamedTuple):
+    """One column of times, cut into stretches with about as many rows each.
+
+    ``codes`` is -1 for a row that is in none. ``dependence`` says how alike the targets of rows
+    that are close in time are.
+    """
+
+    feature: int
+    codes: NDArray[np.int8]
+    dependence: float
+
+
+class RowFacts(NamedTuple):
+    """What some of a table's columns say about its rows. The facts of shards can be `joined`.
+
+    ``surprisals`` is None if no two rows are equal in these columns, and so none are in all.
+    """
+
+    keys: Keys
+    surprisals: NDArray[np.float64] | None
+    stretches: Stretches | None
+
+    def joined(self, other: RowFacts) -> RowFacts:
+        """The facts of both sets of columns."""
+        mine, theirs = self.surprisals, other.surprisals
+        surprisals = None if mine is None or theirs is None else mine + theirs
+        return RowFacts(
+            self.keys + other.keys, surprisals, _chosen([self.stretches, other.stretches])
+        )
+
+
+class Grouping(NamedTuple):
+    """The rows that are held out together.
+
+    ``codes`` numbers each row's group, or is None if every row is on its own. The numbers follow
+    from the rows' values. ``n_copies`` counts the rows that repeat another, and ``time_feature``
+    is the column whose stretches are groups. ``stated`` says that the groups are the user's.
+    ``repetition`` is how often the average row occurs, with its copies.
+    """
+
+    codes: Rows | None = None
+    n_copies: int = 0
+    time_feature: int | None = None
+    stated: bool = False
+    repetition: float = 1.0
+
+
+def row_facts(
+    ranking: _core.Ranking,
+    table: _Table,
+    columns: Mapping[int, Column],
+    targets: _Targets,
+    weights: Weights | None,
+    n_jobs: int | None,
+) -> RowFacts:
+    """The facts of ``table``, whose ``columns`` are listed by their numbers in the model."""
+    keys = ranking.row_keys(list(columns), n_jobs)
+    surprisals = ranking.surprisals(n_jobs) if has_equal(with_weight(keys, weights)) else None
+    stretches = [
+        _stretches(feature, column_of(table, position), targets, weights)
+        for position, (feature, column) in enumerate(columns.items())
+        if column.kind in TIME_KINDS
+    ]
+    return RowFacts(keys, surprisals, _chosen(stretches))
+
+
+def find_groups(
+    facts: RowFacts,
+    targets: _Targets,
+    weights: Weights | None,
+    settings: Settings,
+    stated: Any = None,
+) -> Grouping:
+    """The user's ``stated`` groups if there are any, and else copies and stretches of time.
+
+    The repeats that a table of counts stands for are separate evidence, and not copies.
+    """
+    n_rows, n_copies, repetition, time_feature = len(facts.keys), 0, 1.0, None
+    has_copies = facts.surprisals is not None and settings.weight_kind != "counts"
+    if stated is None and not has_copies and facts.stretches is None:
+        return Grouping()
+    rows = with_weight(np.arange(n_rows), weights)
+    outcomes = outcome_keys(targets, weights, settings.n_jobs)
+    if stated is not None:
+        labels = np.unique(label_codes(stated, "groups", n_rows), return_inverse=True)[1][rows]
+    else:
+        labels = np.arange(len(rows))
+        if has_copies:
+            labels = _copies(facts, rows, values_of(targets))
+            sizes = np.bincount(labels)
+            n_copies, repetition = (
+                len(rows) - int(np.count_nonzero(sizes)),
+                float(sizes @ sizes) / len(rows),
+            )
+        if facts.stretches is not None:
+            # Copies have the same time, so a stretch holds them whole.
+            time_feature, stretch = facts.stretches.feature, facts.stretches.codes[rows]
+            labels = np.where(stretch < 0, labels, len(rows) + stretch.astype(np.intp))
+        elif not n_copies:
+            return Grouping()
+    codes = np.zeros(n_rows, np.uint32)
+    codes[rows] = _numbered_by_content(labels, facts.keys[rows], outcomes[rows])
+    return Grouping(codes, n_copies, time_feature, stated is not None, repetition)
+
+
+def label_codes(labels: Any, name: str, n_rows: int) -> NDArray[Any]:
+    """Numbers that sort as the labels of groups or times do."""
+    labels = np.asarray(labels)
+    if labels.shape != (n_rows,):
+        raise ValueError(f"{name} has shape {labels.shape}, expected {(n_rows,)}.")
+    if labels.dtype.kind in "fMmiu":
+        codes = labels
+    else:
+        codes = np.asarray(encode_for_fit(labels[:, np.newaxis], [0])[0]).ravel()
+    if np.isnan(codes).any():
+        raise ValueError(f"{name} has no value in row {np.isnan(codes).argmax()}.")
+    return np.asarray(codes)
+
+
+def _copies(facts: RowFacts, rows: NDArray[np.intp], y: NDArray[Any]) -> NDArray[Any]:
+    """For each of the ``rows``, the position of one row of its group."""
+    assert facts.surprisals is not None
+    order = np.argsort(facts.keys[rows])
+    keys = facts.keys[rows[order]]
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    sizes, firsts = np.diff(starts, append=len(rows)), order[starts]
+    is_few = sizes <= _MOST_COPIES
+    if not is_few.all() and np.mean(sizes == 1) > 0.5:
+        # In a table whose rows mostly differ, many equal rows with one target were oversampled.
+        in_order = y[rows[order]]
+        agree = np.minimum.reduceat(in_order, starts) == np.maximum.reduceat(in_order, starts)
+        is_few |= agree.all(axis=1) & (sizes <= _MOST_OVERSAMPLED * len(rows))
+    by_chance = len(rows) * np.exp2(-facts.surprisals[rows[firsts]])
+    are_copies = _beyond_chance(np.where(is_few, by_chance, np.inf), sizes)
+    labels = np.empty(len(rows), np.intp)
+    labels[order] = np.where(are_copies.repeat(sizes), firsts.repeat(sizes), order)
+    return labels
+
+
+def _beyond_chance(by_chance: NDArray[np.float64], sizes: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Which kinds of row are too unlikely to repeat, given how many of each chance would make.
+
+    Among many unlikely rows, a few still match by chance. So the bar is lowered until those would
+    be few among the matches, as Benjamini and Hochberg (1995) do for false discoveries.
+    """
+    is_unlikely = by_chance < _BY_CHANCE
+    bars, kind = np.unique(by_chance[is_unlikely], return_inverse=True)
+    rows = np.bincount(kind, sizes[is_unlikely], len(bars))
+    expected, found = (bars * rows / 2).cumsum(), (rows - np.bincount(kind)).cumsum()
+    # Chance often gives one match where it is expected to give a fifth of one.
+    passing = bars[expected <= _FALSE_COPIES * (found - 0.9)]
+    return by_chance <= float(passing.max(initial=-1.0))
+
+
+def _stretches(
+    feature: int, times: NDArray[Any], targets: _Targets, weights: Weights | None
+) -> Stretches | None:
+    """None if the column has no times but a few very common ones."""
+    all_rows = with_weight(np.arange(len(times)), weights)
+    rows = all_rows[~np.isnan(times[all_rows])]
+    _, moment, sizes = np.unique(times[rows], return_inverse=True, return_counts=True)
+    sizes[sizes > _LARGEST_DATE * len(all_rows)] = 0
+    rows, moment = rows[sizes[moment] > 0], moment[sizes[moment] > 0]
+    if not len(rows):
+        return None
+    stretch = ((sizes.cumsum() - sizes) * _STRETCHES // len(rows))[moment]
+    codes = np.full(len(times), -1, np.int8)
+    codes[rows] = stretch
+
+    # A target of yes or no keeps any one row from deciding which column is chosen.
+    y = values_of(targets)[rows, 0]
+    y = y == np.bincount(y).argmax() if isinstance(targets, tuple) else y > np.median(y)
+    return Stretches(feature, codes, _dependence(y.astype(np.float64), moment, stretch))
+
+
+@np.errstate(all="ignore")
+def _dependence(y: NDArray[np.float64], moment: NDArray[Any], stretch: NDArray[Any]) -> float:
+    """The autocovariance of rows at the same or at neighbouring moments, inside their stretches.
+
+    Taking off each stretch's mean removes a smooth effect, such as that of a date of birth, which
+    new rows will bear out. What is left is what a tree could memorise.
+    """
+    residuals = y - (np.bincount(stretch, y) / np.bincount(stretch))[stretch]
+    sizes = np.bincount(moment).clip(1)
+    sums, squares = np.bincount(moment, residuals), np.bincount(moment, residuals**2)
+    means = sums / sizes
+    same = (sums**2 - squares) / sizes
+    neighbours = means[:-1] * means[1:] * np.minimum(sizes[:-1], sizes[1:])
+    # The last digits of the sums depend on the order of the rows, and the choice must not.
+    return float(f"{same.sum() + neighbours.sum():.6g}")
+
+
+def _chosen(candidates: Sequence[Stretches | None]) -> Stretches | None:
+    """Of several columns of times, the one that a tree could memorise most."""
+    return max(filter(None, candidates), key=lambda it: (it.dependence, -it.feature), default=None)
+
+
+def _numbered_by_content(labels: NDArray[np.intp], keys: Keys, outcomes: Keys) -> NDArray[np.intp]:
+    """The labels renumbered from 0, by their rows' ``keys`` and, where those tie, ``outcomes``."""
+    used = np.flatnonzero(np.bincount(labels))
+    of_columns, of_all = (sums_by_group(labels, each)[used] for each in (keys, keys + outcomes))
+    # One sort of the first's high bits and the second's low ones is quicker than two.
+    order = np.argsort(of_columns >> 24 << 24 | of_all & 2**24 - 1)
+    numbers = np.zeros(used[-1] + 1, np.intp)
+    numbers[used[order]] = np.arange(len(used))
+    return numbers[labels]

@@ -1,0 +1,72 @@
+//! A table's ranks, which Python holds between the steps of a fit.
+
+use numpy::IntoPyArray;
+use oxcart::Ranking;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::{TargetsInput, Weights, dataset};
+use crate::input::TableInput;
+use crate::predict::Array;
+use crate::{params, runtime};
+
+/// It is empty once a forest has taken the ranks, which it frees when it has its own copy.
+#[pyclass(name = "Ranking", module = "oxcart._core")]
+pub struct PyRanking(Option<Ranking>);
+
+fn spent() -> PyErr {
+    PyValueError::new_err("a forest has used up this ranking")
+}
+
+impl PyRanking {
+    pub fn get(&self) -> PyResult<&Ranking> {
+        self.0.as_ref().ok_or_else(spent)
+    }
+
+    pub fn take(&mut self) -> PyResult<Ranking> {
+        self.0.take().ok_or_else(spent)
+    }
+
+    fn cells(&self) -> PyResult<usize> {
+        let (rows, columns) = self.get()?.shape();
+        Ok(rows.saturating_mul(columns))
+    }
+}
+
+#[pymethods]
+impl PyRanking {
+    #[new]
+    #[pyo3(signature = (table, targets, weights, params, n_jobs=None))]
+    fn new(
+        py: Python<'_>,
+        table: TableInput<'_>,
+        targets: TargetsInput<'_>,
+        weights: Weights<'_>,
+        params: &Bound<'_, PyDict>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Self> {
+        let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+        let rank = |control: &_| Ranking::new(&data, &params, control);
+        runtime::run(py, n_jobs, steps, None, rank).map(Some).map(Self)
+    }
+
+    #[pyo3(signature = (features, n_jobs=None))]
+    fn row_keys<'py>(
+        &self,
+        py: Python<'py>,
+        features: Vec<usize>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Array<'py, u64>> {
+        let ranking = self.get()?;
+        let hash = |control: &_| ranking.row_keys(&features, control);
+        Ok(runtime::run(py, n_jobs, self.cells()?, None, hash)?.into_pyarray(py))
+    }
+
+    #[pyo3(signature = (n_jobs=None))]
+    fn surprisals<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
+        let ranking = self.get()?;
+        let measure = |control: &_| ranking.surprisals(control);
+        Ok(runtime::run(py, n_jobs, self.cells()?, None, measure)?.into_pyarray(py))
+    }
+}
