@@ -56,7 +56,9 @@ def test_stretches_of_time_are_held_out(run, options):
     assert "whole stretches of at" in said(run(f"fit t.csv -t y {options}"))
 
 
-@pytest.mark.parametrize("options", ["", "--test 0.25", "--trees 20"])
+@pytest.mark.parametrize(
+    "options", ["", "--test 0.25", "--trees 20", "--trees 20 --independent-rows"]
+)
 def test_a_table_of_counts_is_fitted_as_its_cases(run, options):
     rows = [(f"d{k}", y, n) for k in range(6) for y, n in (("a", 50 + 90 * k), ("b", 500 - 90 * k))]
     pl.DataFrame(rows, ["dept", "y", "n"], orient="row").write_csv("t.csv")

@@ -61,6 +61,29 @@ def test_rows_that_are_alike_by_chance_are_separate_evidence():
     assert DecisionTreeClassifierCV().fit(X, X[:, 0] > 9).n_copies_ == 0
 
 
+@pytest.mark.parametrize("kind", [DecisionTreeRegressorCV, DecisionTreeClassifierCV])
+def test_cases_from_one_town_are_not_copies_though_its_coordinates_repeat(kind):
+    random = rng(0)
+    places, effects, town = (
+        random.normal(size=(200, 2)),
+        random.normal(size=200),
+        np.arange(3000) % 200,
+    )
+    y = effects[town] + random.normal(size=3000)
+    y = y if kind is DecisionTreeRegressorCV else y > 0
+    tree = kind().fit(places[town], y)
+    assert (tree.n_copies_, tree.get_n_leaves() > 10) == (0, True)
+    if kind is DecisionTreeRegressorCV:
+        rows = np.r_[0:3000, 0:500]
+        assert tree.fit(places[town[rows]], y[rows]).n_copies_ == 500
+
+
+def test_copies_are_found_though_a_few_have_another_label():
+    X, y = noise(200)
+    y = np.tile(y, 3) ^ (np.arange(600) < 40)
+    assert DecisionTreeClassifierCV().fit(np.tile(X, (3, 1)), y).n_copies_ == 400
+
+
 def test_a_rows_surprisal_is_the_sum_over_its_cells_and_over_shards():
     X = rng(0).integers(0, 4, (300, 3)).astype(float)
     X[X == 3], weights = np.nan, (np.arange(300) % 5 > 0) * 1.0
@@ -100,6 +123,12 @@ def test_a_timestamp_is_not_memorised(form):
     assert claimed + 0.05 > forest.fit(X[:6000], y[:6000]).oob_score_ < one_by_one - 0.2
     order = rng(0).permutation(6000)
     assert DecisionTreeRegressorCV().fit(X.iloc[order], y[order]).model_ == tree.model_
+
+
+def test_a_forest_that_needs_no_out_of_bag_rows_draws_times_one_by_one():
+    X, y = hourly(2000)
+    forest = RandomForestRegressor(3, max_samples=30).fit(X, y)
+    assert (forest.time_column_, set(map(len, forest.estimators_samples_))) == (None, {30})
 
 
 def test_a_date_of_birth_keeps_its_splits():
@@ -152,6 +181,11 @@ def test_counts_follow_given_folds_and_groups():
     for options, groups in [({"cv": KFold(2)}, None), ({}, X["dept"])]:
         tree = DecisionTreeClassifierCV(**options).fit(X, y, n, groups=groups)
         assert tree.cv_results_["cv_loss"].min() > whole
+
+
+def test_rows_that_are_each_a_group_leave_their_cases_apart():
+    X, y, n = admissions()
+    assert DecisionTreeClassifierCV().fit(X, y, n, groups=np.arange(24)).get_n_leaves() >= 3
 
 
 def test_huge_counts_keep_their_rates_in_bounded_rows(monkeypatch):

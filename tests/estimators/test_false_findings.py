@@ -100,7 +100,7 @@ def waves(seed):
     return X, 3 * np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.3 * random.normal(size=4000)
 
 
-@pytest.mark.parametrize("typos", [[1000], [-99_999_999], [999, 999, -999]])
+@pytest.mark.parametrize("typos", [[1000], [-99_999_999], [999, 999, -999], [99_999] * 5])
 def test_mistyped_targets_do_not_cost_the_other_rows_their_tree(typos):
     for X, y in map(waves, range(3)):
         y[: len(typos)] = typos
@@ -138,9 +138,9 @@ def test_the_nodes_hold_the_true_targets_of_winsorized_rows(criterion, outputs, 
     random = rng(0)
     X, w = random.random((1000, 3)), random.uniform(0.5, 2, 1000)
     y = random.poisson(1 + 9 * X[:, :outputs]).astype(float)
-    # None of these holds a quarter of the variation.
+    # These are extreme, but do not dominate the variation.
     extreme = [3, 7, 70, 500, 900]
-    y[extreme] = np.c_[[900, 890, 880, 870, 860]]
+    y[extreme] = np.c_[[200, 199, 198, 197, 196]]
     tree = DecisionTreeRegressorCV(criterion=criterion).fit(form(X), y, w)
     assert tree.extreme_rows_.tolist() == extreme
     nodes, paths = tree.model_.nodes, tree.decision_path(form(X)).toarray().T > 0

@@ -34,7 +34,8 @@ def evidence_lines(fitted: Fitted) -> list[str]:
         are = "is a copy" if grouping.n_copies == 1 else "are copies"
         lines.append(
             f"{counted(grouping.n_copies, 'row')} {are} of another in every column that is learnt "
-            "from. Copies were held out together, so that none vouches for another."
+            "from, so they were held out together. If such rows are separate cases, add "
+            "--independent-rows."
         )
     if grouping.time_feature is not None:
         name = fitted.model.feature_names[grouping.time_feature]

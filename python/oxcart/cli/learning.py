@@ -51,7 +51,9 @@ class _Part(NamedTuple):
     def repeated(self, repeats: Repeats) -> "_Part":
         X, labels, numbers = self.gather(repeats.source)
         weights = None if repeats.weights is None else pl.Series(repeats.weights)
-        return _Part(X, labels._replace(weights=weights), numbers)
+        groups = self.labels.groups
+        groups = None if groups is None else pl.Series(repeats.groups(groups.to_numpy()))
+        return _Part(X, labels._replace(weights=weights, groups=groups), numbers)
 
 
 class _Grown(NamedTuple):

@@ -13,11 +13,12 @@ from oxcart.estimators.docstrings import documented
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
 from oxcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from oxcart.fitting import Pruned, fit_pruned
-from oxcart.fitting.extremes import DOMINANT_SHARE
 from oxcart.fitting.pruning import checked_scoring
 from oxcart.fitting.validation import check
 from oxcart.progress import progress_bar
 from oxcart.render.describe.wording import estimate_text, percent
+
+_MOST_OF_THE_VARIATION = 0.5
 
 
 class CrossValidated(TreeEstimator):
@@ -83,8 +84,8 @@ class CrossValidated(TreeEstimator):
     def _cautions(self, pruned: Pruned) -> Iterator[str]:
         """What the fit assumed that the user may well know better."""
         extremes, kind = pruned.validation.extremes, pruned.validation.weight_kind
-        if extremes and (pruned.capped.any() or extremes.shares[0] > 2 * DOMINANT_SHARE):
-            row = int(pruned.capped.argmax())
+        if extremes and (pruned.capped.any() or extremes.shares[0] > _MOST_OF_THE_VARIATION):
+            row, others = int(pruned.capped.argmax()), len(set(extremes.rows)) - 1
             value, used = (
                 ", ".join(map(estimate_text, y[row])) for y in (extremes.targets, extremes.used)
             )
@@ -97,6 +98,8 @@ class CrossValidated(TreeEstimator):
                 f"y is {value} in row {extremes.rows[row]}, which alone holds "
                 f"{percent(extremes.shares[row])} of its variation. {treatment}. If it is a "
                 "mistake, correct it or leave the row out."
+                + f" extreme_rows_ lists it and {others} more."
+                * bool(others)
             )
         if (self.weight_kind, kind, pruned.model.n_leaves) == ("auto", "sampling", 1):
             yield (

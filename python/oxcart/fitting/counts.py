@@ -37,6 +37,11 @@ class Repeats(NamedTuple):
     weights: Weights | None
     n_sources: int
 
+    def groups(self, groups: NDArray[Any]) -> NDArray[Any]:
+        """Each repeat's group, given each row's. If every row is on its own, so is every repeat."""
+        are_apart = len(np.unique(groups)) == len(groups)
+        return np.arange(len(self.source)) if are_apart else groups[self.source]
+
     def of_rows(self, rows: Rows) -> Rows:
         """The repeats of these rows of the table."""
         return np.flatnonzero(np.isin(self.source, rows)).astype(np.uint32)

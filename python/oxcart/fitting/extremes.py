@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 
 # A skewed target often has a few extreme rows. One with this share of the variation dominates.
-DOMINANT_SHARE = 0.25
+_DOMINANT_SHARE = 0.25
+# So do several that together hold this share, as a code such as 99999 does.
+_NEARLY_ALL = 0.99
+# In a small table, a row must lie the root of this many standard deviations out to be extreme.
+_LEAST_SQUARED_DISTANCE = 12
 # Such a row ruins a leaf whose mean it moves by so many of the leaf's standard deviations.
 _RUINOUS_SHIFT = 0.5
 # In a leaf with fewer rows than this for each extreme one, the extreme ones are what it is about.
@@ -54,6 +58,11 @@ class Extremes(NamedTuple):
         """The targets that the trees are grown on."""
         return self.targets.clip(self.low, self.high)
 
+    @property
+    def dominate(self) -> NDArray[np.bool_]:
+        """Whether each row holds much of the variation, alone or with the other extreme ones."""
+        return np.asarray((self.shares > _DOMINANT_SHARE) | (self.shares.sum() > _NEARLY_ALL))
+
     @np.errstate(over="ignore")
     def are_ruinous(self, tree: _core.Tree) -> NDArray[np.bool_]:
         """Whether each row dominates, and would leave its leaf's mean true of none of its rows."""
@@ -63,9 +72,7 @@ class Extremes(NamedTuple):
         shifts = np.abs(self.targets - self.used).max(axis=1) * shares
         spreads = np.sqrt(variances(tree)[leaves].max(axis=1))
         is_rare = nodes["n_node_samples"][leaves] >= _ROWS_FOR_EACH * np.bincount(leaves)[leaves]
-        return np.asarray(
-            (self.shares > DOMINANT_SHARE) & is_rare & (shifts > _RUINOUS_SHIFT * spreads)
-        )
+        return np.asarray(self.dominate & is_rare & (shifts > _RUINOUS_SHIFT * spreads))
 
     def restored(self, tree: _core.Tree, trained: NDArray[np.bool_] | None = None) -> _core.Tree:
         """The tree with the true targets of the rows that it was ``trained`` on, by default all."""
@@ -114,7 +121,7 @@ def _limits(y: Floats) -> tuple[float, float, Floats]:
 
     A row is extreme beyond the distance at which it would hold 1 / ln(rows) of the sum of the
     squared distances, each capped there. That is the tuning-free threshold of Huber's loss (Wang,
-    Zheng, Zhou and Zhou, 2021). Fewer than ln(rows) rows can pass it, and normal noise never does.
+    Zheng, Zhou and Zhou, 2021). Fewer than ln(rows) rows can pass it.
     """
     # Halves cannot overflow when they are subtracted.
     centre = float(np.median(y / 2))
@@ -122,7 +129,10 @@ def _limits(y: Floats) -> tuple[float, float, Floats]:
     unit = distances.max() or 1.0
     squares = np.square(distances / unit)
     rising = np.sort(squares)
-    shares, most = squares / (rising.sum() or 1.0), math.log(len(y))
+    shares, most = (
+        squares / (rising.sum() or 1.0),
+        min(math.log(len(y)), len(y) / _LEAST_SQUARED_DISTANCE),
+    )
     for count in range(math.ceil(most)):
         ordinary = rising[: len(y) - count]
         threshold = float(ordinary.sum()) / (most - count)

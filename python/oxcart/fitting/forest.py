@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.fitting.bootstrap import Samples, core_seeds, count_draws, is_lopsided
 from oxcart.fitting.grouping import Grouping, find_groups, row_facts
-from oxcart.fitting.keys import are_rising
+from oxcart.fitting.keys import Keys, are_rising
 from oxcart.fitting.problem import Problem, Progress, prepare
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.targets import values_of
@@ -97,7 +97,7 @@ def fit_forest(
 
     ``settings`` are each tree's, so a random forest must set ``max_features`` and
     ``category_penalty``. Their ``class_weight`` may also be "balanced_subsample". A bootstrap draws
-    whole groups: the user's, or those that `find_groups` finds.
+    whole groups: the user's, or else copies and, for out-of-bag figures, stretches of time.
     """
     had = start[0].n_trees if start else 0
     if bagging.n_estimators < had:
@@ -115,8 +115,13 @@ def fit_forest(
     ranking, grouping = _core.Ranking(*problem, n_jobs), Grouping()
     bootstrap: _Bootstrap | None = None
     if draws:
-        grouping = _grouping(problem, ranking, schema, settings, groups, start)
         needs_out_of_bag = bagging.scores or bagging.chooses_node_size
+        facts = row_facts(ranking, table, dict(enumerate(schema.columns)), targets, weights, n_jobs)
+        if not needs_out_of_bag:
+            # Drawing whole stretches of time serves the out-of-bag rows, and not the trees.
+            facts = facts._replace(stretches=None)
+        grouping = find_groups(facts, targets, weights, settings, groups)
+        grouping = _checked(grouping, facts.keys, start[1] if start else None)
         bootstrap = {
             "rows": draws,
             "reserves": needs_out_of_bag and is_lopsided(weights, grouping.codes, draws),
@@ -147,25 +152,14 @@ def fit_forest(
     return GrownForest(model, samples, table, values_of(targets), grouping, node_size)
 
 
-def _grouping(
-    problem: Problem,
-    ranking: _core.Ranking,
-    schema: Schema,
-    settings: Settings,
-    groups: Any,
-    start: tuple[Forest, Samples] | None,
-) -> Grouping:
-    table, targets, weights, _ = problem
-    columns = dict(enumerate(schema.columns))
-    facts = row_facts(ranking, table, columns, targets, weights, settings.n_jobs)
-    grouping = find_groups(facts, targets, weights, settings, groups)
+def _checked(grouping: Grouping, keys: Keys, earlier: Samples | None) -> Grouping:
+    """The groups to draw from, which for a warm start on the same rows are the earlier ones."""
     if grouping.codes is not None and not grouping.codes.any():
         raise ValueError("A forest needs at least 2 groups to draw from, but groups holds 1.")
-    earlier = start[1] if start else None
-    if earlier is None or earlier.order is None or earlier.n_rows != len(facts.keys):
+    if earlier is None or earlier.order is None or earlier.n_rows != len(keys):
         return grouping
     both: list[Any] = [earlier.groups, grouping.codes]
-    if not are_rising(facts.keys[earlier.order]) or np.array_equal(*both):
+    if not are_rising(keys[earlier.order]) or np.array_equal(*both):
         return grouping
     # These are the rows of the earlier trees, whose draws can be repeated only with their groups.
     if grouping.stated:

@@ -31,8 +31,9 @@ _LARGEST_DATE = 0.1
 _BY_CHANCE = 0.1
 # At most this share of the copies may be rows that are equal by chance.
 _FALSE_COPIES = 0.2
-# Columns that depend on each other, such as a town and its county, also make equal rows seem
-# unlikely. More equal rows than this are usually such a kind of row, which new rows will have too.
+# Where two targets are equal as seldom as this, equal ones mark a copy among separate cases.
+_RARELY_EQUAL = 0.01
+# More equal rows than this are usually a common kind of row, which new rows will have too.
 _MOST_COPIES = 30
 # A row that was oversampled may have more copies, up to this share of the table.
 _MOST_OVERSAMPLED = 0.05
@@ -120,13 +121,13 @@ def find_groups(
     if stated is None and not has_copies and facts.stretches is None:
         return Grouping()
     rows = with_weight(np.arange(n_rows), weights)
-    outcomes = outcome_keys(targets, weights, settings.n_jobs)
+    outcomes = outcome_keys(targets, weights, settings.n_jobs, with_weights=False)
     if stated is not None:
         labels = np.unique(label_codes(stated, "groups", n_rows), return_inverse=True)[1][rows]
     else:
         labels = np.arange(len(rows))
         if has_copies:
-            labels = _copies(facts, rows, values_of(targets))
+            labels = _copies(facts, rows, outcomes[rows])
             sizes = np.bincount(labels)
             n_copies, repetition = (
                 len(rows) - int(np.count_nonzero(sizes)),
@@ -139,6 +140,8 @@ def find_groups(
         elif not n_copies:
             return Grouping()
     codes = np.zeros(n_rows, np.uint32)
+    if weights is not None:
+        outcomes = outcome_keys(targets, weights, settings.n_jobs)
     codes[rows] = _numbered_by_content(labels, facts.keys[rows], outcomes[rows])
     return Grouping(codes, n_copies, time_feature, stated is not None, repetition)
 
@@ -157,24 +160,57 @@ def label_codes(labels: Any, name: str, n_rows: int) -> NDArray[Any]:
     return np.asarray(codes)
 
 
-def _copies(facts: RowFacts, rows: NDArray[np.intp], y: NDArray[Any]) -> NDArray[Any]:
-    """For each of the ``rows``, the position of one row of its group."""
+def _copies(facts: RowFacts, rows: NDArray[np.intp], outcomes: Keys) -> NDArray[Any]:
+    """For each of the ``rows``, the position of one row of its group.
+
+    ``outcomes`` has a key for the target of each.
+    """
     assert facts.surprisals is not None
-    order = np.argsort(facts.keys[rows])
-    keys = facts.keys[rows[order]]
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    sizes, firsts = np.diff(starts, append=len(rows)), order[starts]
+    order, starts, sizes = _runs(facts.keys[rows])
+    in_order = outcomes[order]
+    agree = np.minimum.reduceat(in_order, starts) == np.maximum.reduceat(in_order, starts)
     is_few = sizes <= _MOST_COPIES
-    if not is_few.all() and np.mean(sizes == 1) > 0.5:
+    if np.mean(sizes == 1) > 0.5:
         # In a table whose rows mostly differ, many equal rows with one target were oversampled.
-        in_order = y[rows[order]]
-        agree = np.minimum.reduceat(in_order, starts) == np.maximum.reduceat(in_order, starts)
-        is_few |= agree.all(axis=1) & (sizes <= _MOST_OVERSAMPLED * len(rows))
-    by_chance = len(rows) * np.exp2(-facts.surprisals[rows[firsts]])
-    are_copies = _beyond_chance(np.where(is_few, by_chance, np.inf), sizes)
-    labels = np.empty(len(rows), np.intp)
-    labels[order] = np.where(are_copies.repeat(sizes), firsts.repeat(sizes), order)
+        is_few |= agree & (sizes <= _MOST_OVERSAMPLED * len(rows))
+    by_chance = len(rows) * np.exp2(-facts.surprisals[rows[order[starts]]])
+    suspect = _beyond_chance(np.where(is_few, by_chance, np.inf), sizes) & (sizes > 1)
+    labels, members = np.arange(len(rows)), order[suspect.repeat(sizes)]
+    if not len(members):
+        return labels
+
+    # Columns that follow from each other, such as a town's coordinates, make unlikely rows repeat
+    # too. Those are separate cases, which shows in their targets: copies agree, and they do not.
+    frequencies = np.sort(_runs(outcomes)[2]) / len(rows)
+    keys = facts.keys[rows[members]]
+    if not _mostly_agree(agree[suspect], sizes[suspect], frequencies):
+        if frequencies @ frequencies > _RARELY_EQUAL:
+            return labels
+        keys = keys + outcomes[members]
+    order, starts, sizes = _runs(keys)
+    labels[members[order]] = members[order[starts]].repeat(sizes)
     return labels
+
+
+def _runs(keys: Keys) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
+    """The order that sorts the keys, and the start and length of each run of equal ones in it."""
+    order = np.argsort(keys)
+    rising = keys[order]
+    starts = np.flatnonzero(np.append(True, rising[1:] != rising[:-1]))
+    return order, starts, np.diff(starts, append=len(keys))
+
+
+def _mostly_agree(
+    agree: NDArray[np.bool_], sizes: NDArray[np.intp], frequencies: NDArray[np.float64]
+) -> bool:
+    """Whether rows are in groups of one target more than halfway from chance to always.
+
+    That is Cohen's kappa above a half. ``frequencies`` has the share of each distinct target.
+    """
+    lengths, groups = np.unique(sizes, return_counts=True)
+    shares, targets = np.unique(frequencies, return_counts=True)
+    by_chance = (lengths * groups) @ (shares ** lengths[:, np.newaxis] @ targets)
+    return bool(2 * sizes[agree].sum() > sizes.sum() + by_chance)
 
 
 def _beyond_chance(by_chance: NDArray[np.float64], sizes: NDArray[np.intp]) -> NDArray[np.bool_]:

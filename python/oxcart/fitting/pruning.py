@@ -145,7 +145,7 @@ def _folds(
     if groups is not None and times is not None:
         raise ValueError("Folds can follow groups or times, but not both.")
     if repeats:
-        groups = None if groups is None else label_codes(groups, "groups", n_rows)[repeats.source]
+        groups = None if groups is None else repeats.groups(label_codes(groups, "groups", n_rows))
         times = None if times is None else label_codes(times, "times", n_rows)[repeats.source]
     columns = dict(enumerate(schema.columns))
     facts = row_facts(ranking, table, columns, targets, weights, settings.n_jobs)

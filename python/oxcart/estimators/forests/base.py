@@ -77,7 +77,8 @@ class ForestEstimator(SharedCalls[Forest]):
 
         ``X`` is an array, a sparse matrix or a data frame. With ``bootstrap``, a row's
         ``sample_weight`` sets its chance of being drawn, and rows with the same value in ``groups``
-        are drawn together. Without ``groups``, copies of a row and stretches of time are.
+        are drawn together. Without ``groups``, copies of a row are, and so are stretches of time if
+        the fit needs out-of-bag rows.
         """
         settings, bagging = self._checked()
         start = None

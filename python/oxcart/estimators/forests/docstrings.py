@@ -24,7 +24,7 @@ _PARAMETERS = docstrings.PARAMETERS | {
         "bool or callable",
         """Whether to score each training row by the trees that did not draw it: by accuracy or R²,
         or by ``oob_score(y, predicted)``, which gets classes as positions in ``classes_``. It
-        needs ``bootstrap``.""",
+        needs ``bootstrap``. With dates or very uneven weights, it changes how rows are drawn.""",
     ),
     "warm_start": (
         "bool",

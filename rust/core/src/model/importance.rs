@@ -59,7 +59,7 @@ impl Forest {
         })?;
         rises.retain(Option::is_some);
         if rises.is_empty() {
-            return Err(Error::Input("no row is out of bag: the forest needs bootstrap".into()));
+            return Err(Error::Input("no row is out of bag: every tree has them all".into()));
         }
         let (trees, all) = (rises.len() as f64, || rises.iter().flatten().flatten());
         let mut means = zeroed::<f64>(self.first().n_features(), 1)?;
