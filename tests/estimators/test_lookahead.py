@@ -24,6 +24,7 @@ GOALS = [
     ("gini", "error", 2),
     ("gini", "error", 4),
     ("gini", "impurity", 3),
+    ("entropy", "error", 2),
     ("entropy", "impurity", 2),
     ("entropy", "impurity", 3),
     ("squared_error", "impurity", 0),
@@ -98,7 +99,8 @@ def test_finds_a_parity_among_noise(bits, objective, binary):
         assert tree.score(*parity(bits, 2000, 99, binary)) > 0.98
 
 
-@pytest.mark.parametrize("seed", range(4))
+# With seed 146, the tree of least entropy has nearly the fewest weighted errors, but not quite.
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 146])
 @pytest.mark.parametrize("goal", GOALS)
 def test_matches_brute_force_at_depth_two(goal, seed):
     X, y, weights = random_table(seed, goal, 30, values=5)
@@ -109,7 +111,7 @@ def test_matches_brute_force_at_depth_two(goal, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("goal", GOALS)
-def test_keeps_the_limits_and_never_loses_to_the_greedy_tree(goal, seed):
+def test_keeps_the_limits_and_beats_the_greedy_tree(goal, seed):
     X, y, weights = random_table(seed, goal, 700)
     limits = {"max_leaf_nodes": 9, "max_depth": 4, "categorical_features": [2]}
     limits |= {"min_samples_leaf": 25, "min_samples_split": 80, "min_weight_fraction_leaf": 0.04}
@@ -117,7 +119,7 @@ def test_keeps_the_limits_and_never_loses_to_the_greedy_tree(goal, seed):
         tree_for(goal, search, **limits).fit(X, y, weights) for search in ("lookahead", "greedy")
     )
     losses = [training_loss(goal, tree, X, y, weights) for tree in (found, greedy)]
-    assert losses[0] <= losses[1] * (1 + 1e-12)
+    assert losses[0] < losses[1] * (1 - 1e-6)
     assert (found.get_n_leaves() <= 9, found.get_depth() <= 4) == (True, True)
     passes, nodes = found.decision_path(X).toarray(), found.model_.nodes
     is_leaf = np.isin(np.arange(passes.shape[1]), found.apply(X))

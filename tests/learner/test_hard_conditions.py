@@ -105,13 +105,18 @@ def test_no_memory_cap_aborts_any_kind_of_fit(monkeypatch):
         X, y = rng.random((12_000, 4)), rng.random(12_000)
         codes, classes = (X * 500).round(), (y * 7).astype(int)
         tree, forest = oxcart.DecisionTreeRegressor, oxcart.RandomForestClassifier
+        # A list for each row or level must outgrow the memory that a fit keeps spare.
+        levels = rng.integers(0, 20_000, (150_000, 1))
+        effects, category = levels[:, 0] % 3 + rng.random(150_000), {"categorical_features": [0]}
         for estimator, table, target in [
             (tree(), X, np.c_[y, y**2]),
             (tree(max_leaf_nodes=50_000), X, y),
             (tree(criterion="absolute_error", ccp_alpha=1e-7), X, y),
             (tree(categorical_features=[0], max_leaf_nodes=5_000), codes, y),
             (tree(splitter="random"), csc_array(X), y),
+            (tree(criterion="absolute_error", max_depth=1, **category), levels % 8, effects),
             (tree(search="lookahead", max_leaf_nodes=8), X, y),
+            (tree(search="lookahead", max_leaf_nodes=3, **category), levels, effects),
             (oxcart.DecisionTreeClassifierCV(cv=2), X, classes),
             (forest(n_estimators=2, oob_score=True), X, classes),
         ]:
@@ -132,4 +137,5 @@ def test_no_memory_cap_aborts_any_kind_of_fit(monkeypatch):
                 if status == 0:
                     break
                 refused += 1
+                assert refused < 150, f"{estimator} needs over 90 MB"
     """)

@@ -8,8 +8,8 @@ use super::fixed::Weights;
 use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
 use super::summary::{ClassSum, runs};
 use super::{NodeRows, Scorer, TIE, Units, WithScorer, groups_of_rows};
+use crate::criterion::penalty;
 use crate::index::{Entry, UpTo};
-use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
 /// Levels are ordered by their share of each of this many classes, the heaviest.

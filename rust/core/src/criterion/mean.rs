@@ -3,8 +3,8 @@
 use super::fixed::{Moments, Weights};
 use super::loss::{Halves, Loss};
 use super::{NodeRows, Scorer, Units, WithScorer};
+use crate::criterion::penalty;
 use crate::index::{Entry, UpTo};
-use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
 /// Covers the rounding in a bound.

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::fixed::{Moments, Weights};
 use super::loss::{Halves, Loss};
 use super::{NodeRows, Scorer, Units};
+use crate::criterion::penalty;
 use crate::index::UpTo;
-use crate::split::penalty;
 use crate::{Criterion, Result, memory};
 
 pub struct Means<'a> {

@@ -5,10 +5,10 @@
 
 use super::fixed::{Moments, Weights};
 use super::{NodeRows, Scorer, TIE, Units, groups_of_rows};
+use crate::criterion::penalty;
 use crate::criterion::summary::HALF_WEIGHT_SLACK;
 use crate::index::Entry;
 use crate::memory::prefetch;
-use crate::split::penalty;
 use crate::{Result, memory};
 
 const FANOUT: usize = 8;
@@ -262,19 +262,24 @@ impl Scorer for Medians {
         let weighted_sum = |tree: &SumTree, value: &dyn Fn(usize) -> f64| {
             (0..rows).map(|at| (weight_at(tree, at) * value(at)) as i128).sum::<i128>() as f64
         };
-        let (mut side, mut residuals) = (0.0, vec![0.0; rows]);
+        let (mut side, mut distances) = (0.0, Vec::new());
         for (index, output) in self.outputs.iter().enumerate() {
             let (near, far) =
                 (self.median::<false>(moved, index), self.median::<true>(moved, index));
-            let clipped = |place: usize| output.targets[place].clamp(near.min(far), near.max(far));
+            let clipped = move |at: usize| output.targets[at].clamp(near.min(far), near.max(far));
             let mean = weighted_sum(&output.all, &clipped) / self.units.weight as f64;
-            let distance = |place| (clipped(place) - mean) * (near - far).signum();
+            let distance = move |place| (clipped(place) - mean) * (near - far).signum();
             side += weighted_sum(&moved.outputs[index].0, &distance);
-            for (residual, &place) in residuals.iter_mut().zip(&output.places) {
-                *residual += weight_at(&output.all, place as usize) * distance(place as usize);
-            }
+            distances.push(distance);
         }
-        penalty::chi_square(side, moved_rows, residuals.iter().copied())
+        let residual = |row: usize| {
+            let terms = self.outputs.iter().zip(&distances).map(|(output, distance)| {
+                let place = output.places[row] as usize;
+                weight_at(&output.all, place) * distance(place)
+            });
+            terms.sum()
+        };
+        penalty::chi_square(side, moved_rows, (0..rows).map(residual))
     }
 
     /// Each output's median and mean.

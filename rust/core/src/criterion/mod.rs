@@ -13,6 +13,7 @@ mod loss;
 mod mean;
 mod means;
 mod median;
+pub mod penalty;
 mod residuals;
 pub mod summary;
 
@@ -119,7 +120,7 @@ pub trait Scorer: Send + Sync {
     /// Adds a group's rows, or with a `sign` of -1 takes them back.
     fn shift(&self, moved: &mut Self::Moved, group: &Self::Group, sign: i64);
 
-    /// The [`crate::split::penalty::chi_square`] of the cut that moves `moved_rows` of the `rows`.
+    /// The [`penalty::chi_square`] of the cut that moves `moved_rows` of the `rows`.
     fn chi_square(&self, moved: &Self::Moved, moved_rows: usize, rows: usize) -> f64;
 
     /// How many [`Self::keys`] there are.

@@ -1,8 +1,9 @@
 //! Splitting a category into two subsets of its levels. Missing values count as one more level.
 
 use super::grouping::Grouping;
-use super::{Division, Judge, penalty};
+use super::{Division, Judge};
 use crate::criterion::Scorer;
+use crate::criterion::penalty;
 use crate::index::{ColumnInfo, MISSING};
 use crate::{Result, Splitter, memory};
 

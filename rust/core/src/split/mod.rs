@@ -7,7 +7,6 @@ mod candidate;
 mod draw;
 mod grouping;
 mod levels;
-pub mod penalty;
 mod random;
 mod scan;
 mod screen;

@@ -10,7 +10,7 @@ use super::Search;
 use super::bins::{Cut, Test};
 use super::loss::FULL_SCALE;
 use super::plan::Plan;
-use crate::split::penalty;
+use crate::criterion::penalty;
 use crate::{Result, memory};
 
 /// A tree with its leaves' predictions, as the slopes of a row's loss.
@@ -133,7 +133,9 @@ impl Search<'_> {
                 let left = (0..up_to.len()).filter(|&bin| own(bin) < 0.0);
                 let total = left.clone().map(own).sum();
                 if total < least && penalty::is_free(self.params.category_penalty, up_to.len()) {
-                    (least, best) = (total, Some(column.subset(index, left, 0.0)));
+                    // The bins that are left out of the order lie beyond any place in it.
+                    let places = column.places(left)?;
+                    (least, best) = (total, Some(Cut::prefix(index, &places, up_to.len(), 0.0)));
                 }
                 continue;
             }

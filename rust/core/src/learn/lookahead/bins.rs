@@ -4,19 +4,23 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::index::MISSING;
-use crate::{Result, memory, parallel};
+use crate::{Control, Result, memory, parallel};
+
+/// Each level's place in an order of a category's levels, by rank, and then that of the missing
+/// values. All the prefixes of one order share it, since a list for each would be quadratic.
+pub type Places = Arc<Vec<u32>>;
 
 /// Which present values go left.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Test {
     /// Those of at most this rank.
     UpTo(u32),
-    /// The levels that are marked, by rank.
-    Levels(Arc<[bool]>),
+    /// The levels whose place in an order is at most this.
+    Levels(Places, u32),
 }
 
 /// A split, in terms of ranks.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Cut {
     pub column: usize,
     pub test: Test,
@@ -26,11 +30,17 @@ pub struct Cut {
 }
 
 impl Cut {
+    /// The cut that sends an order's levels to the left, up to the place `last`.
+    pub fn prefix(column: usize, places: &Places, last: usize, charge: f64) -> Self {
+        let missing_left = places[places.len() - 1] <= last as u32;
+        Self { column, test: Test::Levels(places.clone(), last as u32), missing_left, charge }
+    }
+
     /// The cut of the same column that sends every present value left, and the missing ones right.
     pub fn present_against_missing(&self) -> Self {
         let test = match &self.test {
             Test::UpTo(_) => Test::UpTo(MISSING - 1),
-            Test::Levels(marks) => Test::Levels(marks.iter().map(|_| true).collect()),
+            Test::Levels(places, _) => Test::Levels(places.clone(), u32::MAX),
         };
         Self { test, missing_left: false, ..*self }
     }
@@ -40,7 +50,7 @@ impl Cut {
         match &self.test {
             _ if rank == MISSING => self.missing_left,
             Test::UpTo(last) => rank <= *last,
-            Test::Levels(left) => left[rank as usize],
+            Test::Levels(places, last) => places[rank as usize] <= *last,
         }
     }
 }
@@ -106,12 +116,11 @@ impl Column {
         self.first_bin..self.first_bin + self.edges.len() + usize::from(self.has_missing)
     }
 
-    /// The cut that sends the bins `left` to the left, counting from this column's first.
-    pub fn subset(&self, column: usize, left: impl Iterator<Item = usize>, charge: f64) -> Cut {
-        let mut marks = vec![false; self.edges.len() + 1];
-        left.for_each(|bin| marks[bin] = true);
-        let missing_left = marks.pop().unwrap_or(false);
-        Cut { column, test: Test::Levels(marks.into()), missing_left, charge }
+    /// The places of bins in an `order`, counting from this column's first. The others come last.
+    pub fn places(&self, order: impl Iterator<Item = usize>) -> Result<Places> {
+        let mut places = memory::filled(self.edges.len() + 1, u32::MAX)?;
+        order.zip(0..).for_each(|(bin, place)| places[bin] = place);
+        Ok(Arc::new(places))
     }
 
     /// The cut after a bin, counting from this column's first.
@@ -136,8 +145,8 @@ pub struct Bins {
 }
 
 impl Bins {
-    pub fn new(mut columns: Vec<Column>, rows: usize) -> Result<Self> {
-        columns.sort_by_key(|column| column.categorical);
+    pub fn new(mut columns: Vec<Column>, rows: usize, control: &Control) -> Result<Self> {
+        columns.sort_unstable_by_key(|column| (column.categorical, column.feature));
         let mut len = 0;
         for column in &mut columns {
             column.first_bin = len;
@@ -148,6 +157,7 @@ impl Bins {
             let mut cells = memory::filled(block.len() * columns.len() + 1, 0)?;
             let (mut ends, mut end) = (memory::with_capacity(block.len())?, 0);
             for row in block {
+                control.check()?;
                 for column in &columns {
                     let rank = (column.ranks[row] as usize).min(column.bin_of_rank.len() - 1);
                     let bin = column.bin_of_rank[rank] as usize;
@@ -242,7 +252,7 @@ impl Bins {
                 let turn = u32::from(cut.missing_left);
                 partition(items, |item| rank(item).wrapping_add(turn) <= last + turn)
             }
-            Test::Levels(_) => partition(items, |item| cut.goes_left(rank(item))),
+            Test::Levels(..) => partition(items, |item| cut.goes_left(rank(item))),
         }
     }
 }

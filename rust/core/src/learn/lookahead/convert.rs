@@ -4,13 +4,13 @@ use super::Search;
 use super::bins::{Column, Cut, Test};
 use super::loss::Loss;
 use super::plan::Plan;
+use crate::criterion::penalty;
 use crate::criterion::summary::Summary;
 use crate::data::sample::{Labels, Sample, class_runs};
 use crate::float::midpoint;
 use crate::index::{MISSING, RankedTable};
-use crate::split::penalty;
 use crate::{
-    Criterion, Dataset, NodeStats, Objective, Outputs, Params, Result, Rule, Split, Tree,
+    Control, Criterion, Dataset, NodeStats, Objective, Outputs, Params, Result, Rule, Split, Tree,
     TreeBuilder, TreeInfo, memory, parallel,
 };
 
@@ -23,6 +23,7 @@ pub fn columns(
     rows: usize,
     params: &Params,
     effort: f64,
+    control: &Control,
 ) -> Result<Vec<Column>> {
     let max_bins = BINS.max((BINS * 1_024.0 * effort / rows as f64).min(1_024.0)) as usize;
     let ids = memory::collect(0..rows as u32)?;
@@ -37,6 +38,7 @@ pub fn columns(
                     && penalty::is_hopeless(params.category_penalty, info.distinct as usize, rows))
         });
     parallel::map(useful.collect(), |(info, entries)| {
+        control.check()?;
         let mut ranks = memory::filled(rows, info.zero_rank.unwrap_or(0))?;
         match entries {
             Some(entries) => entries.iter().for_each(|entry| ranks[entry.row()] = entry.rank()),
@@ -150,11 +152,13 @@ fn split(
         data.table.get(sample.source[id as usize] as usize, column.feature as usize) + 0.0
     };
     let present = |ids| <[u32]>::iter(ids).copied().filter(|id| rank(id) != MISSING);
-    let rule = if let Test::Levels(marks) = &cut.test {
+    let rule = if let Test::Levels(places, _) = &cut.test {
         let codes = |ids| {
-            let mut example = memory::filled(marks.len(), None)?;
+            let mut example = memory::filled(places.len(), None)?;
             present(ids).for_each(|id| example[rank(&id) as usize] = Some(id));
-            Ok(example.into_iter().flatten().map(|id| value(id) as u32).collect())
+            let mut codes = memory::with_capacity(example.iter().flatten().count())?;
+            codes.extend(example.into_iter().flatten().map(|id| value(id) as u32));
+            Ok(codes.into_boxed_slice())
         };
         Rule::Levels { left: codes(left)?, right: codes(right)? }
     } else if let (Some(below), Some(above)) =

@@ -6,7 +6,7 @@ use super::bins::{Cut, LANES};
 use super::loss::Losses;
 use super::sweep::Found;
 use super::{Node, Search};
-use crate::split::penalty;
+use crate::criterion::penalty;
 use crate::{Result, memory};
 
 /// Levels are ordered by their share of each of this many classes, the heaviest.
@@ -34,6 +34,7 @@ impl Search<'_> {
                     best[kind] = Some(scored.clone());
                 }
             }
+            Ok(())
         })?;
         Ok(best)
     }
@@ -41,13 +42,15 @@ impl Search<'_> {
     /// Every cut of the node, column by column.
     pub(super) fn all_cuts(&self, node: &Node) -> Result<Vec<Scored>> {
         let mut all = Vec::new();
-        self.scan(node, true, |scored, _| all.push(scored))?;
+        self.scan(node, true, |scored, _| memory::push(&mut all, scored))?;
         // A bin that is empty in this node repeats the cut before it.
         all.dedup_by(|a, b| {
             (a.cut.column, a.left_share, a.losses) == (b.cut.column, b.left_share, b.losses)
         });
-        all.sort_by_key(|scored| scored.cut.column);
-        Ok(all)
+        // A stable sort would abort if it had no room for its copy.
+        let mut order = memory::collect(0..all.len())?;
+        order.sort_unstable_by_key(|&at| (all[at].cut.column, at));
+        memory::collect(order.into_iter().map(|at| all[at].clone()))
     }
 
     /// Passes to `keep` the cuts that have a loss below a bar, which `keep` may lower.
@@ -55,17 +58,17 @@ impl Search<'_> {
         &self,
         node: &Node,
         all: bool,
-        mut keep: impl FnMut(Scored, &mut Losses),
+        mut keep: impl FnMut(Scored, &mut Losses) -> Result<()>,
     ) -> Result<()> {
         let (columns, mut bar, mut found) = (&self.bins.columns, [f64::INFINITY; 2], Vec::new());
         // One sweep scores all the thresholds that send missing values right.
         let last_number = columns.iter().rfind(|column| !column.categorical);
         let numbers = last_number.map_or(0, |column| column.bins().end);
-        self.sweep(node, &node.histogram, numbers, (all, bar), &mut found);
+        self.sweep(node, &node.histogram, numbers, (all, bar), &mut found)?;
         for Found { at, losses, left_share } in found.drain(..) {
             let index = columns.partition_point(|column| column.bins().end <= at);
             let cut = columns[index].threshold(index, at - columns[index].bins().start, false);
-            keep(Scored { cut, losses, left_share }, &mut bar);
+            keep(Scored { cut, losses, left_share }, &mut bar)?;
         }
         for (index, column) in columns.iter().enumerate() {
             if !(column.categorical || column.has_missing) {
@@ -73,29 +76,32 @@ impl Search<'_> {
             }
             let sums = self.sums_by_bin(node, column.bins())?;
             let bin = |at: usize| &sums[at * node.totals.len()..][..node.totals.len()];
-            let mut filled: Vec<usize> =
-                (0..column.bins().len()).filter(|&at| self.loss.rows(bin(at)) > 0.0).collect();
+            let mut filled = memory::collect(0..column.bins().len())?;
+            filled.retain(|&at| self.loss.rows(bin(at)) > 0.0);
             if column.categorical {
-                for order in self.orders(node, &filled, all, bin) {
+                for order in self.orders(node, &filled, all, bin)? {
                     let left = cumulative(order.iter().map(|&at| bin(at)), node.totals.len())?;
-                    self.sweep(node, &left, order.len(), (all, bar), &mut found);
+                    self.sweep(node, &left, order.len(), (all, bar), &mut found)?;
                     let (charge, most) = self.charge(node, &left, order.len(), &found);
+                    found.retain(|it| it.losses[0] < most);
+                    if found.is_empty() {
+                        continue;
+                    }
+                    let places = column.places(order.into_iter())?;
                     for Found { at, losses, left_share } in found.drain(..) {
-                        if losses[0] < most {
-                            let cut = column.subset(index, order[..=at].iter().copied(), charge);
-                            let losses = losses.map(|loss| loss + charge);
-                            keep(Scored { cut, losses, left_share }, &mut bar);
-                        }
+                        let cut = Cut::prefix(index, &places, at, charge);
+                        let losses = losses.map(|loss| loss + charge);
+                        keep(Scored { cut, losses, left_share }, &mut bar)?;
                     }
                 }
             } else if filled.last() == Some(&column.edges.len()) {
                 // The missing values go left with each run of the lowest bins.
                 filled.rotate_right(1);
                 let left = cumulative(filled.iter().map(|&at| bin(at)), node.totals.len())?;
-                self.sweep(node, &left, filled.len(), (all, bar), &mut found);
+                self.sweep(node, &left, filled.len(), (all, bar), &mut found)?;
                 for Found { at, losses, left_share } in found.drain(..).filter(|it| it.at > 0) {
                     let cut = column.threshold(index, filled[at], true);
-                    keep(Scored { cut, losses, left_share }, &mut bar);
+                    keep(Scored { cut, losses, left_share }, &mut bar)?;
                 }
             }
         }
@@ -153,9 +159,9 @@ impl Search<'_> {
         levels: &[usize],
         all: bool,
         bin: impl Fn(usize) -> &'b [f64],
-    ) -> Vec<Vec<usize>> {
+    ) -> Result<Vec<Vec<usize>>> {
         if levels.len() < 2 {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         if all && levels.len() <= ENUMERATED_LEVELS {
             let members_first = |subset: u32| {
@@ -163,16 +169,16 @@ impl Search<'_> {
                 places.sort_by_key(|place| subset >> place & 1 == 0);
                 places.into_iter().map(|place| levels[place]).collect()
             };
-            return (1..1 << (levels.len() - 1)).map(members_first).collect();
+            return Ok((1..1 << (levels.len() - 1)).map(members_first).collect());
         }
         let mut slots: Vec<usize> =
             if self.loss.n_classes > 2 { (0..self.loss.n_classes).collect() } else { vec![1] };
         slots.sort_by(|&a, &b| node.totals[b].total_cmp(&node.totals[a]));
         let order_by = |slot: usize| {
-            let mut keyed: Vec<_> =
-                levels.iter().map(|&at| (bin(at)[slot] / self.loss.weight(bin(at)), at)).collect();
+            let key = |&at: &usize| (bin(at)[slot] / self.loss.weight(bin(at)), at);
+            let mut keyed = memory::collect(levels.iter().map(key))?;
             keyed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-            keyed.into_iter().map(|(_, at)| at).collect()
+            memory::collect(keyed.into_iter().map(|(_, at)| at))
         };
         slots.into_iter().take(ORDERING_CLASSES).map(order_by).collect()
     }

@@ -5,14 +5,14 @@
 //! for every tree over the same rows, so they may be negative.
 
 use super::bins::Bins;
-use crate::split::penalty;
+use crate::criterion::penalty;
 use crate::{Criterion, Objective, Result, memory};
 
 /// Weights and targets are rounded to whole numbers that sum to this, which a double holds exactly.
 pub const FULL_SCALE: f64 = (1u64 << 50) as f64;
 /// Under the error objective, the errors' part in each of the [`Losses`]. Errors alone are flat
-/// over most changes to a tree, which gives the search nothing to follow.
-const ERROR_SHARES: [f64; 2] = [0.15, 0.95];
+/// over most changes to a tree, so impurity guides growth. Between whole trees it only breaks ties.
+const ERROR_SHARES: [f64; 2] = [0.15, 1.0 - 1e-7];
 /// Losses that differ by less than this share of the root's are tied.
 const TIE: f64 = 1e-12;
 

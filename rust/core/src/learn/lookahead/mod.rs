@@ -63,10 +63,10 @@ pub(super) fn grow(data: &Dataset, job: Job, index: RankedTable) -> Result<Tree>
     let Job { sample, params, control, .. } = job;
     let Some(Lookahead { effort, objective }) = params.lookahead else { return job.grow(index) };
     let (n_rows, budget) = (sample.len(), limits::budget(params));
-    let columns = convert::columns(&index, n_rows, params, effort)?;
+    let columns = convert::columns(&index, n_rows, params, effort, control)?;
     let greedy = job.grow(index)?;
     let (bins, loss) =
-        (Bins::new(columns, n_rows)?, convert::loss(sample, params.criterion, objective)?);
+        (Bins::new(columns, n_rows, control)?, convert::loss(sample, params.criterion, objective)?);
     if bins.len.saturating_mul(loss.width()).saturating_mul(2 * budget.min(n_rows)) > MAX_SUMS {
         let (bins, classes) = (bins.len, loss.n_classes.max(1));
         return Err(Error::Input(format!(

@@ -67,7 +67,7 @@ impl Search<'_> {
         let starts = STARTS * (CACHED_ROWS / self.n_rows as f64).sqrt().clamp(1.0 / 3.0, 1.0);
         let count = (starts * (effort * share).sqrt()).max(effort * least_work / work);
         let impurity = self.loss.of_leaf(&node.totals)[0];
-        let mut starts = starts::varied(&cuts, impurity, count.ceil() as usize);
+        let mut starts = starts::varied(&cuts, impurity, count.ceil() as usize)?;
         let order = (budget.ilog2() as usize).min(self.max_depth - node.depth).min(3);
         if order > 1 {
             let words = effort * cells.max(least_work / 4.0);

@@ -12,15 +12,15 @@ const NEAR: f64 = 0.25;
 
 /// Up to `count` of a node's `cuts`, by their gain. An uneven cut counts for less, as greedy growth
 /// overrates it, and so does a near copy of one that was taken, as it would give the same tree.
-pub fn varied(cuts: &[Scored], impurity: f64, count: usize) -> Vec<Arc<Plan>> {
+pub fn varied(cuts: &[Scored], impurity: f64, count: usize) -> Result<Vec<Arc<Plan>>> {
     let stump = |scored: &Scored| Plan::stump(scored.cut.clone(), scored.losses[1]);
     if count >= cuts.len() {
-        return cuts.iter().map(stump).collect();
+        return memory::collect(cuts.iter().map(stump));
     }
     let gain =
         |it: &Scored| (impurity - it.losses[0]).max(0.0) * it.left_share * (1.0 - it.left_share);
-    let gains: Vec<f64> = cuts.iter().map(gain).collect();
-    let mut priorities = gains.clone();
+    let gains = memory::collect(cuts.iter().map(gain))?;
+    let mut priorities = memory::collect(gains.iter().copied())?;
     let next = |_| {
         let (mut best, mut most) = (0, -1.0);
         for (at, &priority) in priorities.iter().enumerate() {
@@ -37,7 +37,7 @@ pub fn varied(cuts: &[Scored], impurity: f64, count: usize) -> Vec<Arc<Plan>> {
         priorities[best] = -1.0;
         stump(&cuts[best])
     };
-    (0..count).map(next).collect()
+    memory::collect((0..count).map(next))
 }
 
 impl Search<'_> {

@@ -3,7 +3,7 @@
 use super::bins::LANES;
 use super::loss::{Losses, lanes};
 use super::{Node, Search};
-use crate::Criterion;
+use crate::{Criterion, Result, memory};
 
 /// The cut that is `at` some place in a sweep.
 #[derive(Clone, Copy)]
@@ -23,7 +23,8 @@ impl Search<'_> {
         count: usize,
         wanted: (bool, Losses),
         found: &mut Vec<Found>,
-    ) {
+    ) -> Result<()> {
+        memory::reserve(found, if wanted.0 { count } else { 2 })?;
         let cuts = (&node.totals[..], left, count);
         // The usual tasks each get a loop that is compiled for them alone.
         fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
@@ -35,6 +36,7 @@ impl Search<'_> {
                 task => self.sweep_for(task, cuts, wanted, found),
             }
         });
+        Ok(())
     }
 
     #[inline(always)]
