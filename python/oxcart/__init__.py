@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from oxcart._core import __version__
-from oxcart.fronts.forest import Forest
-from oxcart.fronts.loading import load
-from oxcart.fronts.model import Model
+from oxcart.model.forest import Forest
+from oxcart.model.loading import load
+from oxcart.model.tree import Model
 
 __all__ = [
     "BaseDecisionTree",

@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired, Protocol, TypeAlias, TypedDict, fi
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.schema import Schema
+from oxcart.schema.types import Schema
 
 __all__ = [
     "BINARY_SIGNATURE",

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data import rows
-from oxcart.model import _from_bytes
-from oxcart.model.frozen import Frozen, lazy, read_only
-from oxcart.model.labels import as_durations, class_arrays, class_costs, python_values
-from oxcart.model.nodes import Nodes
-from oxcart.model.schema import Schema, Score
+from oxcart.schema.frozen import Frozen, lazy, read_only
+from oxcart.schema.labels import as_durations, class_arrays, class_costs, codes_of, python_values
+from oxcart.schema.nodes import Nodes
+from oxcart.schema.types import Schema, Score
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -53,8 +52,9 @@ class Predictor(Frozen, Generic[_Fitted]):
     def __hash__(self) -> int:
         return hash((self._fitted.node_count, self.schema))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (_core.encode_model(self._fitted, self.schema, for_pickle=True),)
+    def _to_bytes(self) -> bytes:
+        """What a pickle holds: the model file in its binary encoding."""
+        return _core.encode_model(self._fitted, self.schema, for_pickle=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file: JSON for one tree, and binary for a forest.
@@ -86,6 +86,12 @@ class Predictor(Frozen, Generic[_Fitted]):
     def classes(self) -> Any:
         """The sorted classes, or None for regression."""
         return self._classes[0] if len(self._classes) == 1 else list(self._classes) or None
+
+    def _class_code(self, output: int, label: object, option: str = "label") -> int:
+        """The position among one output's classes of the one that ``label`` names."""
+        if not self._classes:
+            raise ValueError(f"A regression has no classes, so it takes no {option}.")
+        return codes_of(self._classes[output], [label], option)[0]
 
     @lazy
     def feature_importances(self) -> NDArray[np.float64]:
@@ -240,7 +246,7 @@ class Predictor(Frozen, Generic[_Fitted]):
         return self._rows.predict_proba(row)
 
     def encode_row(self, row: Row) -> list[float]:
-        """The floats that a tree sees of a row, as `oxcart.model.schema.Column` describes them."""
+        """The floats that a tree sees of a row, as `oxcart.schema.types.Column` describes them."""
         return self._rows.encode(row)
 
     def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:

@@ -7,7 +7,7 @@ import pytest
 
 import oxcart
 from oxcart.data.reading import blocks, numbers
-from oxcart.model.schema import Reading
+from oxcart.schema.types import Reading
 
 GAPS = "x,y\n1,low\n2,high\n-999,gap\n"
 DAYS = "x;y\n13/01/2024;january\n02/02/2024;february\n"

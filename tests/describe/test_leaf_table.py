@@ -1,6 +1,6 @@
 """The leaf table's figures equal those that pandas and scipy work out from the same rows."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import oxcart
 from oxcart.evaluation import Tally
 from oxcart.evaluation.summary import Summary
 from oxcart.render.describe.leaves import leaf_frame, leaves_text
+from oxcart.render.describe.paths import Condition
 from oxcart.render.describe.wording import printable
 
 
@@ -217,9 +218,50 @@ def test_one_of_several_outputs_and_durations():
     assert table["test_rate"].to_list() == [timedelta(hours=4), timedelta(hours=1.5)]
 
 
+def test_outputs_are_matched_by_name():
+    X = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=["a", "b"])
+    Y = pd.DataFrame({"price": 100 * X.a, "age": X.b})
+    tree = oxcart.DecisionTreeRegressor(max_depth=1).fit(X, Y)
+    for y in (Y[["age", "price"]], X.join(Y), Y.price, Y.to_numpy(), Y.set_axis([0, 1], axis=1)):
+        table = tree.leaf_table(X, y, target="price")
+        np.testing.assert_allclose(table["test_rate"], table["rate"])
+    for y in (Y.age, Y.rename(columns={"price": "cost"})):
+        with pytest.raises(ValueError, match="y lacks the output 'price'"):
+            tree.leaf_table(X, y, target="price")
+
+
+DAYS = np.array(["2024-01-01", "2024-01-02"], "M8[ns]")
+
+
+@pytest.mark.parametrize(
+    ("classes", "spellings"),
+    [
+        ([0, 1], [1, 1.0, "1", np.int8(1)]),
+        (["0", "1"], ["1", 1]),
+        ([False, True], [True, "True", "true", 1]),
+        (DAYS, [DAYS[1], str(DAYS[1]), DAYS[1].astype("M8[D]"), pd.Timestamp(DAYS[1])]),
+        (DAYS.astype("M8[D]"), [date(2024, 1, 2), "2024-01-02", DAYS[1]]),
+    ],
+)
+def test_every_call_takes_the_same_spellings_of_a_class(classes, spellings):
+    model = oxcart.DecisionTreeClassifier().fit([[0], [1]], classes).model_
+    for label in spellings:
+        assert model.leaf_table(label=label)["leaf"].to_list() == [2, 1]
+        assert model.to_sql("duckdb", "probability", label) == model.to_sql("duckdb", "probability")
+        assert list(model.with_costs({label: 3}).costs.values()) == [1, 3]
+
+
+def test_a_rule_of_an_ordered_column_does_not_go_through_its_levels(monkeypatch):
+    levels = [f"l{at}" for at in range(50)]
+    X = pl.DataFrame({"c": pl.Series(levels, dtype=pl.Enum(levels))})
+    tree = oxcart.DecisionTreeRegressor().fit(X, np.arange(50.0))
+    monkeypatch.delattr(Condition, "holds")
+    assert tree.leaf_table()["rule"].to_list() == [f"c is {level}" for level in reversed(levels)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"label": 2}, "not one of the model's classes: 0, 1"), ({"y": [0]}, "need the rows X")],
+    [({"label": 2}, "but the classes are 0, 1"), ({"y": [0]}, "need the rows X")],
 )
 def test_a_bad_argument_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):

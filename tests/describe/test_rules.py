@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import oxcart
-from oxcart.model.conditions import Cut
+from oxcart.schema.conditions import Cut
 
 
 def read_duration(text):

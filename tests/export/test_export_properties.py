@@ -8,7 +8,7 @@ from export_engines import assert_agrees, classifier, regressor
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from oxcart.model.conditions import splits
+from oxcart.schema.conditions import splits
 
 AWKWARD = [
     *("select", "END", "null", "true", "row", "leaf", "prediction", "X", "lambda", "a b", " a"),

@@ -316,9 +316,9 @@ def test_the_default_probability_is_the_second_class(sqlite):
         ([0, 1, 2], ["mysql"], "dialect must be one of"),
         ([0, 1, 2], ["sqlite", "proba"], "output must be"),
         ([0, 1, 2], ["sqlite", "probability"], "one of 0, 1, 2"),
-        ([0, 1, 1], ["sqlite", "probability", 5], "one of 0, 1"),
+        ([0, 1, 1], ["sqlite", "probability", 5], "the classes are 0, 1"),
         ([0, 1, 1], ["sqlite", "prediction", 1], "goes with output='probability'"),
-        ([[0, 1], [1, 0], [1, 1]], ["sqlite"], r"target must be one of \[0, 1\]"),
+        ([[0, 1], [1, 0], [1, 1]], ["sqlite"], r"one of the model.s outputs \(0, 1\)"),
     ],
 )
 def test_bad_arguments(y, arguments, message):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import oxcart
 from oxcart import cli
+from oxcart.schema.types import Reading
 
 LEVELS = ["office", "field work", "caf\xe9", "01234", "77", "None"]
 OTHER_SPELLINGS = ["field\xa0work", "cafe\u0301", "1234", "77.0"]
@@ -94,3 +95,52 @@ def test_every_route_agrees_on_a_raw_file(engine, tmp_path_factory, seed, marker
             assert model.predict(frame).tolist() == expected
             assert list(map(model.predict_one, frame.to_dict("records"))) == expected
         assert model.predict(loaded).tolist() == expected
+
+
+def moments(start, step):
+    return [start + at * step for at in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("values", "form"),
+    [
+        *(
+            (moments(datetime.date(1999, 12, 1), datetime.timedelta(45)), form)
+            for form in ("%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d.%m.%Y", "%m/%d/%y")
+        ),
+        (moments(datetime.datetime(1999, 12, 1, 13), datetime.timedelta(45)), "%d %b %Y %I:%M %p"),
+        ([datetime.time(hour, 30) for hour in range(8, 20)], "%I:%M %p"),
+    ],
+)
+def test_a_marker_of_a_time_is_missing_however_the_file_writes_it(engine, tmp_path, values, form):
+    # The marker lies among the early values, so it predicts "late" only if it is missing.
+    y, saved = ["early", "late", *["early"] * 4, *["late"] * 6], tmp_path / "model.json"
+    texts = [value.strftime(form) for value in values]
+    write(tmp_path / "t.csv", {"x": texts, "y": y})
+    run("fit", tmp_path / "t.csv", "-t", "y", "--missing", texts[1], "--prune=none", "-o", saved)
+    model, typed = oxcart.load(saved), pl.DataFrame({"x": values})
+    assert model.n_leaves == 2
+    assert model.predict(typed).tolist() == [model.predict_one([it]) for it in values] == y
+    assert engine.run(model, typed)["prediction", 0] == y
+    undone = run("predict", saved, tmp_path / "t.csv", "--not-missing", texts[1])
+    assert pl.read_csv(undone.encode()).to_series(-1)[1] == "early"
+
+
+def test_a_marker_of_a_date_matches_its_other_spellings_at_fit(tmp_path):
+    write(
+        tmp_path / "t.csv", {"x": ["1 Jan 1900", "2 Feb 2020"], "y": ["1900-01-01", "2020-02-02"]}
+    )
+    table = oxcart.read_table(tmp_path / "t.csv", missing="1900/01/01")
+    assert table.rows() == [(None, None), (datetime.date(2020, 2, 2),) * 2]
+
+
+@pytest.mark.parametrize(
+    ("marker", "value"),
+    [("31/12/9999", datetime.date(9999, 12, 31)), ("99:00", datetime.timedelta(hours=99))],
+)
+def test_markers_without_a_plain_spelling_hold_as_they_were_released(marker, value):
+    X = pl.DataFrame({"x": [value, None]})
+    fitted = oxcart.DecisionTreeClassifier().fit(X, ["present", "missing"]).model_
+    reading = Reading(missing=(marker,), day_first=True)
+    model = oxcart.Model(fitted.tree, fitted.schema._replace(reading=reading))
+    assert model.predict(X).tolist() == ["missing", "missing"]

@@ -16,7 +16,7 @@ from scipy import sparse
 from oxcart import _core
 from oxcart.fitting import Settings
 from oxcart.fitting.problem import prepare
-from oxcart.fronts.model import Model
+from oxcart.model.tree import Model
 
 VARIANTS = [
     {},

@@ -44,5 +44,5 @@ def test_constant_column_has_no_cuts():
 
 @pytest.mark.parametrize(("feature", "criterion"), [(1, "gini"), ("a", "gini"), (0, "mse")])
 def test_bad_arguments(feature, criterion):
-    with pytest.raises(ValueError, match=r"feature=|criterion"):
+    with pytest.raises(ValueError, match=r"feature must name|criterion"):
         split_gains([[1], [2]], [0, 1], feature, criterion)

@@ -13,7 +13,7 @@ from model_tables import as_document, banded, classifier, numeric_table, regress
 from numpy.testing import assert_array_equal
 
 import oxcart
-from oxcart.model.schema import Column, Kind, Reading, Target
+from oxcart.schema.types import Column, Kind, Reading, Target
 
 SAVED = Path(__file__).with_name("saved")
 

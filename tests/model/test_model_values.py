@@ -9,7 +9,7 @@ from model_tables import banded, classifier, numeric_table, regressor
 from numpy.testing import assert_allclose, assert_array_equal
 
 import oxcart
-from oxcart.model.schema import DURATION, Score, Target
+from oxcart.schema.types import DURATION, Score, Target
 
 X, Y = numeric_table(0, 300, gaps=0.05)
 CLASSES = np.array(["bad", "fair", "good"])[banded(Y, 3)]
@@ -118,7 +118,7 @@ def test_each_output_has_its_own_costs():
 @pytest.mark.parametrize(
     ("costs", "cause"),
     [
-        ({"awful": 2}, "'awful', which is not among"),
+        ({"awful": 2}, "'awful', but the classes are"),
         *[({"bad": cost}, "cost of 'bad'") for cost in (0, -1, np.nan, np.inf, "3")],
         ([1, 2, 3], "must be a dict"),
     ],

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from oxcart.data.tables import encode_for_fit, encode_for_prediction
-from oxcart.model.schema import Column, Schema, Target
+from oxcart.schema.types import Column, Schema, Target
 
 nan = np.nan
 

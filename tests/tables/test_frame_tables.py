@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from oxcart.data.tables import column_of, encode_for_fit, encode_for_prediction, shape_of
-from oxcart.model.schema import Column, Schema, Target
+from oxcart.schema.types import Column, Schema, Target
 
 nan = np.nan
 EPOCH = dt.datetime(1970, 1, 1)

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from oxcart import DecisionTreeClassifier, RandomForestClassifier
 from oxcart.data.tables import UnknownLevelsWarning, encode_for_fit, encode_for_prediction
-from oxcart.model.schema import Column, Reading, Schema, Target
+from oxcart.schema.types import Column, Reading, Schema, Target
 
 nan = np.nan
 

@@ -7,7 +7,8 @@ import numpy as np
 from oxcart.cli import terminal
 from oxcart.cli.fitted import Fitted
 from oxcart.evaluation import Tally
-from oxcart.render.describe.wording import counted, estimate_text, printable, quantity
+from oxcart.render.describe.wording import estimate_text, printable, quantity
+from oxcart.text import counted, listed
 
 # A score is too good to be true where it removes this share of the errors of no tree.
 _NEARLY_ALL = 0.99
@@ -71,10 +72,9 @@ def _extreme_lines(fitted: Fitted) -> list[str]:
     def name(row: dict[str, Any]) -> str:
         return amount(row["target"]) + (f" in row {row['row']}" if row["row"] else "")
 
-    more = f" and {len(found) - _MOST_NAMED} more" * (len(found) > _MOST_NAMED)
-    named = ", ".join(map(name, found[:_MOST_NAMED]))
+    named = listed(found, most=_MOST_NAMED, word=name)
     return [
-        f"Kept {counted(len(found), 'extreme target')} from deciding the splits: {named}{more}.",
+        f"Kept {counted(len(found), 'extreme target')} from deciding the splits: {named}.",
         *(
             f"Check {name(row)}. It would ruin its leaf's mean, which counts it as "
             f"{amount(row['counted_as'])}; the scores count it as it is. --no-winsorize keeps it."

@@ -25,7 +25,8 @@ from oxcart.evaluation import Tally
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.leaves import leaf_frame, leaves_text
 from oxcart.render.describe.scores import score_text, scores_table
-from oxcart.render.describe.wording import counted, printable
+from oxcart.render.describe.wording import printable
+from oxcart.text import counted
 
 _MOST_CLASSES_LISTED = 50
 _MOST_CLASSES_CROSSED = 10

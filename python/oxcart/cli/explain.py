@@ -15,11 +15,11 @@ from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.cells import Place
 from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.known import KnownColumns
-from oxcart.data.reading.names import Names, listed
+from oxcart.data.reading.names import Names
 from oxcart.data.reading.options import ReadOptions
-from oxcart.fronts.model import Model
-from oxcart.model.labels import python_values
-from oxcart.render.describe.wording import counted, printable, quantity
+from oxcart.model.tree import Model
+from oxcart.render.describe.wording import printable, quantity
+from oxcart.text import counted, listed
 
 Row = dict[str, object]
 
@@ -141,7 +141,7 @@ def _contributions(model: AnyModel, row: Row) -> list[str]:
     subject = "the prediction"
     if target.classes:
         label = model.predict_one(row)
-        at = python_values(model.classes).index(label)
+        at = model._class_code(0, label)
         shares, average, subject = (
             shares[:, at],
             average[at],

@@ -7,9 +7,7 @@ import click
 from oxcart.cli import terminal
 from oxcart.cli.models import cost_option, load_model, model_argument, one_tree
 from oxcart.cli.paths import OUTPUT, check_output, write_file
-from oxcart.cli.values import class_named
-from oxcart.data.reading.names import listed
-from oxcart.fronts.model import Model
+from oxcart.model.tree import Model
 from oxcart.render.describe.outcome import target_names
 
 _DIALECTS = ("sqlite", "duckdb", "postgres")
@@ -70,13 +68,11 @@ def export(
 
 
 def _sql(model: Model, dialect: str, probability: str | None, target: str | None) -> str:
+    # The command line calls an output by the name that its reports give it.
     names = target_names(model)
-    if target not in names and (target is not None or len(names) > 1):
-        raise ValueError(f"--target must name one of the model's outputs: {listed(names)}.")
-    position = 0 if target is None else names.index(target)
+    wanted = names.index(target) if target in names else target
+    position = model.schema.target_position(wanted, "--target")
     if probability is None:
         return model.to_sql(dialect, target=position)
-    if (classes := model.schema.targets[position].classes) is None:
-        raise ValueError("--probability is for classification, but this model predicts a number.")
-    label = class_named("--probability", probability, classes)
-    return model.to_sql(dialect, "probability", label, position)
+    code = model._class_code(position, probability, "--probability")
+    return model.to_sql(dialect, "probability", model._classes[position][code], position)

@@ -9,8 +9,8 @@ from oxcart.cli.request import Plan
 from oxcart.cli.scoring import Scored
 from oxcart.fitting import Pruned
 from oxcart.fitting.grouping import Grouping
-from oxcart.fronts.forest import Importances
-from oxcart.model.schema import Reading, Score
+from oxcart.model.forest import Importances
+from oxcart.schema.types import Reading, Score
 
 # From the best estimate of the score on new rows to the worst.
 SOURCES = {"test": "test", "cv": "cross-validated", "oob": "out-of-bag", "train": "training"}

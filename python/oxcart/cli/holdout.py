@@ -15,7 +15,7 @@ from oxcart.cli.models import AnyModel
 from oxcart.cli.paths import is_input
 from oxcart.cli.scoring import Scored, require_rows, score_file
 from oxcart.data.preparation import Labels
-from oxcart.data.reading.advice import TableError, quoted
+from oxcart.data.reading.advice import TableError
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices
@@ -24,6 +24,7 @@ from oxcart.fitting.grouping import Grouping, find_groups, row_facts
 from oxcart.fitting.keys import ranking_of
 from oxcart.fitting.problem import prepare
 from oxcart.fitting.settings import Settings
+from oxcart.text import quoted
 
 
 def held_out_rows(

@@ -6,12 +6,12 @@ from typing import TypeAlias
 
 import click
 
-from oxcart import load
-from oxcart.cli.values import by_class, class_named
+from oxcart.cli.values import by_class
 from oxcart.data.reading.options import ReadOptions
-from oxcart.fronts.forest import Forest
-from oxcart.fronts.model import Model
-from oxcart.model.schema import Reading
+from oxcart.model.forest import Forest
+from oxcart.model.loading import load
+from oxcart.model.tree import Model
+from oxcart.schema.types import Reading
 
 AnyModel: TypeAlias = Model | Forest
 
@@ -32,8 +32,8 @@ def load_model(path: Path, costs: Sequence[str], reading: ReadOptions | None = N
     """The saved model, as ``--cost`` and ``--not-missing`` change it."""
     model = load(path)
     if reading and reading.not_missing and (fitted := model.schema.reading):
-        missing = tuple(word for word in fitted.missing if word not in reading.not_missing)
-        model = with_reading(model, fitted._replace(missing=missing))
+        missing = ReadOptions(not_missing=reading.not_missing).after(fitted).missing
+        model = with_reading(model, fitted._replace(missing=tuple(missing)))
     if not costs:
         return model
     return model.with_costs(by_class("--cost", costs, _classes_for("--cost", model)))
@@ -48,7 +48,9 @@ def with_reading(model: AnyModel, reading: Reading) -> AnyModel:
 
 def chosen_label(model: AnyModel, label: str | None) -> object:
     """The class that ``--label`` names, or None."""
-    return None if label is None else class_named("--label", label, _classes_for("--label", model))
+    if label is None:
+        return None
+    return _classes_for("--label", model)[model._class_code(0, label, "--label")]
 
 
 def one_tree(model: AnyModel, what: str, instead: str = "") -> Model:
@@ -64,4 +66,4 @@ def _classes_for(option: str, model: AnyModel) -> Sequence[object]:
         raise ValueError(f"{option} needs a model with one output.")
     if first.classes is None:
         raise ValueError(f"{option} is for classification, but this model predicts a number.")
-    return first.classes
+    return list(model.classes)

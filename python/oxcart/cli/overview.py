@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from oxcart.cli.models import AnyModel
-from oxcart.fronts.forest import Importances
-from oxcart.fronts.model import Model
+from oxcart.model.forest import Importances
+from oxcart.model.tree import Model
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.outline import outline
-from oxcart.render.describe.wording import counted, percent, printable, quantity
+from oxcart.render.describe.wording import percent, printable, quantity
+from oxcart.text import counted
 
 _MOST_NODES = 99
 _MOST_NODES_OF_TOP = 31

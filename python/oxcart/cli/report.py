@@ -13,12 +13,12 @@ from oxcart.cli.fitted import SOURCES, Fitted
 from oxcart.cli.models import AnyModel
 from oxcart.cli.overview import describe_model, importance_lines, short_tree, size_text
 from oxcart.cli.scoring import Scored
-from oxcart.fronts.model import Model
+from oxcart.model.tree import Model
 from oxcart.render.describe.scores import scores_table, scores_text
-from oxcart.render.describe.wording import counted, printable
+from oxcart.render.describe.wording import printable
+from oxcart.text import counted, listed
 
 _KINDS = {"float32": "number", "ordered": "ordered category", "time": "time of day"}
-_MOST_NAMES = 12
 _WIDTH = 100
 
 
@@ -183,11 +183,7 @@ def _columns_by_kind(model: AnyModel) -> list[str]:
     for column in model.schema.columns:
         levels = f" ({counted(len(column.levels), 'level')})" if column.levels else ""
         groups[_KINDS.get(column.kind, column.kind)].append(printable(column.name) + levels)
-    lines = []
-    for kind, names in groups.items():
-        rest = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-        lines.append(f"{kind}: {', '.join(names[:_MOST_NAMES])}{rest}")
-    return lines
+    return [f"{kind}: {listed(names, word=str)}" for kind, names in groups.items()]
 
 
 def _task_text(fitted: Fitted) -> str:

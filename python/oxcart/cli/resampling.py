@@ -17,7 +17,7 @@ from oxcart.fitting.forest import GrownForest
 from oxcart.fitting.keys import Rows
 from oxcart.fitting.targets import values_of
 from oxcart.fitting.weights import Weights, sample_weights
-from oxcart.fronts.forest import Importances
+from oxcart.model.forest import Importances
 
 # Shuffling each column for all rows would take longer than the fit. These are plenty to rank by.
 MOST_SHUFFLED_ROWS = 10_000

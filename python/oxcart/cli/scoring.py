@@ -7,12 +7,12 @@ import polars as pl
 
 from oxcart.cli.models import AnyModel
 from oxcart.data.preparation import as_target, check_weights, is_present
-from oxcart.data.reading.advice import quoted
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.files import Progress, TableFile
 from oxcart.data.reading.text import as_text
 from oxcart.evaluation import Scores, Tally
-from oxcart.model.schema import Column, Target
+from oxcart.schema.types import Column, Target
+from oxcart.text import quoted
 
 
 class Scored(NamedTuple):

@@ -18,7 +18,7 @@ from oxcart.cli.models import (
 from oxcart.cli.overview import describe_model, importance_lines, size_text, task_of, tree_text
 from oxcart.cli.paths import DATA, OUTPUT, check_output, write_file
 from oxcart.data.reading.options import ReadOptions
-from oxcart.fronts.model import Model
+from oxcart.model.tree import Model
 from oxcart.render.describe.graphviz import export_graphviz
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.text import export_text

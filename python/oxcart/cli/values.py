@@ -6,8 +6,9 @@ from contextlib import suppress
 
 import click
 
-from oxcart.data.reading.advice import quoted
-from oxcart.data.reading.names import Names, classes_by_text, listed
+from oxcart.data.reading.names import Names
+from oxcart.schema.labels import codes_of
+from oxcart.text import quoted
 
 
 def literal(text: object) -> int | float | str:
@@ -18,17 +19,11 @@ def literal(text: object) -> int | float | str:
     return str(text).lower()
 
 
-def class_named(option: str, text: str, classes: Sequence[object]) -> object:
-    by_text = classes_by_text(classes)
-    if text not in by_text:
-        raise ValueError(f"{option} names {quoted(text)}, but the classes are {listed(classes)}.")
-    return by_text[text]
-
-
 def by_class(option: str, given: Sequence[str], classes: Sequence[object]) -> dict[object, float]:
     """The numbers of ``CLASS=NUMBER,...``, keyed by the classes themselves."""
-    pairs = number_pairs(option, given).items()
-    return {class_named(option, text, classes): number for text, number in pairs}
+    pairs = number_pairs(option, given)
+    named = (classes[code] for code in codes_of(classes, pairs, option))
+    return dict(zip(named, pairs.values(), strict=True))
 
 
 def by_column(option: str, given: Sequence[str], columns: Sequence[str]) -> dict[str, float]:

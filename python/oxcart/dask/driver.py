@@ -24,7 +24,7 @@ from oxcart.dask.validation import MOST_HELD_OUT_CELLS, Folds, add_facts, assign
 from oxcart.dask.watch import MORE_MEMORY, PATIENCE_SECONDS, Watch
 from oxcart.fitting.problem import Progress, weight_kind
 from oxcart.fitting.settings import Settings
-from oxcart.model.schema import Schema
+from oxcart.schema.types import Schema
 
 
 class Loaded(NamedTuple):

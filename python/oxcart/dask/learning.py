@@ -8,7 +8,7 @@ from oxcart.fitting.choice import Chooser, Pruned
 from oxcart.fitting.problem import Progress, finished
 from oxcart.fitting.pruning import checked_scoring, leaf_sizes, try_leaf_sizes
 from oxcart.fitting.settings import Settings, core_params
-from oxcart.fronts.model import Model
+from oxcart.model.tree import Model
 
 
 def fit_model(

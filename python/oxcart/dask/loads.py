@@ -16,7 +16,7 @@ from oxcart.fitting.problem import Outcomes, prepare_outcomes
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.targets import values_of
 from oxcart.fitting.weights import Weights
-from oxcart.model.schema import Column, Target
+from oxcart.schema.types import Column, Target
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed

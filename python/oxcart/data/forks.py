@@ -12,11 +12,6 @@ _parent_has_threads = False
 _threads_are_lost = False
 
 
-def polars_would_hang() -> bool:
-    """Whether this process was forked from one in which polars had started its threads."""
-    return _threads_are_lost
-
-
 def require_polars_threads(task: str) -> None:
     """Raise where ``task``, such as "Reading a file", would hang."""
     if _threads_are_lost:

@@ -12,11 +12,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oxcart.data.identifiers import identifier_reason, is_whole
-from oxcart.data.reading.advice import Remedy, TableError, quoted
-from oxcart.data.reading.names import listed
+from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.reading.numbers import LEADING_ZERO, narrowest
 from oxcart.data.reading.text import is_text
 from oxcart.data.roles import Roles
+from oxcart.text import listed, quoted
 
 _MOST_NUMBERED_CLASSES = 20
 

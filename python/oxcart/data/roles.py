@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from oxcart.data.reading.advice import quoted
 from oxcart.data.reading.names import Names
+from oxcart.text import quoted
 
 
 @dataclass(frozen=True, kw_only=True)

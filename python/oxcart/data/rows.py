@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxcart.model.schema import Schema
-from oxcart.model.spelling import missing_values
+from oxcart.schema.spelling import missing_values
+from oxcart.schema.types import Schema
 
 if TYPE_CHECKING:
     from oxcart.data.tables.columns import ColumnEncoder

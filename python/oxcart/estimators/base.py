@@ -23,10 +23,10 @@ from oxcart.fitting import fit_model
 from oxcart.fitting.grouping import Grouping
 from oxcart.fitting.problem import grow_model, prepare
 from oxcart.fitting.settings import count_features
-from oxcart.fronts.loading import from_bytes
-from oxcart.fronts.model import Model
-from oxcart.model.labels import as_durations
+from oxcart.model.loading import from_bytes
+from oxcart.model.tree import Model
 from oxcart.progress import progress_bar
+from oxcart.schema.labels import as_durations
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -96,7 +96,7 @@ class Estimator(Generic[Fitted]):
         # With the model as bytes, the state holds only the plain types that skops can save.
         state = {name: value for name, value in vars(self).items() if name not in self._COPIES}
         if "model_" in state:
-            _, (state["model_"],) = self.model_.__reduce__()
+            state["model_"] = self.model_._to_bytes()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ from oxcart.estimators.sklearn_tree import (
     float32_caveat,
     private_attributes,
 )
-from oxcart.model.schema import Schema
+from oxcart.schema.types import Schema
 
 _FITTED = (
     "n_features_in_",

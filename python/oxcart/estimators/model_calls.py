@@ -14,15 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.estimators.base import Estimator, Fitted, TreeEstimator
-from oxcart.fronts.model import Model
+from oxcart.model.tree import Model
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from oxcart.model.schema import Score
     from oxcart.predictor import Costs, Row
     from oxcart.render.describe.explanation import Explanation
     from oxcart.render.describe.rules import Rule
+    from oxcart.schema.types import Score
 
 
 class SharedCalls(Estimator[Fitted]):

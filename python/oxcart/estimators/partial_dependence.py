@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from oxcart.data.tables import column_of, encode_for_prediction
 from oxcart.data.tables.floats import Floats
-from oxcart.fronts.model import Model
-from oxcart.model.nodes import Nodes
+from oxcart.model.tree import Model
+from oxcart.schema.nodes import Nodes
 
 
 def partial_dependence(model: Model, grid: Any, features: Any) -> NDArray[np.float64]:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from oxcart.data.tables.floats import FLOAT32_WHOLE
-from oxcart.fronts.model import Model
-from oxcart.model.frozen import read_only
+from oxcart.model.tree import Model
+from oxcart.schema.frozen import read_only
 
 # scikit-learn 1.10 added categories: a kind of split per node, and a count of levels per column.
 _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names

@@ -10,7 +10,7 @@ from oxcart.estimators.base import Estimator, Fitted
 from oxcart.estimators.interop import Interop
 from oxcart.estimators.model_calls import ModelCalls
 from oxcart.estimators.partial_dependence import partial_dependence
-from oxcart.fronts.model import Model
+from oxcart.model.tree import Model
 
 
 class PredictsClasses(Estimator[Fitted]):

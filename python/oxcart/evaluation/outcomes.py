@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from oxcart.data.tables.arrays import array_column, with_spelled_numbers
 from oxcart.data.tables.sources import Coded, Plain, Source, as_coded, as_plain
 from oxcart.evaluation.sums import Floats, Keys
-from oxcart.model.schema import Target
+from oxcart.schema.types import Target
+from oxcart.text import listed
 
 # Comparing a column with each class is faster than finding its distinct values, up to here.
 _MOST_COMPARED_CLASSES = 4
@@ -19,16 +20,21 @@ Outcomes = Source | NDArray[Any]
 """A column. An array of text or objects stays as it came, since it may only have to be compared."""
 
 
-def outcome_column(y: Any, output: int, n_outputs: int) -> Outcomes:
+def outcome_column(y: Any, output: int, targets: Sequence[Target]) -> Outcomes:
     """One output's column of ``y``, which holds either that column alone or all of them."""
+    n_outputs = len(targets)
     if not isinstance(y, np.ndarray | list | tuple):
         import narwhals as nw
 
         from oxcart.data.tables.frames import as_frame, as_series, series_source
 
         frame, series = as_frame(y), as_series(y)
+        names = frame.columns if frame is not None else [] if series is None else [series.name]
+        by_name = _named_position(names, output, targets)
         if frame is not None:
-            series = frame[:, _position(frame.shape, output, n_outputs)]
+            series = frame[
+                :, _position(frame.shape, output, n_outputs) if by_name is None else by_name
+            ]
         if series is not None and series.dtype != nw.Object:
             return series_source("y", series)
         y = y if series is None else series.to_numpy()
@@ -42,6 +48,17 @@ def outcome_column(y: Any, output: int, n_outputs: int) -> Outcomes:
 
 def _typed(column: Outcomes) -> Source:
     return array_column("y", column, keep_text=True) if isinstance(column, np.ndarray) else column
+
+
+def _named_position(names: Sequence[object], output: int, targets: Sequence[Target]) -> int | None:
+    """Where the output is among the ``names`` of ``y``, or None if they name no output."""
+    known = [target.name for target in targets]
+    are_distinct = None not in known and len(set(known)) == len(known) > 1
+    if not (are_distinct and any(name in names for name in known)):
+        return None
+    if known[output] not in names:
+        raise ValueError(f"y lacks the output {known[output]!r}. It has {listed(names)}.")
+    return names.index(known[output])
 
 
 def _position(shape: Sequence[int], output: int, n_outputs: int) -> int:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.evaluation.sums import Floats, Keys
-from oxcart.model.labels import class_arrays, python_values
-from oxcart.model.schema import Target
 from oxcart.predictor import TreePredictor
+from oxcart.schema.labels import python_values
+from oxcart.schema.types import Target
 
 _MOST_VALUES = 2**21
 # A change to a prediction that is less than this share of the leaves' range is not worth showing.
@@ -28,18 +28,12 @@ class Output:
     """
 
     def __init__(self, model: Any, target: str | int | None = None) -> None:
-        targets: tuple[Target, ...] = model.schema.targets
-        choices = [known.name or index for index, known in enumerate(targets)]
-        if target in choices:
-            self.index = choices.index(target)
-        elif target in range(len(targets)) or (target is None and len(targets) == 1):
-            self.index = int(target or 0)
-        else:
-            raise ValueError(f"target must name one of the model's outputs: {choices}.")
-        self.model, self.target = model, targets[self.index]
+        self.model = model
+        self.index: int = model.schema.target_position(target)
+        self.target: Target = model.schema.targets[self.index]
         self.labels: list[Any] | None = None
         if self.target.classes is not None:
-            (labels,) = class_arrays([self.target])
+            labels = model._classes[self.index]
             self.labels = list(labels) if labels.dtype.kind in "Mm" else python_values(labels)
         self._width = len(self.labels) if self.labels else 1
         self.is_median: bool = model.criterion == "absolute_error"
@@ -59,16 +53,6 @@ class Output:
         """Each row's probabilities, or its number."""
         predict = self.model.predict_proba if self.labels else self.model.predict
         return self._own(predict(X, n_jobs))
-
-    def code_of(self, label: Any) -> int:
-        """The position of a class, which may be given as the text that spells it."""
-        if self.labels is None:
-            raise ValueError("A regression has no classes, so it takes no label.")
-        for known in (self.labels, list(map(str, self.labels))):
-            if label in known:
-                return known.index(label)
-        shown = ", ".join(map(repr, self.labels[:20])) + ", ..." * (len(self.labels) > 20)
-        raise ValueError(f"The label {label!r} is not one of the model's classes: {shown}.")
 
     @cached_property
     def costs(self) -> Floats:

@@ -83,7 +83,7 @@ class Summary:
         self.code: int | None = 1 if len(output.labels or ()) == 2 else None
         """The class of every node's rate. It is None in regression, or if each has its own."""
         if label is not None:
-            self.code = output.code_of(label)
+            self.code = model._class_code(output.index, label)
 
         ranked = nodes is None
         self.nodes: Keys = output.leaves if nodes is None else nodes

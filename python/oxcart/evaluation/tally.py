@@ -199,7 +199,7 @@ class Tally:
 
     def _true(self, y: Any, n_rows: int) -> NDArray[Any]:
         output = self.output
-        column = outcomes.outcome_column(y, output.index, len(output.model.schema.targets))
+        column = outcomes.outcome_column(y, output.index, output.model.schema.targets)
         true: NDArray[Any]
         if self._codes:
             true = outcomes.class_codes(column, self._codes)

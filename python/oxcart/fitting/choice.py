@@ -17,8 +17,8 @@ from oxcart.fitting.settings import Settings, split_penalty
 from oxcart.fitting.shrinkage import SHRINKAGES, is_borne_out
 from oxcart.fitting.size_rule import Results, choose_subtree, choose_table, is_significant
 from oxcart.fitting.weights import Weights
-from oxcart.fronts.model import Model
-from oxcart.model.schema import Schema
+from oxcart.model.tree import Model
+from oxcart.schema.types import Schema
 
 if TYPE_CHECKING:
     from oxcart._core import _Table, _Targets

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, with_weight
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.weights import Weights
-from oxcart.model.schema import Column
+from oxcart.schema.types import Column
 
 if TYPE_CHECKING:
     from oxcart._core import _Targets

@@ -17,8 +17,8 @@ from oxcart.fitting.settings import Settings
 from oxcart.fitting.targets import values_of
 from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, number, require, whole
 from oxcart.fitting.weights import with_class_weights
-from oxcart.fronts.forest import Forest
-from oxcart.model.schema import Schema
+from oxcart.model.forest import Forest
+from oxcart.schema.types import Schema
 
 if TYPE_CHECKING:
     from oxcart._core import _Bootstrap, _Table

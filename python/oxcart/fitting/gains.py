@@ -8,7 +8,6 @@ from oxcart import _core
 from oxcart.data.tables import column_of
 from oxcart.fitting.problem import prepare
 from oxcart.fitting.settings import CLASS_CRITERIA, NUMBER_CRITERIA, Settings
-from oxcart.model.schema import Schema
 
 
 def split_gains(
@@ -48,7 +47,7 @@ def split_gains(
         criterion, categorical_features=categorical_features, weight_kind="sampling"
     )
     problem, schema, *_ = prepare(X, y, settings, sample_weight)
-    position = _position(feature, schema)
+    position = schema.column_position(feature, "feature")
     column = schema.columns[position]
     problem.params["categorical"] = [0] if column.kind == "category" else []
     values = column_of(problem.table, position)
@@ -77,14 +76,3 @@ def split_gains(
     order = np.lexsort((arrays["missing_go_to_left"], arrays["threshold"]))
     in_order = {name: array[order] for name, array in arrays.items()}
     return Bunch(**in_order, column=column, saw_missing=bool(np.isnan(counted).any()))
-
-
-def _position(feature: int | str, schema: Schema) -> int:
-    names = [column.name for column in schema.columns]
-    if isinstance(feature, str) and feature in names:
-        return names.index(feature)
-    if isinstance(feature, int | np.integer) and -len(names) <= feature < len(names):
-        return int(feature) % len(names)
-    raise ValueError(
-        f"feature={feature!r} is not a name or position among X's {len(names)} columns."
-    )

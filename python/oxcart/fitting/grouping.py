@@ -18,7 +18,7 @@ from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, sums_by_gro
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.targets import values_of
 from oxcart.fitting.weights import Weights
-from oxcart.model.schema import Column
+from oxcart.schema.types import Column
 
 if TYPE_CHECKING:
     from oxcart._core import _Table, _Targets

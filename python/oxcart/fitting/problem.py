@@ -14,8 +14,8 @@ from oxcart.fitting.keys import Keys, row_keys
 from oxcart.fitting.settings import Settings, core_params, split_penalty
 from oxcart.fitting.targets import encode_targets, targets_of, values_of
 from oxcart.fitting.weights import Weights, sample_weights, with_class_weights
-from oxcart.fronts.model import Model
-from oxcart.model.schema import Column, Schema, Target
+from oxcart.model.tree import Model
+from oxcart.schema.types import Column, Schema, Target
 
 if TYPE_CHECKING:
     from oxcart._core import _Params, _Table, _Targets

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from oxcart.fitting.validation import CLASS_CRITERIA, NUMBER_CRITERIA, check, check_lookahead
-from oxcart.model.schema import Column, Schema
+from oxcart.schema.types import Column, Schema
 
 if TYPE_CHECKING:
     from oxcart._core import _Params

@@ -12,7 +12,7 @@ from oxcart.data.tables.arrays import array_column, may_be_rounded, with_spelled
 from oxcart.data.tables.sources import Coded, Plain, Source, as_plain
 from oxcart.data.tables.sparse import is_sparse
 from oxcart.fitting.classes import encode_classes, in_one_dtype
-from oxcart.model.schema import DURATION, Target
+from oxcart.schema.types import DURATION, Target
 
 if TYPE_CHECKING:
     from oxcart._core import _Targets

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.schema import Scalar, Target
+from oxcart.schema.types import Scalar, Target
 
 Weights = NDArray[np.float64]
 

@@ -1,4 +1,4 @@
-//! The model file, and between `oxcart.model.schema`'s tuples and the core's schema.
+//! The model file, and between `oxcart.schema.types`'s tuples and the core's schema.
 
 use oxcart::model::{
     self, Encoding, Feature, Fitted, Kind, Reading, Scalar, Schema, Score, Target,
@@ -115,7 +115,7 @@ fn write_scalars<'py>(py: Python<'py>, scalars: &[Scalar]) -> PyResult<Bound<'py
 }
 
 fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
-    let types = py.import("oxcart.model.schema")?;
+    let types = py.import("oxcart.schema.types")?;
     let columns = tuple_of(py, &schema.columns, |column| {
         let Feature { name, kind, levels, time_zone, whole, has_missing } = column;
         let kind = KINDS.iter().find(|(_, known)| known == kind).map(|(name, _)| name);

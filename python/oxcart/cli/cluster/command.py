@@ -25,13 +25,14 @@ from oxcart.dask.learning import fit_model, fit_pruned
 from oxcart.dask.local import loopback_cluster
 from oxcart.dask.support import unsupported
 from oxcart.data.preparation import no_features
-from oxcart.data.reading.advice import TableWarning, counted, quoted
+from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import find_files
 from oxcart.data.roles import Roles
 from oxcart.evaluation import Tally
 from oxcart.fitting import Settings
 from oxcart.fitting.grouping import Grouping
+from oxcart.text import counted, quoted
 
 _MOST_NOTES = 10
 

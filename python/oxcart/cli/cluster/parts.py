@@ -7,14 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from oxcart.data.reading.advice import TableError, TableWarning, quoted
+from oxcart.data.reading.advice import TableError, TableWarning
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.inference import infer
-from oxcart.data.reading.names import listed
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.table import read_columns
-from oxcart.model.schema import Reading
+from oxcart.schema.types import Reading
+from oxcart.text import listed, quoted
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def shared_reading(readings: Sequence[Reading]) -> Reading:
     orders = {reading.day_first for reading in readings} - {None}
     units = dict(unit for reading in readings for unit in reading.units)
     return readings[0]._replace(
+        missing=tuple(dict.fromkeys(marker for each in readings for marker in each.missing)),
         units=tuple(sorted(units.items())),
         decimal=decimals.pop() if len(decimals) == 1 else None,
         day_first=orders.pop() if len(orders) == 1 else None,

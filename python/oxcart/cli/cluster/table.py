@@ -23,7 +23,7 @@ from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import Roles
 from oxcart.data.tables.columns import learn_column
 from oxcart.data.tables.frames import series_source
-from oxcart.model.schema import Reading
+from oxcart.schema.types import Reading
 
 
 class Findings(NamedTuple):

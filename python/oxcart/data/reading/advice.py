@@ -67,13 +67,3 @@ class TableWarning(Advice, UserWarning):
 
 
 Notify = Callable[[TableWarning], None]
-
-
-def quoted(text: object) -> str:
-    """A user's text for a message: short, and with its control characters escaped."""
-    text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oxcart.data.reading.advice import ColumnError, LayoutError, Remedy, TableWarning, quoted
+from oxcart.data.reading.advice import ColumnError, LayoutError, Remedy, TableWarning
 from oxcart.data.reading.blocks import prefetched
 from oxcart.data.reading.extra_rows import Totals
 from oxcart.data.reading.files import Progress, Rows, TableFile
 from oxcart.data.reading.known import KnownColumns, has_kind
-from oxcart.data.reading.names import listed
 from oxcart.data.reading.plain import PlainValues
-from oxcart.model.schema import Column, Schema
+from oxcart.schema.types import Column, Schema
+from oxcart.text import listed, quoted
 
 
 class Batch(NamedTuple):

@@ -7,12 +7,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from oxcart.data.reading.advice import LayoutError, Remedy, counted
+from oxcart.data.reading.advice import LayoutError, Remedy
 from oxcart.data.reading.formats import Source
 from oxcart.data.reading.layout import Layout
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.records import Records, read_lines, read_records
-from oxcart.model.spelling import PADDING
+from oxcart.schema.spelling import PADDING
+from oxcart.text import counted
 
 BLOCK_CHARACTERS = 8 << 20
 MOST_LINES_OFFERED = 20

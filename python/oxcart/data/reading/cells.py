@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oxcart.data.reading.advice import Remedy, TableError, TableWarning, counted, quoted
+from oxcart.data.reading.advice import Remedy, TableError, TableWarning
 from oxcart.data.reading.text import tidied, without
+from oxcart.text import counted, quoted
 
 _MOST_MARKERS_OFFERED = 3
 

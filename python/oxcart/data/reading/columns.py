@@ -5,20 +5,15 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from oxcart.data.reading import dates, numbers
-from oxcart.data.reading.advice import (
-    AmbiguityError,
-    Notify,
-    Remedy,
-    TableError,
-    TableWarning,
-    quoted,
-)
+from oxcart.data.reading.advice import AmbiguityError, Notify, Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells
 from oxcart.data.reading.conventions import Convention
+from oxcart.data.reading.markers import plain_spellings, without_markers
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import without
-from oxcart.model.schema import Reading
-from oxcart.model.spelling import BOOLEANS, TEXT_MARKERS, VALUE_MARKERS
+from oxcart.schema.spelling import BOOLEANS, TEXT_MARKERS, VALUE_MARKERS
+from oxcart.schema.types import Reading
+from oxcart.text import quoted
 
 _TRUTHS = {"true": True, "false": False}
 # A model keeps these two ways of writing a column among its units.
@@ -60,7 +55,7 @@ class Interpreter:
     def reading(self, numeric: Iterable[str]) -> Reading:
         """What a model should keep of how its file was read."""
         return Reading(
-            missing=tuple(self.options.missing),
+            missing=self._stated_markers(),
             not_missing=tuple(self.options.not_missing),
             numeric=tuple(sorted(numeric)),
             units=tuple(sorted(self.units.items())),
@@ -69,10 +64,25 @@ class Interpreter:
             day_first=self.day_first.known,
         )
 
+    def _stated_markers(self) -> tuple[str, ...]:
+        """The markers as they were typed, and then the plain spellings of the times among them."""
+        typed, known, forms = self.options.missing, self.day_first.known, set(self.units.values())
+        day_first = bool(self.options.fitted.day_first if known is None else known)
+        habits = day_first, self.options.year_first or _YEAR_FIRST in forms, _MINUTES in forms
+        plain = {spelling for marker in typed for spelling in plain_spellings(marker, *habits)}
+        return (*typed, *sorted(plain.difference(typed)))
+
+    def without_markers(self, columns: Iterable[pl.Series]) -> list[pl.Series]:
+        """Columns that have been read, with null for each value that a stated marker has."""
+        if not self.options.missing:
+            return list(columns)
+        reading = self.reading(())
+        return [without_markers(column, reading) for column in columns]
+
     def read_all(
         self, names: Iterable[str], read: Callable[[str], pl.Series]
     ) -> dict[str, pl.Series]:
-        """Call ``read`` for each name, leaving the ambiguous columns until the rest have spoken."""
+        """Call ``read`` for each name. Ambiguous columns come last, as others may settle them."""
         columns, pending = {}, list(names)
         for may_assume in (False, True):
             self._may_assume = may_assume

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oxcart.data.reading.advice import LayoutError, Remedy, quoted
+from oxcart.data.reading.advice import LayoutError, Remedy
 from oxcart.data.reading.blocks import MOST_LINES_OFFERED, Block
 from oxcart.data.reading.numbers import MAY_BE_A_VALUE
+from oxcart.text import quoted
 
 _LABEL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 _ROWS_PER_LEVEL = 8

@@ -9,18 +9,19 @@ from typing import NamedTuple
 import polars as pl
 
 from oxcart.data.forks import require_polars_threads
-from oxcart.data.reading.advice import ColumnError, Notify, TableError, TableWarning, counted
+from oxcart.data.reading.advice import ColumnError, Notify, TableError, TableWarning
 from oxcart.data.reading.blocks import Block, filled_rows, text_blocks, typed_blocks
 from oxcart.data.reading.cells import Place
 from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.extra_rows import Totals, check_headers, find_totals
 from oxcart.data.reading.formats import Source
 from oxcart.data.reading.layout import Layout, find_layout
-from oxcart.data.reading.names import Names, listed
+from oxcart.data.reading.names import Names
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import Paths, find_files
 from oxcart.data.reading.text import without
-from oxcart.model.schema import Reading
+from oxcart.schema.types import Reading
+from oxcart.text import counted, listed
 
 _EMPTY_BLOCK_CELLS = 1 << 20
 

@@ -18,10 +18,10 @@ from typing import IO, Any
 
 import polars as pl
 
-from oxcart.data.reading.advice import FormatError, Notify, Remedy, TableWarning, quoted
-from oxcart.data.reading.names import listed
+from oxcart.data.reading.advice import FormatError, Notify, Remedy, TableWarning
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import tables_among
+from oxcart.text import listed, quoted
 
 if sys.version_info >= (3, 14):
     from compression import zstd

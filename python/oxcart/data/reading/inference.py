@@ -5,10 +5,11 @@ from collections.abc import Callable
 import polars as pl
 
 from oxcart.data.reading import numbers
-from oxcart.data.reading.advice import Remedy, TableWarning, quoted
+from oxcart.data.reading.advice import Remedy, TableWarning
 from oxcart.data.reading.cells import Cells
 from oxcart.data.reading.columns import Interpreter, parse_truths
 from oxcart.data.reading.text import loosened
+from oxcart.text import quoted
 
 MOST_LEVELS_COMPARED = 10_000
 _MOST_NUMBERED_LEVELS = 20

@@ -5,14 +5,15 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from oxcart.data.reading.advice import Remedy, TableError, TableWarning, counted, quoted
+from oxcart.data.reading.advice import Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.columns import Interpreter, parse_truths
 from oxcart.data.reading.dates import parse_times
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.text import is_text, without, without_stated_numbers
-from oxcart.model.schema import Column, Reading
-from oxcart.model.spelling import spellings
+from oxcart.data.reading.text import is_text, without
+from oxcart.schema.spelling import spellings
+from oxcart.schema.types import Column, Reading
+from oxcart.text import counted, quoted
 
 
 class KnownColumns:
@@ -44,8 +45,8 @@ class KnownColumns:
         found = self._interpreter.read_all(
             self._columns, lambda name: self._read(cells[name], place)
         )
+        found = dict(zip(found, self._interpreter.without_markers(found.values()), strict=True))
         for name in self._columns:
-            found[name] = without_stated_numbers(found[name], self._interpreter.options.missing)
             if units.get(name) == "%" and name not in had_unit:
                 finding = f"Column {quoted(name)} holds percentages: 12% is read as 12, not 0.12."
                 self._interpreter.notify(TableWarning(finding))

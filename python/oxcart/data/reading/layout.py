@@ -7,11 +7,12 @@ from contextlib import suppress
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from oxcart.data.reading.advice import LayoutError, Notify, Remedy, TableWarning, counted, quoted
+from oxcart.data.reading.advice import LayoutError, Notify, Remedy, TableWarning
 from oxcart.data.reading.formats import Source
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.records import read_lines, read_records
-from oxcart.model.spelling import VALUE_MARKERS, tidy
+from oxcart.schema.spelling import VALUE_MARKERS, tidy
+from oxcart.text import counted, quoted
 
 _HEAD_ROWS = 100
 _FEWEST_HEAD_ROWS = 10

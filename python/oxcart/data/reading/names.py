@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
-from oxcart.data.reading.advice import ColumnError, Remedy, quoted
-from oxcart.model.spelling import tidy
-
-_MOST_LISTED = 12
+from oxcart.data.reading.advice import ColumnError, Remedy
+from oxcart.schema.spelling import tidy
+from oxcart.text import listed, quoted
 
 
 class Names:
@@ -53,18 +52,6 @@ class Names:
             Remedy("separator", mark, "(or another character) if that is several columns")
             for mark, _ in Counter(filter(str.isascii, marks)).most_common(1)
         ]
-
-
-def classes_by_text(classes: Sequence[object]) -> dict[str, object]:
-    """Each class under the ways to type it."""
-    truths = {str(label).lower(): label for label in classes if isinstance(label, bool)}
-    return {str(label): label for label in classes} | truths
-
-
-def listed(names: Sequence[object], between: str = ", ") -> str:
-    shown = between.join(map(quoted, names[:_MOST_LISTED]))
-    rest = len(names) - _MOST_LISTED
-    return f"{shown} and {rest:,} more" if rest > 0 else shown
 
 
 def _loose(name: str) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import product, starmap
 from typing import Self
 
 from oxcart.data.reading.advice import OptionError
-from oxcart.model.schema import Reading
-from oxcart.model.spelling import markers
+from oxcart.schema.spelling import markers
+from oxcart.schema.types import Reading
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,14 @@ class ReadOptions:
         """These options on top of those that a model was fitted with."""
         if fitted is None:
             return self
-        missing = [word for word in fitted.missing if word not in self.not_missing]
+        undone = set(self.not_missing)
+        if typed := undone.intersection(fitted.missing):
+            # polars is slow to import, and a command's help does without it.
+            from oxcart.data.reading.markers import plain_spellings
+
+            habits = product(typed, [bool(fitted.day_first)], (False, True), (False, True))
+            undone.update(*starmap(plain_spellings, habits))
+        missing = [word for word in fitted.missing if word not in undone]
         return replace(
             self,
             missing=(*missing, *self.missing),

@@ -15,7 +15,7 @@ from oxcart.data.reading.files import Rows
 from oxcart.data.reading.inference import MOST_LEVELS_COMPARED
 from oxcart.data.reading.numbers import MAY_BE_A_VALUE
 from oxcart.data.reading.text import loosened, tidied, without
-from oxcart.model.spelling import PADDING
+from oxcart.schema.spelling import PADDING
 
 _SAMPLE_CELLS = 10_000
 _WHOLE = "whole"

@@ -14,7 +14,7 @@ from oxcart.data.reading.numbers import LEADING_ZERO
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import Paths
 from oxcart.data.reading.plain import PlainValues, plain_text
-from oxcart.data.reading.text import as_text, without_stated_numbers
+from oxcart.data.reading.text import as_text
 
 
 def read_table(
@@ -150,7 +150,7 @@ def read_columns(
 
     found |= interpreter.read_all([name for name in found if name in unread], interpret)
     kept = (c for name, c in found.items() if name not in file.unnamed or c.count() or not len(c))
-    return pl.DataFrame([without_stated_numbers(column, file.options.missing) for column in kept])
+    return pl.DataFrame(interpreter.without_markers(kept))
 
 
 def _joined(pieces: list[pl.Series], types: set[pl.DataType], decimal: str | None) -> pl.Series:

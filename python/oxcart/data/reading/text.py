@@ -1,12 +1,13 @@
-"""The rules of ``oxcart.model.spelling``, applied to whole columns."""
+"""The rules of ``oxcart.schema.spelling``, applied to whole columns."""
 
 from collections.abc import Iterable
 from typing import TypeVar
 
 import polars as pl
 
-from oxcart.data.reading.advice import TableError, quoted
-from oxcart.model.spelling import PADDING
+from oxcart.data.reading.advice import TableError
+from oxcart.schema.spelling import PADDING
+from oxcart.text import quoted
 
 Text = TypeVar("Text", pl.Series, pl.Expr)
 
@@ -31,11 +32,6 @@ def without(cells: pl.Series, markers: Iterable[str]) -> pl.Series:
     if len(numbers) and (cells.dtype == pl.String or cells.dtype.is_numeric()):
         is_missing |= cells.cast(pl.Float64, strict=False).is_in(numbers.implode())
     return cells.set(is_missing.fill_null(False), None) if is_missing.any() else cells
-
-
-def without_stated_numbers(column: pl.Series, missing: Iterable[str]) -> pl.Series:
-    """A marker such as -999 is missing however it was written, even as -999,00 or $-999."""
-    return without(column, missing) if column.dtype.is_numeric() else column
 
 
 def as_text(column: pl.Series) -> pl.Series:

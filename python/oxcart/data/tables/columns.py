@@ -29,10 +29,10 @@ from oxcart.data.tables.sources import (
     from_objects,
 )
 from oxcart.data.tables.texts import as_fitted, as_numbers
-from oxcart.model.conditions import NUMBER_KINDS
-from oxcart.model.frozen import Frozen, lazy
-from oxcart.model.schema import Column, Kind, Reading, Scalar
-from oxcart.model.spelling import TEXT_MARKERS, markers, missing_values, spellings, tidy
+from oxcart.schema.conditions import NUMBER_KINDS
+from oxcart.schema.frozen import Frozen, lazy
+from oxcart.schema.spelling import TEXT_MARKERS, markers, missing_values, spellings, tidy
+from oxcart.schema.types import Column, Kind, Reading, Scalar
 
 NUMERIC_KINDS = frozenset({*NUMBER_KINDS, "boolean"})
 _MICROSECONDS_A_DAY = 86_400e6

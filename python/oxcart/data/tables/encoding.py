@@ -19,15 +19,15 @@ from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, survey, to
 from oxcart.data.tables.selection import categorical_positions
 from oxcart.data.tables.sources import Source
 from oxcart.data.tables.sparse import as_scipy, compress, is_sparse, survey_sparse
-from oxcart.model.conditions import NUMBER_KINDS
-from oxcart.model.schema import Column, Kind, Schema
-from oxcart.model.spelling import tidy
+from oxcart.schema.conditions import NUMBER_KINDS
+from oxcart.schema.spelling import tidy
+from oxcart.schema.types import Column, Kind, Schema
+from oxcart.text import listed
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
     from oxcart.data.tables.frames import Frame
 
-_NAMES_IN_A_MESSAGE = 10
 _LONGEST_AXIS = 2**31 - 1
 # Up to this size, converting a pandas frame in vain costs less than asking for its types first.
 _SMALL_FRAME_CELLS = 4_096
@@ -307,11 +307,8 @@ def _match(names: list[str], wanted: list[str]) -> list[int]:
     position_of = {tidy(name): position for position, name in enumerate(names)}
     position_of |= {name: position for position, name in enumerate(names)}
     if absent := [name for name in wanted if name not in position_of]:
-        listed = ", ".join(map(repr, absent[:_NAMES_IN_A_MESSAGE]))
-        more = len(absent) - _NAMES_IN_A_MESSAGE
         raise ValueError(
-            f"X is missing columns that were seen at fit: {listed}"
-            + (f" and {more} more." if more > 0 else ".")
+            f"X is missing columns that were seen at fit: {listed(absent, word=repr)}."
         )
     return [position_of[name] for name in wanted]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.reading.advice import Remedy, TableError
-from oxcart.model.schema import Kind
+from oxcart.schema.types import Kind
 
 Floats = NDArray[np.float32] | NDArray[np.float64]
 

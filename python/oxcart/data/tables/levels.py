@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from oxcart.data.tables.floats import FLOAT32_WHOLE, FLOAT64_WHOLE, Floats
 from oxcart.data.tables.sources import Coded, as_numpy_time, families_of, family_of
-from oxcart.model.schema import Column, Scalar
-from oxcart.model.spelling import plain_value, spellings, tidy
+from oxcart.schema.spelling import plain_value, spellings, tidy
+from oxcart.schema.types import Column, Scalar
 
 _TIME_FAMILIES = ("dates", "datetimes", "datetimes with a zone", "times of day", "durations")
 TIME_LEVEL = re.compile(r"\d+-\d\d-\d\d(T[\d:.]+)?|(-?\d+ days?, )?\d+:\d\d:[\d.]+")

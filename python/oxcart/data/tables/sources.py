@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables.floats import FLOAT64_WHOLE, kind_of
-from oxcart.model.schema import Kind
+from oxcart.schema.types import Kind
 
 _PLAIN_NUMBERS = {int, float, np.int64, np.int32, np.float64, np.float32}
 

@@ -7,8 +7,8 @@ from oxcart.data.forks import require_polars_threads
 from oxcart.data.reading.advice import TableError
 from oxcart.data.tables.floats import FLOAT64_WHOLE
 from oxcart.data.tables.sources import Coded, family_of, with_values
-from oxcart.model.schema import Column, Reading
-from oxcart.model.spelling import VALUE_MARKERS, markers, plain_value, tidy
+from oxcart.schema.spelling import VALUE_MARKERS, markers, plain_value, tidy
+from oxcart.schema.types import Column, Reading
 
 _LEADING_ZERO = re.compile(r"0[0-9]+")
 

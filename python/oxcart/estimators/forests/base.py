@@ -22,7 +22,7 @@ from oxcart.fitting.bootstrap import Samples
 from oxcart.fitting.forest import BALANCING, Bagging, fit_forest
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, require, words
-from oxcart.fronts.forest import Forest, Importances
+from oxcart.model.forest import Forest, Importances
 from oxcart.progress import progress_bar
 
 _FUNCTION = Allowed("a function", callable)

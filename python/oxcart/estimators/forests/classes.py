@@ -13,7 +13,7 @@ from oxcart.estimators.forests.docstrings import documented
 from oxcart.estimators.forests.members import Members
 from oxcart.estimators.partial_dependence import partial_dependence
 from oxcart.estimators.tasks import PredictsClasses, PredictsNumbers
-from oxcart.fronts.forest import Forest
+from oxcart.model.forest import Forest
 
 
 class _Classifier(PredictsClasses[Forest], Members):

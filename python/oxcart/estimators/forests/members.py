@@ -16,9 +16,9 @@ from oxcart.estimators.forests.base import ForestEstimator
 from oxcart.estimators.forests.out_of_bag import ATTRIBUTES
 from oxcart.estimators.onnx_conversion import parser_for
 from oxcart.estimators.sklearn_tree import float32_caveat, private_attributes
-from oxcart.fronts.forest import Forest
-from oxcart.fronts.model import Model
-from oxcart.model.schema import Schema
+from oxcart.model.forest import Forest
+from oxcart.model.tree import Model
+from oxcart.schema.types import Schema
 
 _FITTED = ("n_features_in_", "feature_names_in_", "n_outputs_", "classes_", "n_classes_")
 _BUILT_ON_USE = ("estimators_", "estimators_samples_")

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from oxcart.data.tables.encoding import callers_level
 from oxcart.fitting.forest import GrownForest
 from oxcart.fitting.settings import Settings
-from oxcart.model.labels import as_durations
+from oxcart.schema.labels import as_durations
 
 ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.conditions import Split
 from oxcart.render.describe.arguments import ArgumentError, check_counts, printable_names
 from oxcart.render.describe.branches import predicate
 from oxcart.render.describe.values import threshold_writer
 from oxcart.render.describe.view import TreeView
 from oxcart.render.describe.wording import printable, quantity, shortened, trimmed
 from oxcart.render.describe.wrapping import wrapped
+from oxcart.schema.conditions import Split
 
 _PRECISION = 3
 _LINE_WIDTH = 75

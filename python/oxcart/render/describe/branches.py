@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
-from oxcart.model.conditions import Cut, Split, levels_of
-from oxcart.model.schema import Column
 from oxcart.render.describe.values import level_set, lone_level, round_threshold, rule_threshold
-from oxcart.render.describe.wording import counted, shortened
+from oxcart.render.describe.wording import shortened
+from oxcart.schema.conditions import Cut, Split, levels_of
+from oxcart.schema.types import Column
+from oxcart.text import counted
 
 # Lengths in letters.
 _LONGEST_LEVEL, _SHORT_LIST, _SAMPLE_LETTERS = 56, 36, 20

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from oxcart.model.conditions import NUMBER_KINDS, split_at
 from oxcart.predictor import Row, TreePredictor
 from oxcart.render.describe.outcome import Outcome
 from oxcart.render.describe.paths import Condition, branch
 from oxcart.render.describe.values import value_text
-from oxcart.render.describe.wording import counted, printable, roundings
+from oxcart.render.describe.wording import printable, roundings
+from oxcart.schema.conditions import NUMBER_KINDS, split_at
+from oxcart.text import counted
 
 # A step names the row's own level, so a long list of the others adds little.
 _MOST_LEVELS = 10

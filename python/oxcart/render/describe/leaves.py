@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from oxcart.evaluation import Tally
 from oxcart.evaluation.summary import Figures, Summary
 from oxcart.evaluation.sums import Floats
-from oxcart.model.nodes import Nodes
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.paths import paths
-from oxcart.render.describe.view import class_arrays
-from oxcart.render.describe.wording import counted, printable
+from oxcart.render.describe.paths import Condition, paths
+from oxcart.render.describe.wording import printable
+from oxcart.schema.nodes import Nodes
+from oxcart.text import counted, listed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,17 +35,17 @@ def rule_texts(model: TreePredictor) -> dict[int, str]:
     """Each leaf's conditions, as ``age <= 30 and plan is no``."""
     if model.nodes not in _RULE_TEXTS:
         _RULE_TEXTS[model.nodes] = {
-            node: _rule_text([condition.clause for condition in conditions.values()])
+            node: _rule_text(list(conditions.values()))
             for node, conditions in paths(model)
             if model.nodes.children_left[node] < 0
         }
     return _RULE_TEXTS[model.nodes]
 
 
-def _rule_text(clauses: list[str]) -> str:
-    if len(clauses) == 1 and clauses[0].endswith(" or missing)"):
-        return clauses[0][1:-1]
-    return " and ".join(clauses) or "every row"
+def _rule_text(conditions: list[Condition]) -> str:
+    if len(conditions) == 1:
+        return conditions[0].brief
+    return " and ".join(condition.clause for condition in conditions) or "every row"
 
 
 def leaf_frame(
@@ -88,7 +88,7 @@ def leaf_frame(
 
     columns = {"leaf": leaves, "rule": np.array([rules[leaf] for leaf in leaves.tolist()], object)}
     if output.labels:
-        classes = class_arrays(model)[output.index]
+        classes = model._classes[output.index]
         columns["prediction"] = classes[output.predicted_class[leaves]]
         columns |= {"label": classes[summary.codes], "probability": summary.predicted}
     else:
@@ -144,15 +144,15 @@ def findings(summary: Summary) -> list[str]:
     if not len(splits):
         return [shift_note(summary)]
     largest = splits[np.argsort(-model.nodes.n_node_samples[splits], kind="stable")]
-    names = [
-        f"{printable(model.feature_names[model.nodes.feature[node]])} at node {node}"
-        for node in largest[:_MOST_NAMED_SPLITS]
-    ]
-    more = f", and {len(splits) - len(names):,} more" * (len(splits) > len(names))
+
+    def named(node: int) -> str:
+        return f"{printable(model.feature_names[model.nodes.feature[node]])} at node {node}"
+
+    names = listed(largest.tolist(), most=_MOST_NAMED_SPLITS, word=named)
     return [
         shift_note(summary),
         f"In {len(splits):,} of {counted(model.n_leaves - 1, 'split')}, the new rows rank the two "
-        f"sides the other way round: {', '.join(names)}{more}.",
+        f"sides the other way round: {names}.",
     ]
 
 

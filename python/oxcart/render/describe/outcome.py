@@ -5,8 +5,8 @@ from datetime import timedelta
 from typing import Any
 
 from oxcart.predictor import Predictor, TreePredictor
-from oxcart.render.describe.view import class_arrays
-from oxcart.render.describe.wording import counted, estimate_text, percent, printable, quantity
+from oxcart.render.describe.wording import estimate_text, percent, printable, quantity
+from oxcart.text import counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +107,7 @@ def predictions(model: TreePredictor, node: int) -> list[Any]:
     """A node's prediction for each output."""
     if model.classes is None:
         return _as_predicted(model, model.nodes.value[node, :, 0].tolist())
-    outputs = zip(class_arrays(model), model.nodes.predicted_class[node], strict=True)
+    outputs = zip(model._classes, model.nodes.predicted_class[node], strict=True)
     return [
         labels[code] if labels.dtype.kind in "Mm" else labels.item(code) for labels, code in outputs
     ]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from oxcart.model.conditions import split_at
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.branches import branch_test, sides
@@ -14,6 +13,7 @@ from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.wording import printable
 from oxcart.render.describe.wrapping import condition_lines
+from oxcart.schema.conditions import split_at
 
 _WIDTH = 64
 _NARROWEST = 28

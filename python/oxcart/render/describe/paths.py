@@ -1,15 +1,15 @@
 """What a path from the root asks of each column, with its splits merged."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from oxcart.model.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
-from oxcart.model.schema import Column, Scalar
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.values import level_set, lone_level, rule_threshold
 from oxcart.render.describe.wording import printable
+from oxcart.schema.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
+from oxcart.schema.types import Column, Scalar
 
 # A rule lists the levels that pass, unless they are more than this and those that fail are fewer.
 _MOST_POSITIVE_LEVELS = 4
@@ -51,7 +51,7 @@ class Condition:
         return Condition(self.feature, self.column, low, high, missing, saw_missing, listed)
 
     def holds(self, value: float) -> bool:
-        """Whether a value passes, once it is encoded as `oxcart.model.schema.Column` says."""
+        """Whether a value passes, once it is encoded as `oxcart.schema.types.Column` says."""
         if math.isnan(value):
             return self.missing
         if self.column.kind == "category":
@@ -61,12 +61,13 @@ class Condition:
         )
 
     @property
-    def codes(self) -> list[int]:
-        """The codes of the column's levels that pass."""
-        every = range(len(levels_of(self.column)))
+    def codes(self) -> Sequence[int]:
+        """The rising codes of the column's levels that pass."""
+        count = len(levels_of(self.column))
         if self.column.kind != "category":
-            return [code for code in every if self.holds(code)]
-        return sorted(set(every) - self.listed_codes if self.missing else self.listed_codes)
+            first = 0 if self.low is None else self.low.n_left(count)
+            return range(first, count if self.high is None else self.high.n_left(count))
+        return sorted(set(range(count)) - self.listed_codes if self.missing else self.listed_codes)
 
     @property
     def levels(self) -> tuple[Scalar, ...]:
@@ -104,10 +105,20 @@ class Condition:
         return self.missing and (self.saw_missing or bool(self.column.has_missing))
 
     @cached_property
+    def brief(self) -> str:
+        """The condition as a rule of its own, silent on missing values if training had none."""
+        test, or_missing = self._brief_parts
+        return f"{test} or missing" if or_missing else test
+
+    @cached_property
     def clause(self) -> str:
-        """The condition as one of several in a rule, silent on gaps that the column never had."""
+        """`brief` as one of several conditions in a rule."""
+        return f"({self.brief})" if self._brief_parts[1] else self.brief
+
+    @cached_property
+    def _brief_parts(self) -> tuple[str, bool]:
         test, also = self.wording()
-        return f"({test} or missing)" if also and self.admits_known_gaps else test
+        return test, bool(also) and self.admits_known_gaps
 
     def __str__(self) -> str:
         return " or ".join(filter(None, self.wording()))

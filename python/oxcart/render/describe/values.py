@@ -12,8 +12,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from oxcart.model.conditions import NUMBER_KINDS, TIME_KINDS, Cut, as_time, levels_of
-from oxcart.model.schema import Column
 from oxcart.render.describe.wording import (
     DAY,
     SECOND,
@@ -24,6 +22,8 @@ from oxcart.render.describe.wording import (
     printable,
     roundings,
 )
+from oxcart.schema.conditions import NUMBER_KINDS, TIME_KINDS, Cut, as_time, levels_of
+from oxcart.schema.types import Column
 
 _AMBIGUOUS_LEVEL = re.compile(r"""^$|^[\s'"]|\s$|[,{}]""")
 _WORDS_OF_RULES = re.compile(r"^(missing$|not |any )| (and|or) |[()]")

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.conditions import Cut, Split, split_at
-from oxcart.model.schema import Column
 from oxcart.predictor import Predictor, TreePredictor
+from oxcart.schema.conditions import Cut, Split, split_at
+from oxcart.schema.types import Column
 
 _MOST_DENSE_VALUES = 2**22
 
@@ -89,12 +89,6 @@ def model_of(tree: object) -> TreePredictor:
     return model
 
 
-def class_arrays(model: TreePredictor) -> list[NDArray[Any]]:
-    """Each output's classes, as `predict` gives them. There are none in regression."""
-    classes = model.classes
-    return [] if classes is None else classes if isinstance(classes, list) else [classes]
-
-
 def _fitted(estimator: Any) -> Any:
     from sklearn.tree import BaseDecisionTree
     from sklearn.utils.validation import check_is_fitted
@@ -108,7 +102,7 @@ def _fitted(estimator: Any) -> Any:
 
 def _view_model(model: TreePredictor, criterion: str) -> TreeView:
     columns = model.schema.columns
-    nodes, classes = model.nodes, [list(labels) for labels in class_arrays(model)]
+    nodes, classes = model.nodes, [list(labels) for labels in model._classes]
     # One node's value costs its whole subtree, and all of them cost nodes times classes.
     dense = nodes.node_count * sum(map(len, classes)) <= _MOST_DENSE_VALUES
     value = nodes.value.__getitem__ if dense else nodes.value_of

@@ -8,6 +8,8 @@ from decimal import ROUND_HALF_EVEN, Context, Decimal
 
 import numpy as np
 
+from oxcart.text import counted
+
 # Control characters, invisible ones, those that reorder a line, and those that XML forbids.
 UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069"
@@ -26,12 +28,6 @@ def printable(text: object) -> str:
 def shortened(text: str, width: int) -> str:
     """At most ``width`` characters. Long names tend to differ at their ends, so both are kept."""
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
-
-
-def counted(count: int, noun: str) -> str:
-    """``1 row`` or ``1,200 rows``."""
-    plural = {"leaf": "leaves", "class": "classes"}.get(noun, f"{noun}s")
-    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def percent(share: float, brief: bool = False) -> str:

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from oxcart.evaluation import Tally
-from oxcart.model.conditions import split_at
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.branches import branch_test, sides
 from oxcart.render.describe.colours import ink_on
@@ -29,6 +28,7 @@ from oxcart.render.diagram.scene import (
     text_scene,
     text_width,
 )
+from oxcart.schema.conditions import split_at
 
 PILL_HEIGHT = 12.0
 _LONGEST_NAME = 64

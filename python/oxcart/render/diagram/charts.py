@@ -11,7 +11,7 @@ from oxcart.evaluation.summary import Figures, Summary
 from oxcart.evaluation.sums import Floats
 from oxcart.render.describe.colours import class_colours
 from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.wording import counted, percent
+from oxcart.render.describe.wording import percent
 from oxcart.render.diagram.marks import key
 from oxcart.render.diagram.scene import (
     ALERT,
@@ -30,6 +30,7 @@ from oxcart.render.diagram.scene import (
     stacked,
     text_width,
 )
+from oxcart.text import counted
 
 _WIDTH, _HEIGHT, _TOP = 380.0, 230.0, 22.0
 _MOST_DOTS, _N_BINS, _MOST_CORNERS = 60, 20, 300

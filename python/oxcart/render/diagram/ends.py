@@ -3,7 +3,6 @@
 import textwrap
 
 from oxcart.render.describe.leaves import SHIFT_MARK
-from oxcart.render.describe.wording import counted
 from oxcart.render.diagram.cards import PILL_HEIGHT, Cards
 from oxcart.render.diagram.scene import (
     ALERT,
@@ -16,6 +15,7 @@ from oxcart.render.diagram.scene import (
     stacked,
     text_scene,
 )
+from oxcart.text import counted
 
 _COLUMN_GAP, _BAR_WIDTH = 8, 76
 

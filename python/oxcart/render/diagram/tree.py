@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oxcart.render.describe.leaves import shift_note
-from oxcart.render.describe.wording import counted, shortened
+from oxcart.render.describe.wording import shortened
 from oxcart.render.diagram.cards import Cards
 from oxcart.render.diagram.layouts import downward, rightward
 from oxcart.render.diagram.scene import (
@@ -19,6 +19,7 @@ from oxcart.render.diagram.scene import (
     stacked,
     text_scene,
 )
+from oxcart.text import counted
 
 SLIDE = (960.0, 540.0)
 """A slide of 13.33 by 7.5 inches, in points."""

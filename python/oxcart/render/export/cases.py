@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from oxcart.model.conditions import Split, splits
+from oxcart.schema.conditions import Split, splits
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor

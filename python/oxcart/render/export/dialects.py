@@ -10,10 +10,10 @@ from itertools import groupby
 import numpy as np
 
 from oxcart.data.tables.levels import TIME_LEVEL
-from oxcart.model.conditions import Split, as_time, levels_of
-from oxcart.model.schema import Column, Reading, Scalar
-from oxcart.model.spelling import PADDING
 from oxcart.render.export.leaves import Result
+from oxcart.schema.conditions import Split, as_time, levels_of
+from oxcart.schema.spelling import PADDING
+from oxcart.schema.types import Column, Reading, Scalar
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _DATE_LEVEL = re.compile(r"\d{4}-\d\d-\d\d")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.labels import as_durations
-from oxcart.model.schema import Scalar, Target
+from oxcart.schema.labels import as_durations
+from oxcart.schema.types import Scalar, Target
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor

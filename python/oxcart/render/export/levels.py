@@ -2,8 +2,8 @@
 
 import unicodedata
 
-from oxcart.model.schema import Column
-from oxcart.model.spelling import spellings
+from oxcart.schema.spelling import spellings
+from oxcart.schema.types import Column
 
 
 def trimmed_spellings(column: Column) -> dict[str, int]:

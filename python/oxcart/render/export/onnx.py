@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.schema import Schema
 from oxcart.render.export.leaves import labels_of, leaves_of, possible_classes, predictions
 from oxcart.render.export.onnx_graph import Graph, as_tensor
 from oxcart.render.export.onnx_inputs import DOUBLE, with_inputs
+from oxcart.schema.types import Schema
 
 if TYPE_CHECKING:
     from onnx import ModelProto

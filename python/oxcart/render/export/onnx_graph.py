@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart._core import __version__
-from oxcart.model.schema import Scalar
+from oxcart.schema.types import Scalar
 
 try:
     from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper

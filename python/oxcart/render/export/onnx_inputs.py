@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from oxcart.data.tables.encoding import takes_numbers
-from oxcart.model.schema import Column, Reading, Scalar, Schema
-from oxcart.model.spelling import PADDING, missing_values
 from oxcart.render.export.levels import trimmed_spellings
 from oxcart.render.export.onnx_graph import Graph, as_tensor
+from oxcart.schema.spelling import PADDING, missing_values
+from oxcart.schema.types import Column, Reading, Scalar, Schema
 
 DOUBLE = np.dtype(np.float64)
 _OTHER_PADDING = "[" + "".join(f"\\x{{{ord(mark):x}}}" for mark in PADDING if mark != " ") + "]"

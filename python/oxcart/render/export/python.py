@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from oxcart.data.tables.levels import codes_of_numbers
-from oxcart.model.conditions import TIME_KINDS, Split
-from oxcart.model.schema import Column, Reading
-from oxcart.model.spelling import (
+from oxcart.render.export import standalone
+from oxcart.render.export.cases import Cases, as_cases, tested_features
+from oxcart.render.export.leaves import Result, labels_of, leaves_of, possible_classes, predictions
+from oxcart.schema.conditions import TIME_KINDS, Split
+from oxcart.schema.spelling import (
     BOOLEANS,
     PADDING,
     VALUE_MARKERS,
@@ -20,9 +22,7 @@ from oxcart.model.spelling import (
     spellings,
     tidy,
 )
-from oxcart.render.export import standalone
-from oxcart.render.export.cases import Cases, as_cases, tested_features
-from oxcart.render.export.leaves import Result, labels_of, leaves_of, possible_classes, predictions
+from oxcart.schema.types import Column, Reading
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor

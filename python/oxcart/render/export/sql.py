@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from oxcart.model.schema import Scalar, Schema
 from oxcart.render.export.cases import Cases, as_cases, tested_features
 from oxcart.render.export.dialects import Dialect, DuckDB, PostgreSQL
 from oxcart.render.export.leaves import Result, labels_of, predictions, probabilities
 from oxcart.render.export.sql_conditions import ColumnConditions
 from oxcart.render.export.sqlite import SQLite
+from oxcart.schema.types import Schema
+from oxcart.text import listed
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor
@@ -64,33 +65,17 @@ def _results(
         raise ValueError("A label goes with output='probability'.")
     if output == "leaf":
         return lambda leaf: leaf
-    position = _target_position(model.schema, target)
+    position = model.schema.target_position(target)
     if output == "prediction":
         return predictions(model, position).__getitem__
-    code = _class_position(labels_of(model.schema.targets[position]), label)
-    return lambda leaf: float(probabilities(model, position, leaf)[code])
-
-
-def _target_position(schema: Schema, target: int | str | None) -> int:
-    if target is None and len(schema.targets) == 1:
-        return 0
-    for position, known in enumerate(schema.targets):
-        if target is not None and target in (position, known.name):
-            return position
-    choices = [known.name or position for position, known in enumerate(schema.targets)]
-    raise ValueError(f"An expression gives one output: target must be one of {choices}.")
-
-
-def _class_position(labels: list[Scalar], label: object) -> int:
-    if not labels:
+    classes = model.schema.targets[position].classes
+    if classes is None:
         raise ValueError("A regression tree has no probabilities.")
-    if label is None and len(labels) == 2:
-        return 1
-    for code, known in enumerate(labels):
-        if label is not None and (known == label or str(known) == str(label)):
-            return code
-    shown = ", ".join(map(repr, labels[:20])) + (", ..." if len(labels) > 20 else "")
-    raise ValueError(f"label must name the class whose probability is wanted: one of {shown}.")
+    if label is None and len(classes) != 2:
+        shown = listed(labels_of(model.schema.targets[position]), word=repr)
+        raise ValueError(f"label must name the class whose probability is wanted: one of {shown}.")
+    code = 1 if label is None else model._class_code(position, label)
+    return lambda leaf: float(probabilities(model, position, leaf)[code])
 
 
 def _refuse_ambiguous_names(engine: Dialect, schema: Schema, tested: list[int]) -> None:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from oxcart.model.conditions import TIME_KINDS, Split
-from oxcart.model.schema import Column, Reading
-from oxcart.model.spelling import missing_values
 from oxcart.render.export.dialects import Dialect
 from oxcart.render.export.levels import trimmed_spellings
+from oxcart.schema.conditions import TIME_KINDS, Split
+from oxcart.schema.spelling import missing_values
+from oxcart.schema.types import Column, Reading
 
 _NEVER = "1 = 0"
 

@@ -7,11 +7,11 @@ from fractions import Fraction
 
 from oxcart.data.tables.floats import FLOAT64_WHOLE
 from oxcart.data.tables.levels import codes_of_numbers
-from oxcart.model.conditions import Split, levels_of
-from oxcart.model.schema import Column, Reading, Scalar
-from oxcart.model.spelling import BOOLEANS, PADDING
 from oxcart.render.export.dialects import Dialect, clock_text
 from oxcart.render.export.leaves import Result
+from oxcart.schema.conditions import Split, levels_of
+from oxcart.schema.spelling import BOOLEANS, PADDING
+from oxcart.schema.types import Column, Reading, Scalar
 
 
 class SQLite(Dialect):

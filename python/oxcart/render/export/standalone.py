@@ -8,7 +8,7 @@ import datetime
 import math
 from typing import Any
 
-from oxcart.model.spelling import plain_value, tidy
+from oxcart.schema.spelling import plain_value, tidy
 
 # The output has its model's own values for these.
 _MARKERS: set[str] = set()

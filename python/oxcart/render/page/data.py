@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from oxcart.evaluation.output import Output
-from oxcart.model.conditions import Split, levels_of, splits
-from oxcart.model.spelling import missing_values
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.branches import branch_test, sides
 from oxcart.render.describe.colours import OTHER_CLASSES, class_colours, ink_on
@@ -19,6 +17,8 @@ from oxcart.render.describe.paths import paths
 from oxcart.render.describe.values import level_text
 from oxcart.render.describe.wording import percent, printable, quantity
 from oxcart.render.diagram.marks import Marks
+from oxcart.schema.conditions import Split, levels_of, splits
+from oxcart.schema.spelling import missing_values
 
 _MOST_CLASSES = 12
 # Each node repeats its merged condition, so whole lists would cost nodes times levels.

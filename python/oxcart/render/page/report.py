@@ -16,12 +16,12 @@ from oxcart.render.describe.leaves import findings
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.outline import outline
 from oxcart.render.describe.scores import model_score_cells
-from oxcart.render.describe.wording import counted
 from oxcart.render.diagram.cards import Cards
 from oxcart.render.diagram.charts import calibration_chart, gains_chart
 from oxcart.render.diagram.scene import to_svg
 from oxcart.render.diagram.tree import tree_scene
 from oxcart.render.page.data import page_data
+from oxcart.text import counted
 
 _SCRIPTS = ("elements.js", "tree.js", "rules.js", "values.js", "trace.js", "main.js")
 _MOST_NOTEBOOK_NODES = 20_000

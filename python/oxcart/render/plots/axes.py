@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oxcart.model.conditions import TIME_KINDS, levels_of
-from oxcart.model.schema import Column
 from oxcart.render.describe.wording import printable, shortened
 from oxcart.render.plots import require_matplotlib
 from oxcart.render.plots.ticks import time_ticks
+from oxcart.schema.conditions import TIME_KINDS, levels_of
+from oxcart.schema.types import Column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables import encode_for_prediction
-from oxcart.model.conditions import LEVEL_KINDS, NUMBER_KINDS, levels_of
-from oxcart.model.schema import Column
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.colours import palette, tint
 from oxcart.render.describe.outcome import target_names
@@ -28,6 +25,8 @@ from oxcart.render.plots.axes import (
     label_axis,
 )
 from oxcart.render.plots.regions import Region, Span, regions
+from oxcart.schema.conditions import LEVEL_KINDS, NUMBER_KINDS, levels_of
+from oxcart.schema.types import Column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,19 +99,12 @@ def plot_decision_boundary(
 
 
 def _choose(model: TreePredictor, features: Sequence[str | int] | None) -> list[int]:
-    names = [column.name for column in model.schema.columns]
-    if len(names) < 2:
+    if len(model.schema.columns) < 2:
         raise ValueError("plot_decision_boundary needs a tree with at least two columns")
     if features is None:
         return sorted(np.argsort(-model.feature_importances, kind="stable")[:2].tolist())
-    pair = []
-    for feature in [features] if isinstance(features, str) else features:
-        if feature in names:
-            pair.append(names.index(str(feature)))
-        elif isinstance(feature, Integral) and 0 <= int(feature) < len(names):
-            pair.append(int(feature))
-        else:
-            raise ValueError(f"features: the tree has no column {feature!r}")
+    given = [features] if isinstance(features, str) else features
+    pair = [model.schema.column_position(feature, "features") for feature in given]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"features must be two different columns, not {features!r}")
     return pair

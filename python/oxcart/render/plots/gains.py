@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxcart.model.conditions import Cut, Split
 from oxcart.render.describe.branches import predicate
 from oxcart.render.describe.values import level_text, threshold_writer
 from oxcart.render.describe.wording import trimmed
@@ -26,6 +25,7 @@ from oxcart.render.plots.axes import (
     label_axis,
     lighten,
 )
+from oxcart.schema.conditions import Cut, Split
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from oxcart.model.conditions import LEVEL_KINDS
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.paths import Condition, paths
+from oxcart.schema.conditions import LEVEL_KINDS
 
 Span = tuple[float, float]
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from oxcart.model.schema import Column
 from oxcart.render.describe.values import time_text
 from oxcart.render.describe.wording import DAY, SECOND
+from oxcart.schema.types import Column
 
 _MOST_TICKS = 7
 _YEAR = 365.2425 * DAY

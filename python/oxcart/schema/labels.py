@@ -1,18 +1,21 @@
 """A model's classes, as the arrays and the plain values that predictions are taken from."""
 
+import datetime
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.model.frozen import read_only
-from oxcart.model.schema import DURATION, Target
+from oxcart.schema.frozen import read_only
+from oxcart.schema.types import DURATION, Target
+from oxcart.text import listed
 
 # A dtype of text pads every class to its width, so a short file could ask for any amount of memory.
 _MOST_BYTES = 2**30
+_TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.timedelta)
 
 
 def class_arrays(targets: Iterable[Target]) -> list[NDArray[Any]]:
@@ -54,6 +57,36 @@ def python_values(labels: NDArray[Any]) -> list[Any]:
     return list(values)
 
 
+def codes_of(classes: Iterable[Any], labels: Iterable[object], option: str) -> list[int]:
+    """The position of each class that the user's ``option`` names.
+
+    A label names the class that it equals or, failing that, the one that is written like it. So
+    ``1`` and ``"1"`` name the same class, whichever of them the model holds.
+    """
+    known = list(classes)
+    plain = [it.item() if _has_plain_twin(it) else it for it in known]
+    by_text = {str(it).lower(): code for code, it in enumerate(plain) if isinstance(it, bool)}
+    by_text |= {str(it): code for form in (known, plain) for code, it in enumerate(form)}
+    by_value = {it: code for code, it in enumerate(plain)}
+
+    def code_of(label: object) -> int:
+        if isinstance(label, Hashable) and label in by_value:
+            return by_value[label]
+        if str(label) in by_text:
+            return by_text[str(label)]
+        # Equal times have different hashes in numpy, pandas and Python.
+        if isinstance(label, _TIMES) and label in known:
+            return known.index(label)
+        shown = listed(plain, word="{!r:.60}".format)
+        raise ValueError(f"{option} names {label!r:.80}, but the classes are {shown}.")
+
+    return list(map(code_of, labels))
+
+
+def _has_plain_twin(label: object) -> bool:
+    return isinstance(label, np.generic) and not isinstance(label, _TIMES)
+
+
 def class_costs(classes: Sequence[NDArray[Any]], costs: object) -> list[float]:
     """The cost of every class, from a mapping for each output. An unnamed class costs 1."""
     if not classes:
@@ -64,28 +97,17 @@ def class_costs(classes: Sequence[NDArray[Any]], costs: object) -> list[float]:
         raise ValueError(f"costs must be {form} from classes to numbers, got {costs!r:.80}.")
     flat: list[float] = []
     for labels, mapping in zip(classes, mappings, strict=True):
-        by_label = dict.fromkeys(python_values(labels), 1.0)
-        for label, cost in mapping.items():
-            key = label if label in by_label else _python_value(label, labels)
-            if key not in by_label:
-                known = f"{list(by_label)!r:.200}"
-                raise ValueError(f"costs names {label!r}, which is not among the classes {known}.")
+        own, codes = [1.0] * len(labels), codes_of(labels, mapping, "costs")
+        for code, (label, cost) in zip(codes, mapping.items(), strict=True):
             if (
                 isinstance(cost, bool)
                 or not isinstance(cost, Real)
                 or not 0 < float(cost) < math.inf
             ):
                 raise ValueError(f"The cost of {label!r} must be a positive number, got {cost!r}.")
-            by_label[key] = float(cost)
-        flat += by_label.values()
+            own[code] = float(cost)
+        flat += own
     return flat
-
-
-def _python_value(label: object, labels: NDArray[Any]) -> object:
-    """A numpy scalar among ``labels`` as `python_values` has it, since times hash otherwise."""
-    is_like = isinstance(label, np.generic) and label.dtype.kind == labels.dtype.kind
-    matches = np.flatnonzero(labels == label).tolist() if is_like else []
-    return python_values(labels)[matches[0]] if matches else label
 
 
 def as_durations(microseconds: NDArray[np.float64]) -> NDArray[np.timedelta64]:

@@ -3,8 +3,8 @@
 import os
 
 from oxcart import _core
-from oxcart.fronts.forest import Forest
-from oxcart.fronts.model import Model
+from oxcart.model.forest import Forest
+from oxcart.model.tree import Model
 
 
 def from_bytes(data: bytes) -> Model | Forest:

@@ -7,12 +7,11 @@ import datetime
 import re
 import unicodedata
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from oxcart.model.schema import Column, Reading
+from oxcart.schema.types import Column, Reading
 
 # Exports of fixed width pad with NUL, and web pages leave the spaces of other widths.
 PADDING = " \t\n\r\0\xa0\u2009\u200b\u202f\u3000\ufeff"
@@ -38,6 +37,7 @@ BOOLEANS = {
 }
 """What lower-case text means in a column that is known to hold booleans."""
 
+_EPOCH = datetime.datetime(1970, 1, 1)
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0)?")
 
 
@@ -98,30 +98,44 @@ def markers(usual: tuple[str, ...], reading: Reading | None) -> frozenset[str]:
 
 
 def missing_values(column: Column, reading: Reading | None) -> tuple[float, ...]:
-    """The encoded values, such as -999, that the model's file had in place of missing ones."""
+    """The encoded values, such as -999, that the model's file had in place of missing ones.
+
+    The file reader records a plain spelling of each date and time, so a service needs no reader.
+    """
     if reading is None or column.levels:
         return ()
     values: set[float] = set()
-    for marker in reading.missing:
-        with suppress(ValueError):
-            values.update(_encodings(column, tidy(marker), reading))
+    for marker in map(tidy, reading.missing):
+        if column.kind in ("number", "float32"):
+            values.update(_marked_numbers(marker, reading))
+        elif column.kind != "boolean":
+            value = plain_value(_as_released(marker, column.kind, reading), column.kind)
+            values.update([] if value is None else [_encoded_time(value, column.kind)])
     return tuple(sorted(value for value in values if value == value))
 
 
-def _encodings(column: Column, marker: str, reading: Reading) -> list[float]:
-    if column.kind in ("number", "float32"):
+def _marked_numbers(marker: str, reading: Reading) -> list[float]:
+    try:
         number = float(marker.replace(",", ".") if reading.decimal == "," else marker)
-        # A table in single precision holds -99.9 as -99.90000153.
-        in_single = abs(number) < 2**24
-        return [number, float(np.float32(number))] if in_single else [number]
-    if column.kind in ("date", "datetime"):
-        if parts := re.fullmatch(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(.*)", marker):
-            month, day = parts.group(2, 1) if reading.day_first else parts.group(1, 2)
-            marker = f"{parts[3]}-{month:0>2}-{day:0>2}{parts[4]}"
-        if re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?", marker):
-            moment = np.datetime64(marker, "us")
-            return [float(moment.astype(np.int64)) / (86_400e6 if column.kind == "date" else 1)]
-    elif column.kind in ("time", "duration") and re.fullmatch(r"\d+:\d\d(:\d\d)?", marker):
-        parts_of_clock = zip(marker.split(":"), (3600e6, 60e6, 1e6), strict=False)
-        return [sum(int(part) * unit for part, unit in parts_of_clock)]
-    return []
+    except ValueError:
+        return []
+    # A table in single precision holds -99.9 as -99.90000153.
+    return [number, float(np.float32(number))] if abs(number) < 2**24 else [number]
+
+
+def _as_released(marker: str, kind: str, reading: Reading) -> str:
+    """Models of commit a9516a7 hold no plain spellings, and took these two forms as typed."""
+    if parts := re.fullmatch(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(.*)", marker):
+        month, day = parts.group(2, 1) if reading.day_first else parts.group(1, 2)
+        return f"{parts[3]}-{month:0>2}-{day:0>2}{parts[4]}"
+    return f"{marker}:00" if kind == "duration" and marker.count(":") == 1 else marker
+
+
+def _encoded_time(
+    value: datetime.datetime | datetime.time | datetime.timedelta, kind: str
+) -> float:
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(_EPOCH, value)
+    if isinstance(value, datetime.datetime):
+        value = value - _EPOCH.replace(tzinfo=datetime.UTC if value.tzinfo else None)
+    return value / (datetime.timedelta(days=1) if kind == "date" else datetime.timedelta.resolution)

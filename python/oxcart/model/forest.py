@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oxcart import _core
-from oxcart.fronts.model import Model
-from oxcart.model.frozen import lazy, read_only
-from oxcart.model.labels import as_durations, python_values
-from oxcart.model.schema import Column, Schema
+from oxcart.model.tree import Model
 from oxcart.predictor import Predictor
+from oxcart.schema.frozen import lazy, read_only
+from oxcart.schema.labels import as_durations, python_values
+from oxcart.schema.types import Column, Schema
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -156,7 +156,7 @@ class Forest(Predictor[_core.Forest]):
 
         columns = []
         for index, target in enumerate(self.schema.targets):
-            column = outcomes.outcome_column(y, index, len(self.schema.targets))
+            column = outcomes.outcome_column(y, index, self.schema.targets)
             if not self._classes:
                 columns.append(outcomes.numbers(column, target))
                 continue

@@ -1,6 +1,10 @@
 """What a model knows of its columns and targets."""
 
+from collections.abc import Sequence
+from numbers import Integral
 from typing import Literal, NamedTuple
+
+from oxcart.text import listed
 
 Scalar = str | bool | int | float
 
@@ -96,3 +100,25 @@ class Schema(NamedTuple):
     named: bool
     reading: Reading | None = None
     scores: tuple[Score, ...] = ()
+
+    def column_position(self, wanted: object, option: str) -> int:
+        """The column that the user's ``option`` gives by its name or position."""
+        return _position([column.name for column in self.columns], wanted, option, "columns")
+
+    def target_position(self, wanted: object, option: str = "target") -> int:
+        """The output that the user's ``option`` gives likewise. A single one needs no naming."""
+        if wanted is None and len(self.targets) == 1:
+            return 0
+        names = [target.name or position for position, target in enumerate(self.targets)]
+        return _position(names, wanted, option, "outputs")
+
+
+def _position(names: Sequence[str | int], wanted: object, option: str, noun: str) -> int:
+    if isinstance(wanted, Integral) and -len(names) <= int(wanted) < len(names):
+        return int(wanted) % len(names)
+    if wanted in names:
+        return names.index(wanted)
+    given = "" if wanted is None else f", not {wanted!r:.80}"
+    raise ValueError(
+        f"{option} must name one of the model's {noun} ({listed(names, word=repr)}){given}."
+    )

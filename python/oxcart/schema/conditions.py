@@ -10,8 +10,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from oxcart.model.nodes import Nodes
-from oxcart.model.schema import Column, Scalar, Schema
+from oxcart.schema.nodes import Nodes
+from oxcart.schema.types import Column, Scalar, Schema
 
 NUMBER_KINDS = ("number", "float32")
 TIME_KINDS = ("date", "datetime", "time", "duration")
@@ -36,6 +36,10 @@ class Cut(NamedTuple):
         step = int(math.nextafter(self.threshold, math.inf) - self.threshold)
         halfway = whole + step // 2
         return halfway if float(halfway) <= self.threshold else halfway - 1
+
+    def n_left(self, n_levels: int) -> int:
+        """How many of so many ordered levels go left."""
+        return math.floor(min(max(self.threshold, -1), n_levels - 1)) + 1
 
 
 def levels_of(column: Column) -> tuple[Scalar, ...]:
@@ -94,7 +98,7 @@ class Split:
         if self.column.kind == "category":
             return self.category_codes[0 if left else 1]
         count = len(levels_of(self.column))
-        n_left = math.floor(min(max(self.cut.threshold, -1), count - 1)) + 1
+        n_left = self.cut.n_left(count)
         return range(n_left) if left else range(n_left, count)
 
     def levels(self, left: bool) -> tuple[Scalar, ...]:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart._core import Tree
-from oxcart.model.frozen import Frozen, lazy, read_only
-from oxcart.model.schema import Scalar, Schema
+from oxcart.schema.frozen import Frozen, lazy, read_only
+from oxcart.schema.types import Scalar, Schema
 
 
 class Nodes(Frozen):

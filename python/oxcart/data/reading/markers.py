@@ -1,0 +1,59 @@
+"""Stated markers of missing values, which match by their value, however that is written."""
+
+import re
+from functools import lru_cache
+
+import polars as pl
+
+from oxcart.data.reading import dates
+from oxcart.data.reading.text import without
+from oxcart.schema.spelling import missing_values, tidy
+from oxcart.schema.types import Column, Kind, Reading
+
+_MAY_BE_A_TIME = re.compile(r"\d:|\d[-/.]\d+[-/.]|\d[-/]\d|\d\W*[A-Za-z]|[A-Za-z]\W*\d")
+
+
+# Every column of every block of a file asks for the same few.
+@lru_cache(maxsize=256)
+def plain_spellings(marker: str, day_first: bool, year_first: bool, minutes: bool) -> list[str]:
+    """The marker as an ISO date, time or duration, if a cell like it would be read as one.
+
+    The options say how its file writes dates, and whether 4:13 is four ``minutes`` there.
+    """
+    if not _MAY_BE_A_TIME.search(marker):
+        return []
+    text = pl.Series([tidy(marker)])
+    days, clocks = dates.split_moments(text)
+    orders = [None] * year_first + [day_first, not day_first]
+    parsed = (dates.with_times(dates.parse_dates(days, order), clocks) for order in orders)
+    moment = next((each.dt.to_string("iso:strict")[0] for each in parsed if each.count()), None)
+    clock = dates.parse_times(text).dt.to_string("%H:%M:%S%.f")[0]
+    length = dates.parse_durations(text, minutes).dt.total_microseconds()[0]
+    return list(filter(None, [moment, clock, None if length is None else _as_clock(length)]))
+
+
+def _as_clock(microseconds: int) -> str:
+    seconds, fraction = divmod(abs(microseconds), 1_000_000)
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return "-" * (microseconds < 0) + (f"{clock}.{fraction:06}" if fraction else clock)
+
+
+def without_markers(column: pl.Series, reading: Reading) -> pl.Series:
+    """-999 is missing even as -999,00 or $-999, and 1900/01/01 even as 1 Jan 1900."""
+    if column.dtype.is_numeric():
+        return without(column, reading.missing)
+    if not column.dtype.is_temporal():
+        return column
+    kind: Kind
+    if column.dtype == pl.Date:
+        kind, encoded = "date", column.to_physical()
+    elif column.dtype == pl.Time:
+        kind, encoded = "time", column.to_physical() // 1000
+    elif column.dtype == pl.Duration:
+        kind, encoded = "duration", column.dt.total_microseconds()
+    else:
+        kind, encoded = "datetime", column.dt.epoch("us")
+    if not (marked := missing_values(Column(column.name, kind), reading)):
+        return column
+    is_present = ~encoded.cast(pl.Float64).is_in(marked)
+    return pl.select(pl.when(is_present).then(column)).to_series()

@@ -1,1 +1,0 @@
-"""`Model`, `Forest` and `load`: thin fronts over prediction and rendering."""

@@ -1,0 +1,1 @@
+"""What a model is made of: its columns, targets, nodes and conditions. It needs numpy alone."""
