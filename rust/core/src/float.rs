@@ -84,20 +84,20 @@ pub fn log_ceiling(above: f64, below: f64) -> f64 {
     const ROUNDING: f64 = 1e-13;
     let halvings = (above.to_bits() as i64 - below.to_bits() as i64 + (1 << 51)) >> 52;
     let near = f64::from_bits((below.to_bits() as i64 + (halvings << 52)) as u64);
-    let gap = above - near;
-    // A Padé approximant of ln(1 + gap / near) that never falls below it.
-    let rest = gap * (6.0 * near + gap) / (near * (6.0 * near + 4.0 * gap));
+    let rise = above - near;
+    // A Padé approximant of ln(1 + rise / near) that never falls below it.
+    let rest = rise * (6.0 * near + rise) / (near * (6.0 * near + 4.0 * rise));
     f64::from(halvings as i32) * std::f64::consts::LN_2 + rest + ROUNDING
 }
 
 /// The threshold between two neighbouring values: `below <= threshold < above`.
 pub fn midpoint(below: f64, above: f64, decimal: bool) -> f64 {
-    let in_gap = |threshold: &f64| (below..above).contains(threshold);
-    let Some(middle) = Some(below.midpoint(above)).filter(in_gap) else {
+    let is_between = |threshold: &f64| (below..above).contains(threshold);
+    let Some(middle) = Some(below.midpoint(above)).filter(is_between) else {
         return below;
     };
     // So that 8.84 and 8.85 give 8.845 and not 8.844999999999999.
-    decimal.then(|| to_15_digits(middle)).filter(in_gap).unwrap_or(middle)
+    decimal.then(|| to_15_digits(middle)).filter(is_between).unwrap_or(middle)
 }
 
 fn to_15_digits(value: f64) -> f64 {
@@ -118,7 +118,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn midpoints_stay_in_the_gap() {
+    fn midpoints_stay_between_their_values() {
         let values = [f64::NEG_INFINITY, f64::MIN, -1.0, 0.0, 5e-324, 1.0, 1f64.next_up()];
         let values = [&values[..], &[f64::MAX.next_down(), f64::MAX, f64::INFINITY]].concat();
         for (index, &below) in values.iter().enumerate() {

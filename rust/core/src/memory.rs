@@ -22,16 +22,16 @@ pub fn reserve<T>(items: &mut Vec<T>, extra: usize) -> Result<()> {
 
 fn grow<T>(items: &mut Vec<T>, extra: usize) -> Result<()> {
     items.try_reserve(extra).map_err(|_| refused::<T>(items.len(), extra))?;
-    if items.capacity() * size_of::<T>() >= LARGE { leave_room() } else { Ok(()) }
+    if items.capacity() * size_of::<T>() >= LARGE { check_headroom() } else { Ok(()) }
 }
 
 /// Fails unless there is memory to spare. Small allocations cannot fail
 /// without aborting, so a large one must not take the last of the memory.
-pub(crate) fn leave_room() -> Result<()> {
-    let (mut room, bytes) = (Vec::<u8>::new(), 8 * LARGE);
-    room.try_reserve(bytes).map_err(|_| Error::OutOfMemory { bytes })?;
+pub(crate) fn check_headroom() -> Result<()> {
+    let (mut probe, bytes) = (Vec::<u8>::new(), 8 * LARGE);
+    probe.try_reserve(bytes).map_err(|_| Error::OutOfMemory { bytes })?;
     // The compiler would otherwise remove an allocation that is never used.
-    drop(std::hint::black_box(room));
+    drop(std::hint::black_box(probe));
     Ok(())
 }
 

@@ -40,7 +40,7 @@ pub struct Rows<'a> {
 
 /// What [`Rows`] borrows.
 #[derive(Default)]
-pub struct Room {
+pub struct ClassScratch {
     classes: Vec<u32>,
     totals: Vec<i64>,
 }
@@ -98,11 +98,11 @@ impl<'a> Rows<'a> {
         node: NodeRows<'a>,
         later: &[Vec<u32>],
         weights: Weights<'a>,
-        room: &'a mut Room,
+        scratch: &'a mut ClassScratch,
     ) -> Result<Self> {
         let (outputs, present) = (1 + later.len(), &node.summary.classes[..]);
-        let classes = memory::at_least(&mut room.classes, node.rows.ids.len() * outputs)?;
-        let totals = memory::at_least(&mut room.totals, present.len())?;
+        let classes = memory::at_least(&mut scratch.classes, node.rows.ids.len() * outputs)?;
+        let totals = memory::at_least(&mut scratch.totals, present.len())?;
         totals.fill(0);
         for (class, run) in runs(present, node.rows.ids.len()).enumerate() {
             totals[class] =

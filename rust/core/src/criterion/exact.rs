@@ -84,13 +84,14 @@ impl Exact {
                     let weight = sample.weight(id) * scale;
                     terms.push((0, weight));
                     for (output, first) in outputs.iter().zip((1..).step_by(SUMS_PER_OUTPUT)) {
-                        let distance = summary.ruler.measure(output[id as usize], output[heaviest]);
+                        let distance =
+                            summary.target_scale.measure(output[id as usize], output[heaviest]);
                         terms.push((first + usize::from(distance < 0.0), weight * distance.abs()));
-                        let target = summary.ruler.measure(output[id as usize], 0.0);
+                        let target = summary.target_scale.measure(output[id as usize], 0.0);
                         terms.push((first + 2, weight * target.clamp(0.0, 1e200)));
                     }
                 }
-                (origin, step) = (outputs[0][heaviest], summary.ruler.unit());
+                (origin, step) = (outputs[0][heaviest], summary.target_scale.unit());
                 1 + SUMS_PER_OUTPUT * outputs.len()
             }
         };

@@ -28,11 +28,11 @@ pub struct Weights<'a> {
 
 impl<'a> Weights<'a> {
     #[inline]
-    pub fn new(node: NodeRows, room: &'a mut Vec<i64>) -> Result<Self> {
+    pub fn new(node: NodeRows, scratch: &'a mut Vec<i64>) -> Result<Self> {
         if let Some(counts) = node.rows.counts {
             // A shift gives what rounding the scaled weights would, in a loop that vectorises.
             let (rows, scale) =
-                (memory::at_least(room, counts.len())?, full_scale(node.summary.weight));
+                (memory::at_least(scratch, counts.len())?, full_scale(node.summary.weight));
             let shift = (scale as u64).trailing_zeros() % 64;
             rows.iter_mut()
                 .zip(counts)
@@ -44,7 +44,7 @@ impl<'a> Weights<'a> {
             });
         }
         match node.rows.weights {
-            Some(weights) => Self::of_each(weights.iter().copied(), node.summary.weight, room),
+            Some(weights) => Self::of_each(weights.iter().copied(), node.summary.weight, scratch),
             None => Ok(Self { rows: None, total: node.rows.len() as i64, unit: 1.0 }),
         }
     }
@@ -54,23 +54,23 @@ impl<'a> Weights<'a> {
     /// no loss, so it is capped, which leaves the precision to the light rows.
     pub fn capped(
         NodeRows { rows, summary, .. }: NodeRows,
-        room: &'a mut Vec<i64>,
+        scratch: &'a mut Vec<i64>,
     ) -> Result<Self> {
         let is_off = |&row: &usize| {
             rows.outputs().zip(&summary.values).any(|(output, &median)| output[row] != median)
         };
         let cap = 2.0 * Sum::of((0..rows.len()).filter(is_off).map(|row| rows.weight(row)));
         let capped = (0..rows.len()).map(|row| rows.weight(row).min(cap));
-        Self::of_each(capped.clone(), Sum::of(capped), room)
+        Self::of_each(capped.clone(), Sum::of(capped), scratch)
     }
 
     #[inline(always)]
     fn of_each(
         weights: impl ExactSizeIterator<Item = f64>,
         total: f64,
-        room: &'a mut Vec<i64>,
+        scratch: &'a mut Vec<i64>,
     ) -> Result<Self> {
-        let (rows, scale) = (memory::at_least(room, weights.len())?, full_scale(total));
+        let (rows, scale) = (memory::at_least(scratch, weights.len())?, full_scale(total));
         let mut total = 0;
         for (row, weight) in rows.iter_mut().zip(weights) {
             // However light, a row keeps some weight: no side of a cut is ever weightless.
@@ -90,7 +90,7 @@ impl<'a> Weights<'a> {
 pub struct Moments<'a> {
     /// Rows × outputs.
     pub rows: &'a [i64],
-    /// The distance, on the node's ruler, that moment ÷ weight = 1 stands for.
+    /// The distance, on the node's target scale, that moment ÷ weight = 1 stands for.
     pub unit: f64,
 }
 
@@ -102,14 +102,14 @@ impl<'a> Moments<'a> {
         node: NodeRows,
         (origins, positive): (&[f64], bool),
         weights: Weights,
-        room: &'a mut Vec<i64>,
+        scratch: &'a mut Vec<i64>,
     ) -> Result<Self> {
-        let rows = memory::at_least(room, node.rows.len() * origins.len())?;
+        let rows = memory::at_least(scratch, node.rows.len() * origins.len())?;
         let mut largest_sum = 0f64;
         for (index, (output, &origin)) in node.rows.outputs().zip(origins).enumerate() {
             let mut sum = 0.0;
             for (row, &target) in output.iter().enumerate() {
-                let distance = node.summary.ruler.measure(target, origin);
+                let distance = node.summary.target_scale.measure(target, origin);
                 let moment = weights.of(row) as f64 * distance;
                 rows[row * origins.len() + index] = moment.to_bits() as i64;
                 sum += moment.abs();

@@ -20,22 +20,22 @@ pub struct Gathered<'a> {
 }
 
 /// What [`Gathered`] borrows.
-pub type Room = (Vec<f64>, Vec<i32>);
+pub type GatherScratch = (Vec<f64>, Vec<i32>);
 
 impl<'a> Gathered<'a> {
     #[inline(always)]
     pub fn new(
         sample: &'a Sample,
         ids: &'a [u32],
-        (room, counts_room): &'a mut Room,
+        (scratch, counts_scratch): &'a mut GatherScratch,
     ) -> Result<Self> {
         let outputs = match &*sample.labels {
             Labels::Numbers(outputs) => &outputs[..],
             Labels::Classes { .. } => &[],
         };
         let weighted = usize::from(matches!(sample.weights, Some(Weights::Real(_))));
-        let room = memory::at_least(room, (weighted + outputs.len()) * ids.len())?;
-        let (weights, targets) = room.split_at_mut(weighted * ids.len());
+        let scratch = memory::at_least(scratch, (weighted + outputs.len()) * ids.len())?;
+        let (weights, targets) = scratch.split_at_mut(weighted * ids.len());
         let fetch = |copy: &mut [f64], all: &[f64]| {
             copy.iter_mut().zip(ids).for_each(|(cell, &id)| *cell = all[id as usize]);
         };
@@ -47,7 +47,7 @@ impl<'a> Gathered<'a> {
             None => (),
             Some(Weights::Real(all)) => fetch(weights, all),
             Some(Weights::Counts(all)) => {
-                let copy = memory::at_least(counts_room, ids.len())?;
+                let copy = memory::at_least(counts_scratch, ids.len())?;
                 copy.iter_mut().zip(ids).for_each(|(count, &id)| *count = all[id as usize].into());
                 counts = Some(&*copy);
             }

@@ -127,7 +127,7 @@ pub fn of_two_classes<U: WithScorer>(
     node: NodeRows,
     weights: Weights,
     criterion: Criterion,
-    room: &mut Vec<i64>,
+    scratch: &mut Vec<i64>,
     user: U,
 ) -> Result<U::Output> {
     let (first, second) = (node.summary.classes[0], node.summary.classes[1]);
@@ -144,7 +144,7 @@ pub fn of_two_classes<U: WithScorer>(
         let (terms, totals) = (run, [weights.total, counted.into()]);
         return user.with(&Mean { terms, totals, loss: loss(totals[1]), units, origin, step });
     };
-    let terms = memory::at_least(room, rows.len())?;
+    let terms = memory::at_least(scratch, rows.len())?;
     for (row, (term, weight)) in terms.iter_mut().zip(rows).enumerate() {
         *term = weight & -i64::from(run.counts(row));
     }
@@ -156,16 +156,16 @@ pub fn of_numbers<U: WithScorer>(
     node: NodeRows,
     weights: Weights,
     criterion: Criterion,
-    room: &mut Vec<i64>,
+    scratch: &mut Vec<i64>,
     user: U,
 ) -> Result<U::Output> {
     let (summary, poisson) = (node.summary, criterion == Criterion::Poisson);
     let origin = if poisson { summary.ranges[0][0] } else { summary.values[0] };
-    let Moments { rows: terms, unit } = Moments::new(node, (&[origin], poisson), weights, room)?;
+    let Moments { rows: terms, unit } = Moments::new(node, (&[origin], poisson), weights, scratch)?;
     let gain = weights.unit * if poisson { unit } else { unit * unit };
     let units = Units::new(weights.total, gain, summary, 0.0);
-    let (totals, step) = ([weights.total, terms.iter().sum()], unit * summary.ruler.unit());
-    let loss = Loss::new(criterion, totals, summary.ruler.measure(origin, 0.0) / unit);
+    let (totals, step) = ([weights.total, terms.iter().sum()], unit * summary.target_scale.unit());
+    let loss = Loss::new(criterion, totals, summary.target_scale.measure(origin, 0.0) / unit);
     match weights.rows {
         None => user.with(&Mean { terms, totals, loss, units, origin, step }),
         Some(rows) => user.with(&Mean { terms: [rows, terms], totals, loss, units, origin, step }),
@@ -208,8 +208,8 @@ impl<T: Terms> Scorer for Mean<T> {
         let before = Halves::new(*moved, self.totals);
         let [low, high] = self.terms.add(moved, entries, mean);
         let after = Halves::new(*moved, self.totals);
-        let margin = ROUNDING * (mean.abs() * after.weights[0] + high.max(-low));
-        let contrast = (high.max(-low) + margin) * self.totals[0] as f64;
+        let slack = ROUNDING * (mean.abs() * after.weights[0] + high.max(-low));
+        let contrast = (high.max(-low) + slack) * self.totals[0] as f64;
         let [start, end] = [before, after].map(|halves| halves.weights[0] * halves.weights[1]);
         let bound = self.loss.curvature * contrast * contrast / start.min(end);
         if bound < floor || self.loss.is_quadratic() {
@@ -217,7 +217,7 @@ impl<T: Terms> Scorer for Mean<T> {
         }
         let mut highest = 0f64;
         for Halves { weights, .. } in [before, after] {
-            for excess in [low - margin, high + margin] {
+            for excess in [low - slack, high + slack] {
                 let sums = [mean * weights[0] + excess, mean * weights[1] - excess];
                 highest = highest.max(self.loss.ceiling(Halves { weights, sums }));
             }

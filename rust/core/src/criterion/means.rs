@@ -28,16 +28,16 @@ impl<'a> Means<'a> {
         node: NodeRows,
         weights: Weights<'a>,
         criterion: Criterion,
-        room: &'a mut Vec<i64>,
+        scratch: &'a mut Vec<i64>,
     ) -> Result<Self> {
         let poisson = criterion == Criterion::Poisson;
         let lowest: SmallVec<[f64; 8]> = node.summary.ranges.iter().map(|range| range[0]).collect();
         let origins = if poisson { &lowest[..] } else { &node.summary.values };
         let Moments { rows: moments, unit } =
-            Moments::new(node, (origins, poisson), weights, room)?;
+            Moments::new(node, (origins, poisson), weights, scratch)?;
         let outputs = memory::collect((0..origins.len()).map(|output| {
             let total = moments[output..].iter().step_by(origins.len()).sum();
-            let origin = node.summary.ruler.measure(origins[output], 0.0) / unit;
+            let origin = node.summary.target_scale.measure(origins[output], 0.0) / unit;
             (total, Loss::new(criterion, [weights.total, total], origin))
         }))?;
         let gain = weights.unit * if poisson { unit } else { unit * unit };

@@ -51,9 +51,9 @@ pub struct Moved {
 }
 
 impl Medians {
-    pub fn new(node: NodeRows, weights: Weights, room: &mut Vec<i64>) -> Result<Self> {
+    pub fn new(node: NodeRows, weights: Weights, scratch: &mut Vec<i64>) -> Result<Self> {
         let outputs = node.summary.values.len();
-        let moments = Moments::new(node, (&node.summary.values, false), weights, room)?;
+        let moments = Moments::new(node, (&node.summary.values, false), weights, scratch)?;
         let (mut levels, mut size, mut width) = (Vec::new(), 0, node.rows.len());
         while width > 1 {
             levels.push(size);
@@ -66,14 +66,15 @@ impl Medians {
             loss: 0.0,
             units: Units::new(weights.total, weights.unit * moments.unit, node.summary, 0.0),
             origin: node.summary.values[0],
-            step: moments.unit * node.summary.ruler.unit(),
+            step: moments.unit * node.summary.target_scale.unit(),
         };
         for (index, (values, &centre)) in node.rows.outputs().zip(&node.summary.values).enumerate()
         {
             let value = |row: u32| values[row as usize];
             let mut order = memory::collect(0..node.rows.len() as u32)?;
             order.sort_unstable_by(|&a, &b| value(a).total_cmp(&value(b)).then(a.cmp(&b)));
-            let target = |&row: &u32| node.summary.ruler.measure(value(row), centre) / moments.unit;
+            let target =
+                |&row: &u32| node.summary.target_scale.measure(value(row), centre) / moments.unit;
             let mut output = Output {
                 places: memory::filled(order.len(), 0)?,
                 targets: memory::collect(order.iter().map(target))?,

@@ -22,9 +22,9 @@ use crate::data::sample::Labels;
 use crate::index::{Entry, UpTo};
 use crate::{Criterion, Result, memory};
 use fixed::Weights;
-pub use gathered::{Gathered, Room as GatherRoom};
+pub use gathered::{GatherScratch, Gathered};
 pub use impurity::EntropyTable;
-pub use residuals::{Component, Margin, Residuals};
+pub use residuals::{Component, Residuals, RoundingSlack};
 
 /// Gains that differ by less than this share of the node's loss are tied.
 const TIE: f64 = 1e-13;
@@ -167,12 +167,12 @@ pub struct NodeRows<'a> {
     pub lopsided: bool,
 }
 
-/// Room for the rows' terms, which one node's scorer leaves to the next.
+/// Buffers for the rows' terms, which each node's scorer reuses.
 #[derive(Default)]
-pub struct TermRoom {
+pub struct TermScratch {
     weights: Vec<i64>,
     moments: Vec<i64>,
-    classes: classes::Room,
+    classes: classes::ClassScratch,
 }
 
 /// Hands `user` the cheapest scorer that suits the node. Most nodes of a tree over many classes
@@ -182,10 +182,10 @@ pub fn choose<U: WithScorer>(
     node: NodeRows,
     criterion: Criterion,
     entropies: &EntropyTable,
-    room: &mut TermRoom,
+    scratch: &mut TermScratch,
     user: U,
 ) -> Result<U::Output> {
-    let TermRoom { weights, moments, classes } = room;
+    let TermScratch { weights, moments, classes } = scratch;
     match &*node.rows.sample.labels {
         Labels::Numbers(_) if criterion == Criterion::AbsoluteError => {
             let weights = match node.lopsided {

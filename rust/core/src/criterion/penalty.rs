@@ -63,7 +63,7 @@ pub fn is_free(penalty: f64, levels: usize) -> bool {
 }
 
 /// Whether the charge takes all the gain of any split of so many levels and rows.
-pub fn is_hopeless(penalty: f64, levels: usize, rows: usize) -> bool {
+pub fn cancels_any_gain(penalty: f64, levels: usize, rows: usize) -> bool {
     charge(penalty, levels) >= rows as f64
 }
 

@@ -1,9 +1,9 @@
 //! A node's targets in single precision, from which vector code estimates and bounds gains.
 //!
-//! Every criterion but absolute error is a sum over *components*: the outputs, or the classes. In
-//! a component, a row's *residual* is its weight times its distance from the node's mean, and a
+//! Every criterion but absolute error is a sum over *components*: the outputs, or the classes. In a
+//! component, a row's *residual* is its weight times its distance from the node's mean, and a
 //! side's *excess* is the sum of its residuals. Each side then gains a convex function of its
-//! weight and its excess. `docs/architecture.md` derives the bounds and the margin for rounding.
+//! weight and its excess. `docs/architecture.md` derives the bounds and the slack for rounding.
 
 use std::f32::consts::LN_2;
 use std::f64::consts::LOG2_E;
@@ -42,7 +42,8 @@ pub struct Component {
 pub struct Residuals {
     /// Each row's weight.
     weights: Vec<f32>,
-    /// Components × rows. For the classes of one output, [`Self::spell_out`] fills it on request.
+    /// Components × rows. For the classes of one output, [`Self::materialize_residuals`] fills it
+    /// on request.
     residuals: Vec<f32>,
     rows: usize,
     pub components: Vec<Component>,
@@ -145,7 +146,7 @@ impl Residuals {
         if later.is_empty() {
             return Ok(());
         }
-        self.spell_out()?;
+        self.materialize_residuals()?;
         for output in later {
             for (row, &id) in node.rows.ids.iter().enumerate() {
                 let at = classes.partition_point(|class| class.class < output[id as usize]);
@@ -157,8 +158,9 @@ impl Residuals {
         Ok(())
     }
 
-    /// Makes [`Self::of`] work for classes that are known by their runs of rows.
-    pub fn spell_out(&mut self) -> Result<()> {
+    /// Writes out every row's residuals for [`Self::of`]. The classes of one output are otherwise
+    /// held only as runs of rows, which is all that a histogram needs.
+    pub fn materialize_residuals(&mut self) -> Result<()> {
         if self.runs.is_empty() {
             return Ok(());
         }
@@ -182,18 +184,20 @@ impl Residuals {
             self.scatter = summary.loss / self.gain_unit;
         }
         for ((output, &centre), range) in rows.outputs().zip(&summary.values).zip(&summary.ranges) {
-            let reach =
-                [summary.ruler.measure(range[1], centre), summary.ruler.measure(centre, range[0])];
+            let reach = [
+                summary.target_scale.measure(range[1], centre),
+                summary.target_scale.measure(centre, range[0]),
+            ];
             if reach[0].max(reach[1]) < NEGLIGIBLE {
                 continue;
             }
             let residuals = &mut residuals[self.components.len() * self.rows..][..self.rows];
             for ((residual, &target), weight) in residuals.iter_mut().zip(output).zip(&self.weights)
             {
-                *residual = weight * summary.ruler.measure(target, centre) as f32;
+                *residual = weight * summary.target_scale.measure(target, centre) as f32;
             }
             let mut component = Component {
-                mean: summary.ruler.measure(centre, 0.0).clamp(NEGLIGIBLE, 1e30) as f32,
+                mean: summary.target_scale.measure(centre, 0.0).clamp(NEGLIGIBLE, 1e30) as f32,
                 weight_per_excess: reach.map(|reach| reach.max(NEGLIGIBLE).recip() as f32),
                 direction: 1.0,
                 least_sum: f32::NEG_INFINITY,
@@ -204,7 +208,8 @@ impl Residuals {
                     f64::from(self.weight) * reach[0] * reach[1] / f64::from(component.mean);
                 if range[0] == 0.0 {
                     let positive = output.iter().copied().filter(|&it| it > 0.0);
-                    let least = summary.ruler.measure(positive.fold(range[1], f64::min), 0.0);
+                    let least =
+                        summary.target_scale.measure(positive.fold(range[1], f64::min), 0.0);
                     component.least_sum = least as f32 * self.lightest / 2.0;
                 }
             }
@@ -213,26 +218,29 @@ impl Residuals {
         Ok(())
     }
 
-    /// The margin for estimates from sums that are off by at most the share `error` of their terms.
+    /// The slack for estimates from sums that are off by at most the share `error` of their terms.
     #[inline(always)]
-    pub fn margin(&self, error: f32) -> Margin {
+    pub fn rounding_slack(&self, error: f32) -> RoundingSlack {
         // A deviance is steep near a sum of zero, which magnifies the error by its logarithm.
         let factor = 1.0 - error * if self.is_deviance { 20.0 } else { 2.0 };
         // The scorers round each weight to a whole number, which changes a gain by less than this.
         let rounded =
             if self.lightest < 1e-9 { 256.0 / FULL_SCALE as f32 * self.rows as f32 } else { 0.0 };
-        Margin { factor, offset: 3.0 * error * (self.scatter as f32).sqrt() + rounded.sqrt() }
+        RoundingSlack {
+            factor,
+            offset: 3.0 * error * (self.scatter as f32).sqrt() + rounded.sqrt(),
+        }
     }
 }
 
 /// How far apart the square roots of a cut's gain and of its estimate can be.
 #[derive(Debug, Clone, Copy)]
-pub struct Margin {
+pub struct RoundingSlack {
     factor: f32,
     offset: f32,
 }
 
-impl Margin {
+impl RoundingSlack {
     /// The least that either root can be, given the other.
     #[inline(always)]
     pub fn least(self, root: f32) -> f32 {

@@ -16,13 +16,13 @@ const LOPSIDED: f64 = 1e-6;
 
 /// Measures targets in units of the node's own spread, so that no square overflows or vanishes.
 #[derive(Debug, Clone, Copy)]
-pub struct Ruler {
+pub struct TargetScale {
     /// A half where the spread itself would overflow, else 1.
     shrink: f64,
     stretch: f64,
 }
 
-impl Ruler {
+impl TargetScale {
     const UNIT: Self = Self { shrink: 1.0, stretch: 1.0 };
 
     fn spanning(ranges: &[[f64; 2]]) -> Self {
@@ -68,9 +68,9 @@ pub fn runs(classes: &[ClassSum], rows: usize) -> impl Iterator<Item = Range<usi
 #[derive(Clone)]
 pub struct Summary {
     pub weight: f64,
-    /// Weight × impurity, summed over the outputs, with targets measured by `ruler`.
+    /// Weight × impurity, summed over the outputs, with targets measured by `target_scale`.
     pub loss: f64,
-    pub ruler: Ruler,
+    pub target_scale: TargetScale,
     /// Whether all rows have the same targets.
     pub pure: bool,
     /// Each output's mean or median, or the second class's probability.
@@ -96,7 +96,7 @@ impl Summary {
             Labels::Numbers(outputs) if rows.len() == 1 && outputs.len() == 1 => Ok(Self {
                 weight: rows.weight(0),
                 loss: 0.0,
-                ruler: Ruler::UNIT,
+                target_scale: TargetScale::UNIT,
                 pure: true,
                 values: SmallVec::from_buf_and_len([outputs[0][rows.ids[0] as usize]; 2], 1),
                 ranges: SmallVec::new(),
@@ -108,7 +108,7 @@ impl Summary {
 
     /// Converts a `loss` of this node to one with targets measured in units of `length`.
     pub fn convert(&self, loss: f64, length: f64, criterion: Criterion) -> f64 {
-        let ratio = self.ruler.unit() / length;
+        let ratio = self.target_scale.unit() / length;
         if criterion == Criterion::SquaredError { loss * ratio * ratio } else { loss * ratio }
     }
 
@@ -158,7 +158,7 @@ impl Summary {
         Ok(Self {
             weight,
             loss,
-            ruler: Ruler::UNIT,
+            target_scale: TargetScale::UNIT,
             pure,
             values,
             ranges: SmallVec::new(),
@@ -182,7 +182,8 @@ impl Summary {
             ranges.push([low, high]);
         }
         let pure = ranges.iter().all(|[low, high]| low == high);
-        let (mut loss, ruler) = (0.0, if pure { Ruler::UNIT } else { Ruler::spanning(&ranges) });
+        let (mut loss, target_scale) =
+            (0.0, if pure { TargetScale::UNIT } else { TargetScale::spanning(&ranges) });
         for (output, &[low, high]) in rows.outputs().zip(&ranges) {
             let rows = || output.iter().enumerate().map(|(row, &value)| (value, rows.weight(row)));
             if low == high {
@@ -196,10 +197,10 @@ impl Summary {
                 let sum = Sum::of(rows().map(|(value, weight)| value * scale * weight));
                 (sum / weight / scale).clamp(low, high)
             };
-            loss += number_loss(rows(), centre, weight, ruler, criterion);
+            loss += number_loss(rows(), centre, weight, target_scale, criterion);
             values.push(centre);
         }
-        Ok(Self { weight, loss, ruler, pure, values, ranges, classes: SmallVec::new() })
+        Ok(Self { weight, loss, target_scale, pure, values, ranges, classes: SmallVec::new() })
     }
 }
 
@@ -249,17 +250,17 @@ fn number_loss(
     rows: impl Iterator<Item = (f64, f64)>,
     centre: f64,
     total: f64,
-    ruler: Ruler,
+    target_scale: TargetScale,
     criterion: Criterion,
 ) -> f64 {
     let (mut loss, mut drift) = (Sum::default(), 0.0);
-    let expected = ruler.measure(centre, 0.0).max(f64::MIN_POSITIVE);
+    let expected = target_scale.measure(centre, 0.0).max(f64::MIN_POSITIVE);
     for (value, weight) in rows {
-        let error = ruler.measure(value, centre);
+        let error = target_scale.measure(value, centre);
         drift += weight * error;
         let row_loss = match criterion {
             Criterion::AbsoluteError => error.abs(),
-            Criterion::Poisson => deviance(ruler.measure(value, 0.0), expected, error),
+            Criterion::Poisson => deviance(target_scale.measure(value, 0.0), expected, error),
             _ => error * error,
         };
         loss.add(weight * row_loss);

@@ -42,7 +42,7 @@ impl Column<'_> {
 
     /// Starts to fetch a cell, if there is one.
     #[inline(always)]
-    pub(crate) fn expect(&self, index: usize) {
+    pub(crate) fn prefetch(&self, index: usize) {
         match self {
             Self::F32(values) => _ = values.get(index).inspect(|&cell| prefetch(cell)),
             Self::F64(values) => _ = values.get(index).inspect(|&cell| prefetch(cell)),
@@ -171,11 +171,11 @@ impl Table<'_> {
 
     /// Starts to fetch a cell of a dense table, if there is one.
     #[inline(always)]
-    pub(crate) fn expect(&self, row: usize, column: usize) {
+    pub(crate) fn prefetch(&self, row: usize, column: usize) {
         match self {
             Self::F32(matrix) => _ = matrix.get([row, column]).inspect(|&cell| prefetch(cell)),
             Self::F64(matrix) => _ = matrix.get([row, column]).inspect(|&cell| prefetch(cell)),
-            Self::Columns(columns) => _ = columns.get(column).inspect(|it| it.expect(row)),
+            Self::Columns(columns) => _ = columns.get(column).inspect(|it| it.prefetch(row)),
             Self::Sparse(_) => (),
         }
     }

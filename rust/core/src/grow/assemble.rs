@@ -74,7 +74,7 @@ impl Writer {
     fn flush(&mut self, learner: &Learner) -> Result<()> {
         for (_, outcome, _) in &self.waiting {
             if let Some((split, ids)) = outcome.split.as_ref().zip(outcome.unread) {
-                learner.expect_threshold(split, ids);
+                learner.prefetch_threshold(split, ids);
             }
         }
         let (sample, nodes) = (learner.job.sample, &mut self.fragment.nodes);

@@ -68,13 +68,13 @@ impl<'a> Learner<'a> {
     /// Every split that the root tries in its only `column`, and the rows that each sends left.
     pub fn every_split(&self, root: Rows<'a>, column: &ColumnInfo) -> Result<Vec<(Split, usize)>> {
         let (node, mut workspace) = (self.open_anywhere(root)?, Workspace::default());
-        let (ranks, room) = (&mut NodeRanks::default(), &mut Buffer::default());
+        let (ranks, scratch) = (&mut NodeRanks::default(), &mut Buffer::default());
         let mut splits = memory::with_capacity(node.found.candidates().len())?;
         if node.found.candidates().is_empty() {
             return Ok(splits);
         }
         self.read_ranks(&node, column, ranks)?;
-        let entries = ranks.sorted(room, self.job.control)?;
+        let entries = ranks.sorted(scratch, self.job.control)?;
         let present = split_missing(entries).0;
         for candidate in node.found.candidates() {
             self.job.control.check()?;
@@ -118,7 +118,7 @@ impl<'a> Learner<'a> {
     ) -> Result<Decision> {
         let (ids, ranks) = (&*node.rows.ids, &mut workspace.search.columns.column.ranks);
         self.read_ranks(node, column, ranks)?;
-        let mut sides = Sides::with_room(ids.len())?;
+        let mut sides = Sides::with_capacity(ids.len())?;
         let (end, ends) = match candidate.division {
             Division::Between { below, above, .. } => {
                 (below + 1, column.values.is_none().then_some([below, above]))
@@ -187,11 +187,11 @@ impl<'a> Learner<'a> {
 
     /// Starts to fetch the cells that [`Self::read_threshold`] will read.
     #[inline(always)]
-    pub(super) fn expect_threshold(&self, split: &Split, ids: [u32; 2]) {
+    pub(super) fn prefetch_threshold(&self, split: &Split, ids: [u32; 2]) {
         for id in ids {
             self.job
                 .table
-                .expect(self.job.sample.source[id as usize] as usize, split.feature as usize);
+                .prefetch(self.job.sample.source[id as usize] as usize, split.feature as usize);
         }
     }
 

@@ -27,9 +27,9 @@ pub struct Sides {
 }
 
 impl Sides {
-    /// No bits yet, and room for those of so many `rows`.
+    /// No bits yet, with the capacity for those of `rows` rows.
     #[inline(always)]
-    pub fn with_room(rows: usize) -> Result<Self> {
+    pub fn with_capacity(rows: usize) -> Result<Self> {
         let mut words = SmallVec::new();
         memory::reserve_small(&mut words, rows.div_ceil(LANES))?;
         Ok(Self { words, left: 0 })

@@ -15,7 +15,7 @@ use std::borrow::Borrow;
 use fearless_simd::Level;
 
 use crate::criterion::summary::Summary;
-use crate::criterion::{EntropyTable, GatherRoom, Residuals, TermRoom};
+use crate::criterion::{EntropyTable, GatherScratch, Residuals, TermScratch};
 use crate::data::sample::Sample;
 use crate::index::{ColumnInfo, RankedTable, Segment, varies};
 use crate::parallel::Spares;
@@ -61,24 +61,24 @@ pub struct Learner<'a> {
     entropies: EntropyTable,
     level: Level,
     workspaces: Spares<Workspace<'a>>,
-    search_rooms: Spares<split::Room>,
+    spare_scratch: Spares<split::SearchScratch>,
 }
 
 /// What a thread needs for any node. It only grows, so a small node allocates nothing.
 #[derive(Default)]
 pub struct Workspace<'a> {
-    gathered: GatherRoom,
-    search: SearchRoom<'a>,
+    gathered: GatherScratch,
+    search: NodeScratch<'a>,
     /// A bit for each rank of a category. All are clear between nodes.
     levels: Vec<u64>,
     spare_ids: Vec<u32>,
 }
 
 #[derive(Default)]
-struct SearchRoom<'a> {
-    terms: TermRoom,
+struct NodeScratch<'a> {
+    terms: TermScratch,
     residuals: Residuals,
-    columns: split::Room,
+    columns: split::SearchScratch,
     drawn: Drawn,
     drawn_columns: Vec<&'a ColumnInfo>,
 }
@@ -159,7 +159,7 @@ impl<'a> Job<'a> {
             entropies: EntropyTable::new(ids.len(), self.sample.n_outputs()),
             level: lanes::instructions(self.params.strategy.vector_bits),
             workspaces: Spares::default(),
-            search_rooms: Spares::default(),
+            spare_scratch: Spares::default(),
         };
         then(&learner, Rows { place: Place::root(self.params.seed), ids: &mut ids, segments })
     }

@@ -1,6 +1,6 @@
 //! Opening a node: its sums, the rules that make it a leaf, and its search.
 
-use super::{Learner, SearchRoom, Workspace};
+use super::{Learner, NodeScratch, Workspace};
 use crate::criterion::summary::Summary;
 use crate::criterion::{self, Gathered, NodeRows};
 use crate::index::Segment;
@@ -9,9 +9,10 @@ use crate::{Criterion, Monotonic, Result, memory};
 
 /// Rounding must not decide whether a weight or a gain reaches a limit that it equals.
 const LIMIT_SLACK: f64 = 1e-13;
-/// Below so many useless splits, further ones halve their nodes. Peeling rows off one end, as the
-/// order on ties would, makes a chain that takes quadratic time.
-const PEELINGS: u32 = 8;
+/// Once a path has this many zero-gain splits, further ones divide their nodes as evenly as they
+/// can. The usual order on ties would split a few rows off one end each time, which makes a chain
+/// that takes quadratic time.
+const MAX_ZERO_GAIN_SPLITS: u32 = 8;
 
 /// Where a node lies in the tree.
 #[derive(Clone, Copy)]
@@ -20,7 +21,7 @@ pub struct Place {
     pub start: usize,
     pub depth: usize,
     /// How many of the splits above it gained nothing.
-    useless: u32,
+    zero_gain_splits: u32,
     pub seed: Seed,
     /// The predictions that monotonic constraints allow.
     pub bounds: [f64; 2],
@@ -31,7 +32,7 @@ impl Place {
         Self {
             start: 0,
             depth: 0,
-            useless: 0,
+            zero_gain_splits: 0,
             seed: Seed(seed),
             bounds: [f64::NEG_INFINITY, f64::INFINITY],
         }
@@ -42,7 +43,7 @@ impl Place {
         [0, 1].map(|side| Self {
             start: self.start + side * left_rows,
             depth: self.depth + 1,
-            useless: self.useless + u32::from(gain == 0.0),
+            zero_gain_splits: self.zero_gain_splits + u32::from(gain == 0.0),
             seed: self.seed.child(side),
             bounds: self.bounds,
         })
@@ -131,13 +132,13 @@ impl<'a> Learner<'a> {
         rows: Gathered,
         summary: &Summary,
         found: &mut Contenders,
-        room: &mut SearchRoom<'a>,
+        scratch: &mut NodeScratch<'a>,
     ) -> Result<f64> {
         let (job, params) = (&self.job, self.job.params);
         let (Rows { place, segments, .. }, ids) = (node, rows.ids);
-        let SearchRoom { terms, residuals, columns: room, drawn, drawn_columns } = room;
+        let NodeScratch { terms, residuals, columns: scratch, drawn, drawn_columns } = scratch;
         job.control.check()?;
-        room.column.ranks.forget();
+        scratch.column.ranks.forget();
         let rules = &Rules {
             splitter: params.splitter,
             rows: ids.len(),
@@ -147,13 +148,13 @@ impl<'a> Learner<'a> {
             bounds: place.bounds,
             prediction_slack: match self.constrained {
                 true => {
-                    LIMIT_SLACK * summary.ruler.unit()
+                    LIMIT_SLACK * summary.target_scale.unit()
                         + 2.0 * f64::EPSILON * summary.values[0].abs()
                 }
                 false => 0.0,
             },
             category_penalty: params.category_penalty,
-            halves: place.useless >= PEELINGS,
+            prefers_balance: place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS,
             seed: place.seed,
             lottery: params.draws_ties.then(|| place.seed.lottery()),
             strategy: &params.strategy,
@@ -187,7 +188,7 @@ impl<'a> Learner<'a> {
             ids,
             rules,
             screen: method.map(|method| (method, &*residuals)),
-            spares: &self.search_rooms,
+            spares: &self.spare_scratch,
             columns: if self.presorted {
                 Columns::Sorted(segments)
             } else {
@@ -196,7 +197,7 @@ impl<'a> Learner<'a> {
             drawn: job.drawn_features().map(|_| (&*drawn, &drawn_columns[..])),
             keeps_all: job.keeps_all,
         };
-        criterion::choose(rows, params.criterion, &self.entropies, terms, (search, room, found))
+        criterion::choose(rows, params.criterion, &self.entropies, terms, (search, scratch, found))
     }
 
     /// The share of the root's loss that a gain in this node removes.
@@ -204,7 +205,8 @@ impl<'a> Learner<'a> {
     fn share_of_root(&self, node: &Node, gain: f64) -> f64 {
         let (loss, criterion) =
             ((gain * node.gain_unit).min(node.summary.loss), self.job.params.criterion);
-        let share = node.summary.convert(loss, self.root.ruler.unit(), criterion) / self.root.loss;
+        let share =
+            node.summary.convert(loss, self.root.target_scale.unit(), criterion) / self.root.loss;
         if share > 0.0 { share.min(1.0) } else { 0.0 }
     }
 

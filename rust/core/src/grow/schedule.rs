@@ -36,7 +36,7 @@ struct Tasks {
 }
 
 impl Tasks {
-    fn hand_in(&self, fragment: Fragment) -> Result<()> {
+    fn add_fragment(&self, fragment: Fragment) -> Result<()> {
         memory::push(&mut self.fragments.lock().unwrap_or_else(PoisonError::into_inner), fragment)
     }
 }
@@ -100,7 +100,7 @@ impl<'a> Learner<'a> {
         stack.push(Some(root));
         while let Some(next) = stack.pop() {
             let Some(rows) = next else {
-                tasks.hand_in(writer.finish(self)?)?;
+                tasks.add_fragment(writer.finish(self)?)?;
                 continue;
             };
             let mut node = self.open(rows, workspace)?;
@@ -123,7 +123,7 @@ impl<'a> Learner<'a> {
             }
             stack.push(Some(left));
         }
-        tasks.hand_in(writer.finish(self)?)
+        tasks.add_fragment(writer.finish(self)?)
     }
 
     /// Carries out a node's decision, if it has one, and opens its children.

@@ -26,7 +26,7 @@ impl<T: Pod> Buffer<T> {
         // Only a hint: a kernel that declines it costs speed alone.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
-        memory::leave_room().map(|()| Self::Large(map, bytes))
+        memory::check_headroom().map(|()| Self::Large(map, bytes))
     }
 
     /// The first `len` of some `items`.

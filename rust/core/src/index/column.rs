@@ -28,7 +28,8 @@ impl ColumnInfo {
         self.values.as_deref().unwrap_or_default()
     }
 
-    /// The widest possible gap between two ranks.
+    /// The widest margin that a cut can have: the distance from the lowest rank to the highest, or
+    /// 1.
     #[inline]
     pub fn span(&self) -> u32 {
         self.distinct.saturating_sub(1).max(1)

@@ -163,14 +163,14 @@ impl RankedTable {
         let last = first + (columns[columns.len() - 1].place - columns[0].place) as usize;
         if last < LANES && last - first < columns.len() {
             tile.read_rows(first, ids, stride, ranks);
-            return tile.expect(first, later, ahead);
+            return tile.prefetch(first, later, ahead);
         }
         let mut last_tile = usize::MAX;
         for (lane, column) in columns.iter().enumerate() {
             let (tile, position) = self.tile(column);
             tile.read_column(position, ids, ranks[lane..].iter_mut().step_by(stride));
             if ahead > 0 && last_tile != column.place as usize / LANES {
-                tile.expect(position, later, ahead);
+                tile.prefetch(position, later, ahead);
                 last_tile = column.place as usize / LANES;
             }
         }

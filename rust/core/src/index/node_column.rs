@@ -178,10 +178,10 @@ impl NodeRanks {
     /// Every row's entry, sorted.
     pub fn sorted<'s>(
         &self,
-        room: &'s mut Buffer<Entry>,
+        scratch: &'s mut Buffer<Entry>,
         control: &Control,
     ) -> Result<&'s [Entry]> {
-        let (entries, spare) = room.at_least(2 * self.rows)?.split_at_mut(self.rows);
+        let (entries, spare) = scratch.at_least(2 * self.rows)?.split_at_mut(self.rows);
         for ((entry, &rank), row) in entries.iter_mut().zip(self.ranks()).zip(0..) {
             *entry = Entry::new(rank, row);
         }

@@ -92,8 +92,8 @@ fn sort_from_lowest<'a>(mut from: &'a mut [Entry], mut to: &'a mut [Entry]) -> b
             counts[0][low.of::<{ 1 << LOW_BITS }>(entry)] += 1;
             counts[1][high.of::<{ 1 << LOW_BITS }>(entry)] += 1;
         }
-        deal(from, to, low, &mut counts[0]);
-        deal(to, from, high, &mut counts[1]);
+        scatter(from, to, low, &mut counts[0]);
+        scatter(to, from, high, &mut counts[1]);
         return false;
     }
     while varying != 0 {
@@ -143,13 +143,13 @@ fn distribute<const BUCKETS: usize>(
     digit: Digit,
 ) -> [u32; BUCKETS] {
     let mut next = histogram::<BUCKETS>(from, digit);
-    deal(from, to, digit, &mut next);
+    scatter(from, to, digit, &mut next);
     next
 }
 
 /// [`distribute`], given the count of each of the digit's values. Those turn into the ends.
 #[inline(always)]
-fn deal<const BUCKETS: usize>(
+fn scatter<const BUCKETS: usize>(
     from: &[Entry],
     to: &mut [Entry],
     digit: Digit,

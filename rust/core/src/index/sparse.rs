@@ -22,7 +22,7 @@ pub struct SortedColumns {
 }
 
 impl SortedColumns {
-    /// Room for columns of these `lengths`.
+    /// Zeroed entries for columns of these `lengths`.
     pub fn blank(lengths: Vec<usize>) -> Result<Self> {
         let cells = lengths.iter().fold(0, |cells: usize, &length| cells.saturating_add(length));
         Ok(Self { lengths, entries: Buffer::new(cells)? })
@@ -53,7 +53,7 @@ impl SortedColumns {
         Ok(selected)
     }
 
-    /// Closes the gaps that [`Self::select`] left in the ranks of its so many `rows`.
+    /// Makes the ranks consecutive again, after [`Self::select`] has kept only `rows` rows.
     pub fn rank_again(&mut self, columns: &mut [ColumnInfo], rows: usize) -> Result<()> {
         for (entries, column) in self.columns_mut().zip(columns) {
             let zero = column.zero_rank.filter(|_| entries.len() < rows);

@@ -40,7 +40,7 @@ impl<'a> StagedColumn<'a> {
 }
 
 impl Staging {
-    /// Room for so many `rows` and `columns`, in the `spare` buffer if that is large enough.
+    /// A tile of `rows` × `columns` cells, which takes the `spare` buffer if that is large enough.
     pub fn new(rows: usize, columns: usize, spare: &mut Buffer<u32>) -> Result<Self> {
         let len = rows * stride_of(columns) + LANES;
         let cells = if spare.len() >= len { std::mem::take(spare) } else { Buffer::new(len)? };

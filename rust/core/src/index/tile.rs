@@ -9,8 +9,8 @@ use crate::lanes::LANES;
 use crate::memory::prefetch;
 use crate::{Result, parallel};
 
-/// Rows are asked for so far ahead of their use. The rows of a large node are not in the cache,
-/// and lie too far apart for the processor to foresee them.
+/// How many rows ahead to prefetch. The rows of a large node are not in the cache, and lie too far
+/// apart for the processor to foresee them.
 const PREFETCH_ROWS: usize = 64;
 
 /// A cell holds its rank plus one, which wraps [`super::MISSING`] round to 0 in every width.
@@ -75,9 +75,9 @@ impl Tile {
         });
     }
 
-    /// Asks for the rows that follow the first so many `rows` of `ids`, from the column `first` on.
+    /// Prefetches `rows` rows from the column `first` on, starting [`PREFETCH_ROWS`] into `ids`.
     #[inline(always)]
-    pub fn expect(&self, first: usize, ids: &[u32], rows: usize) {
+    pub fn prefetch(&self, first: usize, ids: &[u32], rows: usize) {
         let ahead = ids.get(PREFETCH_ROWS..).unwrap_or_default().iter().take(rows);
         let (stride, may_straddle) = (self.stride, !self.stride.is_power_of_two());
         with_cells!(self, cells => {

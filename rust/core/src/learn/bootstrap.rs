@@ -19,8 +19,8 @@ const DRAWS_PER_CHECK: u32 = 1 << 20;
 
 /// The share of the rows that a tree sets aside under [`Draws::reserves`].
 const RESERVED: f64 = 0.25;
-/// After so many draws of groups that are too large for the room that is left, a sample is done.
-const MOST_MISFITS: u32 = 32;
+/// A sample ends after this many draws of groups that have more rows than it still needs.
+const MOST_REJECTIONS: u32 = 32;
 
 /// How one sample is drawn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -234,16 +234,16 @@ impl Urn {
             self.order.iter().zip(by_place).for_each(|(&row, count)| counts[row as usize] = count);
             return Ok(counts);
         };
-        let (mut room, mut misfits) = (draws.rows, 0);
-        while room > 0 && misfits < MOST_MISFITS {
+        let (mut rows_left, mut rejections) = (draws.rows, 0);
+        while rows_left > 0 && rejections < MOST_REJECTIONS {
             control.check()?;
             let place = next_place();
             // The first group is taken whatever its size, since a tree needs some rows.
-            if sizes[place] <= room || room == draws.rows {
+            if sizes[place] <= rows_left || rows_left == draws.rows {
                 by_place[place] += 1;
-                room = room.saturating_sub(sizes[place]);
+                rows_left = rows_left.saturating_sub(sizes[place]);
             } else {
-                misfits += 1;
+                rejections += 1;
             }
         }
         for (&row, &place) in self.order.iter().zip(places) {

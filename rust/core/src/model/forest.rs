@@ -41,10 +41,10 @@ impl Forest {
                 "tree {odd} has other columns, outputs, shrinkage or costs than the first tree"
             )));
         }
-        let room = (2 * trees.len()).next_power_of_two() as f64;
-        let is_huge = |value: &f64| value.abs() > f64::MAX / room;
+        let headroom = (2 * trees.len()).next_power_of_two() as f64;
+        let is_huge = |value: &f64| value.abs() > f64::MAX / headroom;
         let has_huge = trees.iter().filter_map(Tree::dense_values).any(|it| it.iter().any(is_huge));
-        Ok(Self { trees: trees.into(), scale: if has_huge { 1.0 / room } else { 1.0 } })
+        Ok(Self { trees: trees.into(), scale: if has_huge { 1.0 / headroom } else { 1.0 } })
     }
 
     /// The trees, in the order that they were added.

@@ -95,8 +95,11 @@ fn check_split(id: u32, split: SplitRef, n_features: usize) -> Result<()> {
     match split.rule {
         Rule::Threshold { threshold, below, above } => {
             let on_presence = [below, threshold, above] == [f64::INFINITY; 3];
-            let in_gap = below <= threshold && threshold < above;
-            ensure!(on_presence || in_gap, "node {id}'s threshold is not between its neighbours");
+            let is_between = below <= threshold && threshold < above;
+            ensure!(
+                on_presence || is_between,
+                "node {id}'s threshold is not between its neighbours"
+            );
         }
         Rule::Levels { left, right } => {
             let apart = left.iter().all(|code| right.binary_search(code).is_err());

@@ -36,7 +36,8 @@ impl Division {
 pub struct Candidate {
     /// In the units of the node's scorer.
     pub gain: f64,
-    /// How far the sides' weights differ, for a useless split where the node is to be halved.
+    /// How far the sides' weights differ, for a zero-gain split in a node that prefers balance.
+    /// Otherwise it is 0.
     pub imbalance: u32,
     /// The column's ticket in the node's [`Lottery`](super::Lottery), or 0 if ties are not drawn.
     pub ticket: u32,
@@ -48,32 +49,34 @@ pub struct Candidate {
     pub missing_left: bool,
 }
 
-/// A candidate's standing among equal gains. The least wins: the least imbalance, then the lowest
-/// ticket, then the widest gap as a share of its column, then the lowest feature, then the lowest
-/// threshold, then missing values on the right.
+/// The order of candidates with equal gains. The least wins: the least imbalance, then the lowest
+/// ticket, then the widest margin (the distance between the ranks on either side of the cut) as a
+/// share of its column's span, then the lowest feature, then the lowest threshold, then missing
+/// values on the right.
 #[derive(Debug, Clone, Copy)]
 pub struct Precedence {
     imbalance: u32,
     ticket: u32,
-    width: u32,
+    margin: u32,
     span: u32,
     rest: (u32, u32, bool),
 }
 
 impl Precedence {
-    /// The standing of a cut in a small node, which leaves a gap of this `width` above a rank.
+    /// The precedence of a cut in a small node, which lies between the ranks `below` and `below +
+    /// margin`.
     #[inline(always)]
     pub fn of_cut(
         column: &ColumnInfo,
         ticket: u32,
-        width: u32,
+        margin: u32,
         below: u32,
         missing_left: bool,
     ) -> Self {
         Self {
             imbalance: 0,
             ticket,
-            width,
+            margin,
             span: column.span(),
             rest: (column.feature, below, missing_left),
         }
@@ -83,7 +86,7 @@ impl Precedence {
 impl Ord for Precedence {
     #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
-        let scaled = |gap: &Self, by: &Self| u64::from(gap.width) * u64::from(by.span);
+        let scaled = |own: &Self, by: &Self| u64::from(own.margin) * u64::from(by.span);
         let key =
             |own: &Self, other: &Self| (own.imbalance, own.ticket, scaled(other, own), own.rest);
         key(self, other).cmp(&key(other, self))
@@ -108,14 +111,14 @@ impl Eq for Precedence {}
 impl Candidate {
     #[inline(always)]
     pub fn precedence(&self) -> Precedence {
-        let (width, position) = match self.division {
+        let (margin, position) = match self.division {
             Division::Between { below, above, .. } => (above.wrapping_sub(below), below),
             _ => (0, u32::MAX),
         };
         Precedence {
             imbalance: self.imbalance,
             ticket: self.ticket,
-            width,
+            margin,
             span: self.span,
             rest: (self.feature, position, self.missing_left),
         }

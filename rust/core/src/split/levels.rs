@@ -1,7 +1,7 @@
 //! Splitting a category into two subsets of its levels. Missing values count as one more level.
 
 use super::grouping::Grouping;
-use super::{Division, Judge};
+use super::{Division, SplitEvaluator};
 use crate::criterion::Scorer;
 use crate::criterion::penalty;
 use crate::index::{ColumnInfo, MISSING};
@@ -24,11 +24,11 @@ struct Best {
     members: Vec<bool>,
     /// The most that a forbidden subset would have gained.
     forbidden: f64,
-    /// Whether, while nothing gains, the next legal subset is to replace this one.
-    yields: bool,
+    /// Whether the next legal subset is more balanced, and so replaces this one if it has no gain.
+    replaceable: bool,
 }
 
-impl<S: Scorer> Judge<'_, S> {
+impl<S: Scorer> SplitEvaluator<'_, S> {
     /// Tries the subsets of a category that varies, and has these `ranks` in the node's rows.
     pub(super) fn search_levels(
         &mut self,
@@ -64,8 +64,13 @@ impl<S: Scorer> Judge<'_, S> {
         }))?;
         levels.sort_unstable_by_key(|level| level.rank);
         let lowest = f64::NEG_INFINITY;
-        let mut best =
-            Best { gain: lowest, weight: 0, members: Vec::new(), forbidden: lowest, yields: false };
+        let mut best = Best {
+            gain: lowest,
+            weight: 0,
+            members: Vec::new(),
+            forbidden: lowest,
+            replaceable: false,
+        };
         let few =
             levels.iter().filter(|level| level.rank != MISSING).count() <= S::ENUMERATED_LEVELS;
         if self.rules.splitter == Splitter::Random {
@@ -118,19 +123,19 @@ impl<S: Scorer> Judge<'_, S> {
         is_member: impl Fn(usize) -> bool + Copy,
     ) -> bool {
         let keeps_all = self.found.keeps_all();
-        let yields = best.yields && best.gain <= self.found.tolerance();
-        if !keeps_all && !yields && !self.scorer.may_reach(moved, best.gain) {
+        let replaceable = best.replaceable && best.gain <= self.found.tolerance();
+        if !keeps_all && !replaceable && !self.scorer.may_reach(moved, best.gain) {
             return false;
         }
         let gain = self.scorer.gain(moved);
-        let Some(gain) = gain.filter(|_| self.has_room(moved, rows)) else {
+        let Some(gain) = gain.filter(|_| self.meets_leaf_limits(moved, rows)) else {
             best.forbidden = best.forbidden.max(gain.unwrap_or(f64::INFINITY));
             return false;
         };
         if keeps_all {
             self.offer_subset(column, levels, (gain, self.scorer.weight(moved)), is_member);
         }
-        let improves = yields || gain > best.gain + self.found.tolerance();
+        let improves = replaceable || gain > best.gain + self.found.tolerance();
         if improves {
             (best.gain, best.weight) = (gain, self.scorer.weight(moved));
         }
@@ -170,13 +175,14 @@ impl<S: Scorer> Judge<'_, S> {
         for (place, &index) in order[..order.len() - 1].iter().enumerate() {
             self.scorer.shift(moved, &levels[index].group, 1);
             rows += levels[index].rows;
-            // A useless split halves the levels. Peeling them off one by one would be quadratic.
-            best.yields = 2 * (place + 1) <= order.len();
+            // Among zero-gain subsets, prefer the more balanced: splitting off one level at a time
+            // would take quadratic time.
+            best.replaceable = 2 * (place + 1) <= order.len();
             if self.improves((moved, rows), (column, levels), best, |at| places[at] <= place) {
                 last_place = Some(place);
             }
         }
-        best.yields = false;
+        best.replaceable = false;
         if let Some(last) = last_place {
             best.members = memory::collect(places.iter().map(|&place| place <= last))?;
         }

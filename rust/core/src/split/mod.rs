@@ -1,7 +1,8 @@
 //! Finding the best split of a node.
 //!
-//! A [`screen`] finds the few places where a numeric column may hold the best cut. A [`Judge`]
-//! then scores those exactly, as it does every cut of the columns that cannot be screened.
+//! A [`screen`] finds the few places where a numeric column may hold the best cut. A
+//! [`SplitEvaluator`] then scores those exactly, as it does every cut of the columns that cannot be
+//! screened.
 
 mod candidate;
 mod draw;
@@ -16,7 +17,7 @@ pub use candidate::{Candidate, Contenders, Division};
 pub use draw::{Drawn, Lottery, Seed};
 use fearless_simd::Level;
 pub use screen::Method;
-pub use search::{Columns, Room, Search};
+pub use search::{Columns, Search, SearchScratch};
 
 use crate::criterion::Scorer;
 use crate::index::{ColumnInfo, Entry};
@@ -37,8 +38,8 @@ pub struct Rules<'a> {
     /// Predictions this close are equal.
     pub prediction_slack: f64,
     pub category_penalty: f64,
-    /// Whether, if no split gains anything, the one that best halves the weight wins.
-    pub halves: bool,
+    /// Among zero-gain splits, prefer the one that divides the weight most evenly.
+    pub prefers_balance: bool,
     pub seed: Seed,
     /// What settles ties between columns, if they are drawn.
     pub lottery: Option<Lottery>,
@@ -60,12 +61,12 @@ struct SortedColumn<'a> {
 }
 
 /// Scores cuts exactly, and keeps the best.
-struct Judge<'a, S: Scorer> {
+struct SplitEvaluator<'a, S: Scorer> {
     scorer: &'a S,
     rules: &'a Rules<'a>,
     min_weight: i64,
     found: &'a mut Contenders,
-    room: &'a mut scan::Room,
+    scratch: &'a mut scan::ScanScratch,
 }
 
 /// Which child the moved rows, and the missing ones, stand for.
@@ -75,10 +76,10 @@ struct Layout {
     missing_left: bool,
 }
 
-impl<S: Scorer> Judge<'_, S> {
+impl<S: Scorer> SplitEvaluator<'_, S> {
     /// Whether both sides are large enough, with so many `rows` moved.
     #[inline(always)]
-    fn has_room(&self, moved: &S::Moved, rows: usize) -> bool {
+    fn meets_leaf_limits(&self, moved: &S::Moved, rows: usize) -> bool {
         let weight = self.scorer.weight(moved);
         rows.min(self.rules.rows - rows) >= self.rules.min_rows
             && weight.min(self.scorer.units().weight - weight) >= self.min_weight
@@ -107,7 +108,7 @@ impl<S: Scorer> Judge<'_, S> {
         missing_left: bool,
     ) {
         let mut imbalance = 0;
-        if self.rules.halves && gain <= self.found.tolerance() {
+        if self.rules.prefers_balance && gain <= self.found.tolerance() {
             let share = weight as f64 / self.scorer.units().weight as f64;
             // Nine digits leave out the rounding, and the offset keeps simple shares off the steps.
             imbalance = ((2.0 * share - 1.0).abs() * 1e9 + std::f64::consts::FRAC_1_PI) as u32;
@@ -128,7 +129,7 @@ impl<S: Scorer> Judge<'_, S> {
         layout: Layout,
         division: Division,
     ) {
-        if self.has_room(moved, rows)
+        if self.meets_leaf_limits(moved, rows)
             && let Some(gain) = self.scorer.gain(moved)
             && gain >= self.found.floor()
             && self.keeps_order(moved, column.monotonic, layout.moved_left)

@@ -1,6 +1,6 @@
 //! The random splitter's one cut of a numeric column.
 
-use super::{Division, Judge, Layout, Seed, SortedColumn};
+use super::{Division, Layout, Seed, SortedColumn, SplitEvaluator};
 use crate::criterion::Scorer;
 use crate::index::{ColumnInfo, Entry, split_missing};
 
@@ -27,7 +27,7 @@ impl Draw {
     }
 }
 
-impl<S: Scorer> Judge<'_, S> {
+impl<S: Scorer> SplitEvaluator<'_, S> {
     /// Draws a cut of a sorted column.
     pub(super) fn draw_threshold(&mut self, moved: &mut S::Moved, column: SortedColumn) {
         let SortedColumn { info, entries, zero_rank } = column;

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::{Division, Judge, Layout, SortedColumn};
+use super::{Division, Layout, SortedColumn, SplitEvaluator};
 use crate::criterion::Scorer;
 use crate::index::{ColumnInfo, Entry, UpTo, split_missing};
 use crate::{Result, memory};
@@ -39,9 +39,9 @@ fn has_long_runs(entries: &[Entry]) -> bool {
     }
 }
 
-/// A thread's room for scanning.
+/// The buffers that a thread reuses from one scan to the next.
 #[derive(Default)]
-pub struct Room {
+pub struct ScanScratch {
     /// The start and the bound of each block that the scan must return to.
     blocks: Vec<(usize, f64)>,
     /// A sparse column's positive entries, from the highest.
@@ -77,7 +77,7 @@ pub struct Sweep<'a> {
     pub(super) layout: Layout,
 }
 
-impl<S: Scorer> Judge<'_, S> {
+impl<S: Scorer> SplitEvaluator<'_, S> {
     /// A sparse column's zeros have no entries to move. So its negative values move to the left
     /// from the lowest, and its positive values to the right from the highest.
     pub(super) fn scan(&mut self, moved: &mut S::Moved, column: SortedColumn) -> Result<()> {
@@ -87,7 +87,7 @@ impl<S: Scorer> Judge<'_, S> {
         if let Some(zero) = next_rank {
             let positive;
             (rising, positive) = rising.split_at(rising.partition_point(|at| at.rank() < zero));
-            reversed = std::mem::take(&mut self.room.reversed);
+            reversed = std::mem::take(&mut self.scratch.reversed);
             reversed.clear();
             memory::reserve(&mut reversed, positive.len())?;
             reversed.extend(positive.iter().rev());
@@ -111,7 +111,7 @@ impl<S: Scorer> Judge<'_, S> {
             }
         }
         if next_rank.is_some() {
-            self.room.reversed = reversed;
+            self.scratch.reversed = reversed;
         }
         Ok(())
     }
@@ -121,13 +121,13 @@ impl<S: Scorer> Judge<'_, S> {
         let Sweep { ahead, entries, .. } = *sweep;
         // The cuts that leave enough rows on each side follow the entries in `start..end`.
         let start = self.rules.min_rows.saturating_sub(ahead.len() + 1).min(entries.len());
-        let room = (self.rules.rows - self.rules.min_rows).saturating_sub(ahead.len());
-        let end = room.min(entries.len() - 1).max(start);
+        let movable = (self.rules.rows - self.rules.min_rows).saturating_sub(ahead.len());
+        let end = movable.min(entries.len() - 1).max(start);
         self.rewind(moved, ahead);
         if start > 0 {
             self.scorer.add(moved, &entries[..start]);
         }
-        self.room.blocks.clear();
+        self.scratch.blocks.clear();
 
         // Bounds are loose where one side is nearly empty, so the ends are scored cut by cut.
         let forced = self.rules.strategy.block_rows;
@@ -222,7 +222,7 @@ impl<S: Scorer> Judge<'_, S> {
             let bound = self.scorer.add_bounded(moved, &entries[at..at + block], floor);
             at += block;
             if bound >= floor {
-                memory::push(&mut self.room.blocks, (at - block, bound))?;
+                memory::push(&mut self.scratch.blocks, (at - block, bound))?;
                 if entries[at - 1].rank() != entries[at].rank() {
                     self.consider_after(moved, sweep, at - 1, entries[at].rank());
                 }
@@ -234,8 +234,8 @@ impl<S: Scorer> Judge<'_, S> {
     #[inline(always)]
     fn score_blocks(&mut self, moved: &mut S::Moved, sweep: &Sweep, block: usize) -> Result<()> {
         let mut position = None;
-        for index in 0..self.room.blocks.len() {
-            let (start, bound) = self.room.blocks[index];
+        for index in 0..self.scratch.blocks.len() {
+            let (start, bound) = self.scratch.blocks[index];
             if bound < self.found.floor() {
                 continue;
             }

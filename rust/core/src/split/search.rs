@@ -3,7 +3,7 @@
 use super::grouping::Grouping;
 use super::scan::{Ahead, Sweep};
 use super::screen::{self, Method, Screen, Suspect};
-use super::{Contenders, Division, Drawn, Judge, Layout, Rules, SortedColumn, scan};
+use super::{Contenders, Division, Drawn, Layout, Rules, SortedColumn, SplitEvaluator, scan};
 use crate::criterion::{Residuals, Scorer, WithScorer};
 use crate::index::{self, Buffer, ColumnInfo, Entry, NodeRanks, RankedTable, Segment, UpTo};
 use crate::lanes::{LANES, members};
@@ -22,32 +22,32 @@ pub enum Columns<'a> {
     Sorted(&'a [Segment<'a>]),
 }
 
-/// A thread's room for searching.
+/// The buffers that a thread reuses from one node's search to the next.
 #[derive(Default)]
-pub struct Room {
-    pub column: ColumnRoom,
-    screen: screen::Room,
-    scan: scan::Room,
+pub struct SearchScratch {
+    pub column: ColumnScratch,
+    screen: screen::ScreenScratch,
+    scan: scan::ScanScratch,
 }
 
-/// Room for one column of one node.
+/// Buffers for one column of one node.
 #[derive(Default)]
-pub struct ColumnRoom {
+pub struct ColumnScratch {
     /// The column that was read last.
     pub ranks: NodeRanks,
     entries: Buffer<Entry>,
     grouping: Grouping,
 }
 
-/// With a room and a scorer, it finds a node's contenders.
+/// The search of one node. Given scratch space and a scorer, it finds the node's contenders.
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
     pub table: &'a RankedTable,
     pub ids: &'a [u32],
     pub rules: &'a Rules<'a>,
     pub screen: Option<(Method, &'a Residuals)>,
-    /// Rooms for the threads that help.
-    pub spares: &'a Spares<Room>,
+    /// Scratch space for the other threads that share the search.
+    pub spares: &'a Spares<SearchScratch>,
     /// The node's columns.
     pub columns: Columns<'a>,
     /// Which of them it drew, if it does not try them all. For ranked ones, also a list of those.
@@ -55,22 +55,22 @@ pub struct Search<'a> {
     pub keeps_all: bool,
 }
 
-impl WithScorer for (Search<'_>, &mut Room, &mut Contenders) {
+impl WithScorer for (Search<'_>, &mut SearchScratch, &mut Contenders) {
     /// What a gain of 1 is worth in the summary's loss.
     type Output = f64;
 
     fn with<S: Scorer>(self, scorer: &S) -> Result<Self::Output> {
-        let ((search, room, found), units) = (self, scorer.units());
+        let ((search, scratch, found), units) = (self, scorer.units());
         *found = Contenders::new(units.tolerance, search.keeps_all);
         let chosen = match (search.columns, search.drawn) {
             (Columns::Ranked(_), Some((_, listed))) => Columns::Ranked(listed),
             (columns, _) => columns,
         };
-        let varied = search.share(scorer, chosen, found, room)?;
+        let varied = search.share(scorer, chosen, found, scratch)?;
         if let Some((drawn, _)) = search.drawn
             && (!varied || found.is_overcharged())
         {
-            search.try_reserves(scorer, drawn, found, room)?;
+            search.try_reserves(scorer, drawn, found, scratch)?;
         }
         Ok(units.gain)
     }
@@ -84,7 +84,7 @@ impl Search<'_> {
         scorer: &S,
         drawn: &Drawn,
         found: &mut Contenders,
-        room: &mut Room,
+        scratch: &mut SearchScratch,
     ) -> Result<()> {
         let mut reserves = Vec::new();
         let mut add = |column: &ColumnInfo, index: usize| match drawn.contains(column.feature) {
@@ -103,7 +103,7 @@ impl Search<'_> {
                         self.rules.level,
                         (self.table, self.ids),
                         batch,
-                        &mut room.screen,
+                        &mut scratch.screen,
                     )?;
                     members(lanes).try_for_each(|lane| add(batch[lane], first + lane))?;
                 }
@@ -115,7 +115,7 @@ impl Search<'_> {
                 scorer,
                 self.columns.part(index, 1),
                 found,
-                room,
+                scratch,
             )?;
             if !found.is_overcharged() {
                 break;
@@ -130,18 +130,18 @@ impl Search<'_> {
         scorer: &S,
         columns: Columns,
         found: &mut Contenders,
-        room: &mut Room,
+        scratch: &mut SearchScratch,
     ) -> Result<bool> {
         let (threads, rows) = (self.rules.threads, self.ids.len());
         if threads == 1 {
-            return self.try_columns(scorer, columns, found, room);
+            return self.try_columns(scorer, columns, found, scratch);
         }
         let cells = match columns {
             Columns::Ranked(columns) => rows.saturating_mul(columns.len()),
             Columns::Sorted(segments) => segments.iter().map(|it| it.entries.len() + LANES).sum(),
         };
         if cells < SHARED_CELLS {
-            return self.try_columns(scorer, columns, found, room);
+            return self.try_columns(scorer, columns, found, scratch);
         }
         // A screen shares the rows instead, unless there are columns enough for every thread.
         let screened = match columns {
@@ -154,15 +154,15 @@ impl Search<'_> {
         {
             let len = count.div_ceil(threads).next_multiple_of(least).max(least);
             if count <= len {
-                varied |= self.try_columns(scorer, columns.part(first, count), found, room)?;
+                varied |= self.try_columns(scorer, columns.part(first, count), found, scratch)?;
                 continue;
             }
             let parts = parallel::map((0..count).step_by(len).collect(), |start| {
                 let (part, mut some) =
                     (columns.part(first + start, len.min(count - start)), found.clone());
-                self.spares.lend(|room| {
-                    room.column.ranks.forget();
-                    Ok((self.try_columns(scorer, part, &mut some, room)?, some))
+                self.spares.lend(|scratch| {
+                    scratch.column.ranks.forget();
+                    Ok((self.try_columns(scorer, part, &mut some, scratch)?, some))
                 })
             })?;
             for (part_varied, some) in parts {
@@ -180,29 +180,31 @@ impl Search<'_> {
         scorer: &S,
         columns: Columns,
         found: &mut Contenders,
-        room: &mut Room,
+        scratch: &mut SearchScratch,
     ) -> Result<bool> {
         let rules = self.rules;
         let min_weight = match rules.min_weight_share {
             0.0 => 0,
             share => (share * scorer.units().weight as f64).ceil() as i64,
         };
-        let judge = &mut Judge { scorer, rules, min_weight, found, room: &mut room.scan };
-        let (moved, column_room, mut varied) = (&mut scorer.start()?, &mut room.column, false);
+        let evaluator =
+            &mut SplitEvaluator { scorer, rules, min_weight, found, scratch: &mut scratch.scan };
+        let (moved, column_scratch, mut varied) =
+            (&mut scorer.start()?, &mut scratch.column, false);
         match columns {
             Columns::Ranked(columns) => {
                 let (screened, others) = columns.split_at(self.screened(columns));
                 if let Some(screen) = self.screen.filter(|_| !screened.is_empty()) {
                     varied = self.screen_and_try(
-                        judge,
+                        evaluator,
                         moved,
                         screen,
                         screened,
-                        (&mut room.screen, column_room),
+                        (&mut scratch.screen, column_scratch),
                     )?;
                 }
                 for column in others {
-                    varied |= self.try_whole(judge, moved, column, column_room)?;
+                    varied |= self.try_whole(evaluator, moved, column, column_scratch)?;
                 }
             }
             Columns::Sorted(segments) => {
@@ -211,15 +213,15 @@ impl Search<'_> {
                 };
                 for Segment { info, entries } in segments.iter().filter(is_drawn) {
                     if info.categorical {
-                        column_room.ranks.unsort(info, entries, rules.rows)?;
-                        judge.search_levels(
+                        column_scratch.ranks.unsort(info, entries, rules.rows)?;
+                        evaluator.search_levels(
                             moved,
                             info,
-                            column_room.ranks.ranks(),
-                            &mut column_room.grouping,
+                            column_scratch.ranks.ranks(),
+                            &mut column_scratch.grouping,
                         )?;
                     } else {
-                        judge.try_sorted(moved, info, entries)?;
+                        evaluator.try_sorted(moved, info, entries)?;
                     }
                     varied = true;
                 }
@@ -242,33 +244,38 @@ impl Search<'_> {
     #[inline(always)]
     fn screen_and_try<S: Scorer>(
         &self,
-        judge: &mut Judge<S>,
+        evaluator: &mut SplitEvaluator<S>,
         moved: &mut S::Moved,
         (method, residuals): (Method, &Residuals),
         columns: &[&ColumnInfo],
-        (room, column_room): (&mut screen::Room, &mut ColumnRoom),
+        (scratch, column_scratch): (&mut screen::ScreenScratch, &mut ColumnScratch),
     ) -> Result<bool> {
         let mut screen = Screen::new((self.table, self.ids), self.rules, residuals, method);
-        let gain_unit = judge.scorer.units().gain;
+        let gain_unit = evaluator.scorer.units().gain;
         loop {
-            screen.raise(judge.found.floor() * gain_unit);
-            let varied = screen.run(columns, room)?;
-            for &slot in &room.unbounded {
-                self.try_whole(judge, moved, &self.table.columns[slot as usize], column_room)?;
+            screen.raise(evaluator.found.floor() * gain_unit);
+            let varied = screen.run(columns, scratch)?;
+            for &slot in &scratch.unbounded {
+                self.try_whole(
+                    evaluator,
+                    moved,
+                    &self.table.columns[slot as usize],
+                    column_scratch,
+                )?;
             }
-            if room.suspects.len() > 1 {
-                room.suspects.retain(|suspect| screen.admits(suspect));
-                room.suspects.sort_unstable_by(|a, b| b.bound.total_cmp(&a.bound));
+            if scratch.suspects.len() > 1 {
+                scratch.suspects.retain(|suspect| screen.admits(suspect));
+                scratch.suspects.sort_unstable_by(|a, b| b.bound.total_cmp(&a.bound));
             }
-            for (index, suspect) in room.suspects.iter().enumerate() {
+            for (index, suspect) in scratch.suspects.iter().enumerate() {
                 if index > 0 {
-                    screen.raise(judge.found.floor() * gain_unit);
+                    screen.raise(evaluator.found.floor() * gain_unit);
                 }
                 if screen.admits(suspect) {
-                    self.try_suspect(judge, moved, suspect, column_room)?;
+                    self.try_suspect(evaluator, moved, suspect, column_scratch)?;
                 }
             }
-            if screen.confirm(judge.found.floor() * gain_unit) {
+            if screen.confirm(evaluator.found.floor() * gain_unit) {
                 return Ok(varied);
             }
         }
@@ -277,23 +284,23 @@ impl Search<'_> {
     /// Tries every split of a column, and tells whether it varies.
     fn try_whole<S: Scorer>(
         &self,
-        judge: &mut Judge<S>,
+        evaluator: &mut SplitEvaluator<S>,
         moved: &mut S::Moved,
         column: &ColumnInfo,
-        room: &mut ColumnRoom,
+        scratch: &mut ColumnScratch,
     ) -> Result<bool> {
         self.rules.control.check()?;
-        room.ranks.read(self.table, column, self.ids, 1)?;
-        if !room.ranks.varies() {
+        scratch.ranks.read(self.table, column, self.ids, 1)?;
+        if !scratch.ranks.varies() {
             return Ok(false);
         }
         if column.categorical {
-            judge.search_levels(moved, column, room.ranks.ranks(), &mut room.grouping)?;
+            evaluator.search_levels(moved, column, scratch.ranks.ranks(), &mut scratch.grouping)?;
         } else {
-            judge.try_sorted(
+            evaluator.try_sorted(
                 moved,
                 column,
-                room.ranks.sorted(&mut room.entries, self.rules.control)?,
+                scratch.ranks.sorted(&mut scratch.entries, self.rules.control)?,
             )?;
         }
         Ok(true)
@@ -303,10 +310,10 @@ impl Search<'_> {
     #[inline]
     fn try_suspect<S: Scorer>(
         &self,
-        judge: &mut Judge<S>,
+        evaluator: &mut SplitEvaluator<S>,
         moved: &mut S::Moved,
         suspect: &Suspect,
-        ColumnRoom { ranks, entries, .. }: &mut ColumnRoom,
+        ColumnScratch { ranks, entries, .. }: &mut ColumnScratch,
     ) -> Result<()> {
         let (Suspect { ranks: [low, high], missing_left, .. }, rules) = (*suspect, self.rules);
         let (column, layout) =
@@ -316,8 +323,8 @@ impl Search<'_> {
         let ([below, above], rows) = ranks.survey(rules.level, high, ahead);
         let ahead = Ahead::Ranks(ranks.ranks(), ahead, rows);
         if low == high {
-            judge.rewind(moved, ahead);
-            judge.consider(
+            evaluator.rewind(moved, ahead);
+            evaluator.consider(
                 moved,
                 rows,
                 column,
@@ -326,15 +333,15 @@ impl Search<'_> {
             );
             return Ok(());
         }
-        let room = entries.at_least(2 * self.ids.len())?;
-        let count = ranks.between(rules.level, [low, high], room);
-        let (entries, spare) = room[..2 * count].split_at_mut(count);
+        let scratch = entries.at_least(2 * self.ids.len())?;
+        let count = ranks.between(rules.level, [low, high], scratch);
+        let (entries, spare) = scratch[..2 * count].split_at_mut(count);
         index::sort(entries, spare, rules.threads, rules.control)?;
-        judge.sweep(moved, &Sweep { column, ahead, entries, next_rank: Some(above), layout })
+        evaluator.sweep(moved, &Sweep { column, ahead, entries, next_rank: Some(above), layout })
     }
 }
 
-impl<S: Scorer> Judge<'_, S> {
+impl<S: Scorer> SplitEvaluator<'_, S> {
     /// Tries every cut of a numeric column that varies.
     fn try_sorted(
         &mut self,

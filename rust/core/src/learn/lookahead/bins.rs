@@ -260,8 +260,8 @@ impl Bins {
 /// Writes each item to both sides, and moves on in one, since a branch would be a coin toss.
 #[inline(always)]
 fn partition<T: Copy + Default>(items: &[T], goes_left: impl Fn(T) -> bool) -> Result<[Vec<T>; 2]> {
-    let room = || memory::filled(items.len(), T::default());
-    let (mut left, mut right, mut on_left) = (room()?, room()?, 0);
+    let buffer = || memory::filled(items.len(), T::default());
+    let (mut left, mut right, mut on_left) = (buffer()?, buffer()?, 0);
     for (at, &item) in items.iter().enumerate() {
         (left[on_left], right[at - on_left]) = (item, item);
         on_left += usize::from(goes_left(item));

@@ -28,15 +28,18 @@ pub fn columns(
     let max_bins = BINS.max((BINS * 1_024.0 * effort / rows as f64).min(1_024.0)) as usize;
     let ids = memory::collect(0..rows as u32)?;
     let mut sparse = index.sparse().map(|sorted| sorted.columns());
-    let useful = index
-        .columns
-        .iter()
-        .map(|info| (info, sparse.as_mut().and_then(Iterator::next)))
-        .filter(|(info, _)| {
-            info.distinct > 0
-                && !(info.categorical
-                    && penalty::is_hopeless(params.category_penalty, info.distinct as usize, rows))
-        });
+    let useful =
+        index.columns.iter().map(|info| (info, sparse.as_mut().and_then(Iterator::next))).filter(
+            |(info, _)| {
+                info.distinct > 0
+                    && !(info.categorical
+                        && penalty::cancels_any_gain(
+                            params.category_penalty,
+                            info.distinct as usize,
+                            rows,
+                        ))
+            },
+        );
     parallel::map(useful.collect(), |(info, entries)| {
         control.check()?;
         let mut ranks = memory::filled(rows, info.zero_rank.unwrap_or(0))?;
@@ -62,7 +65,8 @@ pub fn loss(sample: &Sample, criterion: Criterion, objective: Objective) -> Resu
         Labels::Numbers(outputs) => {
             let root = Summary::new(sample, &ids, criterion)?;
             let origin = if criterion == Criterion::Poisson { 0.0 } else { root.values[0] };
-            numbers = memory::collect(outputs[0].iter().map(|&y| root.ruler.measure(y, origin)))?;
+            numbers =
+                memory::collect(outputs[0].iter().map(|&y| root.target_scale.measure(y, origin)))?;
         }
     }
     let weights = sample
@@ -79,7 +83,7 @@ pub fn tree(search: &Search, plan: &Plan, data: &Dataset, sample: &Sample) -> Re
     let ids = memory::collect(0..sample.len() as u32)?;
     let root = Summary::new(sample, &ids, criterion)?;
     let share_of_root =
-        |node: &Summary| node.convert(node.loss, root.ruler.unit(), criterion) / root.loss;
+        |node: &Summary| node.convert(node.loss, root.target_scale.unit(), criterion) / root.loss;
     let mut builder = TreeBuilder::default();
     let mut pending = vec![(plan, ids, root.clone())];
     while let Some((plan, ids, summary)) = pending.pop() {

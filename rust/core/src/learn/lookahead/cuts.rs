@@ -146,7 +146,7 @@ impl Search<'_> {
 
     /// Whether two sides of these weights and rows are both large enough.
     #[inline(always)]
-    pub(super) fn has_room(&self, weights: [f64; 2], rows: [f64; 2]) -> bool {
+    pub(super) fn meets_leaf_limits(&self, weights: [f64; 2], rows: [f64; 2]) -> bool {
         rows[0].min(rows[1]) >= self.params.min_samples_leaf as f64
             && weights[0].min(weights[1]) >= self.min_weight
     }

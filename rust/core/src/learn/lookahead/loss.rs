@@ -33,7 +33,7 @@ pub struct Loss {
 }
 
 /// Two losses of a leaf: the one that guides greedy growth, which is mostly or wholly its impurity,
-/// and the one that whole trees are judged by.
+/// and the objective, by which whole trees are compared.
 pub type Losses = [f64; 2];
 
 /// Several leaves, with an entry for each in every array.

@@ -1,4 +1,4 @@
-//! Judging a start by completing it greedily and pruning the result to each size.
+//! Evaluating a start by completing it greedily and pruning the result to each size.
 
 use std::borrow::Cow;
 
@@ -136,6 +136,6 @@ impl Search<'_> {
         let sides = if left_is_smaller { [smaller, larger] } else { [larger, smaller] };
         let weights = sides.each_ref().map(|side| self.loss.weight(&side.totals));
         let rows = sides.each_ref().map(|side| side.rows.len() as f64);
-        Ok(self.has_room(weights, rows).then_some(sides))
+        Ok(self.meets_leaf_limits(weights, rows).then_some(sides))
     }
 }

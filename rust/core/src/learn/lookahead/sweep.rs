@@ -58,8 +58,9 @@ impl Search<'_> {
             let a = self.loss.of_leaves(task, totals, on_left);
             let b = self.loss.of_leaves(task, totals, on_right);
             let guiding: [_; LANES] = lanes(|at| a.losses[0][at] + b.losses[0][at]);
-            let judged: [_; LANES] = lanes(|at| a.losses[1][at] + b.losses[1][at]);
-            let is_below = |at: usize, bar: Losses| (guiding[at] < bar[0]) | (judged[at] < bar[1]);
+            let objective: [_; LANES] = lanes(|at| a.losses[1][at] + b.losses[1][at]);
+            let is_below =
+                |at: usize, bar: Losses| (guiding[at] < bar[0]) | (objective[at] < bar[1]);
             let mut any = false;
             for at in 0..LANES {
                 any |= is_below(at, bar);
@@ -69,12 +70,13 @@ impl Search<'_> {
             }
             for at in 0..LANES.min(count - block * LANES) {
                 let weights = [a.weights[at], b.weights[at]];
-                if !(is_below(at, bar) && self.has_room(weights, [a.rows[at], b.rows[at]])) {
+                if !(is_below(at, bar) && self.meets_leaf_limits(weights, [a.rows[at], b.rows[at]]))
+                {
                     continue;
                 }
                 let cut = Found {
                     at: block * LANES + at,
-                    losses: [guiding[at], judged[at]],
+                    losses: [guiding[at], objective[at]],
                     left_share: weights[0] / (weights[0] + weights[1]),
                 };
                 if all {

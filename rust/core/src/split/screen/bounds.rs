@@ -110,9 +110,9 @@ impl<S: Simd> Histogram<'_, S> {
             let (weight, right) = (bucket.weight.load(simd), bucket.weight_after.load(simd));
             left += weight;
             let has_rows = weight.simd_gt(0.0);
-            let edge =
-                (has_rows & limits.has_room(left, right)).select(bucket.edge.load(simd), no_cut);
-            let inside = (has_rows & limits.has_room(left, right + weight))
+            let edge = (has_rows & limits.meets_leaf_limits(left, right))
+                .select(bucket.edge.load(simd), no_cut);
+            let inside = (has_rows & limits.meets_leaf_limits(left, right + weight))
                 .select(bucket.bound.load(simd), no_cut);
             let bound = is_single.select(edge, inside);
             (bucket.bound, best, highest) = (bound.into(), best.max(edge), highest.max(bound));

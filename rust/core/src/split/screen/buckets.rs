@@ -1,4 +1,4 @@
-//! Dealing each lane's ranks into a histogram's buckets.
+//! Assigning each lane's ranks to a histogram's buckets.
 //!
 //! Bucket 0 has the missing values, and bucket 1 the lowest rank, which in a skewed column may be
 //! most of the rows. If a lane has few enough ranks, each gets a bucket of its own. Otherwise the
@@ -85,10 +85,10 @@ impl<S: Simd> Buckets<S> {
         let [mut start, mut end] = [first as u32 - 1, last as u32 - 1];
         if span as usize >= self.count - 1 {
             // This covers the rounding, both on the way to a bucket and on the way back.
-            let margin = 1.0 + 1e-5 * span as f32;
+            let slack = 1.0 + 1e-5 * span as f32;
             let distance = |position: f32| along(position / self.half()) * span as f32 / 2.0;
-            start = start.min(1).max((distance(first as f32 - 2.5) - margin) as u32);
-            end = end.min(1).saturating_mul((distance(last as f32 - 1.5) + margin) as u32);
+            start = start.min(1).max((distance(first as f32 - 2.5) - slack) as u32);
+            end = end.min(1).saturating_mul((distance(last as f32 - 1.5) + slack) as u32);
         }
         [if start == 0 { 0 } else { low + start }, if end >= span { MISSING } else { low + end }]
     }

@@ -5,9 +5,9 @@ use std::hint::select_unpredictable;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, mask32x16};
 
-use super::pairs::{MOST_ROWS, Probe, Small};
+use super::pairs::{MOST_ROWS, Probe, SmallNode};
 use super::range::Range;
-use super::{CHUNK_ROWS, Limits, Method, NO_CUT, Room, Screen, Suspect};
+use super::{CHUNK_ROWS, Limits, Method, NO_CUT, Screen, ScreenScratch, Suspect};
 use crate::index::ColumnInfo;
 use crate::lanes::{LANES, Words, members};
 use crate::split::random::Draw;
@@ -61,8 +61,12 @@ impl Cuts<'_> {
 }
 
 impl Screen<'_> {
-    pub(super) fn drawn(&mut self, columns: &[&ColumnInfo], room: &mut Room) -> Result<bool> {
-        dispatch!(self.rules.level, simd => self.drawn_with(simd, columns, room))
+    pub(super) fn drawn(
+        &mut self,
+        columns: &[&ColumnInfo],
+        scratch: &mut ScreenScratch,
+    ) -> Result<bool> {
+        dispatch!(self.rules.level, simd => self.drawn_with(simd, columns, scratch))
     }
 
     #[inline(always)]
@@ -70,9 +74,9 @@ impl Screen<'_> {
         &mut self,
         simd: S,
         columns: &[&ColumnInfo],
-        room: &mut Room,
+        scratch: &mut ScreenScratch,
     ) -> Result<bool> {
-        let range = Range::read(simd, (self.table, self.ids), columns, &mut room.rows);
+        let range = Range::read(simd, (self.table, self.ids), columns, &mut scratch.rows);
         let (mut lanes, high) = (range.varying(columns), range.high());
         let mut cuts = Cuts { values: [&[]; LANES], thresholds: [0.0; LANES] };
         let (mut ends, mut shifts) = ([[0.0; 2]; LANES], Words::default());
@@ -89,35 +93,35 @@ impl Screen<'_> {
                 Some(threshold) => cuts.thresholds[lane] = threshold,
                 None => {
                     lanes &= !(1 << lane);
-                    memory::push(&mut room.unbounded, columns[lane].slot)?;
+                    memory::push(&mut scratch.unbounded, columns[lane].slot)?;
                 }
             }
         }
         let rows = self.ids.len();
         let ranks = match rows <= LOOKED_UP_ROWS {
-            true => cuts.look_up(columns.len(), &room.rows[..rows]),
+            true => cuts.look_up(columns.len(), &scratch.rows[..rows]),
             false => cuts.search(columns.len()),
         };
         let probe = Probe { key: ranks.load(simd) + shifts.load(simd), shift: shifts.load(simd) };
         let mut estimates = f32x16::splat(simd, f32::INFINITY);
         if self.method == Method::Drawn && lanes != 0 {
-            estimates = self.estimate_drawn(probe, columns, room)?;
+            estimates = self.estimate_drawn(probe, columns, scratch)?;
             estimates =
                 mask32x16::from_bitmask(simd, lanes).select(estimates, f32x16::splat(simd, NO_CUT));
-            self.hope(estimates);
+            self.raise_provisional_bound(estimates);
             lanes &= estimates.simd_ge(self.level).to_bitmask();
         }
         if rows <= MOST_ROWS && lanes != 0 {
-            let small = Small::new(self, columns, &room.rows[..rows]);
-            small.list(probe, lanes, estimates, Some(&cuts.thresholds), &mut room.suspects)?;
+            let small = SmallNode::new(self, columns, &scratch.rows[..rows]);
+            small.list(probe, lanes, estimates, Some(&cuts.thresholds), &mut scratch.suspects)?;
         }
         for lane in members(lanes).filter(|_| rows > MOST_ROWS) {
             let (slot, ranks, missing_left) =
                 (columns[lane].slot, [ranks.0[lane]; 2], shifts.0[lane] == 1);
             let (bound, drawn) = (estimates[lane], Some(cuts.thresholds[lane]));
             memory::push(
-                &mut room.suspects,
-                Suspect { slot, ranks, missing_left, bound, drawn, parting: None },
+                &mut scratch.suspects,
+                Suspect { slot, ranks, missing_left, bound, drawn, partition: None },
             )?;
         }
         Ok(range.varying(columns) != 0)
@@ -128,14 +132,15 @@ impl Screen<'_> {
         &self,
         probe: Probe<S>,
         columns: &[&ColumnInfo],
-        room: &mut Room,
+        scratch: &mut ScreenScratch,
     ) -> Result<f32x16<S>> {
         let (simd, components) = (probe.key.simd, &self.residuals.components);
         let zero = f32x16::splat(simd, 0.0);
         // The left side's weight and excess, and the right side's.
-        let totals = memory::at_least(&mut room.sums, 4 * components.len())?.as_chunks_mut::<4>().0;
+        let totals =
+            memory::at_least(&mut scratch.sums, 4 * components.len())?.as_chunks_mut::<4>().0;
         for first in (0..self.ids.len()).step_by(CHUNK_ROWS) {
-            let rows = &mut room.rows[..CHUNK_ROWS.min(self.ids.len() - first)];
+            let rows = &mut scratch.rows[..CHUNK_ROWS.min(self.ids.len() - first)];
             // The only chunk of a small node is still there.
             if self.ids.len() > CHUNK_ROWS {
                 self.table.read_rows(columns, self.ids, first..first + rows.len(), LANES, rows);

@@ -13,7 +13,7 @@ use fearless_simd::{dispatch, u32x16};
 use super::bounds::Histogram;
 use super::buckets::Buckets;
 use super::range::{Range, used};
-use super::{CHUNK_ROWS, Limits, Room, Screen, Suspect};
+use super::{CHUNK_ROWS, Limits, Screen, ScreenScratch, Suspect};
 use crate::criterion::Residuals;
 use crate::index::ColumnInfo;
 use crate::lanes::{Floats, LANES, Words, members};
@@ -107,8 +107,12 @@ fn fold(sums: &mut [Floats], block: usize, width: usize) {
 }
 
 impl Screen<'_> {
-    pub(super) fn histogram(&mut self, columns: &[&ColumnInfo], room: &mut Room) -> Result<bool> {
-        dispatch!(self.rules.level, simd => self.histogram_with(simd, columns, room))
+    pub(super) fn histogram(
+        &mut self,
+        columns: &[&ColumnInfo],
+        scratch: &mut ScreenScratch,
+    ) -> Result<bool> {
+        dispatch!(self.rules.level, simd => self.histogram_with(simd, columns, scratch))
     }
 
     #[inline(always)]
@@ -116,26 +120,32 @@ impl Screen<'_> {
         &mut self,
         simd: S,
         columns: &[&ColumnInfo],
-        room: &mut Room,
+        scratch: &mut ScreenScratch,
     ) -> Result<bool> {
         let rows = self.ids.len();
         let (buckets, range);
         if rows <= CHUNK_ROWS {
-            range = Range::read(simd, (self.table, self.ids), columns, &mut room.rows);
+            range = Range::read(simd, (self.table, self.ids), columns, &mut scratch.rows);
             if range.varying(columns) == 0 {
                 return Ok(false);
             }
             let high = used(simd, columns).select(range.high(), u32x16::splat(simd, 0));
             buckets = Buckets::new([range.low, high], self.wanted_buckets());
-            let sums = memory::at_least(&mut room.sums, depth(self.residuals) * buckets.count)?;
+            let sums = memory::at_least(&mut scratch.sums, depth(self.residuals) * buckets.count)?;
             sums.fill(Floats::default());
-            self.add_chunk(&buckets, [columns.len(), LANES], 0..rows, &mut room.rows[..rows], sums);
+            self.add_chunk(
+                &buckets,
+                [columns.len(), LANES],
+                0..rows,
+                &mut scratch.rows[..rows],
+                sums,
+            );
         } else {
             buckets = Buckets::new(
-                self.guess_range(simd, columns, &mut room.rows),
+                self.guess_range(simd, columns, &mut scratch.rows),
                 self.wanted_buckets(),
             );
-            range = self.add_all(simd, &buckets, columns, room)?;
+            range = self.add_all(simd, &buckets, columns, scratch)?;
         }
         let limits = Limits::new(simd, self, columns);
         for (missing_left, lanes) in
@@ -144,13 +154,13 @@ impl Screen<'_> {
             if lanes == 0 {
                 continue;
             }
-            let (sums, suspects, count) = (&room.sums, &mut room.suspects, buckets.count);
+            let (sums, suspects, count) = (&scratch.sums, &mut scratch.suspects, buckets.count);
             let (residuals, single_ranks) =
                 (self.residuals, buckets.single_ranks([range.low, range.high()]));
-            let bounded = memory::at_least(&mut room.buckets, count)?;
+            let bounded = memory::at_least(&mut scratch.buckets, count)?;
             let [best, highest] = Histogram { residuals, sums, buckets: count, single_ranks }
                 .bound(&limits, missing_left, bounded);
-            self.hope(best);
+            self.raise_provisional_bound(best);
             for lane in members(lanes & highest.simd_ge(self.level).to_bitmask()) {
                 let seen = [range.low[lane], range.high()[lane]];
                 let lane_bounds = bounded.iter().map(|bucket| bucket.bound.0[lane % LANES]);
@@ -159,7 +169,7 @@ impl Screen<'_> {
                     let (slot, ranks) = (columns[lane].slot, [low.max(seen[0]), high.min(seen[1])]);
                     memory::push(
                         suspects,
-                        Suspect { slot, ranks, missing_left, bound, drawn: None, parting: None },
+                        Suspect { slot, ranks, missing_left, bound, drawn: None, partition: None },
                     )
                 })?;
             }
@@ -245,19 +255,20 @@ impl Screen<'_> {
         }
     }
 
-    /// Fills `room.sums` with the histogram of the node's rows in `stretch`.
+    /// Fills `scratch.sums` with the histogram of the node's rows in `stretch`.
     #[inline(always)]
     fn add_stretch<S: Simd>(
         &self,
         buckets: &Buckets<S>,
         columns: &[&ColumnInfo],
         stretch: Rows<usize>,
-        room: &mut Room,
+        scratch: &mut ScreenScratch,
     ) -> Result<Range<S>> {
         let (simd, len, run) =
             (buckets.simd(), depth(self.residuals) * buckets.count, run_len(self.residuals));
-        let (totals, later) = memory::at_least(&mut room.sums, 2 * len)?.split_at_mut(len);
-        let (ranks, mut range) = (memory::at_least(&mut room.rows, STEP_ROWS)?, Range::empty(simd));
+        let (totals, later) = memory::at_least(&mut scratch.sums, 2 * len)?.split_at_mut(len);
+        let (ranks, mut range) =
+            (memory::at_least(&mut scratch.rows, STEP_ROWS)?, Range::empty(simd));
         let stride = stride(columns);
         let step = STEP_ROWS * 8 / stride.max(8);
         for start in stretch.clone().step_by(run) {
@@ -267,7 +278,7 @@ impl Screen<'_> {
             for first in (start..stretch.end.min(start + run)).step_by(step) {
                 let rows = first..stretch.end.min(first + step);
                 self.table.read_rows(columns, self.ids, rows.clone(), stride, ranks);
-                // The first row fills any room that is left in the last vector.
+                // The first row pads the last vector, so that junk cannot widen the range.
                 let (filled, cells) =
                     (rows.len() * stride, bytemuck::cast_slice_mut::<_, u32>(ranks));
                 (filled..filled.next_multiple_of(LANES))
@@ -290,31 +301,31 @@ impl Screen<'_> {
         Ok(range)
     }
 
-    /// Fills `room.sums` with the node's histogram. Threads share the rows of a large node.
+    /// Fills `scratch.sums` with the node's histogram. Threads share the rows of a large node.
     #[inline(always)]
     fn add_all<S: Simd>(
         &self,
         simd: S,
         buckets: &Buckets<S>,
         columns: &[&ColumnInfo],
-        room: &mut Room,
+        scratch: &mut ScreenScratch,
     ) -> Result<Range<S>> {
         let rows = self.ids.len();
         let len = rows.div_ceil((rows / SHARED_ROWS).clamp(1, self.rules.threads));
-        let add = |stretch: Rows<usize>, room: &mut Room| {
+        let add = |stretch: Rows<usize>, scratch: &mut ScreenScratch| {
             simd.vectorize(
                 #[inline(always)]
-                || self.add_stretch(buckets, columns, stretch, room),
+                || self.add_stretch(buckets, columns, stretch, scratch),
             )
         };
         if len >= rows {
-            return add(0..rows, room);
+            return add(0..rows, scratch);
         }
         let parts = parallel::map((0..rows).step_by(len).collect(), |start| {
-            let mut part = Room::default();
+            let mut part = ScreenScratch::default();
             Ok((add(start..rows.min(start + len), &mut part)?, part.sums))
         })?;
-        let totals = memory::at_least(&mut room.sums, depth(self.residuals) * buckets.count)?;
+        let totals = memory::at_least(&mut scratch.sums, depth(self.residuals) * buckets.count)?;
         totals.fill(Floats::default());
         let mut range = Range::empty(simd);
         for (part_range, sums) in parts {
@@ -326,17 +337,20 @@ impl Screen<'_> {
 }
 
 /// Calls `found` with the first and the last bucket of each window of `bounds` that reach `level`,
-/// and its highest bound. Each window costs a pass over the node, so short gaps are bridged.
+/// and its highest bound. Each window costs a pass over the node, so windows that lie close
+/// together are merged.
 #[inline(always)]
 fn windows(
     bounds: impl ExactSizeIterator<Item = f32>,
     level: f32,
     mut found: impl FnMut([usize; 2], f32) -> Result<()>,
 ) -> Result<()> {
-    let (gap, mut open) = (1 + bounds.len() / 8, None::<([usize; 2], f32)>);
+    let (bridged, mut open) = (1 + bounds.len() / 8, None::<([usize; 2], f32)>);
     for (at, bound) in bounds.enumerate().filter(|&(_, bound)| bound >= level) {
         open = Some(match open {
-            Some(([first, last], highest)) if at <= last + gap => ([first, at], highest.max(bound)),
+            Some(([first, last], highest)) if at <= last + bridged => {
+                ([first, at], highest.max(bound))
+            }
             _ => {
                 open.map_or(Ok(()), |(window, highest)| found(window, highest))?;
                 ([at, at], bound)

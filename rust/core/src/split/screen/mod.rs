@@ -15,7 +15,7 @@ use fearless_simd::{f32x16, mask32x16};
 
 use super::Rules;
 use super::candidate::Precedence;
-use crate::criterion::{Component, Margin, Residuals};
+use crate::criterion::{Component, Residuals, RoundingSlack};
 use crate::index::{ColumnInfo, RankedTable};
 use crate::lanes::{Floats, LANES, Words};
 use crate::{Monotonic, Result, Splitter, memory};
@@ -36,7 +36,7 @@ pub enum Method {
     /// Estimate the one cut that the random splitter draws.
     Drawn,
     /// Draw those cuts, and leave them all to the scorer.
-    DrawnUnseen,
+    DrawnWithoutEstimate,
 }
 
 impl Method {
@@ -44,19 +44,19 @@ impl Method {
     #[inline]
     pub fn choose(rules: &Rules, residuals: Option<&mut Residuals>) -> Result<Option<Self>> {
         let Some(residuals) = residuals else {
-            return Ok((rules.splitter == Splitter::Random).then_some(Self::DrawnUnseen));
+            return Ok((rules.splitter == Splitter::Random).then_some(Self::DrawnWithoutEstimate));
         };
         let (rows, components) = (rules.rows, residuals.components.len());
         let few_pairs = pairs::suits(rows, residuals, rules.strategy.pair_rows);
         let method = match rules.splitter {
             Splitter::Random if components > LANES && !few_pairs => {
-                return Ok(Some(Self::DrawnUnseen));
+                return Ok(Some(Self::DrawnWithoutEstimate));
             }
             Splitter::Random => Self::Drawn,
             Splitter::Best if few_pairs => Self::Pairs,
             Splitter::Best => return Ok(Some(Self::Histogram)),
         };
-        residuals.spell_out()?;
+        residuals.materialize_residuals()?;
         Ok(Some(method))
     }
 }
@@ -72,13 +72,13 @@ pub struct Suspect {
     pub bound: f32,
     /// The threshold, if it was drawn.
     pub drawn: Option<f64>,
-    /// In a small node, the rows on the first row's side, and the cut's standing in a tie.
-    parting: Option<(u32, Precedence)>,
+    /// In a small node, the rows on the first row's side, and the cut's precedence in a tie.
+    partition: Option<(u32, Precedence)>,
 }
 
-/// A thread's room for screening.
+/// The buffers that a thread reuses from one screen to the next.
 #[derive(Default)]
-pub struct Room {
+pub struct ScreenScratch {
     /// The ranks of a chunk of rows.
     rows: Vec<Words>,
     sums: Vec<Floats>,
@@ -98,11 +98,12 @@ pub struct Screen<'a> {
     method: Method,
     /// The most that a sum can be off by, as a share of its terms.
     error: f32,
-    margin: Margin,
+    rounding_slack: RoundingSlack,
     /// No legal side weighs less.
     least_weight: f32,
-    /// Whether to take the best estimate for a legal cut's, and skip what falls short of it.
-    hopeful: bool,
+    /// Whether estimates may raise `assumed`. That skips more cuts, but the estimated cut may be
+    /// illegal, so [`Self::confirm`] must check it.
+    provisional: bool,
     /// Cuts are being skipped unless the square root of their gain reaches this.
     assumed: f32,
     /// The least estimate of a cut that gains so much.
@@ -129,7 +130,7 @@ impl<'a> Screen<'a> {
         let least_weight = (rules.min_rows as f32 * residuals.lightest)
             .max(rules.min_weight_share as f32 * residuals.weight);
         let least_weight = least_weight * (1.0 - error);
-        let (hopeful, assumed, level) = (true, 0.0, 0.0);
+        let (provisional, assumed, level) = (true, 0.0, 0.0);
         Self {
             table,
             ids,
@@ -137,9 +138,9 @@ impl<'a> Screen<'a> {
             residuals,
             method,
             error,
-            margin: residuals.margin(error),
+            rounding_slack: residuals.rounding_slack(error),
             least_weight,
-            hopeful,
+            provisional,
             assumed,
             level,
         }
@@ -148,7 +149,7 @@ impl<'a> Screen<'a> {
     /// Takes note that some legal cut removes this much of the node's loss.
     #[inline]
     pub fn raise(&mut self, loss: f64) {
-        if loss > 0.0 && self.method != Method::DrawnUnseen {
+        if loss > 0.0 && self.method != Method::DrawnWithoutEstimate {
             self.assume(self.root_of(loss));
         }
     }
@@ -161,15 +162,18 @@ impl<'a> Screen<'a> {
     #[inline(always)]
     fn assume(&mut self, root: f32) {
         self.assumed = if root > self.assumed { root } else { self.assumed };
-        self.level = self.margin.least(self.assumed).powi(2);
+        self.level = self.rounding_slack.least(self.assumed).powi(2);
     }
 
-    /// Takes note of the estimates of some cuts, which may yet turn out not to be legal.
+    /// Skips, from now on, the cuts that fall short of the best of these estimates. The bound is
+    /// provisional, since that cut may turn out to be illegal.
     #[inline(always)]
-    fn hope<S: Simd>(&mut self, estimates: f32x16<S>) {
-        if self.hopeful {
+    fn raise_provisional_bound<S: Simd>(&mut self, estimates: f32x16<S>) {
+        if self.provisional {
             let too_high = if self.residuals.is_deviance { 0.992 } else { 1.0 };
-            self.assume(self.margin.least(estimates.max(0.0).reduce_max().sqrt() * too_high));
+            self.assume(
+                self.rounding_slack.least(estimates.max(0.0).reduce_max().sqrt() * too_high),
+            );
         }
     }
 
@@ -179,30 +183,30 @@ impl<'a> Screen<'a> {
         suspect.bound >= self.level
     }
 
-    /// Checks the screen's hopes against the `loss` that the best legal cut removes. If they were
+    /// Checks the provisional bound against the `loss` that the best legal cut removes. If it was
     /// too high, it returns false, and the columns must be screened once more.
     #[inline]
     pub fn confirm(&mut self, loss: f64) -> bool {
-        if !self.hopeful || self.level == 0.0 || self.root_of(loss) >= self.assumed {
+        if !self.provisional || self.level == 0.0 || self.root_of(loss) >= self.assumed {
             return true;
         }
-        (self.hopeful, self.assumed, self.level) = (false, 0.0, 0.0);
+        (self.provisional, self.assumed, self.level) = (false, 0.0, 0.0);
         self.raise(loss);
         false
     }
 
-    /// Lists the suspects of the `columns` in `room`, and tells whether any of them varies.
-    pub fn run(&mut self, columns: &[&ColumnInfo], room: &mut Room) -> Result<bool> {
-        room.suspects.clear();
-        room.unbounded.clear();
-        memory::at_least(&mut room.rows, self.ids.len().min(CHUNK_ROWS))?;
+    /// Lists the suspects of the `columns` in `scratch`, and tells whether any of them varies.
+    pub fn run(&mut self, columns: &[&ColumnInfo], scratch: &mut ScreenScratch) -> Result<bool> {
+        scratch.suspects.clear();
+        scratch.unbounded.clear();
+        memory::at_least(&mut scratch.rows, self.ids.len().min(CHUNK_ROWS))?;
         let mut any_varies = false;
         for batch in columns.chunks(LANES) {
             self.rules.control.check()?;
             any_varies |= match self.method {
-                Method::Histogram => self.histogram(batch, room)?,
-                Method::Pairs => self.pairs(batch, room)?,
-                Method::Drawn | Method::DrawnUnseen => self.drawn(batch, room)?,
+                Method::Histogram => self.histogram(batch, scratch)?,
+                Method::Pairs => self.pairs(batch, scratch)?,
+                Method::Drawn | Method::DrawnWithoutEstimate => self.drawn(batch, scratch)?,
             };
         }
         Ok(any_varies)
@@ -249,7 +253,7 @@ impl<S: Simd> Limits<S> {
     }
 
     #[inline(always)]
-    fn has_room(&self, left: f32x16<S>, right: f32x16<S>) -> mask32x16<S> {
+    fn meets_leaf_limits(&self, left: f32x16<S>, right: f32x16<S>) -> mask32x16<S> {
         left.min(right).simd_ge(self.least_weight)
     }
 
@@ -269,7 +273,7 @@ impl<S: Simd> Limits<S> {
     #[inline(always)]
     fn estimate(&self, component: &Component, [left, right]: [Side<S>; 2]) -> f32x16<S> {
         let gain = self.unless_empty(self.gain(component, left, right), component, [left, right]);
-        self.has_room(left[0], right[0]).select(gain, f32x16::splat(gain.simd, NO_CUT))
+        self.meets_leaf_limits(left[0], right[0]).select(gain, f32x16::splat(gain.simd, NO_CUT))
     }
 
     /// That `gain`, unless the criterion forbids the cut.

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, i32x16, mask32x16, u32x16};
 
 use super::range::Range;
-use super::{Limits, NO_CUT, Room, Screen, Suspect};
+use super::{Limits, NO_CUT, Screen, ScreenScratch, Suspect};
 use crate::criterion::Residuals;
 use crate::index::{ColumnInfo, MISSING};
 use crate::lanes::{Floats, LANES, Words, members};
@@ -46,7 +46,7 @@ impl<S: Simd> Probe<S> {
 }
 
 /// The columns of a small node.
-pub struct Small<'a> {
+pub struct SmallNode<'a> {
     columns: &'a [&'a ColumnInfo],
     rows: &'a [Words],
     spans: Floats,
@@ -57,8 +57,12 @@ pub struct Small<'a> {
 }
 
 impl Screen<'_> {
-    pub(super) fn pairs(&mut self, columns: &[&ColumnInfo], room: &mut Room) -> Result<bool> {
-        dispatch!(self.rules.level, simd => self.pairs_with(simd, columns, room))
+    pub(super) fn pairs(
+        &mut self,
+        columns: &[&ColumnInfo],
+        scratch: &mut ScreenScratch,
+    ) -> Result<bool> {
+        dispatch!(self.rules.level, simd => self.pairs_with(simd, columns, scratch))
     }
 
     #[inline(always)]
@@ -66,19 +70,20 @@ impl Screen<'_> {
         &mut self,
         simd: S,
         columns: &[&ColumnInfo],
-        room: &mut Room,
+        scratch: &mut ScreenScratch,
     ) -> Result<bool> {
-        let range = Range::read(simd, (self.table, self.ids), columns, &mut room.rows);
+        let range = Range::read(simd, (self.table, self.ids), columns, &mut scratch.rows);
         if range.varying(columns) == 0 {
             return Ok(false);
         }
-        let rows = &room.rows[..self.ids.len()];
-        let (small, limits) = (Small::new(self, columns, rows), Limits::new(simd, self, columns));
-        let estimates = memory::at_least(&mut room.work, rows.len() + 1)?;
+        let rows = &scratch.rows[..self.ids.len()];
+        let (small, limits) =
+            (SmallNode::new(self, columns, rows), Limits::new(simd, self, columns));
+        let estimates = memory::at_least(&mut scratch.work, rows.len() + 1)?;
         let (mut shift, mut lanes) = (0, range.varying(columns));
         while lanes != 0 {
             let best = self.estimate_pairs(&limits, u32x16::splat(simd, shift), rows, estimates);
-            self.hope(best);
+            self.raise_provisional_bound(best);
             lanes &= best.simd_ge(self.level).to_bitmask();
             // Each round lists every lane's lowest suspect that is left. Most lanes have just one.
             let mut start = u32x16::splat(simd, shift);
@@ -86,13 +91,13 @@ impl Screen<'_> {
                 let (mut key, mut last, mut estimate) = (u32x16::splat(simd, MISSING), start, best);
                 for (row, own) in rows.iter().zip(&*estimates) {
                     let (keys, own) = (row.load(simd) + shift, own.load(simd));
-                    let is_left = own.simd_ge(self.level) & keys.simd_ge(start);
-                    let is_lower = is_left & keys.simd_lt(key);
+                    let is_unlisted = own.simd_ge(self.level) & keys.simd_ge(start);
+                    let is_lower = is_unlisted & keys.simd_lt(key);
                     (key, estimate) = (is_lower.select(keys, key), is_lower.select(own, estimate));
-                    last = is_left.select(last.max(keys), last);
+                    last = is_unlisted.select(last.max(keys), last);
                 }
                 let probe = Probe { key, shift: u32x16::splat(simd, shift) };
-                small.list(probe, lanes, estimate, None, &mut room.suspects)?;
+                small.list(probe, lanes, estimate, None, &mut scratch.suspects)?;
                 lanes &= key.simd_lt(last).to_bitmask();
                 start = key + 1;
             }
@@ -152,7 +157,7 @@ impl Screen<'_> {
     }
 }
 
-impl<'a> Small<'a> {
+impl<'a> SmallNode<'a> {
     #[inline(always)]
     pub fn new(screen: &Screen, columns: &'a [&'a ColumnInfo], rows: &'a [Words]) -> Self {
         let spans = Floats([1.0; LANES]);
@@ -185,21 +190,22 @@ impl<'a> Small<'a> {
     ) -> Result<()> {
         let simd = probe.key.simd;
         let (zero, first_side) = (u32x16::splat(simd, 0), probe.goes_left(&self.rows[0]));
-        let (mut partings, mut below, mut above) = (zero, zero, u32x16::splat(simd, MISSING));
+        let (mut partitions, mut below, mut above) = (zero, zero, u32x16::splat(simd, MISSING));
         for row in self.rows {
             let (goes_left, keys) = (probe.goes_left(row), row.load(simd) + probe.shift);
-            partings = (goes_left ^ first_side).select(partings << 1, (partings << 1) + 1);
+            partitions = (goes_left ^ first_side).select(partitions << 1, (partitions << 1) + 1);
             below = goes_left.select(below.max(keys), below);
             above = goes_left.select(above, above.min(keys));
         }
-        let widths = above.simd_eq(MISSING).select(zero, above - below);
-        let gaps = widths.bitcast::<i32x16<S>>().to_float::<f32x16<S>>() / self.spans.load(simd);
+        let margins = above.simd_eq(MISSING).select(zero, above - below);
+        let relative_margins =
+            margins.bitcast::<i32x16<S>>().to_float::<f32x16<S>>() / self.spans.load(simd);
         while lanes != 0 {
             let first = lanes.trailing_zeros() as usize;
             // A constraint can make a cut illegal where its equal in another column is not.
-            let (is_free, parting) = (self.free >> first & 1 == 1, partings[first % LANES]);
+            let (is_free, partition) = (self.free >> first & 1 == 1, partitions[first % LANES]);
             let mut alike = if is_free {
-                lanes & self.free & partings.simd_eq(parting).to_bitmask()
+                lanes & self.free & partitions.simd_eq(partition).to_bitmask()
             } else {
                 1 << first
             };
@@ -212,28 +218,29 @@ impl<'a> Small<'a> {
                 alike &= tickets.simd_eq(lowest).to_bitmask();
             } else if !alike.is_power_of_two() {
                 let widest = mask32x16::from_bitmask(simd, alike)
-                    .select(gaps, f32x16::splat(simd, 0.0))
+                    .select(relative_margins, f32x16::splat(simd, 0.0))
                     .reduce_max();
-                alike &= gaps.simd_ge(widest * (1.0 - 4.0 * f32::EPSILON)).to_bitmask();
+                alike &= relative_margins.simd_ge(widest * (1.0 - 4.0 * f32::EPSILON)).to_bitmask();
             }
             for lane in members(alike) {
                 let (column, shift) = (self.columns[lane], probe.shift[lane]);
                 let (rank, missing_left) = (below[lane] - shift, shift == 1);
                 let ticket = self.tickets.as_ref().map_or(0, |tickets| tickets.0[lane]);
-                let position = if widths[lane] == 0 { u32::MAX } else { rank };
-                let standing =
-                    Precedence::of_cut(column, ticket, widths[lane], position, missing_left);
+                let position = if margins[lane] == 0 { u32::MAX } else { rank };
+                let precedence =
+                    Precedence::of_cut(column, ticket, margins[lane], position, missing_left);
                 let new = Suspect {
                     slot: column.slot,
                     ranks: [rank; 2],
                     missing_left,
                     bound: estimates[lane],
                     drawn: thresholds.map(|thresholds| thresholds[lane]),
-                    parting: is_free.then_some((parting, standing)),
+                    partition: is_free.then_some((partition, precedence)),
                 };
-                let is_alike = |old: &&mut Suspect| old.parting.is_some_and(|old| old.0 == parting);
+                let is_alike =
+                    |old: &&mut Suspect| old.partition.is_some_and(|old| old.0 == partition);
                 match suspects.iter_mut().find(is_alike).filter(|_| is_free) {
-                    Some(old) if old.parting.is_some_and(|old| standing < old.1) => *old = new,
+                    Some(old) if old.partition.is_some_and(|old| precedence < old.1) => *old = new,
                     Some(_) => (),
                     None => memory::push(suspects, new)?,
                 }

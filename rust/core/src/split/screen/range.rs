@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask32x16, u32x16};
 
-use super::{CHUNK_ROWS, Room};
+use super::{CHUNK_ROWS, ScreenScratch};
 use crate::index::{ColumnInfo, MISSING, RankedTable};
 use crate::lanes::{self, LANES, Words};
 use crate::{Result, memory};
@@ -109,8 +109,8 @@ pub fn varying(
     level: Level,
     (table, ids): (&RankedTable, &[u32]),
     columns: &[&ColumnInfo],
-    room: &mut Room,
+    scratch: &mut ScreenScratch,
 ) -> Result<u64> {
-    let rows = memory::at_least(&mut room.rows, ids.len().min(CHUNK_ROWS))?;
+    let rows = memory::at_least(&mut scratch.rows, ids.len().min(CHUNK_ROWS))?;
     Ok(dispatch!(level, simd => Range::read(simd, (table, ids), columns, rows).varying(columns)))
 }
