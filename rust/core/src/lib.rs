@@ -21,26 +21,23 @@
 //! # Ok::<(), oxcart::Error>(())
 //! ```
 
-mod control;
 mod criterion;
 mod data;
-mod error;
-mod float;
 mod grow;
 mod index;
-mod lanes;
 mod learn;
-pub mod memory;
 pub mod model;
-pub mod parallel;
 mod params;
+mod predict;
 mod split;
 mod tree;
+mod util;
 
-pub use control::Control;
 pub use data::*;
-pub use error::{Error, Result};
 pub use grow::AllGather;
 pub use learn::*;
 pub use params::*;
 pub use tree::*;
+pub use util::control::Control;
+pub use util::error::{Error, Result};
+pub use util::{memory, parallel};

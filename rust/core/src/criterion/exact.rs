@@ -7,7 +7,7 @@ use super::fixed::FULL_SCALE;
 use super::summary::{ClassSum, class_loss};
 use super::{Gathered, NodeRows, Scorer, Units, groups_of_rows};
 use crate::data::sample::{Labels, class_runs};
-use crate::float::{deviance, normalizer};
+use crate::util::float::{deviance, normalizer};
 use crate::{Criterion, Result, memory};
 
 /// A limb takes 32 bits of each term, which leaves room for the carries of 2³¹ rows.

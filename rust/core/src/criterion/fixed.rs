@@ -1,7 +1,7 @@
 //! A node's weights and targets as integers, scaled so that their sums just fit in 64 bits.
 
 use super::NodeRows;
-use crate::float::{Sum, normalizer};
+use crate::util::float::{Sum, normalizer};
 use crate::{Result, memory};
 
 /// Sums come to between this and twice this, which leaves a bit for signs and one for rounding.

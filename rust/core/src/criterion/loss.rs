@@ -1,7 +1,7 @@
 //! The gain of a cut from each side's weight and one sum: of targets, or of one class's weight.
 
 use crate::Criterion;
-use crate::float::{deviance, log_ceiling};
+use crate::util::float::{deviance, log_ceiling};
 
 /// Both sides of a cut, each converted from exact integers.
 #[derive(Clone, Copy)]

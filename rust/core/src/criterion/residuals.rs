@@ -16,7 +16,7 @@ use super::NodeRows;
 use super::fixed::FULL_SCALE;
 use super::summary::runs;
 use crate::data::sample::Labels;
-use crate::float::normalizer;
+use crate::util::float::normalizer;
 use crate::{Criterion, Result, memory};
 
 /// With more components than this, sorting a node's columns takes less time and memory.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Gathered;
 use crate::data::sample::{Labels, Sample, class_runs};
-use crate::float::{Sum, deviance, normalizer};
+use crate::util::float::{Sum, deviance, normalizer};
 use crate::{Criterion, Result, memory};
 
 /// A weight this close to a half, as a share of the total, counts as exactly half.

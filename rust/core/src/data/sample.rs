@@ -8,8 +8,8 @@
 use std::sync::Arc;
 
 use super::{Dataset, Targets};
-use crate::float::normalizer;
 use crate::index::sort_rows;
+use crate::util::float::normalizer;
 use crate::{Control, Criterion, Error, Result, memory, parallel};
 
 /// Keeps products of two weights, and their reciprocals, clear of overflow.

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::divide::Sides;
 use super::node::{Node, Rows};
 use super::{Learner, Workspace};
-use crate::float::midpoint;
 use crate::index::{self, Buffer, ColumnInfo, MISSING, NodeRanks, UpTo, split_missing};
 use crate::split::{Candidate, Division};
+use crate::util::float::midpoint;
 use crate::{Result, Rule, Split, memory};
 
 /// The rule that sends every present value left.

@@ -11,7 +11,7 @@ use super::node::{Node, Rows};
 use super::{Learner, Workspace};
 use crate::criterion::summary::Summary;
 use crate::index::{Entry, Segment, varies};
-use crate::lanes::LANES;
+use crate::util::lanes::LANES;
 use crate::{Monotonic, Result, Split, memory, parallel};
 
 /// Marks the new position of a row that goes right.

@@ -7,9 +7,9 @@ use super::rank::{Ranker, full_key, is_rounded, key, value_of_key};
 use super::staging::{StagedColumn, Staging};
 use super::tile::Tile;
 use super::{Buffer, ColumnInfo, Entry, MISSING};
-use crate::lanes::LANES;
 use crate::memory::prefetch;
 use crate::parallel::Spares;
+use crate::util::lanes::LANES;
 use crate::{Column, Control, Result, Table, memory, parallel};
 
 /// Tiles of fewer rows are made side by side. For longer ones that would take too much memory,

@@ -27,7 +27,7 @@ pub use rank::sort_rows;
 pub use row_sums::STEPS_PER_BIT;
 pub use sparse::SortedColumns;
 
-use crate::lanes::{LANES, Words};
+use crate::util::lanes::{LANES, Words};
 use crate::{Control, Error, Params, Result, Splitter, Table, memory, parallel};
 use tile::Tile;
 

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask32x16, u32x16};
 
 use super::{Buffer, ColumnInfo, Entry, MISSING, RankedTable, sort};
-use crate::lanes::{self, LANES, Words, members};
+use crate::util::lanes::{self, LANES, Words, members};
 use crate::{Control, Result, memory, parallel};
 
 /// The ranks below `end`, and perhaps the missing ones.

@@ -5,7 +5,7 @@
 
 use super::Buffer;
 use super::tile::{Tile, stride_of};
-use crate::lanes::LANES;
+use crate::util::lanes::LANES;
 use crate::{Control, Result, memory, parallel};
 
 /// A block of sixteen columns fits the first-level cache.

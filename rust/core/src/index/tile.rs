@@ -5,8 +5,8 @@
 use bytemuck::Pod;
 
 use super::Buffer;
-use crate::lanes::LANES;
 use crate::memory::prefetch;
+use crate::util::lanes::LANES;
 use crate::{Result, parallel};
 
 /// How many rows ahead to prefetch. The rows of a large node are not in the cache, and lie too far

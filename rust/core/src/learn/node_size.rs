@@ -6,7 +6,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use crate::float::{Sum, normalizer};
+use crate::util::float::{Sum, normalizer};
 use crate::{Control, Criterion, Dataset, Result, Targets, Tree, memory};
 
 /// Scoring more rows than this hardly changes the choice.

@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 use bytemuck::Zeroable;
 
-use super::blocks::{Block, map_blocks};
-use super::paths::Paths;
 use crate::memory::zeroed;
+use crate::predict::{Block, Paths, map_blocks};
 use crate::tree::{ClassChooser, Router, check_shrunken_size};
 use crate::{Control, Error, Result, Table, Tree, TreeInfo, memory, parallel};
 

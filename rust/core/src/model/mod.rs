@@ -1,13 +1,9 @@
 //! What users hold: one tree or many, with a schema. Predicting, saving and loading.
 
-mod blocks;
 mod file;
 mod forest;
 mod importance;
 mod out_of_bag;
-mod paths;
-mod predict;
-mod rounding;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -17,10 +13,10 @@ mod validate_schema;
 pub use file::{BINARY_SIGNATURE, Encoding, FORMAT_VERSION, MAX_FILE_BYTES, decode, encode};
 pub use forest::Forest;
 pub use importance::{Importance, Training};
-pub use paths::Paths;
 pub use schema::{Feature, Kind, Reading, Scalar, Schema, Score, Target};
 
 use crate::memory::zeroed;
+pub use crate::predict::Paths;
 use crate::{Result, Tree};
 
 /// One tree or a forest.

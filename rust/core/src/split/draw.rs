@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::lanes::members;
+use crate::util::lanes::members;
 use crate::{Result, memory};
 
 #[derive(Debug, Clone, Copy)]

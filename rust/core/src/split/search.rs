@@ -6,8 +6,8 @@ use super::screen::{self, Method, Screen, Suspect};
 use super::{Contenders, Division, Drawn, Layout, Rules, SortedColumn, SplitEvaluator, scan};
 use crate::criterion::{Residuals, Scorer, WithScorer};
 use crate::index::{self, Buffer, ColumnInfo, Entry, NodeRanks, RankedTable, Segment, UpTo};
-use crate::lanes::{LANES, members};
 use crate::parallel::Spares;
+use crate::util::lanes::{LANES, members};
 use crate::{Result, Splitter, memory, parallel};
 
 /// Fewer cells are searched before another thread could help.

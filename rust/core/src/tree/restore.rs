@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Floats, Tree, Values};
-use crate::float::deviance;
+use crate::util::float::deviance;
 use crate::{Criterion, Error, Result, memory};
 
 /// One training row whose targets were replaced while the tree was grown.

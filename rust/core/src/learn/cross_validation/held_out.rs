@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::bad_folds;
-use crate::float::deviance;
+use crate::util::float::deviance;
 use crate::{Control, Dataset, Error, Result, Targets, Tree, memory};
 
 /// The loss of one prediction. Several outputs count as the mean of their losses.

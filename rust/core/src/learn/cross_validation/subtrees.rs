@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::bad_folds;
 use super::held_out::{HeldOut, Routed, Scoring, Units};
-use crate::float::Sum;
+use crate::util::float::Sum;
 use crate::{Control, Criterion, Error, Result, Tree, memory, parallel};
 
 /// Losses whose ratio is within this of 1 differ by rounding alone.

@@ -7,8 +7,8 @@ use super::plan::Plan;
 use crate::criterion::penalty;
 use crate::criterion::summary::Summary;
 use crate::data::sample::{Labels, Sample, class_runs};
-use crate::float::midpoint;
 use crate::index::{MISSING, RankedTable};
+use crate::util::float::midpoint;
 use crate::{
     Control, Criterion, Dataset, NodeStats, Objective, Outputs, Params, Result, Rule, Split, Tree,
     TreeBuilder, TreeInfo, memory, parallel,

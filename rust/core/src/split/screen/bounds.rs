@@ -8,7 +8,7 @@ use fearless_simd::{f32x16, mask32x16};
 
 use super::{Limits, NO_CUT};
 use crate::criterion::Residuals;
-use crate::lanes::Floats;
+use crate::util::lanes::Floats;
 
 /// A histogram's sums, in the planes that [`super::histogram`] describes.
 #[derive(Clone, Copy)]

@@ -9,8 +9,8 @@ use super::pairs::{MOST_ROWS, Probe, SmallNode};
 use super::range::Range;
 use super::{CHUNK_ROWS, Limits, Method, NO_CUT, Screen, ScreenScratch, Suspect};
 use crate::index::ColumnInfo;
-use crate::lanes::{LANES, Words, members};
 use crate::split::random::Draw;
+use crate::util::lanes::{LANES, Words, members};
 use crate::{Result, memory};
 
 /// So many rows' values are looked up sooner than a search would find a threshold's rank.

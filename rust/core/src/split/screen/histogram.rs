@@ -16,7 +16,7 @@ use super::range::{Range, used};
 use super::{CHUNK_ROWS, Limits, Screen, ScreenScratch, Suspect};
 use crate::criterion::Residuals;
 use crate::index::ColumnInfo;
-use crate::lanes::{Floats, LANES, Words, members};
+use crate::util::lanes::{Floats, LANES, Words, members};
 use crate::{Result, memory, parallel};
 
 /// With more, a plane no longer fits the first-level cache beside a chunk of rows.

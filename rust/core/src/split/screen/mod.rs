@@ -17,7 +17,7 @@ use super::Rules;
 use super::candidate::Precedence;
 use crate::criterion::{Component, Residuals, RoundingSlack};
 use crate::index::{ColumnInfo, RankedTable};
-use crate::lanes::{Floats, LANES, Words};
+use crate::util::lanes::{Floats, LANES, Words};
 use crate::{Monotonic, Result, Splitter, memory};
 pub use range::varying;
 

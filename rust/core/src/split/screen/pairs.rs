@@ -10,8 +10,8 @@ use super::range::Range;
 use super::{Limits, NO_CUT, Screen, ScreenScratch, Suspect};
 use crate::criterion::Residuals;
 use crate::index::{ColumnInfo, MISSING};
-use crate::lanes::{Floats, LANES, Words, members};
 use crate::split::candidate::Precedence;
+use crate::util::lanes::{Floats, LANES, Words, members};
 use crate::{Monotonic, Result, memory};
 
 /// A set of a small node's rows is a word.

@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch, mask32x16, u32x16};
 
 use super::{CHUNK_ROWS, ScreenScratch};
 use crate::index::{ColumnInfo, MISSING, RankedTable};
-use crate::lanes::{self, LANES, Words};
+use crate::util::lanes::{self, LANES, Words};
 use crate::{Result, memory};
 
 /// The lanes that have one of the `columns`.

@@ -18,7 +18,7 @@ const LEAST_BLOCK_ROWS: usize = 64;
 const CELLS_A_STEP: usize = 8;
 
 /// Consecutive rows of a table, which one task takes through the trees.
-pub(super) struct Block<'a> {
+pub(crate) struct Block<'a> {
     pub table: &'a Table<'a>,
     pub range: Range<usize>,
     /// The rows in single precision, unless too few of their cells will be read.
@@ -61,7 +61,7 @@ fn block_rows(trees: &[Tree], rows: usize, row_bytes: usize) -> usize {
 }
 
 /// `width` items for each row, which start as zeros and are written a block at a time.
-pub(super) fn map_blocks<T: Zeroable + Send>(
+pub(crate) fn map_blocks<T: Zeroable + Send>(
     trees: &[Tree],
     table: &Table,
     control: &Control,

@@ -19,7 +19,7 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub(super) fn new(trees: &[Tree], leaves: Vec<u32>) -> Result<Self> {
+    pub(crate) fn new(trees: &[Tree], leaves: Vec<u32>) -> Result<Self> {
         if trees.iter().map(Tree::node_count).sum::<usize>() > MAX_NODES {
             return Err(Error::Input(format!(
                 "decision_path is limited to {MAX_NODES} nodes in all"

@@ -1,4 +1,5 @@
-//! One tree's predictions for a table or a row. Rows are spread over the pool that the caller runs in.
+//! One tree's predictions for a table or a row. Rows are shared among the threads of the pool that
+//! the caller runs in.
 
 use bytemuck::Zeroable;
 
