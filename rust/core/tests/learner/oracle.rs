@@ -5,7 +5,7 @@ use oxcart::{Control, Criterion, Fold, HeldOut, Scoring};
 use crate::cases::Case;
 
 /// Weight × impurity, summed over the outputs; `None` where Poisson would predict zero.
-fn loss(case: &Case, rows: &[usize]) -> Option<f64> {
+pub fn loss(case: &Case, rows: &[usize]) -> Option<f64> {
     let sum = |term: &dyn Fn(usize) -> f64| rows.iter().map(|&at| case.weight(at) * term(at)).sum();
     let total: f64 = sum(&|_| 1.0);
     let of_output = |output: usize| {
