@@ -28,7 +28,8 @@ pub enum TargetsInput<'py> {
 pub type Rows<'py> = PyReadonlyArray1<'py, u32>;
 pub type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
 
-/// A chain takes time in the square of its rows, of which about this many make one step.
+/// At worst a tree is a chain, which takes time quadratic in its rows. About this many visits to a
+/// row count as one step.
 const CHAIN_ROWS_PER_STEP: usize = 64;
 
 /// The data, and the steps that a fit of it may take. A small table can still make a long chain.

@@ -199,7 +199,8 @@ impl RowPredictor {
         if let Ok(row) = row.cast_exact::<PyDict>() {
             self.read_dict(row, cells)
         } else if let Ok(row) = row.cast_exact::<PyList>() {
-            // A tuple cannot change meanwhile, so its items are read without being counted.
+            // A tuple cannot change meanwhile, so its items are borrowed without touching their
+            // reference counts.
             self.read_tuple(&row.to_tuple(), cells)
         } else if let Ok(row) = row.cast_exact::<PyTuple>() {
             self.read_tuple(row, cells)

@@ -54,7 +54,7 @@ pub struct Strategy {
     pub presort: Option<bool>,
     /// If false, sort each column in each node and score all of it, instead of screening it.
     pub screen: Option<bool>,
-    /// Screen nodes of up to so many rows, at most 32, by all their pairs, and not by histograms.
+    /// Screen nodes of up to this many rows, at most 32, by all their pairs, and not by histograms.
     pub pair_rows: Option<usize>,
     /// The buckets of a histogram.
     pub buckets: Option<usize>,

@@ -238,8 +238,8 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
         // With more rows than classes, it is cheaper to count first and find the terms afresh.
         let (counts, mut total) = (&mut moved.classes[..], 0);
         let (Rows { classes, weights, .. }, outputs) = (self.rows, self.outputs() as usize);
-        // Equal values are in order of class, so neighbours would queue for the same counter.
-        // The entries are taken from four places in turn.
+        // Equal values are in order of class, so each addition would wait for the last one to the
+        // same counter. Taking the entries from four places in turn avoids that.
         let quarter = entries.len() / 4;
         let order = (0..quarter).flat_map(|at| [0, 1, 2, 3].map(|part| part * quarter + at));
         order.chain(4 * quarter..entries.len()).for_each(
@@ -273,7 +273,8 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
         self.count_terms(moved);
     }
 
-    /// More rows never have less loss, so no cut beats one that leaves these rows out.
+    /// Adding rows to a side never lowers its loss, so no cut among these rows gains more than
+    /// leaving them out of both sides would.
     #[inline(always)]
     fn add_bounded(&self, moved: &mut Self::Moved, entries: &[Entry], _floor: f64) -> f64 {
         let before = self.side(moved, 0);

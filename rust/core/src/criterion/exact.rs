@@ -76,7 +76,8 @@ impl Exact {
                 1 + summary.classes.len()
             }
             Labels::Numbers(outputs) => {
-                // The heaviest row's targets are the nearest thing to the mean that has no rounding.
+                // Measure from the heaviest row's targets: they are close to the mean, and unlike
+                // it they are exact.
                 let by_weight =
                     |a: &&u32, b: &&u32| sample.weight(**a).total_cmp(&sample.weight(**b));
                 let heaviest = ids.iter().max_by(by_weight).map_or(0, |&id| id as usize);

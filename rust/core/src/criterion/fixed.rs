@@ -49,9 +49,9 @@ impl<'a> Weights<'a> {
         }
     }
 
-    /// Weights for absolute error in a lopsided node. A row that lies at the node's median and
-    /// outweighs all the rows that do not pins its side's median there. More weight would change
-    /// no loss, so it is capped, which leaves the precision to the light rows.
+    /// Weights for absolute error in a lopsided node. If a row lies at the node's median and
+    /// outweighs all the rows that lie elsewhere, its side has that median too. More weight would
+    /// change no loss, so it is capped, which leaves the precision to the light rows.
     pub fn capped(
         NodeRows { rows, summary, .. }: NodeRows,
         scratch: &'a mut Vec<i64>,

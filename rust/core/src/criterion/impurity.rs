@@ -15,7 +15,7 @@ pub trait Impurity: Send + Sync {
     /// The loss of a side of this `weight`, as a numerator and a denominator.
     fn loss(&self, terms: Self::Term, weight: i64, outputs: i64) -> (f64, f64);
 
-    /// How a class's term grows when its weight rises `by` so much `from` there.
+    /// How much a class's term grows when its weight goes from `from` to `from + by`.
     #[inline(always)]
     fn rise(&self, from: i64, by: i64) -> Self::Term {
         self.term(from + by) - self.term(from)
@@ -60,7 +60,7 @@ impl Impurity for WideGini {
     #[inline(always)]
     fn loss(&self, terms: i128, weight: i64, outputs: i64) -> (f64, f64) {
         let mixed = i128::from(outputs) * self.term(weight) - terms;
-        // In two halves, which the processor converts by itself.
+        // Convert in two halves: the processor has an instruction for an i64, but none for an i128.
         let (high, low) = ((mixed >> 63) as i64, mixed as i64 & i64::MAX);
         (high as f64 * (1u64 << 63) as f64 + low as f64, weight as f64)
     }

@@ -16,7 +16,8 @@ pub trait Terms: Send + Sync {
 
     fn of(&self, row: usize) -> [i64; 2];
 
-    /// Adds `entries` to `moved`. Returns a range that holds sum - `mean` × weight all the way.
+    /// Adds `entries` to `moved`. Returns bounds on sum - `mean` × weight that hold after each
+    /// entry.
     #[inline(always)]
     fn add(&self, moved: &mut [i64; 2], entries: &[Entry], mean: f64) -> [f64; 2] {
         let [mut weight, mut sum] = *moved;
@@ -46,7 +47,8 @@ struct ClassRun {
 }
 
 impl ClassRun {
-    /// By a sign bit, since sums of comparisons vectorise badly.
+    /// 1 if the row is of the counted class, else 0. It uses a sign bit, since sums of comparisons
+    /// vectorise badly.
     #[inline(always)]
     fn counts(self, row: usize) -> u32 {
         ((row as u32).wrapping_sub(self.boundary) ^ self.flip) >> 31
@@ -258,8 +260,9 @@ impl<T: Terms> Scorer for Mean<T> {
         Ok(groups)
     }
 
-    /// No subset gains more than setting every level apart does. Without weights, a square's
-    /// charge is the same for every subset.
+    /// No subset gains more than setting every level apart does. For a quadratic loss without
+    /// weights, every subset is charged at least this much, so the charge can be taken off the
+    /// bound.
     fn bound_levels(&self, groups: &[[i64; 2]], charge: f64) -> f64 {
         let pearson = |&[weight, sum]: &[i64; 2]| {
             (sum as f64 - self.loss.shares[0] * weight as f64).powi(2) / weight as f64

@@ -13,7 +13,7 @@ use crate::{Result, memory};
 
 const FANOUT: usize = 8;
 const PREFETCH_ROWS: usize = 64;
-/// The sums of so many rows fit the second-level cache.
+/// The sums of this many rows fit the second-level cache.
 const CACHED_ROWS: usize = 8_192;
 
 /// A weight and a moment.
@@ -46,7 +46,8 @@ pub struct Moved {
     weight: i64,
     /// Each output's sums and total moment.
     outputs: Vec<(SumTree, i64)>,
-    /// The moved rows, while so few that taking them back beats clearing the trees.
+    /// The moved rows, so that `clear` can undo them one by one. Once the list is at its capacity,
+    /// it is ignored and the trees are zeroed instead.
     few: Vec<u32>,
 }
 
@@ -205,7 +206,7 @@ impl Scorer for Medians {
         self.shift_row(moved, row, 1);
     }
 
-    /// In a large node the rows' sums lie all over memory, so each batch's are asked for first.
+    /// In a large node the rows' sums lie all over memory, so each batch's are prefetched.
     #[inline(always)]
     fn add(&self, moved: &mut Moved, entries: &[Entry]) {
         for entries in entries.chunks(PREFETCH_ROWS) {
@@ -219,7 +220,8 @@ impl Scorer for Medians {
         }
     }
 
-    /// More rows never have less loss, so no cut beats one that leaves these rows out.
+    /// Adding rows to a side never lowers its loss, so no cut among these rows gains more than
+    /// leaving them out of both sides would.
     #[inline(always)]
     fn add_bounded(&self, moved: &mut Moved, entries: &[Entry], _floor: f64) -> f64 {
         let before = self.side_loss::<false>(moved);
@@ -249,7 +251,8 @@ impl Scorer for Medians {
         if sign > 0 {
             return group.iter().for_each(|&row| self.push(moved, row as usize));
         }
-        // The list of moved rows no longer holds, so fill it.
+        // `few` would still list the rows that are taken back. Filling it to its capacity makes
+        // `clear` ignore it.
         moved.few.resize(moved.few.capacity(), 0);
         group.iter().for_each(|&row| self.shift_row(moved, row as usize, sign));
     }

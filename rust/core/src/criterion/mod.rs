@@ -1,4 +1,4 @@
-//! The criteria, behind the one interface that the split search uses.
+//! The criteria of greedy growth: exact scorers, and the residuals from which the screen estimates.
 //!
 //! A search moves rows from one side of a cut to the other, and asks a [`Scorer`] what the cut
 //! gains. Scorers keep their sums in integers, rescaled for each node, so a sum depends on which
@@ -57,18 +57,18 @@ pub trait Scorer: Send + Sync {
     /// Sums over the rows of one level of a category.
     type Group;
 
-    /// Whether [`Self::add_bounded`] gives a bound that is worth having.
+    /// Whether [`Self::add_bounded`] gives a finite bound, so that a scan can skip blocks of rows.
     const BOUNDS_BLOCKS: bool = true;
     /// Whether [`Self::may_reach`] costs less than a mispredicted branch.
     const CHEAP_TEST: bool = true;
-    /// The most levels of which every subset is tried.
+    /// Every subset is tried only for a category with at most this many levels in the node.
     const ENUMERATED_LEVELS: usize = 12;
     /// Whether the best subset of levels is always a prefix of them in the order of their key.
     const ORDER_IS_EXACT: bool = false;
 
     fn units(&self) -> Units;
 
-    /// No rows moved.
+    /// The sums before any row has moved.
     fn start(&self) -> Result<Self::Moved>;
     fn clear(&self, moved: &mut Self::Moved);
     fn push(&self, moved: &mut Self::Moved, row: usize);
@@ -78,7 +78,7 @@ pub trait Scorer: Send + Sync {
         entries.iter().for_each(|entry| self.push(moved, entry.row()));
     }
 
-    /// Adds the rows whose `ranks` are `wanted`, where none has moved yet.
+    /// Adds the rows whose `ranks` are `wanted`. No row may have moved yet.
     #[inline(always)]
     fn add_up_to(&self, moved: &mut Self::Moved, ranks: &[u32], wanted: UpTo) {
         let rows = ranks.iter().enumerate().filter(|&(_, &rank)| wanted.holds(rank));
@@ -152,7 +152,7 @@ fn groups_of_rows<G>(
     Ok(groups)
 }
 
-/// Receives a node's scorer, whichever type that has.
+/// A callback that is generic over the node's scorer, which a closure cannot be.
 pub trait WithScorer {
     type Output;
     fn with<S: Scorer>(self, scorer: &S) -> Result<Self::Output>;

@@ -25,7 +25,7 @@
 /// this many levels does, and is not charged either.
 const FREE_LEVELS: usize = 4;
 
-/// The least that the statistic of a split of so many `levels` is charged.
+/// The least that the statistic of a split of this many `levels` is charged.
 pub fn charge(penalty: f64, levels: usize) -> f64 {
     penalty * levels.saturating_sub(FREE_LEVELS) as f64
 }
@@ -36,7 +36,7 @@ pub struct Subset {
     pub chi_square: f64,
     /// Its rows, and the node's.
     pub rows: [usize; 2],
-    /// Its levels.
+    /// How many levels it has.
     pub levels: usize,
 }
 
@@ -57,12 +57,12 @@ pub fn charged(gain: f64, penalty: f64, levels: usize, subset: impl FnOnce() -> 
     gain * (1.0 - charge / chi_square.max(f64::EPSILON)).max(-1e30)
 }
 
-/// Whether a split of so many levels is charged nothing.
+/// Whether a split of this many levels is charged nothing.
 pub fn is_free(penalty: f64, levels: usize) -> bool {
     penalty == 0.0 || levels <= FREE_LEVELS
 }
 
-/// Whether the charge takes all the gain of any split of so many levels and rows.
+/// Whether the charge takes all the gain of any split of this many levels and rows.
 pub fn cancels_any_gain(penalty: f64, levels: usize, rows: usize) -> bool {
     charge(penalty, levels) >= rows as f64
 }

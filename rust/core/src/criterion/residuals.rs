@@ -71,7 +71,7 @@ impl Residuals {
         &self.residuals[component * self.rows..][..self.rows]
     }
 
-    /// Takes on a node, if its gains can be estimated.
+    /// Computes a node's residuals. Returns false if its gains cannot be estimated.
     #[inline]
     pub fn prepare(&mut self, node: NodeRows, criterion: Criterion) -> Result<bool> {
         let (outputs, classes) = (node.rows.sample.n_outputs(), node.summary.classes.len());
@@ -112,7 +112,7 @@ impl Residuals {
         };
         // The exact scorers give no row less weight than this either.
         let floor = FULL_SCALE.recip() as f32;
-        // Integers order positive floats rightly, and their minimum vectorises.
+        // Positive floats sort as their bits do, and a minimum of integers vectorises.
         let mut lightest = i32::MAX;
         for (row, &weight) in rows.iter_mut().zip(weights) {
             *row = ((weight * scale) as f32).max(floor);
@@ -241,7 +241,8 @@ pub struct RoundingSlack {
 }
 
 impl RoundingSlack {
-    /// The least that either root can be, given the other.
+    /// A lower bound on the root of a cut's gain, given that of its estimate, or the other way
+    /// round.
     #[inline(always)]
     pub fn least(self, root: f32) -> f32 {
         (root * self.factor - self.offset).max(0.0)

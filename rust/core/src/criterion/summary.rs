@@ -39,7 +39,7 @@ impl TargetScale {
         (value * self.shrink - origin * self.shrink) * self.stretch
     }
 
-    /// The length that measures 1.
+    /// The distance, in the target's own units, that [`Self::measure`] maps to 1.
     pub fn unit(self) -> f64 {
         (self.shrink * self.stretch).recip()
     }
@@ -53,7 +53,7 @@ pub struct ClassSum {
     pub weight: f64,
 }
 
-/// The positions of each of the first output's `classes` in a node of so many `rows`.
+/// The positions of each of the first output's `classes` in a node of this many `rows`.
 #[inline(always)]
 pub fn runs(classes: &[ClassSum], rows: usize) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
@@ -92,7 +92,7 @@ impl Summary {
             Labels::Classes { run_ends, later, .. } => {
                 Self::of_classes(rows, run_ends, later, criterion)
             }
-            // Half of a full tree's nodes.
+            // A shortcut for leaves of one row, which are half of a fully grown tree's nodes.
             Labels::Numbers(outputs) if rows.len() == 1 && outputs.len() == 1 => Ok(Self {
                 weight: rows.weight(0),
                 loss: 0.0,

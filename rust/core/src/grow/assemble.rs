@@ -9,8 +9,9 @@ use crate::data::sample::Labels;
 use crate::memory::prefetch;
 use crate::{NodeStats, Outputs, Result, Split, Tree, TreeBuilder, TreeInfo, memory};
 
-/// So many nodes wait to have their thresholds read together. Those lie anywhere in the user's
-/// table, and waiting for each in turn would be a sixth of the work on a small node.
+/// Thresholds are read for this many nodes at a time, so that the cache misses overlap. The values
+/// lie anywhere in the user's table, and waiting for each in turn would be a sixth of the work on a
+/// small node.
 const BATCH: usize = 64;
 
 /// Nodes that are neighbours in the finished tree's numbering.

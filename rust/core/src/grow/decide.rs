@@ -1,4 +1,4 @@
-//! From a candidate, which speaks of ranks, to a split, which speaks of values.
+//! Turning the winning candidate, which is in ranks, into a split on the column's values.
 
 use fearless_simd::dispatch;
 use serde::{Deserialize, Serialize};

@@ -16,7 +16,7 @@ use crate::{Monotonic, Result, Split, memory, parallel};
 
 /// Marks the new position of a row that goes right.
 const RIGHT: u32 = 1 << 31;
-/// Fewer entries are divided before another thread could help.
+/// Fewer entries are divided on one thread, since that ends before another would have started.
 const SHARED_ENTRIES: usize = 32_768;
 
 /// A bit for each row of a node, which is set if the row goes left.
@@ -57,7 +57,7 @@ impl Sides {
         self.left
     }
 
-    /// Whether these are the sides of so many `rows`, with some on each.
+    /// Whether there is a bit for exactly `rows` rows, and neither side is empty.
     pub fn divides(&self, rows: usize) -> bool {
         self.words.len() == rows.div_ceil(LANES)
             && self.words[(rows - 1) / LANES] >> ((rows - 1) % LANES) <= 1
@@ -65,7 +65,8 @@ impl Sides {
             && (1..rows).contains(&self.left)
     }
 
-    /// Moves the `ids` that go left to the front. `spare` holds the others and a vector more.
+    /// Moves the `ids` that go left to the front. `spare` must have space for the others, plus one
+    /// vector.
     #[inline(always)]
     fn partition<S: Simd>(&self, simd: S, ids: &mut [u32], spare: &mut [u32]) {
         let (whole, mut left, mut right) = (ids.len() / LANES, 0, 0);
@@ -133,7 +134,7 @@ impl<'a> Learner<'a> {
         ])
     }
 
-    /// Divides sorted columns between children of so many `rows`. A column that is constant in a
+    /// Divides sorted columns between children of this many `rows`. A column that is constant in a
     /// child is of no use below it either, and is dropped.
     fn divide_segments(
         &self,

@@ -33,7 +33,7 @@ const SORT_COST: usize = 4;
 /// One tree to grow.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
-    /// The columns at hand: for a shard, only some of the `n_features`.
+    /// The table. A shard's has only some of the `n_features` columns.
     pub table: &'a Table<'a>,
     pub n_features: usize,
     pub sample: &'a Sample,
@@ -85,7 +85,7 @@ struct NodeScratch<'a> {
 }
 
 impl Learner<'_> {
-    /// How many threads may work on a node of so many `rows`.
+    /// How many threads may work on a node of this many `rows`.
     #[inline(always)]
     fn threads_for(&self, rows: usize) -> usize {
         if rows > self.shared_rows { self.job.threads } else { 1 }
@@ -127,7 +127,7 @@ impl<'a> Job<'a> {
         assemble::tree(fragments, &self)
     }
 
-    /// Hands the root's rows to `then`.
+    /// Sets up a learner for the rows `ids`, and calls `then` with it and the root.
     pub fn with_root<T>(
         self,
         ranked: &RankedTable,
@@ -165,7 +165,8 @@ impl<'a> Job<'a> {
         then(&learner, Rows { place: Place::root(self.params.seed), ids: &mut ids, segments })
     }
 
-    /// Medians cannot be screened, so every column that a node tries must be in order.
+    /// Whether keeping every column sorted beats sorting in each node. That is so only for absolute
+    /// error, which has no screen and must sort every column that it tries.
     fn presort_pays(&self) -> bool {
         self.params.criterion == Criterion::AbsoluteError
             && self.params.splitter == Splitter::Best

@@ -12,11 +12,11 @@ use super::node::{Node, Rows};
 use super::{Learner, Workspace};
 use crate::{Error, Params, Result, Split, memory, parallel};
 
-/// Enough that the threads finish at about the same time.
+/// With this many subtrees each, the threads finish at about the same time.
 const SUBTREES_PER_THREAD: usize = 32;
-/// A subtree of fewer cells is grown before another thread could have started it.
+/// A subtree of fewer cells stays on its thread, since handing it over would take longer.
 const SHARED_CELLS: usize = 2_048;
-/// A smaller subtree counts as done from the moment that it is split off.
+/// In progress reports, a smaller subtree counts as done as soon as it is split off.
 const REPORTED_ROWS: usize = 1_024;
 /// The low bits of a gain that best-first growth ignores, so that rounding does not break ties.
 const NOISY_BITS: u32 = 16;

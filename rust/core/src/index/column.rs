@@ -6,7 +6,7 @@ use crate::{Error, Monotonic, Result, memory};
 pub struct ColumnInfo {
     /// The column's number in the tree.
     pub feature: u32,
-    /// Its number in the table at hand, which for a shard is another.
+    /// Its position in the table that was ranked. This differs from `feature` only in a shard.
     pub slot: u32,
     /// Its number in the tiles, where the numeric columns come first.
     pub place: u32,

@@ -15,7 +15,7 @@ use crate::{Column, Control, Result, Table, memory, parallel};
 /// Tiles of fewer rows are made side by side. For longer ones that would take too much memory,
 /// and threads share each tile's rows and columns instead.
 const LONG_ROWS: usize = 16_384;
-/// Cells that lie all over memory are asked for so far ahead of their use.
+/// How many rows ahead to prefetch cells that lie all over memory.
 const PREFETCH_ROWS: usize = 48;
 
 /// Makes the tiles of `columns`, which come in the order of their places. `rank` gets a tile's
@@ -50,7 +50,8 @@ pub fn rank(
     let spares = Spares::default();
     tiles(columns, source.len(), control, |group, staging| {
         let stored: Vec<_> = group.iter().map(|it| table.stored(it.slot as usize)).collect();
-        // In a matrix that is stored by rows, a column's cells come with those of the one before.
+        // In a matrix that is stored by rows, a column's cells share cache lines with the column
+        // before, so only the first and the last column need a prefetch.
         let is_new =
             |lane: usize| lane == 0 || lane + 1 == stored.len() || stored[lane].is_contiguous();
         let rounded = staging.fill(control, |lane, first, keys| {
@@ -99,8 +100,8 @@ fn rank_column(
         }
     }
     column.distinct = ranker.rank(entries, spare)?;
-    // The pieces of a staged column compete for few places in the cache, so jumping about in them
-    // is slow. A plain copy of the column stands in.
+    // The pieces of a staged column map to the same few cache sets, which makes random access slow.
+    // So the ranks are written to a contiguous copy first.
     let by_id: &mut [u32] = bytemuck::cast_slice_mut(spare.at_least(keys.len())?);
     if column.values.is_some() {
         keys.pieces()

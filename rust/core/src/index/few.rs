@@ -8,7 +8,7 @@ use crate::{Result, memory};
 const MOST_VALUES: usize = 1_024;
 /// With fewer rows for each value, sorting is as fast.
 const LEAST_REPEATS: usize = 16;
-/// So few of the table's places are taken that nearly every value is found at the first try.
+/// The table is kept this sparse so that nearly every value is found at the first probe.
 const PLACES_PER_VALUE: usize = 4;
 
 /// A place of the table: an exact key, and how many values were met before it.

@@ -34,7 +34,7 @@ use tile::Tile;
 /// The rows of a node of up to this size are still in the cache from its ancestors.
 const CACHED_ROWS: usize = 1_024;
 
-/// The error for values that no longer agree with their ranks.
+/// The error for values that no longer agree with their ranks, because another thread wrote to X.
 pub fn changed() -> Error {
     Error::Input("X was changed during the fit".into())
 }
@@ -57,7 +57,7 @@ pub struct Segment<'a> {
     pub entries: &'a mut [Entry],
 }
 
-/// Whether a column's sorted `entries` in a node of so many `rows` leave anything to split.
+/// Whether a column's sorted `entries` in a node of this many `rows` leave anything to split.
 #[inline]
 pub fn varies(entries: &[Entry], rows: usize) -> bool {
     match entries {

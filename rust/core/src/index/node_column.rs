@@ -57,7 +57,7 @@ pub struct NodeRanks {
 }
 
 impl NodeRanks {
-    /// Call this on moving to another node.
+    /// Marks the held column as stale. Call this on moving to another node.
     #[inline]
     pub fn forget(&mut self) {
         self.slot = None;
@@ -74,7 +74,7 @@ impl NodeRanks {
         Ok(())
     }
 
-    /// Reads a column of a dense table in the rows `ids`. So many `threads` may help.
+    /// Reads a column of a dense table in the rows `ids`. This many `threads` may help.
     #[inline]
     pub fn read(
         &mut self,
@@ -97,7 +97,7 @@ impl NodeRanks {
         })
     }
 
-    /// Takes a column from its sorted `entries` in a node of so many `rows`.
+    /// Takes a column from its sorted `entries` in a node of this many `rows`.
     pub fn unsort(&mut self, column: &ColumnInfo, entries: &[Entry], rows: usize) -> Result<()> {
         self.slot = Some(column.slot);
         self.fill(rows, |ranks| {

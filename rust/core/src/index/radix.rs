@@ -6,18 +6,18 @@
 use super::Entry;
 use crate::{Control, Result, memory, parallel};
 
-/// Up to here, comparing beats clearing histograms.
+/// Up to this many rows, a comparison sort is faster than clearing a radix sort's histograms.
 const COMPARISON_SORT_ROWS: usize = 64;
-/// So many entries and their spare copy fit in the second-level cache.
+/// This many entries and their spare copy fit in the second-level cache.
 const CACHED_ROWS: usize = 49_152;
-/// A thread's share of a column must be worth waking it.
+/// The fewest rows that are worth a thread of their own.
 const ROWS_PER_THREAD: usize = 32_768;
 /// A float's sign, exponent and three more bits: no bucket then holds much of a usual column.
 const TOP_BITS: u32 = 12;
 const LOW_BITS: u32 = 11;
 
-/// Sorts `entries` by key, on up to `threads` threads. `spare` is as long. Equal keys
-/// keep the order of their rows, if those rose.
+/// Sorts `entries` by key, on up to `threads` threads. `spare` is as long. Equal keys stay in order
+/// of row, if they came in that order.
 pub fn sort(
     entries: &mut [Entry],
     spare: &mut [Entry],

@@ -5,10 +5,10 @@
 use super::{MISSING, RankedTable};
 use crate::{Control, Result, memory, parallel};
 
-/// So many rows stay in the cache while each of their columns is read.
+/// This many rows stay in the cache while each of their columns is read.
 const BLOCK_ROWS: usize = 256;
-/// Where at most one value in so many repeats an earlier one, all count as unique. Counting them
-/// would miss the cache at every row.
+/// If at most one value in this many repeats an earlier one, all of a column's values count as
+/// unique. Counting them would miss the cache at every row.
 const NEARLY_UNIQUE: usize = 20;
 /// The steps in which [`RankedTable::surprisals`] counts one bit.
 pub const STEPS_PER_BIT: u32 = 1 << 16;

@@ -8,7 +8,7 @@ use crate::{Compressed, Control, Result, memory, parallel};
 /// Marks a row that is not among the chosen ones.
 pub const ABSENT: u32 = u32::MAX;
 
-/// The position of each of so many `rows` among the `chosen` ones, or [`ABSENT`].
+/// The position of each of this many `rows` among the `chosen` ones, or [`ABSENT`].
 pub fn positions(chosen: &[u32], rows: usize) -> Result<Vec<u32>> {
     let mut positions = memory::filled(rows, ABSENT)?;
     chosen.iter().zip(0..).for_each(|(&row, position)| positions[row as usize] = position);
@@ -38,7 +38,7 @@ impl SortedColumns {
         self.lengths.iter().map(move |&length| rest.split_off_mut(..length).unwrap_or_default())
     }
 
-    /// The entries of the rows `ids` of so many `rows`, numbered by their position in `ids`.
+    /// The entries of the rows `ids` of this many `rows`, numbered by their position in `ids`.
     pub fn select(&self, ids: &[u32], rows: usize, control: &Control) -> Result<Self> {
         let positions = positions(ids, rows)?;
         let kept = |entry: &&Entry| positions[entry.row()] != ABSENT;
@@ -66,7 +66,7 @@ impl SortedColumns {
     }
 }
 
-/// Ranks the rows `source` of a matrix of so many `rows`.
+/// Ranks the rows `source` of a matrix of this many `rows`.
 pub fn rank(
     (matrix, rows): (&Compressed, usize),
     source: &[u32],

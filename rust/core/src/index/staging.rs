@@ -100,7 +100,7 @@ impl Staging {
         Ok(columns)
     }
 
-    /// The tile of these ranks, of which no column has more than so many `distinct` ones. If it
+    /// The tile of these ranks, of which no column has more than this many `distinct` ones. If it
     /// can be narrower, the buffer is left in `spare`.
     pub fn finish(
         mut self,

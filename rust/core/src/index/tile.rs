@@ -30,7 +30,7 @@ macro_rules! with_cells {
     };
 }
 
-/// The cells that a row of so many `columns` takes. A row that is a power of two long never
+/// The cells that a row of this many `columns` takes. A row that is a power of two long never
 /// straddles two cache lines, which is worth a little padding.
 pub fn stride_of(columns: usize) -> usize {
     let padded = columns.next_power_of_two();
@@ -43,7 +43,7 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// Takes so many rows of `words`, so far apart, in which no column has more than so many
+    /// Takes `rows` rows of `words`, `stride` apart, in which no column has more than this many
     /// `distinct` values. If they fit a narrower type, they are copied and left in `spare`.
     pub fn new(
         words: Buffer<u32>,

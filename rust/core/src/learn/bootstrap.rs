@@ -14,7 +14,7 @@ use ndarray::ArrayView1;
 
 use crate::{Control, Dataset, Error, Result, Targets, memory};
 
-/// Draws between two looks at whether the job was cancelled.
+/// How many draws are made between two checks for cancellation.
 const DRAWS_PER_CHECK: u32 = 1 << 20;
 
 /// The share of the rows that a tree sets aside under [`Draws::reserves`].
@@ -164,7 +164,7 @@ impl Urn {
         Self::new(order, keys.len(), data.weights.as_ref().map(|weights| weights.view()), groups)
     }
 
-    /// An urn that repeats the draws of a fit on so many `rows`, given that fit's `order`.
+    /// An urn that repeats the draws of a fit on this many `rows`, given that fit's `order`.
     pub fn new(
         order: Vec<u32>,
         rows: usize,

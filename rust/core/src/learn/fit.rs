@@ -54,7 +54,7 @@ pub fn fit_shard(
     )
 }
 
-/// Checks and ranks a whole table, from which so many `trees` are to be grown.
+/// Checks and ranks a whole table, from which this many `trees` are to be grown.
 pub(super) fn prepare_all(
     data: &Dataset,
     params: &Params,
@@ -84,7 +84,7 @@ fn prepare(
     Ok((sample, ranked))
 }
 
-/// Announces the work of growing so many `trees`, for reports of progress.
+/// Announces the work of growing this many `trees`, for reports of progress.
 pub(super) fn plan_growth(sample: &Sample, params: &Params, trees: usize, control: &Control) {
     let search = lookahead::planned_work(sample.len(), params);
     control.plan(trees as u64 * (planned_work(sample.len(), 0, params) + search));

@@ -110,8 +110,8 @@ impl<'a> NodeSizes<'a> {
         Ok(())
     }
 
-    /// The size with the least loss in a forest of so many `trees`: the squared error of the values
-    /// or probabilities, or for medians its root. With `balanced`, every class counts alike.
+    /// The size with the least loss in a forest of this many `trees`: the squared error of the
+    /// values or probabilities, or for medians its root. With `balanced`, every class counts alike.
     pub fn best(&self, trees: usize, criterion: Criterion, balanced: bool) -> Result<u32> {
         let sums = self.sums.lock().unwrap_or_else(PoisonError::into_inner);
         let mut losses = vec![Sum::default(); self.sizes.len()];

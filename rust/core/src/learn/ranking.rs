@@ -30,7 +30,7 @@ impl Ranking {
         self.shape
     }
 
-    /// Checks what a learner is given, and announces its work on so many `trees`.
+    /// Checks what a learner is given, and announces its work on this many `trees`.
     pub(super) fn begin(
         &self,
         data: &Dataset,

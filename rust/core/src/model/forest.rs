@@ -94,7 +94,7 @@ impl Forest {
         *sum += value * self.scale;
     }
 
-    /// Turns sums over so many trees into means.
+    /// Turns sums over this many trees into means.
     pub(super) fn average(&self, sums: &mut [f64], trees: usize) {
         let divisor = trees as f64 * self.scale;
         sums.iter_mut().for_each(|sum| *sum /= divisor);

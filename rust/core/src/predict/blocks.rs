@@ -50,7 +50,7 @@ impl Block<'_> {
     }
 }
 
-/// How many of the `rows` go in a block, if each takes so many bytes.
+/// How many of the `rows` go in a block, if each takes this many bytes.
 fn block_rows(trees: &[Tree], rows: usize, row_bytes: usize) -> usize {
     // A forest's trees push each other out of the cache, so each is fetched anew for every block.
     // That costs little once a block has about as many rows as a tree has nodes.

@@ -11,13 +11,13 @@ use crate::{Column, Major, Result, Table, memory};
 const TILE_ROWS: usize = 64;
 const CACHE_LINE_BYTES: usize = 64;
 
-/// The table's own cells, if they already lie so.
+/// The table's own cells, if they are already in single precision and contiguous by rows.
 pub(super) fn in_place<'a>(table: &'a Table, rows: Range<usize>) -> Option<&'a [f32]> {
     let Table::F32(matrix) = table else { return None };
     matrix.slice(s![rows, ..]).to_slice()
 }
 
-/// A copy of some rows of so many columns.
+/// A copy of some rows of this many columns.
 pub(super) fn copy(table: &Table, rows: Range<usize>, columns: usize) -> Result<Vec<f32>> {
     let mut cells = zeroed(rows.len(), columns)?;
     match table {
@@ -72,7 +72,7 @@ where
     let Some(all) = from.as_slice() else {
         return rows.enumerate().for_each(|(at, row)| to[at * stride] = from[row].into() as f32);
     };
-    // There are too many columns for the processor to follow by itself.
+    // There are more columns than the hardware prefetcher can track.
     let (next_tile, line) =
         (all.as_ptr().wrapping_add(rows.end), CACHE_LINE_BYTES / size_of::<T>());
     (0..TILE_ROWS / line).for_each(|at| memory::prefetch(next_tile.wrapping_add(at * line)));

@@ -124,7 +124,7 @@ impl Candidate {
         }
     }
 
-    /// Whether the other cannot win while this one stands.
+    /// Whether this one is at least as good in both gain and precedence, so the other cannot win.
     #[inline(always)]
     fn beats(&self, other: &Self) -> bool {
         self.gain >= other.gain && self.precedence() <= other.precedence()
@@ -133,9 +133,10 @@ impl Candidate {
 
 /// The candidates that can still win a node.
 ///
-/// The winner is the first by [`Precedence`] of those within the tolerance of the best
-/// gain. Being within a tolerance is not transitive, so keeping a single best would depend on the
-/// order of arrival. Keeping all that none beats on both counts does not, and is rarely over one.
+/// The winner is the first by [`Precedence`] of those within the tolerance of the best gain. Being
+/// within a tolerance is not transitive, so keeping a single best would depend on the order of
+/// arrival. So the list keeps every candidate that no other beats in both gain and precedence,
+/// which is rarely more than one.
 #[derive(Debug, Clone)]
 pub struct Contenders {
     tolerance: f64,
@@ -146,7 +147,7 @@ pub struct Contenders {
 }
 
 impl Contenders {
-    /// With `keeps_all`, every candidate stays, however poor.
+    /// With `keeps_all`, no candidate is dropped, so that the gain of every cut can be reported.
     #[inline]
     pub fn new(tolerance: f64, keeps_all: bool) -> Self {
         let lowest = f64::NEG_INFINITY;
@@ -182,7 +183,7 @@ impl Contenders {
 
     #[inline(always)]
     pub fn offer(&mut self, new: Candidate) {
-        // Among the many ties of small nodes, this is nearly always the end of it.
+        // Small nodes have many ties, and nearly all lose to the first kept candidate.
         if self.keeps_all || !self.list.first().is_some_and(|kept| kept.beats(&new)) {
             self.admit(new);
         }

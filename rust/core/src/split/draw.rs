@@ -18,17 +18,18 @@ impl Seed {
         Self(self.stream(side as u64).u64(..))
     }
 
-    /// For a threshold or a subset of levels.
+    /// The generator from which the random splitter draws a column's threshold or subset of levels.
     pub fn for_cut(self, feature: u32) -> Rng {
         self.stream(1 << 32 | u64::from(feature))
     }
 
-    /// For ties between columns.
+    /// The random order that settles the node's ties between columns.
     pub fn lottery(self) -> Lottery {
         Lottery(self.stream(3).u32(..))
     }
 
-    /// A node that needs more columns than it drew takes them in rising order of this.
+    /// A sort key for the columns that the node did not draw. If it needs more, it takes the lowest
+    /// first.
     pub fn reserve_order(self, feature: u32) -> u64 {
         self.stream(2 << 32 | u64::from(feature)).u64(..)
     }

@@ -16,7 +16,7 @@ pub struct Grouping {
 }
 
 impl Grouping {
-    /// Groups rows by their `ranks`, in a column of so many `distinct` levels.
+    /// Groups rows by their `ranks`, in a column of this many `distinct` levels.
     pub fn group(&mut self, ranks: &[u32], distinct: u32) -> Result<()> {
         let numbers = memory::at_least(&mut self.numbers, distinct as usize + 1)?;
         let levels = memory::at_least(&mut self.levels, ranks.len())?;
@@ -25,7 +25,8 @@ impl Grouping {
             list.clear();
             memory::at_least(list, most)?;
         }
-        // With many levels, whether a row's is new cannot be predicted, so there is no branch.
+        // This loop has no branch, since with many levels the processor cannot predict whether a
+        // row's level is new.
         let (met, sizes, mut count) = (&mut self.ranks[..], &mut self.sizes[..], 0);
         for (level, &rank) in levels.iter_mut().zip(ranks) {
             let number = &mut numbers[rank.min(distinct) as usize];

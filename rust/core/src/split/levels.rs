@@ -7,7 +7,8 @@ use crate::criterion::penalty;
 use crate::index::{ColumnInfo, MISSING};
 use crate::{Result, Splitter, memory};
 
-/// Levels are ordered by each of at most this many keys, and along their main direction.
+/// The most keys that levels are sorted by in turn. One more order follows the keys' first
+/// principal component.
 const MAX_ORDERINGS: usize = 16;
 const POWER_ITERATIONS: usize = 12;
 
@@ -45,7 +46,8 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
             }
             Splitter::Random => 0.0,
         };
-        // Most columns of many levels cannot pay their charge, and that shows before any sort.
+        // A column of many levels rarely gains more than its penalty, and these bounds show that
+        // without sorting the levels.
         let (loss, tolerance) = (self.scorer.units().loss, self.found.tolerance());
         let falls_short =
             |bound: f64| bound.max(0.0) + 1e-9 * loss + tolerance < self.found.floor();
@@ -81,7 +83,8 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
                     self.try_prefixes(moved, column, &levels, &order, &mut best)?;
                 }
             }
-            // An order holds the best subset, but not always the best one that is allowed.
+            // Even where a prefix of the order is the best subset, it may be illegal, and the best
+            // legal subset need not be a prefix.
             if few && (!S::ORDER_IS_EXACT || best.forbidden > best.gain) {
                 self.try_subsets(moved, column, &levels, &mut best);
             }
@@ -189,7 +192,8 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         Ok(())
     }
 
-    /// Every subset without the last level, in Gray code: each differs from the last by one level.
+    /// Tries every subset without the last level; the others are their mirror images. In Gray code
+    /// order, each step moves just one level.
     fn try_subsets(
         &mut self,
         moved: &mut S::Moved,

@@ -33,7 +33,7 @@ pub struct Rules<'a> {
     pub min_weight_share: f64,
     /// Whether any column has a monotonic constraint.
     pub constrained: bool,
-    /// Where a constrained column's children must predict.
+    /// The range in which both children's predictions must lie, if the column is constrained.
     pub bounds: [f64; 2],
     /// Predictions this close are equal.
     pub prediction_slack: f64,
@@ -69,7 +69,7 @@ struct SplitEvaluator<'a, S: Scorer> {
     scratch: &'a mut scan::ScanScratch,
 }
 
-/// Which child the moved rows, and the missing ones, stand for.
+/// Which child gets the moved rows, and which gets the rows with a missing value.
 #[derive(Clone, Copy)]
 struct Layout {
     moved_left: bool,
@@ -77,7 +77,7 @@ struct Layout {
 }
 
 impl<S: Scorer> SplitEvaluator<'_, S> {
-    /// Whether both sides are large enough, with so many `rows` moved.
+    /// Whether both sides are large enough, with this many `rows` moved.
     #[inline(always)]
     fn meets_leaf_limits(&self, moved: &S::Moved, rows: usize) -> bool {
         let weight = self.scorer.weight(moved);
@@ -110,7 +110,8 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         let mut imbalance = 0;
         if self.rules.prefers_balance && gain <= self.found.tolerance() {
             let share = weight as f64 / self.scorer.units().weight as f64;
-            // Nine digits leave out the rounding, and the offset keeps simple shares off the steps.
+            // Keeping nine digits hides rounding errors. The irrational offset stops a share such
+            // as 1/4 from landing on a whole number, where they would decide the result.
             imbalance = ((2.0 * share - 1.0).abs() * 1e9 + std::f64::consts::FRAC_1_PI) as u32;
         }
         let (feature, span) = (column.feature, column.span());

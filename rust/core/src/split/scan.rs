@@ -13,12 +13,13 @@ use crate::criterion::Scorer;
 use crate::index::{ColumnInfo, Entry, UpTo, split_missing};
 use crate::{Result, memory};
 
-/// Rows scored one by one between looks at the cancel flag.
+/// How many rows are scored one by one between two checks for cancellation.
 const UNCHECKED_ROWS: usize = 1 << 16;
-/// Finding where a run of equal values ends costs about as much as scoring so many rows.
+/// Finding where a run of equal values ends costs about as much as scoring this many rows.
 const LONG_RUN: usize = 12;
 
-/// A bound's slack grows with the block, and what it must clear grows with the node.
+/// The rows in a block, or 0 for no blocks. A longer block has a looser bound, which a larger node
+/// can afford because its best gain is larger too.
 #[inline(always)]
 fn block_rows<S: Scorer>(node_rows: usize, entries: usize) -> usize {
     match node_rows {
@@ -28,7 +29,7 @@ fn block_rows<S: Scorer>(node_rows: usize, entries: usize) -> usize {
     }
 }
 
-/// Whether so many entries share each value that it pays to move them a value at a time.
+/// Whether values repeat often enough that it pays to move all the entries of a value at once.
 #[inline(always)]
 fn has_long_runs(entries: &[Entry]) -> bool {
     match entries {
@@ -52,7 +53,7 @@ pub struct ScanScratch {
 #[derive(Clone, Copy)]
 pub enum Ahead<'a> {
     Entries(&'a [Entry]),
-    /// Every row's rank, which of those are meant, and how many they are.
+    /// Every row's rank, the ranks whose rows have moved, and the number of those rows.
     Ranks(&'a [u32], UpTo, usize),
 }
 
@@ -78,8 +79,9 @@ pub struct Sweep<'a> {
 }
 
 impl<S: Scorer> SplitEvaluator<'_, S> {
-    /// A sparse column's zeros have no entries to move. So its negative values move to the left
-    /// from the lowest, and its positive values to the right from the highest.
+    /// Tries every cut of a column, with missing values on either side. A sparse column's zeros
+    /// have no entries to move. So its negative values move to the left from the lowest, and its
+    /// positive values to the right from the highest.
     pub(super) fn scan(&mut self, moved: &mut S::Moved, column: SortedColumn) -> Result<()> {
         let (mut rising, missing) = split_missing(column.entries);
         let (next_rank, column) = (column.zero_rank, column.info);
@@ -259,7 +261,8 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         for (offset, pair) in sweep.entries[range.start..range.end + 1].windows(2).enumerate() {
             scorer.push(moved, pair[0].row());
             let is_cut = pair[0].rank() != pair[1].rank();
-            // Whether values differ is hard to predict; that a cut falls short is not.
+            // A cheap test of the gain goes first: it nearly always fails, so its branch is well
+            // predicted, while the branch on `is_cut` is not.
             let reaches = (S::CHEAP_TEST || is_cut) && scorer.may_reach(moved, floor);
             if reaches && is_cut {
                 self.consider_after(moved, sweep, range.start + offset, pair[1].rank());

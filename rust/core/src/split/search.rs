@@ -10,7 +10,7 @@ use crate::parallel::Spares;
 use crate::util::lanes::{LANES, members};
 use crate::{Result, Splitter, memory, parallel};
 
-/// Fewer cells are searched before another thread could help.
+/// A search of fewer cells stays on one thread, since it would end before another had started.
 const SHARED_CELLS: usize = 32_768;
 
 /// Columns of one node.
@@ -50,7 +50,8 @@ pub struct Search<'a> {
     pub spares: &'a Spares<SearchScratch>,
     /// The node's columns.
     pub columns: Columns<'a>,
-    /// Which of them it drew, if it does not try them all. For ranked ones, also a list of those.
+    /// Under `max_features`, the columns that the node drew: as a set, and as a list for
+    /// [`Columns::Ranked`].
     pub drawn: Option<(&'a Drawn, &'a [&'a ColumnInfo])>,
     pub keeps_all: bool,
 }
@@ -143,7 +144,8 @@ impl Search<'_> {
         if cells < SHARED_CELLS {
             return self.try_columns(scorer, columns, found, scratch);
         }
-        // A screen shares the rows instead, unless there are columns enough for every thread.
+        // Screened columns are shared out two vectors at a time. If there are too few for that, the
+        // screen shares the rows among the threads instead.
         let screened = match columns {
             Columns::Ranked(columns) => self.screened(columns),
             _ => 0,

@@ -9,9 +9,9 @@ use crate::{Criterion, Result, memory};
 /// What a tree predicts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Outputs {
-    /// So many numbers.
+    /// Regression, with the number of outputs.
     Numbers(usize),
-    /// A class for each output, which has so many.
+    /// Classification, with each output's number of classes.
     Classes(Vec<u32>),
 }
 

@@ -15,7 +15,7 @@ pub(crate) struct Share {
 /// The probabilities above 0 of every leaf.
 #[derive(Debug)]
 pub(crate) struct LeafShares {
-    /// Where each leaf's start.
+    /// Where each leaf's entries start in `shares`.
     starts: Vec<u32>,
     /// Pure leaves of the same class have one entry between them, which stays in the cache.
     shares: Vec<Share>,

@@ -2,8 +2,8 @@
 
 use crate::{Result, memory};
 
-/// A set may take this many words, and one more for each of its levels. So few levels among very
-/// many get no set, and the memory stays in proportion to the tree's.
+/// A set may take this many words, and one more for each of its levels. A split of a few levels
+/// with very high codes therefore gets no set, which keeps the memory in proportion to the tree's.
 const FREE_WORDS: usize = 16;
 /// A set's number must fit in the spare bits of a NaN.
 const MOST_WORDS: usize = 1 << 22;

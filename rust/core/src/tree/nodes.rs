@@ -197,7 +197,7 @@ impl Nodes {
         Rule::Levels { left: &self.codes[start..middle], right: &self.codes[middle..end] }
     }
 
-    /// No nodes yet, with room for a tree of so many splits.
+    /// No nodes yet, with room for a tree of this many splits.
     pub fn with_capacity(splits: usize) -> Result<Self> {
         Ok(Self {
             nodes: memory::with_capacity(2 * splits + 1)?,

@@ -64,11 +64,12 @@ impl Tree {
     }
 
     /// [`Tree::collapse_alphas`] as shares of the root's impurity, which neither overflow nor
-    /// underflow with the target's scale. A useless split has 0, as a leaf does.
+    /// underflow with the target's scale. A zero-gain split has 0, as a leaf does.
     pub fn collapse_shares(&self) -> Result<Vec<f64>> {
         let mut branches = self.lone_branches()?;
         let mut shares = memory::filled(branches.len(), 0.0)?;
-        // A split takes in the branches under it that would outlast it, so it tops its own heap.
+        // A branch cannot outlast the split above it, so a split absorbs every costlier branch
+        // under it. It is then the costliest in its own heap.
         for (node, children) in self.splits().rev() {
             let [left, right] =
                 children.map(|child| self.children(child).map_or(NONE, |_| child as u32));
@@ -104,7 +105,7 @@ impl Tree {
         if share == 0.0 { 0.0 } else { share * self.stats(0).impurity }
     }
 
-    /// Alpha 0 keeps every split, so a useless one goes at the least positive alpha.
+    /// Alpha 0 keeps every split, so a zero-gain one goes at the least positive alpha.
     fn alpha_of(&self, share: f64) -> f64 {
         self.in_target_units(share).max(f64::MIN_POSITIVE)
     }
@@ -140,7 +141,7 @@ impl Tree {
         let mut falling = memory::with_capacity(self.n_leaves())?;
         falling.extend(self.splits().map(|(node, _)| shares[node]));
         falling.sort_unstable_by(|a, b| b.total_cmp(a));
-        // The first split that there is no room for goes, and so do those that tie with it.
+        // Prune the strongest split that exceeds the limit on leaves, and any that tie with it.
         let too_weak = falling.get(n_leaves - 1);
         self.subtree(|node| too_weak.is_some_and(|&share| shares[node] <= share))
     }

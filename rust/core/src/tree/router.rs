@@ -120,8 +120,8 @@ impl Router {
                 return self.node(at);
             }
             let rounded = cell(step.column) as f32;
-            // A lone row has no others to hide its wait. Real branches, which `black_box` keeps,
-            // let the processor guess the side and go on.
+            // With one row there is no other work to overlap with a load. Real branches, which
+            // `black_box` keeps, let the processor guess the side and go on.
             at = if rounded < step.threshold {
                 std::hint::black_box(());
                 at + 1

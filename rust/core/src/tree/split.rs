@@ -37,8 +37,8 @@ pub struct Split<Codes = Box<[u32]>> {
     /// Whether any of the node's training rows was missing in this column.
     pub saw_missing: bool,
     /// The share of the root's weight × impurity that this split removes, less any category or
-    /// split penalty. It is never negative, is exactly 0 for a useless split, and stays finite where
-    /// impurities overflow.
+    /// split penalty. It is never negative, is exactly 0 for a split that gains nothing, and stays
+    /// finite where impurities overflow.
     pub gain: f64,
 }
 

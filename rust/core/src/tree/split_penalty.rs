@@ -10,8 +10,8 @@ use std::sync::Arc;
 use super::{NodeStats, Tree};
 use crate::{Error, Result};
 
-/// A split that cannot pay keeps this share of its gain. Pruning takes such splits first, but
-/// still in a sensible order, which a table with few rows and no noise depends on.
+/// A split whose penalty exceeds its gain keeps this share of its gain. Pruning takes such splits
+/// first, but still in a sensible order, which a table with few rows and no noise depends on.
 const LEAST_KEPT: f64 = 1e-9;
 
 impl Tree {

@@ -82,7 +82,7 @@ pub(super) struct Steps {
 }
 
 impl Steps {
-    /// So many leaves, for a tree of so many columns.
+    /// Steps for a tree of this many `nodes` and `columns`. Each starts as a leaf.
     pub fn new(nodes: usize, columns: usize) -> Result<Self> {
         let steps = memory::filled(nodes, PackedStep { threshold: f32::NEG_INFINITY, fields: 0 })?;
         let column_bits = columns.next_power_of_two().ilog2().min(MOST_COLUMN_BITS);
@@ -222,7 +222,7 @@ impl Steps {
     }
 }
 
-/// Keeps a job out of the way of the loop that calls it.
+/// Runs a rare job out of line, so that its code does not slow the loop that calls it.
 #[cold]
 #[inline(never)]
 fn rarely<T>(job: impl FnOnce() -> T) -> T {

@@ -62,7 +62,7 @@ pub fn first(count: usize) -> u64 {
     u64::MAX >> (64 - count)
 }
 
-/// The processor's widest vector instructions, up to so many `bits`.
+/// The processor's widest vector instructions, up to this many `bits`.
 pub fn instructions(bits: Option<usize>) -> Level {
     match bits {
         None | Some(512..) => Level::new(),

@@ -6,7 +6,7 @@ use smallvec::{Array, SmallVec};
 
 use crate::{Error, Result};
 
-/// An allocation of so many bytes costs more than checking for room after it does.
+/// From this size up, an allocation is followed by [`check_headroom`], which is cheap beside it.
 const LARGE: usize = 64 << 10;
 
 /// The error for a list of `len` items that could not get room for `extra` more.

@@ -11,9 +11,9 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Error, Result, memory};
 
-/// Enough that the threads finish at about the same time.
+/// With this many batches each, the threads finish at about the same time.
 const BATCHES_PER_THREAD: usize = 16;
-/// Fewer items are copied before another thread would have woken.
+/// Fewer items stay on one thread, since copying them ends before another would have woken.
 const SHARED_ITEMS: usize = 8_192;
 /// A thread's stack, and room to start in.
 const THREAD_BYTES: usize = 5 << 19;
@@ -58,8 +58,8 @@ pub(crate) fn map<T: Send, R: Send>(
     Ok(results)
 }
 
-/// Like [`map`], for many small items: each of at `most` so many tasks gets a batch of neighbours.
-/// There is always at least one batch.
+/// Like [`map`], for many small items: each of up to `most` tasks gets a batch of neighbours. There
+/// is always at least one batch.
 pub(crate) fn in_batches<T: Send, R: Send>(
     items: Vec<T>,
     most: usize,
@@ -77,12 +77,12 @@ pub(crate) fn in_batches<T: Send, R: Send>(
     map(batches, work)
 }
 
-/// How long the stretches are when so many `items` are cut into at `most` so many.
+/// The length of each stretch when `items` items are cut into no more than `most` stretches.
 pub(crate) fn stretch_len(items: usize, most: usize) -> usize {
     items.div_ceil(most).max(SHARED_ITEMS)
 }
 
-/// Runs `work` on stretches of `items`, each with its start, on up to so many `threads`.
+/// Runs `work` on stretches of `items`, each with its start, on up to this many `threads`.
 pub(crate) fn in_stretches<T: Send, R: Send>(
     items: &mut [T],
     threads: usize,
@@ -107,7 +107,7 @@ pub(crate) fn both<T: Send, R: Send>(
     Ok([work(first)?, work(second)?])
 }
 
-/// Like [`map`], with no more than so many items under way `at_once`, which bounds the memory.
+/// Like [`map`], with at most `at_once` items under way, which bounds the memory.
 pub(crate) fn in_turn<T: Send, R: Send>(
     items: Vec<T>,
     at_once: usize,

@@ -158,7 +158,7 @@ impl Routed {
                     let share = if width == 2 { share / 2.0 } else { share };
                     add(rows, share, |class| squares + 1.0 - 2.0 * probability(class));
                 }
-                // A certain mistake would otherwise cost infinity.
+                // A probability of 0 for the true class would otherwise cost infinity.
                 Scoring::LogLoss => {
                     add(rows, share, |class| -probability(class).max(f64::EPSILON).ln())
                 }

@@ -131,7 +131,7 @@ impl Column {
 
 /// Rows are binned in blocks of this many, a task each.
 const BLOCK_ROWS: usize = 2_048;
-/// So many cuts are scored side by side, in vector registers.
+/// This many cuts are scored side by side, in vector registers.
 pub const LANES: usize = 8;
 
 /// The columns, numbers before categories, and each row's bins in them.
@@ -257,7 +257,7 @@ impl Bins {
     }
 }
 
-/// Writes each item to both sides, and moves on in one, since a branch would be a coin toss.
+/// Writes each item to both sides and advances only one, since a branch would be unpredictable.
 #[inline(always)]
 fn partition<T: Copy + Default>(items: &[T], goes_left: impl Fn(T) -> bool) -> Result<[Vec<T>; 2]> {
     let buffer = || memory::filled(items.len(), T::default());

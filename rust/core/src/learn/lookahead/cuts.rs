@@ -11,7 +11,7 @@ use crate::{Result, memory};
 
 /// Levels are ordered by their share of each of this many classes, the heaviest.
 const ORDERING_CLASSES: usize = 4;
-/// Of so few levels, every subset is a candidate for looking ahead.
+/// With at most this many levels, every subset is a candidate for looking ahead.
 const ENUMERATED_LEVELS: usize = 6;
 
 /// A cut, with the losses of its two sides as leaves. Those include its charge.

@@ -53,7 +53,7 @@ struct Search<'a> {
     min_weight: f64,
 }
 
-/// The progress that a search of so many rows reports, in the units of a greedy fit's.
+/// The progress that a search of this many rows reports, in the units of a greedy fit's.
 pub(super) fn planned_work(rows: usize, params: &Params) -> u64 {
     params.lookahead.map_or(0, |_| rows as u64 * 200)
 }

@@ -23,7 +23,7 @@ impl Plan {
         Arc::new(Self { loss, leaves, split: Some((cut, [left, right])) })
     }
 
-    /// One cut with this loss. Those of its leaves are not kept.
+    /// A tree of one cut with this total loss. Its leaves' own losses are left at 0.
     pub fn stump(cut: Cut, loss: f64) -> Arc<Self> {
         let leaf = Self::leaf(0.0);
         Arc::new(Self { loss, leaves: 2, split: Some((cut, [leaf.clone(), leaf])) })
@@ -47,8 +47,8 @@ impl Front {
         &self.plans[self.plans.len() - 1]
     }
 
-    /// Keeps the tree that `make` makes, of at most so many `leaves`, if its `loss` is a record.
-    /// Offer smaller trees first.
+    /// Keeps the tree that `make` makes, of at most this many `leaves`, if its `loss` is the lowest
+    /// yet for that size. Offer smaller trees first.
     pub fn offer(&mut self, leaves: usize, loss: f64, make: impl FnOnce() -> Arc<Plan>) {
         if loss < self.plans[leaves.min(self.plans.len()) - 1].loss - self.tolerance {
             if self.plans.len() < leaves {

@@ -11,7 +11,8 @@ use crate::{Result, parallel};
 const STARTS: f64 = 32.0;
 /// Past this many rows a rollout waits on memory, so fewer are made, down to a third as many.
 const CACHED_ROWS: f64 = 60_000.0;
-/// However small the table, each level of the tree gets about this many additions' worth of them.
+/// However small the table, the rollouts at each level of the tree may take about this many
+/// additions.
 const LEAST_WORK: f64 = 8e6;
 /// The most passes of alternating optimisation over one tree.
 const PASSES: usize = 2;

@@ -24,12 +24,13 @@ pub struct Histogram<'a, S: Simd> {
 #[derive(Clone, Copy, Default)]
 pub struct Bucket {
     weight: Floats,
-    /// The weight of all classes but the dominant one, which subtracting would lose.
+    /// The weight of all classes but the dominant one. It is summed separately, since subtracting
+    /// the dominant class from the total would round it away.
     others: Floats,
     /// The weight to the right of the bucket.
     weight_after: Floats,
-    /// In the component at hand: the sums of the positive residuals, of the negative ones' sizes,
-    /// and of all those to the right.
+    /// For the current component, `rise` sums the positive residuals, `fall` the sizes of the
+    /// negative ones, and `excess_after` all those to the right of the bucket.
     rise: Floats,
     fall: Floats,
     excess_after: Floats,

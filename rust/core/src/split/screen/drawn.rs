@@ -13,7 +13,8 @@ use crate::split::random::Draw;
 use crate::util::lanes::{LANES, Words, members};
 use crate::{Result, memory};
 
-/// So many rows' values are looked up sooner than a search would find a threshold's rank.
+/// Up to this many rows, looking up each row's value finds a threshold's rank faster than a binary
+/// search does.
 const LOOKED_UP_ROWS: usize = 12;
 
 /// Each lane's values by rank, and its threshold.
@@ -52,7 +53,7 @@ impl Cuts<'_> {
         ranks
     }
 
-    /// The rank `tried` if it goes left, and else the one that is `known` to.
+    /// The rank `tried` if its value goes left, and otherwise `known`, a rank that does.
     #[inline(always)]
     fn further(&self, lane: usize, known: u32, tried: u32) -> u32 {
         let value = *self.values[lane].get(tried as usize).unwrap_or(&f64::NAN);
@@ -141,7 +142,7 @@ impl Screen<'_> {
             memory::at_least(&mut scratch.sums, 4 * components.len())?.as_chunks_mut::<4>().0;
         for first in (0..self.ids.len()).step_by(CHUNK_ROWS) {
             let rows = &mut scratch.rows[..CHUNK_ROWS.min(self.ids.len() - first)];
-            // The only chunk of a small node is still there.
+            // If the node has just one chunk, `Range::read` has left its ranks in `rows`.
             if self.ids.len() > CHUNK_ROWS {
                 self.table.read_rows(columns, self.ids, first..first + rows.len(), LANES, rows);
             }

@@ -19,14 +19,14 @@ use crate::index::ColumnInfo;
 use crate::util::lanes::{Floats, LANES, Words, members};
 use crate::{Result, memory, parallel};
 
-/// With more, a plane no longer fits the first-level cache beside a chunk of rows.
+/// With more buckets, a plane no longer fits the first-level cache beside a chunk of rows.
 const MOST_BUCKETS: usize = 192;
-/// Fewer rows are added before another thread could help.
+/// The fewest rows that are worth a thread of their own.
 const SHARED_ROWS: usize = 2_048;
-/// A node of more than one chunk sets its buckets by the ranks of so many rows.
+/// A node of more than one chunk sets its buckets by the ranks of this many rows.
 const SAMPLED_ROWS: usize = 96;
 
-/// The rows of a large node are added up to so many at a time, while the next are on their way from memory.
+/// The most rows of a large node that are added in one step, while the next ones are prefetched.
 const STEP_ROWS: usize = 64;
 
 /// The vectors that a bucket takes, over all the planes.
@@ -39,7 +39,7 @@ fn run_len(residuals: &Residuals) -> usize {
     STEP_ROWS * (8 * depth(residuals)).max(48)
 }
 
-/// The most additions that a term goes through.
+/// The most additions that a term goes through, which bounds the rounding error of a sum.
 pub fn additions(rows: usize, residuals: &Residuals) -> usize {
     let run = run_len(residuals);
     rows.min(run) + 2 * (rows / run) + rows.min(2 * MOST_BUCKETS)
@@ -61,7 +61,7 @@ fn scatter_lanes<const N: usize, const M: usize>(
     }
 }
 
-/// [`scatter_lanes`], unrolled for at least so many `lanes`.
+/// [`scatter_lanes`], unrolled for at least this many `lanes`.
 #[inline(never)]
 fn scatter<const M: usize>(
     lanes: usize,
@@ -89,7 +89,8 @@ fn add_to<S: Simd>(simd: S, totals: &mut [Floats], terms: &[Floats]) {
 }
 
 /// The lanes that a row of a large node takes. With few columns, several rows share a vector. Each
-/// of those has a histogram of its own, so that they do not queue for the same bucket.
+/// of those has a histogram of its own, so that an addition need not wait for the one before it to
+/// the same bucket.
 fn stride(columns: &[&ColumnInfo]) -> usize {
     columns.len().next_power_of_two().max(4)
 }
@@ -177,7 +178,8 @@ impl Screen<'_> {
         Ok(range.varying(columns) != 0)
     }
 
-    /// Bounding a bucket costs as much as adding a few rows does, and that for each component.
+    /// More buckets give tighter bounds, but for each component, bounding one costs as much as
+    /// adding a few rows.
     #[inline(always)]
     fn wanted_buckets(&self) -> usize {
         let rows = self.ids.len();
@@ -214,7 +216,8 @@ impl Screen<'_> {
         ends
     }
 
-    /// Adds the node's `rows` to the histogram. Their ranks in so many `lanes` lie `stride` apart.
+    /// Adds the node's `rows` to the histogram. Their ranks in this many `lanes` lie `stride`
+    /// apart.
     #[inline(always)]
     fn add_chunk<S: Simd>(
         &self,

@@ -21,7 +21,7 @@ use crate::util::lanes::{Floats, LANES, Words};
 use crate::{Monotonic, Result, Splitter, memory};
 pub use range::varying;
 
-/// So many rows' ranks are read at once, which fills most of the first-level cache.
+/// This many rows' ranks are read at once, which fills most of the first-level cache.
 const CHUNK_ROWS: usize = 384;
 /// The estimate of a cut that is not allowed, or of a bucket that holds no row.
 const NO_CUT: f32 = -1e30;
@@ -35,7 +35,7 @@ pub enum Method {
     Pairs,
     /// Estimate the one cut that the random splitter draws.
     Drawn,
-    /// Draw those cuts, and leave them all to the scorer.
+    /// Draw those cuts, and pass them all to the scorer without an estimate.
     DrawnWithoutEstimate,
 }
 
@@ -72,7 +72,8 @@ pub struct Suspect {
     pub bound: f32,
     /// The threshold, if it was drawn.
     pub drawn: Option<f64>,
-    /// In a small node, the rows on the first row's side, and the cut's precedence in a tie.
+    /// In a small node, a bit set of the rows on the first row's side, and the cut's precedence in
+    /// a tie.
     partition: Option<(u32, Precedence)>,
 }
 
@@ -104,9 +105,10 @@ pub struct Screen<'a> {
     /// Whether estimates may raise `assumed`. That skips more cuts, but the estimated cut may be
     /// illegal, so [`Self::confirm`] must check it.
     provisional: bool,
-    /// Cuts are being skipped unless the square root of their gain reaches this.
+    /// The square root of a gain that the best cut is assumed to reach. Cuts that gain less are
+    /// skipped.
     assumed: f32,
-    /// The least estimate of a cut that gains so much.
+    /// The lowest estimate that a cut with the `assumed` gain can have, allowing for rounding.
     level: f32,
 }
 
@@ -146,7 +148,7 @@ impl<'a> Screen<'a> {
         }
     }
 
-    /// Takes note that some legal cut removes this much of the node's loss.
+    /// Skips, from now on, the cuts that fall short of a legal one that removes this much `loss`.
     #[inline]
     pub fn raise(&mut self, loss: f64) {
         if loss > 0.0 && self.method != Method::DrawnWithoutEstimate {

@@ -14,7 +14,7 @@ use crate::split::candidate::Precedence;
 use crate::util::lanes::{Floats, LANES, Words, members};
 use crate::{Monotonic, Result, memory};
 
-/// A set of a small node's rows is a word.
+/// A set of a small node's rows must fit in the bits of a `u32`.
 pub const MOST_ROWS: usize = u32::BITS as usize;
 /// With more pairs of rows × components, a histogram is quicker.
 const MOST_WORK: usize = 1_024;
@@ -22,7 +22,7 @@ const MOST_WORK: usize = 1_024;
 /// ratio of the node's weight to a row's.
 const MOST_UNEVEN: f32 = 500.0;
 
-/// Whether a node of so many `rows` is to be screened by pairs, given any `forced` limit.
+/// Whether a node of this many `rows` is to be screened by pairs, given any `forced` limit.
 #[inline]
 pub fn suits(rows: usize, residuals: &Residuals, forced: Option<usize>) -> bool {
     rows <= MOST_ROWS

@@ -72,7 +72,7 @@ impl Integers<'_> {
         Ok(Self::Varying { len: all.len(), sizes: Bytes(sizes.into()), bytes: Bytes(bytes.into()) })
     }
 
-    /// The numbers, each of which must fit in so many bytes, and is then converted.
+    /// The numbers, each of which must fit in this many bytes, and is then converted.
     #[inline]
     fn read<T: Copy + Default>(&self, most: u8, convert: impl Fn(u64) -> T) -> Result<Vec<T>> {
         const MASKS: [u64; 16] = {

@@ -79,7 +79,7 @@ impl PackedTree<'_> {
         check_tree(&tree).map(|()| tree)
     }
 
-    /// Sets the thresholds and levels of so many splits.
+    /// Sets the thresholds and levels of this many splits.
     fn read_rules(&self, nodes: &mut Nodes, splits: usize) -> Result<()> {
         nodes.flags = memory::collect(self.flags.0.iter().copied())?;
         ensure!(nodes.flags.len() == splits, "{MISMATCH}");
