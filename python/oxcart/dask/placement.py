@@ -18,22 +18,22 @@ _ROW_BYTES = 20
 def place(
     positions: Iterable[int], workers: Mapping[str, WorkerInfo], held: Mapping[str, int]
 ) -> dict[str, list[int]]:
-    """Deals each column to the worker that will then have the fewest for each of its threads.
+    """Assigns each column to the worker that will then have the fewest for each of its threads.
 
     ``held`` counts the columns that workers have already.
     """
-    dealt: dict[str, list[int]] = defaultdict(list)
+    assigned: dict[str, list[int]] = defaultdict(list)
 
     def turn(address: str) -> tuple[float, str]:
-        count = held.get(address, 0) + len(dealt[address]) + 1
+        count = held.get(address, 0) + len(assigned[address]) + 1
         return count / workers[address]["threads"], address
 
     queue = sorted(map(turn, workers))
     for position in sorted(positions):
         address = queue[0][1]
-        dealt[address].append(position)
+        assigned[address].append(position)
         heapq.heapreplace(queue, turn(address))
-    return {address: columns for address, columns in dealt.items() if columns}
+    return {address: columns for address, columns in assigned.items() if columns}
 
 
 def shortage(

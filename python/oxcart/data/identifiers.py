@@ -39,7 +39,7 @@ def identifier_reason(column: pl.Series) -> str | None:
 
 
 def is_whole(numbers: pl.Series) -> bool:
-    """Whether every value is a whole number. pandas writes 1 as 1.0 in a column that had a gap."""
+    """Whether every value is a whole number. pandas writes 1 as 1.0 beside a missing value."""
     if numbers.dtype.is_integer():
         return True
     return (numbers.cast(pl.Int64, strict=False) == numbers).fill_null(False).all()

@@ -25,9 +25,9 @@ EDITS_ARE_REFUSED = (
     "tree_ is a read-only copy of model_. Use prune, or the shrinkage parameter, or edit the "
     "estimator that to_sklearn() returns."
 )
-# Rounding to float32 is material where a step is this share of the gap at one cut, or where it
+# Rounding to float32 is material where a step is this share of one cut's margin, or where it
 # would send this share of new rows astray at all the cuts together.
-_MATERIAL_SHARE_OF_GAP = 1 / 4
+_MATERIAL_SHARE_OF_MARGIN = 1 / 4
 _MATERIAL_SHARE_OF_ROWS = 1e-3
 
 
@@ -89,10 +89,10 @@ def float32_caveat(model: Model) -> str | None:
         step = np.spacing(np.abs(nodes.threshold[cuts]).astype(np.float32))
         share = np.nan_to_num(step / (above - below))
         share[below.astype(np.float32) == above.astype(np.float32)] = 1
-    # The gap between two neighbours holds about one training row's share of new rows.
+    # The margin between two neighbours holds about one training row's share of new rows.
     astray = np.bincount(features, np.minimum(share, 1)) / nodes.n_node_samples[0]
     material = {
-        *features[share >= _MATERIAL_SHARE_OF_GAP],
+        *features[share >= _MATERIAL_SHARE_OF_MARGIN],
         *np.flatnonzero(astray >= _MATERIAL_SHARE_OF_ROWS),
     }
     if not material:

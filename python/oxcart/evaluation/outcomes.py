@@ -73,7 +73,7 @@ def class_codes(column: Outcomes, codes: dict[Any, int]) -> NDArray[np.integer[A
     if (found := _by_comparing(column, codes)) is not None:
         return found
     coded = as_coded(_typed(column))
-    _refuse_gaps(coded.codes < 0)
+    _refuse_missing(coded.codes < 0)
     labels = [_plain(label, first) for label in coded.distinct]
     for label in labels:
         if isinstance(label, str) != isinstance(first, str):
@@ -109,22 +109,22 @@ def numbers(column: Outcomes, target: Target) -> Floats:
     """Each row's target; a duration in microseconds."""
     source = _typed(column)
     if isinstance(source, Coded):
-        _refuse_gaps(source.codes < 0)
+        _refuse_missing(source.codes < 0)
     plain = as_plain(with_spelled_numbers(source))
     if plain is None or plain.values.dtype.kind not in ("m" if target.is_duration else "biufO"):
         noun = "durations" if target.is_duration else "numbers"
         raise ValueError(f"The model predicts {noun}, but y holds something else.")
     if plain.present is not None:
-        _refuse_gaps(~plain.present)
+        _refuse_missing(~plain.present)
     values = plain.values / np.timedelta64(1, "us") if target.is_duration else plain.values
     floats: Floats = np.asarray(values, np.float64)
     if not np.isfinite(floats).all():
-        _refuse_gaps(np.isnan(floats))
+        _refuse_missing(np.isnan(floats))
         raise ValueError(f"y contains infinity, first in row {np.isinf(floats).argmax()}.")
     return floats
 
 
-def _refuse_gaps(missing: NDArray[np.bool_]) -> None:
+def _refuse_missing(missing: NDArray[np.bool_]) -> None:
     if missing.any():
         raise ValueError(
             f"y contains NaN or None, first in row {missing.argmax()}. "

@@ -126,13 +126,13 @@ class Output:
     @cached_property
     def is_adjusted(self) -> bool:
         """Whether shrinkage, class weights or a constraint visibly move some leaf's prediction."""
-        gap, low, high = 0.0, np.inf, -np.inf
+        shift, low, high = 0.0, np.inf, -np.inf
         for leaves in self.pieces(self.leaves):
             # Halving keeps the differences finite.
             observed = self.observed(leaves) / 2
-            gap = max(gap, np.abs(self.predicted(leaves) / 2 - observed).max())
+            shift = max(shift, np.abs(self.predicted(leaves) / 2 - observed).max())
             low, high = np.minimum(low, observed.min(0)), np.maximum(high, observed.max(0))
-        return bool(gap > _VISIBLE * np.max(high - low) + 1e-12 * np.max(np.abs(high)))
+        return bool(shift > _VISIBLE * np.max(high - low) + 1e-12 * np.max(np.abs(high)))
 
     def pick(self, by_class: Callable[[Keys], Floats], nodes: Keys, codes: Keys) -> Floats:
         """For each node, its own class's entry of `predicted`, `observed` or `plain`."""

@@ -16,7 +16,7 @@ _SAMPLE_ROWS = 1024
 
 
 def encode_classes(source: Source) -> Encoded:
-    """The classes of a column without gaps, and each row's index among them."""
+    """The classes of a column with no missing value, and each row's index among them."""
     if isinstance(source, Plain) and source.time_zone is not None:
         raise ValueError("Unknown label type: y holds datetimes with a zone. Convert them to text.")
     classes, codes = _of_coded(source) if isinstance(source, Coded) else _of_array(source.values)

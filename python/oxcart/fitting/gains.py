@@ -31,11 +31,11 @@ def split_gains(
     n_left
         The rows that go left.
     missing_go_to_left
-        Where the gaps go. A column with gaps has each cut twice, once for either side.
+        Where missing values go. A column with any has each cut twice, once for either side.
     left_levels
         For a category, the tuple of levels that go left; otherwise None.
 
-    ``column`` describes the column itself, and ``saw_missing`` tells whether it has gaps.
+    ``column`` describes the column itself, and ``saw_missing`` tells if any value is missing.
     """
     from sklearn.utils import Bunch
 

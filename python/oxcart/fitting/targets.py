@@ -24,7 +24,7 @@ def encode_targets(y: Any, classifies: bool) -> tuple[_Targets, tuple[Target, ..
     if not outputs:
         raise ValueError("y has no columns.")
     for _, source in outputs:
-        _refuse_gaps(source)
+        _refuse_missing(source)
     if not classifies:
         numbers, dtypes = zip(*(_numbers(source) for _, source in outputs), strict=True)
         described = zip(outputs, dtypes, strict=True)
@@ -96,7 +96,7 @@ def _as_array(y: Any) -> NDArray[Any]:
     return values
 
 
-def _refuse_gaps(source: Source) -> None:
+def _refuse_missing(source: Source) -> None:
     if isinstance(source, Coded):
         missing = source.codes < 0
     elif source.present is not None:

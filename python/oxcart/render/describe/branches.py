@@ -53,11 +53,11 @@ def branch_test(split: Split, left: bool, most_letters: int | None = None) -> st
     """
     if split.present_against_missing:
         return "is present" if left else "is missing"
-    gaps = ["missing"] * (split.saw_missing and split.missing_left == left)
+    missing = ["missing"] * (split.saw_missing and split.missing_left == left)
     codes, levels = split.codes(left), levels_of(split.column)
     if split.column.kind != "category" and not (split.by_levels and len(codes) == 1):
         bound = round_threshold(split.column, split.cut)
-        return " or ".join([f"{'<=' if left else '>'} {bound}", *gaps])
+        return " or ".join([f"{'<=' if left else '>'} {bound}", *missing])
 
     def listed(side: Sequence[int], letters: int | None) -> list[str]:
         """As many of the levels as fit. Only a level that stands alone is shortened."""
@@ -81,5 +81,5 @@ def branch_test(split: Split, left: bool, most_letters: int | None = None) -> st
         else:
             words = listed(codes, min(few or 0, _SAMPLE_LETTERS)) or listed(codes[:1], few)
             words.append(counted(len(codes) - len(words), "other"))
-    *first, last = words + gaps
+    *first, last = words + missing
     return f"is {', '.join(first)} or {last}" if first else f"is {last}"

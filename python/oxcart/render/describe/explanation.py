@@ -32,8 +32,8 @@ class Step(NamedTuple):
         value, condition, column = self.value, self.condition, self.condition.column
         if math.isnan(value):
             test, also = condition.wording(_MOST_LEVELS)
-            gap = "missing or unseen" if column.levels else "missing"
-            reason = f"{gap}, which goes with {test}" if also else gap
+            absent = "missing or unseen" if column.levels else "missing"
+            reason = f"{absent}, which goes with {test}" if also else absent
         else:
             if column.kind in NUMBER_KINDS:
                 value = next(filter(condition.holds, roundings(value)))

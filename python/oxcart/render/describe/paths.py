@@ -77,8 +77,8 @@ class Condition:
     def wording(self, most_levels: int | None = None) -> tuple[str, str]:
         """The test of present values, and what else passes: ``("x <= 2", "missing")``."""
         column, name = self.column, printable(self.column.name)
-        gaps = "missing or unseen" if column.levels else "missing"
-        also = gaps if self.missing else ""
+        absent = "missing or unseen" if column.levels else "missing"
+        also = absent if self.missing else ""
         n_listed = len(self.listed_codes)
         is_long = len(column.levels) - n_listed > max(n_listed, _MOST_POSITIVE_LEVELS)
         if column.kind == "category" and self.missing and is_long:
@@ -87,20 +87,20 @@ class Condition:
         if column.kind in LEVEL_KINDS:
             codes = self.codes
             if not codes:
-                return f"{name} is {gaps}", ""
+                return f"{name} is {absent}", ""
             if len(codes) == 1:
                 return f"{name} is {lone_level(levels_of(column)[codes[0]])}", also
             if column.kind == "category":
                 return f"{name} in {level_set(column, codes, most_levels)}", also
         if self.low is not None and self.low.threshold == math.inf:
-            return f"{name} is {gaps}", ""
+            return f"{name} is {absent}", ""
         low, high = (cut and rule_threshold(column, cut) for cut in (self.low, self.high))
         if high:
             return f"{low} < {name} <= {high}" if low else f"{name} <= {high}", also
-        return f"{name} > {low}" if low else f"{name} is not {gaps}", also
+        return f"{name} > {low}" if low else f"{name} is not {absent}", also
 
     @property
-    def admits_known_gaps(self) -> bool:
+    def admits_known_missing(self) -> bool:
         """Whether missing values pass, in a column that had some in training."""
         return self.missing and (self.saw_missing or bool(self.column.has_missing))
 
@@ -118,7 +118,7 @@ class Condition:
     @cached_property
     def _brief_parts(self) -> tuple[str, bool]:
         test, also = self.wording()
-        return test, bool(also) and self.admits_known_gaps
+        return test, bool(also) and self.admits_known_missing
 
     def __str__(self) -> str:
         return " or ".join(filter(None, self.wording()))

@@ -24,17 +24,17 @@ class Rule(Outcome):
     def __str__(self) -> str:
         if not self.conditions:
             return f"For every row, {self.verdict()}."
-        tests, untrained_gaps = [], []
+        tests, untrained = [], []
         for condition in self.conditions:
             test, also = condition.wording()
             if also and condition.saw_missing:
                 test = f"({condition})" if len(self.conditions) > 1 else str(condition)
             elif also:
-                # Gaps that training never met would clutter every rule of a complete table.
-                untrained_gaps.append(f"{also} {printable(condition.column.name)}")
+                # Naming missing values would clutter every rule of a table that had none.
+                untrained.append(f"{also} {printable(condition.column.name)}")
             tests.append(test)
         sentence = f"If {' and '.join(tests)}, then {self.verdict()}."
-        return f"{sentence} Also for {', '.join(untrained_gaps)}." if untrained_gaps else sentence
+        return f"{sentence} Also for {', '.join(untrained)}." if untrained else sentence
 
     def __repr__(self) -> str:
         return f"<Rule for leaf {self.leaf}: {self}>"

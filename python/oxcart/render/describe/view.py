@@ -153,7 +153,7 @@ def _sklearn_split(nodes: Any, node: int) -> Split | None:
     # The training neighbours are not kept, so keep the threshold to single precision.
     threshold = float(nodes.threshold[node])
     slack = 0.0 if math.isinf(threshold) else max(abs(threshold) * 2.0**-23, 1e-45)
-    # Nor is it kept whether there were gaps, but without them they follow the larger side.
+    # Nor is it kept whether any value was missing. If none was, they follow the larger side.
     missing_left = bool(nodes.missing_go_to_left[node])
     saw_missing = missing_left != bool(nodes.n_node_samples[left] > nodes.n_node_samples[right])
     cut = Cut(threshold, threshold - slack, threshold + slack)

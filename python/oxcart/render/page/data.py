@@ -84,7 +84,7 @@ def _conditions(
         entry = {
             "parent": parent,
             "branch": f"{printable(split.column.name)} {branch_test(split, is_left)}",
-            "condition": test + " (or missing)" * bool(also and condition.admits_known_gaps),
+            "condition": test + " (or missing)" * bool(also and condition.admits_known_missing),
         }
         yield node, entry | ({"earlier": own[-1]} if own else {})
         own.append(node)

@@ -83,8 +83,10 @@ def _draw_divisions(gains: Mapping[str, Any], ax: Axes) -> None:
         return ", ".join(words[:most] + [f"+{len(words) - most} more"] * (len(words) > most))
 
     order = np.argsort(-gains["gain"], kind="stable")[:_MOST_BARS]
-    gaps_left = gains["missing_go_to_left"] & gains["saw_missing"]
-    sides = [smaller({*gains["left_levels"][cut], *[None] * int(gaps_left[cut])}) for cut in order]
+    missing_left = gains["missing_go_to_left"] & gains["saw_missing"]
+    sides = [
+        smaller({*gains["left_levels"][cut], *[None] * int(missing_left[cut])}) for cut in order
+    ]
     bars = []
     for cut, side in zip(order, sides, strict=True):
         moved = smaller(side ^ sides[0])
@@ -101,8 +103,8 @@ def _draw_divisions(gains: Mapping[str, Any], ax: Axes) -> None:
 
 def _draw_curves(gains: Mapping[str, Any], ax: Axes) -> None:
     column, threshold, gain = gains["column"], gains["threshold"], gains["gain"]
-    has_gaps = gains["saw_missing"]
-    missing_left = np.asarray(gains["missing_go_to_left"], bool) & has_gaps
+    saw_missing = gains["saw_missing"]
+    missing_left = np.asarray(gains["missing_go_to_left"], bool) & saw_missing
     finite = np.isfinite(threshold)
     best = gain.argmax()
     handles, labels = [], []
@@ -113,13 +115,13 @@ def _draw_curves(gains: Mapping[str, Any], ax: Axes) -> None:
         if len(cuts):
             marker = "." if len(cuts) <= 100 else None
             handles += ax.plot(threshold[cuts], gain[cuts], color=colour, marker=marker)
-            labels.append(f"missing values go {side}" if has_gaps else "each cut")
+            labels.append(f"missing values go {side}" if saw_missing else "each cut")
     for cut in np.flatnonzero(threshold == np.inf):
         handles.append(ax.axhline(gain[cut], color=MUTED, linestyle=":"))
         labels.append("present against missing")
 
     where = Cut(*(float(gains[key][best]) for key in ("threshold", "below", "above")))
-    split = Split(0, column, where, bool(missing_left[best]), has_gaps)
+    split = Split(0, column, where, bool(missing_left[best]), saw_missing)
     test = predicate(split, True, threshold_writer(None, 3, trimmed))
     handles += ax.plot(threshold[best], gain[best], "o", color=ACCENT)
     labels.append(f"best: {caption(test, 48)} ({_gain_text(gain[best])})")

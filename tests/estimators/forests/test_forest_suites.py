@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import oxcart
 
-PAGE = Path(__file__).parents[2] / "docs/forests.md"
+PAGE = Path(__file__).parents[3] / "docs/forests.md"
 # These pass on most seeds, and test_estimators_samples draws a new one each time.
 BY_CHANCE = {"test_distribution", "test_estimators_samples", "test_regression_criterion"}
 

@@ -11,7 +11,7 @@ from oxcart import read_table
 from oxcart.render.export import dialects
 from oxcart.render.export.onnx import MAX_DEPTH
 
-PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
+PENGUINS = Path(__file__).parents[3] / "examples" / "penguins.csv"
 
 
 def chain(depth):
