@@ -6,8 +6,8 @@ import pytest
 from sklearn import metrics
 
 import oxcart
-from oxcart.cli import resampling
 from oxcart.ensemble import RandomForestClassifier, RandomForestRegressor
+from oxcart.fitting import resampling
 
 
 @pytest.fixture

@@ -124,10 +124,11 @@ def test_labels_come_in_any_container(labels):
         ([0, 1, 1], None, "X has 2 rows, but y has 3"),
         ([0, None], None, "first in row 1"),
         (np.array([np.nan, 1]), None, "first in row 0"),
-        (["a", "b"], None, "y holds 'a'|y holds something else"),
-        ([0, 1], [1, -1], "negative"),
-        ([0, 1], [1, np.nan], "missing"),
-        ([0, 1], [1], "X has 2 rows"),
+        (["a", "b"], None, "y holds 'a'|Regression needs numbers"),
+        ([0, 1], [1, -1], "Negative values"),
+        ([0, 1], [1, np.nan], "contains NaN"),
+        ([0, 1], [1], r"expected \(2,\)"),
+        ([0, 1], np.ma.array([1, 1], mask=[0, 1]), "masked"),
     ],
 )
 @pytest.mark.parametrize("make", [oxcart.DecisionTreeClassifier, oxcart.DecisionTreeRegressor])

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from oxcart.cli.models import AnyModel, with_reading
 from oxcart.cli.request import Plan
-from oxcart.cli.scoring import Scored
+from oxcart.evaluation.files import Scored
 from oxcart.fitting import Pruned
 from oxcart.fitting.grouping import Grouping
 from oxcart.model.forest import Importances

@@ -12,22 +12,22 @@ from numpy.typing import NDArray
 from oxcart.cli import terminal
 from oxcart.cli.file_options import open_table
 from oxcart.cli.fitted import Fitted, finished
-from oxcart.cli.holdout import held_out_rows
 from oxcart.cli.models import AnyModel
 from oxcart.cli.request import Request, offering_drop, plan_fit
-from oxcart.cli.resampling import score_folds, score_out_of_bag
-from oxcart.cli.scoring import Scored
 from oxcart.data.preparation import Features, Labels, no_features, prepare_features, prepare_labels
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.table import read_columns
 from oxcart.data.roles import Roles
 from oxcart.evaluation import Tally
+from oxcart.evaluation.files import Scored
 from oxcart.fitting import Pruned, Settings, fit_pruned
 from oxcart.fitting.counts import Repeats
 from oxcart.fitting.forest import GrownForest, fit_forest
 from oxcart.fitting.grouping import Grouping
+from oxcart.fitting.holdout import held_out_rows
 from oxcart.fitting.problem import grow_model, prepare
+from oxcart.fitting.resampling import score_folds, score_out_of_bag
 
 
 def fit_locally(data: Sequence[Path], reading: ReadOptions, request: Request) -> Fitted:

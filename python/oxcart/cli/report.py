@@ -12,7 +12,7 @@ from oxcart.cli.cautions import evidence_lines, extreme_rows, suspect_columns
 from oxcart.cli.fitted import SOURCES, Fitted
 from oxcart.cli.models import AnyModel
 from oxcart.cli.overview import describe_model, importance_lines, short_tree, size_text
-from oxcart.cli.scoring import Scored
+from oxcart.evaluation.files import Scored
 from oxcart.model.tree import Model
 from oxcart.render.describe.scores import scores_table, scores_text
 from oxcart.render.describe.wording import printable
@@ -165,7 +165,7 @@ def _one_label(model: Model) -> list[str]:
     classes, nodes = model.schema.targets[0].classes, model.nodes
     if classes is None or model.costs:
         return []
-    common, *others = np.unique(nodes.predicted_class[nodes.children_left < 0, 0])
+    common, *others = np.unique(nodes.predicted_class[nodes.leaves, 0])
     shares = nodes.value_of(0)[0]
     if others or not shares.min():
         return []

@@ -119,7 +119,7 @@ def _tally(
     model: Model, test: Path, target: str | None, weight: str | None, reading: ReadOptions
 ) -> "Tally":
     # Imported here, since nothing else that this command does needs polars.
-    from oxcart.cli.scoring import require_rows, score_file
+    from oxcart.evaluation.files import require_rows, score_file
 
     file = open_table(test, reading.after(model.schema.reading))
     with terminal.progress("Testing") as progress:

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables.floats import Floats
+from oxcart.data.tables.targets import values_of
+from oxcart.data.tables.weights import Weights
 from oxcart.fitting.counts import are_whole
 from oxcart.fitting.keys import Rows
 from oxcart.fitting.problem import Outcomes, prepare_outcomes
 from oxcart.fitting.settings import Settings
-from oxcart.fitting.targets import values_of
-from oxcart.fitting.weights import Weights
 from oxcart.schema.types import Column, Target
 
 if TYPE_CHECKING:

@@ -7,47 +7,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.data.tables.arrays import array_column, with_spelled_numbers
-from oxcart.data.tables.sources import Coded, Plain, Source, as_coded, as_plain
+from oxcart.data.tables.sources import Plain, as_coded
+from oxcart.data.tables.targets import columns_of, numbers_of, source_of
+from oxcart.data.tables.weights import sample_weights
 from oxcart.evaluation.sums import Floats, Keys
-from oxcart.schema.types import Target
+from oxcart.schema.types import DURATION, Target
 from oxcart.text import listed
 
 # Comparing a column with each class is faster than finding its distinct values, up to here.
 _MOST_COMPARED_CLASSES = 4
 
-Outcomes = Source | NDArray[Any]
-"""A column. An array of text or objects stays as it came, since it may only have to be compared."""
 
-
-def outcome_column(y: Any, output: int, targets: Sequence[Target]) -> Outcomes:
+def outcome_column(y: Any, output: int, targets: Sequence[Target]) -> Any:
     """One output's column of ``y``, which holds either that column alone or all of them."""
-    n_outputs = len(targets)
-    if not isinstance(y, np.ndarray | list | tuple):
-        import narwhals as nw
-
-        from oxcart.data.tables.frames import as_frame, as_series, series_source
-
-        frame, series = as_frame(y), as_series(y)
-        names = frame.columns if frame is not None else [] if series is None else [series.name]
-        by_name = _named_position(names, output, targets)
-        if frame is not None:
-            series = frame[
-                :, _position(frame.shape, output, n_outputs) if by_name is None else by_name
-            ]
-        if series is not None and series.dtype != nw.Object:
-            return series_source("y", series)
-        y = y if series is None else series.to_numpy()
-    values = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asanyarray(y)
-    if values.ndim != 1:
-        values = values[:, _position(values.shape, output, n_outputs)]
-    if values.dtype.kind in "UO" and type(values) is np.ndarray:
-        return values
-    return _typed(values)
-
-
-def _typed(column: Outcomes) -> Source:
-    return array_column("y", column, keep_text=True) if isinstance(column, np.ndarray) else column
+    names, columns = zip(*columns_of(y), strict=True)
+    if (by_name := _named_position(names, output, targets)) is not None:
+        return columns[by_name]
+    if len(columns) not in (1, len(targets)):
+        shape = len(columns[0]), len(columns)
+        raise ValueError(f"y has shape {shape}, but the model has {len(targets)} output(s).")
+    return columns[output if len(columns) > 1 else 0]
 
 
 def _named_position(names: Sequence[object], output: int, targets: Sequence[Target]) -> int | None:
@@ -61,19 +40,16 @@ def _named_position(names: Sequence[object], output: int, targets: Sequence[Targ
     return names.index(known[output])
 
 
-def _position(shape: Sequence[int], output: int, n_outputs: int) -> int:
-    if len(shape) != 2 or shape[1] not in (1, n_outputs):
-        raise ValueError(f"y has shape {tuple(shape)}, but the model has {n_outputs} output(s).")
-    return output if shape[1] > 1 else 0
-
-
-def class_codes(column: Outcomes, codes: dict[Any, int]) -> NDArray[np.integer[Any]]:
+def class_codes(column: Any, codes: dict[Any, int]) -> NDArray[np.integer[Any]]:
     """Each row's code. A label that ``codes`` lacks is added to it."""
     first = next(iter(codes))
-    if (found := _by_comparing(column, codes)) is not None:
+    # An array of text or objects may only have to be compared, which is quicker than coding it.
+    is_raw = type(column) is np.ndarray and column.dtype.kind in "UO"
+    source = None if is_raw else source_of(column, classifies=False)
+    values = column if source is None else source.values if isinstance(source, Plain) else None
+    if values is not None and (found := _by_comparing(values, codes)) is not None:
         return found
-    coded = as_coded(_typed(column))
-    _refuse_missing(coded.codes < 0)
+    coded = as_coded(source or source_of(column, classifies=False))
     labels = [_plain(label, first) for label in coded.distinct]
     for label in labels:
         if isinstance(label, str) != isinstance(first, str):
@@ -82,11 +58,9 @@ def class_codes(column: Outcomes, codes: dict[Any, int]) -> NDArray[np.integer[A
     return lookup.take(coded.codes)
 
 
-def _by_comparing(column: Outcomes, codes: dict[Any, int]) -> NDArray[np.int8] | None:
+def _by_comparing(column: NDArray[Any], codes: dict[Any, int]) -> NDArray[np.int8] | None:
     """The codes, if the classes are few and every row holds one of them."""
-    if isinstance(column, Plain) and (column.present is None or column.present.all()):
-        column = column.values
-    if not isinstance(column, np.ndarray) or len(codes) > _MOST_COMPARED_CLASSES:
+    if len(codes) > _MOST_COMPARED_CLASSES:
         return None
     if column.dtype.kind not in ("UO" if isinstance(next(iter(codes)), str) else "biuf"):
         return None
@@ -105,40 +79,15 @@ def _plain(label: Any, like: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def numbers(column: Outcomes, target: Target) -> Floats:
+def numbers(column: Any, target: Target) -> Floats:
     """Each row's target; a duration in microseconds."""
-    source = _typed(column)
-    if isinstance(source, Coded):
-        _refuse_missing(source.codes < 0)
-    plain = as_plain(with_spelled_numbers(source))
-    if plain is None or plain.values.dtype.kind not in ("m" if target.is_duration else "biufO"):
+    floats, dtype = numbers_of(source_of(column, classifies=False))
+    if (dtype == DURATION) != target.is_duration:
         noun = "durations" if target.is_duration else "numbers"
         raise ValueError(f"The model predicts {noun}, but y holds something else.")
-    if plain.present is not None:
-        _refuse_missing(~plain.present)
-    values = plain.values / np.timedelta64(1, "us") if target.is_duration else plain.values
-    floats: Floats = np.asarray(values, np.float64)
-    if not np.isfinite(floats).all():
-        _refuse_missing(np.isnan(floats))
-        raise ValueError(f"y contains infinity, first in row {np.isinf(floats).argmax()}.")
     return floats
-
-
-def _refuse_missing(missing: NDArray[np.bool_]) -> None:
-    if missing.any():
-        raise ValueError(
-            f"y contains NaN or None, first in row {missing.argmax()}. "
-            "Leave out the rows that have no target."
-        )
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     """A weight for each row, or None for no weights. In one batch, all may be zero."""
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, np.float64)
-    if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
-    if not 0 <= weights.min(initial=0) <= weights.max(initial=0) < np.inf:
-        raise ValueError("sample_weight holds a value that is negative, missing or infinite.")
-    return weights if weights.ndim else np.full(n_rows, weights)
+    return sample_weights(sample_weight, n_rows, may_all_be_zero=True)

@@ -77,10 +77,11 @@ class Output:
         prior: Floats = self.observed(_ROOT)[0] if weighted or np.isnan(plain[0]) else plain
         return prior
 
-    @cached_property
+    @property
     def leaves(self) -> Keys:
         """The nodes that are leaves."""
-        return np.flatnonzero(self.model.nodes.children_left < 0)
+        leaves: Keys = self.model.nodes.leaves
+        return leaves
 
     @cached_property
     def values(self) -> Floats:

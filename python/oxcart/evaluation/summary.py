@@ -215,7 +215,7 @@ class Summary:
         arrays, output = self.model.nodes, self.output
         if self.new is None or output.is_median or (output.labels and self.code is None):
             return np.empty(0, np.int64)
-        splits = np.flatnonzero(arrays.children_left >= 0)
+        splits = np.flatnonzero(~arrays.is_leaf)
         left, right = arrays.children_left[splits], arrays.children_right[splits]
         # For each node: the shares of the training and the new rows, and their parts of the rate.
         sums = np.zeros((arrays.node_count, 2, 2))

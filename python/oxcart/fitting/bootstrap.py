@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.data.tables import shape_of
 from oxcart.data.tables.encoding import callers_level
+from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Rows, are_rising, row_keys
 from oxcart.fitting.settings import draw_seed
-from oxcart.fitting.weights import Weights
 
 if TYPE_CHECKING:
     from oxcart._core import _Table

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables.weights import Weights
 from oxcart.fitting.extremes import Extremes, winsorized
 from oxcart.fitting.grouping import Grouping
 from oxcart.fitting.keys import Rows
 from oxcart.fitting.settings import Settings, split_penalty
 from oxcart.fitting.shrinkage import SHRINKAGES, is_borne_out
 from oxcart.fitting.size_rule import Results, choose_subtree, choose_table, is_significant
-from oxcart.fitting.weights import Weights
 from oxcart.model.tree import Model
 from oxcart.schema.types import Schema
 

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, with_weight
 from oxcart.fitting.settings import Settings
-from oxcart.fitting.weights import Weights
 from oxcart.schema.types import Column
 
 if TYPE_CHECKING:

@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Rows, with_weight
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.shrinkage import variances
-from oxcart.fitting.weights import Weights
 
 if TYPE_CHECKING:
     from oxcart._core import _Targets

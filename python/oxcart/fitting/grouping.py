@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data.tables import column_of, encode_for_fit
+from oxcart.data.tables.targets import values_of
+from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, sums_by_group, with_weight
 from oxcart.fitting.settings import Settings
-from oxcart.fitting.targets import values_of
-from oxcart.fitting.weights import Weights
 from oxcart.schema.types import Column
 
 if TYPE_CHECKING:

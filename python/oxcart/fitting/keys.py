@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data.tables import shape_of
-from oxcart.fitting.targets import values_of
-from oxcart.fitting.weights import Weights
+from oxcart.data.tables.targets import values_of
+from oxcart.data.tables.weights import Weights
 
 if TYPE_CHECKING:
     from oxcart._core import _Table, _Targets

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data.tables import encode_for_fit, rows_of, shape_of
+from oxcart.data.tables.targets import encode_targets, targets_of, values_of
+from oxcart.data.tables.weights import Weights, sample_weights, with_class_weights
 from oxcart.fitting.counts import Repeats, are_whole, inferred_kind, kind_matters, repeats_of
 from oxcart.fitting.keys import Keys, row_keys
 from oxcart.fitting.settings import Settings, core_params, split_penalty
-from oxcart.fitting.targets import encode_targets, targets_of, values_of
-from oxcart.fitting.weights import Weights, sample_weights, with_class_weights
 from oxcart.model.tree import Model
 from oxcart.schema.types import Column, Schema, Target
 

@@ -129,7 +129,7 @@ class Described(Protocol):
 def split_at(model: Described, node: int) -> Split | None:
     """The split at a node, or None in a leaf."""
     nodes = model.nodes
-    if nodes.children_left[node] < 0:
+    if nodes.is_leaf[node]:
         return None
     feature = int(nodes.feature[node])
     column = model.schema.columns[feature]

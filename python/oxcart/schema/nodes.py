@@ -70,6 +70,16 @@ class Nodes(Frozen):
         return Nodes, (self._tree, self._schema)
 
     @lazy
+    def is_leaf(self) -> NDArray[np.bool_]:
+        """Whether each node is a leaf."""
+        return read_only(self.children_left < 0)
+
+    @lazy
+    def leaves(self) -> NDArray[np.intp]:
+        """The leaves' node numbers, rising."""
+        return read_only(np.flatnonzero(self.is_leaf))
+
+    @lazy
     def value(self) -> NDArray[np.float64]:
         """Predictions: nodes by outputs by classes of probabilities, or by 1 of numbers.
 

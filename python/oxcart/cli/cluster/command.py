@@ -17,8 +17,6 @@ from oxcart.cli.cluster.table import Files, Findings, Outcome
 from oxcart.cli.fitted import Fitted, finished
 from oxcart.cli.models import AnyModel
 from oxcart.cli.request import Request, offering_drop
-from oxcart.cli.resampling import score_folds
-from oxcart.cli.scoring import Scored, score_file
 from oxcart.dask.driver import ClusterFit
 from oxcart.dask.graph import join_anywhere
 from oxcart.dask.learning import fit_model, fit_pruned
@@ -30,8 +28,10 @@ from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import find_files
 from oxcart.data.roles import Roles
 from oxcart.evaluation import Tally
+from oxcart.evaluation.files import Scored, score_file
 from oxcart.fitting import Settings
 from oxcart.fitting.grouping import Grouping
+from oxcart.fitting.resampling import score_folds
 from oxcart.text import counted, quoted
 
 _MOST_NOTES = 10

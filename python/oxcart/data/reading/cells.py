@@ -1,6 +1,5 @@
 """One column's text, as its distinct values."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -25,16 +24,20 @@ class Place(NamedTuple):
     parts: Sequence["Place"] = ()
 
     def of(self, row: int) -> str:
-        for part in self.parts:
-            if row < (rows := len(part.numbers) if part.numbers is not None else 0):
-                return part.of(row)
-            row -= rows
-        return self.unit if self.numbers is None else f"{self.unit} {self.numbers[row]}"
+        unit, number = self._find(row)
+        return unit if number is None else f"{unit} {number}"
 
     def line(self, row: int) -> int | None:
         """The number by which ``drop_lines`` knows the row, if it is in the only text file."""
-        found = re.fullmatch(r"Line (\d+)", self.of(row))
-        return int(found[1]) if found else None
+        unit, number = self._find(row)
+        return number if unit == "Line" else None
+
+    def _find(self, row: int) -> tuple[str, int | None]:
+        for part in self.parts:
+            if row < (rows := len(part.numbers) if part.numbers is not None else 0):
+                return part._find(row)
+            row -= rows
+        return self.unit, None if self.numbers is None else self.numbers[row]
 
 
 class Cells:

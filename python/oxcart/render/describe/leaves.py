@@ -37,7 +37,7 @@ def rule_texts(model: TreePredictor) -> dict[int, str]:
         _RULE_TEXTS[model.nodes] = {
             node: _rule_text(list(conditions.values()))
             for node, conditions in paths(model)
-            if model.nodes.children_left[node] < 0
+            if model.nodes.is_leaf[node]
         }
     return _RULE_TEXTS[model.nodes]
 

@@ -73,7 +73,7 @@ def _outline(
     for at, (node, depth, name, test) in enumerate(branches):
         indent = "|  " * (depth - 1) if depth <= _DEEPEST_INDENT else f"[depth {depth}] "
         first, *rest = condition_lines(name, test, max(_WIDTH - len(indent), _NARROWEST))
-        is_leaf = model.nodes.children_left[node] < 0
+        is_leaf = model.nodes.is_leaf[node]
         is_end = is_leaf or depth == max_depth
         # Among many classes, a rate means nothing without its class.
         says_class = is_end or captions.summary.code is None

@@ -81,7 +81,7 @@ class Cards:
 
     @property
     def n_hidden_leaves(self) -> int:
-        return self.model.n_leaves - int((self.model.nodes.children_left[self.ends] < 0).sum())
+        return self.model.n_leaves - int(self.model.nodes.is_leaf[self.ends].sum())
 
     def share(self, node: int) -> float:
         return float(self._all.summary.training.share[self._places[node]])

@@ -30,7 +30,7 @@ def footed_boxes(cards: Cards) -> dict[int, Scene]:
     width = max(cards.box(node).width for node in cards.ends)
     boxes = {}
     for at, node in enumerate(cards.ends):
-        noun = "Leaf" if cards.model.nodes.children_left[node] < 0 else "Node"
+        noun = "Leaf" if cards.model.nodes.is_leaf[node] else "Node"
         lines = [
             (f"{noun} {_number(cards, node)}", INK, True),
             (counted(int(training.rows[at]), "row"), MUTED, False),
@@ -110,7 +110,7 @@ def _verdicts(cards: Cards) -> list[str]:
 
 
 def _number(cards: Cards, node: int) -> str:
-    return f"{node}{'+' * bool(cards.model.nodes.children_left[node] >= 0)}"
+    return f"{node}{'+' * (not cards.model.nodes.is_leaf[node])}"
 
 
 def _flush_right(cell: Scene) -> Scene:

@@ -25,14 +25,9 @@ def labels_of(target: Target) -> list[Scalar]:
     return classes
 
 
-def leaves_of(model: TreePredictor) -> list[int]:
-    """The node numbers of the leaves, rising."""
-    return list(np.flatnonzero(model.nodes.children_left < 0).tolist())
-
-
 def predictions(model: TreePredictor, target: int) -> dict[int, Result]:
     """Each leaf's class or value."""
-    leaves, labels = leaves_of(model), labels_of(model.schema.targets[target])
+    leaves, labels = model.nodes.leaves.tolist(), labels_of(model.schema.targets[target])
     if not labels:
         values = model.nodes.value[leaves, target, 0]
         results = as_durations(values) if model.schema.targets[target].is_duration else values

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.render.export.leaves import labels_of, leaves_of, possible_classes, predictions
+from oxcart.render.export.leaves import labels_of, possible_classes, predictions
 from oxcart.render.export.onnx_graph import Graph, as_tensor
 from oxcart.render.export.onnx_inputs import DOUBLE, with_inputs
 from oxcart.schema.types import Schema
@@ -60,7 +60,7 @@ def to_onnx(model: TreePredictor) -> ModelProto:
         if target.classes is not None:
             name = _output_name("probabilities", schema, position)
             _probabilities(graph, name, model, position, place)
-    graph.look_up("leaf", np.array(leaves_of(model), dtype=np.int64), place)
+    graph.look_up("leaf", model.nodes.leaves.astype(np.int64), place)
     return graph.finish(_metadata(schema))
 
 
@@ -76,7 +76,7 @@ def forest_to_onnx(forest: Trees) -> ModelProto:
         prediction = _output_name("prediction", schema, position)
         labels = labels_of(target)
         width = slice(len(labels)) if labels else 0
-        table = np.concatenate([_leaf_values(tree)[:, position, width] for tree in trees])
+        table = np.concatenate([it.nodes.value[it.nodes.leaves, position, width] for it in trees])
         mean = _mean(graph, table, places, len(trees))
         if not labels:
             finish = "Round" if target.is_duration else "Identity"
@@ -90,15 +90,11 @@ def forest_to_onnx(forest: Trees) -> ModelProto:
         graph.look_up(prediction, as_tensor(labels, "the classes"), best)
         name = _output_name("probabilities", schema, position)
         graph.output(graph.apply("Identity", mean, name=name), DOUBLE, [len(labels)])
-    leaves = graph.constant(np.concatenate([leaves_of(tree) for tree in trees], dtype=np.int64))
+    leaves = graph.constant(np.concatenate([tree.nodes.leaves for tree in trees], dtype=np.int64))
     graph.output(
         graph.apply("Gather", leaves, places, name="leaf"), np.dtype(np.int64), [len(trees)]
     )
     return graph.finish(_metadata(schema))
-
-
-def _leaf_values(tree: TreePredictor) -> NDArray[np.float64]:
-    return tree.nodes.value[tree.nodes.children_left < 0]
 
 
 def _mean(graph: Graph, table: NDArray[np.float64], places: str, n_trees: int) -> str:
@@ -173,7 +169,7 @@ def _leaf_places(graph: Graph, trees: Sequence[TreePredictor], matrix: str) -> s
 def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[str, NDArray[Any]]:
     """One tree's part of the operator's attributes, in which leaves are numbered apart."""
     nodes = tree.nodes
-    is_leaf = nodes.children_left < 0
+    is_leaf = nodes.is_leaf
     place = (
         np.where(is_leaf, np.cumsum(is_leaf) + first_leaf, np.cumsum(~is_leaf) + first_branch) - 1
     )
@@ -210,7 +206,7 @@ def _probabilities(graph: Graph, name: str, model: TreePredictor, target: int, p
     distinct: dict[tuple[tuple[int, float], ...], int] = {}
     row_of_leaf = [
         distinct.setdefault(possible_classes(model, target, leaf), len(distinct))
-        for leaf in leaves_of(model)
+        for leaf in model.nodes.leaves.tolist()
     ]
     targets = model.schema.targets
     shape = len(distinct), len(labels_of(targets[target]))

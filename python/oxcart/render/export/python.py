@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from oxcart.data.tables.levels import codes_of_numbers
 from oxcart.render.export import standalone
 from oxcart.render.export.cases import Cases, as_cases, tested_features
-from oxcart.render.export.leaves import Result, labels_of, leaves_of, possible_classes, predictions
+from oxcart.render.export.leaves import Result, labels_of, possible_classes, predictions
 from oxcart.schema.conditions import TIME_KINDS, Split
 from oxcart.schema.spelling import (
     BOOLEANS,
@@ -135,7 +135,7 @@ def _probability_sections(model: TreePredictor) -> list[str]:
     labels = [labels_of(target) for target in model.schema.targets]
     entries = {
         leaf: repr([dict(possible_classes(model, target, leaf)) for target in range(len(labels))])
-        for leaf in leaves_of(model)
+        for leaf in model.nodes.leaves.tolist()
     }
     return [
         _PREDICT_PROBA.format(counts=list(map(len, labels)), index="" if labels[1:] else "[0]"),

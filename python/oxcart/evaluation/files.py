@@ -1,16 +1,17 @@
 """Scoring a model on the rows of a file."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from oxcart.cli.models import AnyModel
 from oxcart.data.preparation import as_target, check_weights, is_present
+from oxcart.data.reading.advice import ColumnError, Remedy
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.files import Progress, TableFile
 from oxcart.data.reading.text import as_text
 from oxcart.evaluation import Scores, Tally
+from oxcart.predictor import Predictor
 from oxcart.schema.types import Column, Target
 from oxcart.text import quoted
 
@@ -27,7 +28,7 @@ class Scored(NamedTuple):
 
 
 def score_file(
-    model: AnyModel,
+    model: Predictor[Any],
     file: TableFile,
     target: str | None = None,
     weight: str | None = None,
@@ -38,7 +39,8 @@ def score_file(
     if others:
         raise ValueError("This model has several outputs, and only one can be scored.")
     if (target := target or described.name) is None:
-        raise ValueError("The model does not know its target's name. Give it with --target.")
+        remedy = Remedy("target", "COLUMN", "to name it")
+        raise ColumnError("The model does not know its target's name.", remedy)
     target, weight = file.names.find(target), weight and file.names.find(weight)
     columns = locate(file, model.schema, ignored=[target, weight or target])
     if target in columns or target == weight:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables.arrays import array_column, may_be_rounded, with_spelled_numbers
+from oxcart.data.tables.classes import encode_classes, in_one_dtype
 from oxcart.data.tables.sources import Coded, Plain, Source, as_plain
 from oxcart.data.tables.sparse import is_sparse
-from oxcart.fitting.classes import encode_classes, in_one_dtype
 from oxcart.schema.types import DURATION, Target
 
 if TYPE_CHECKING:
@@ -20,13 +20,12 @@ if TYPE_CHECKING:
 
 def encode_targets(y: Any, classifies: bool) -> tuple[_Targets, tuple[Target, ...]]:
     """The core's targets, and a description of each output."""
-    outputs = _outputs(y, classifies)
-    if not outputs:
-        raise ValueError("y has no columns.")
-    for _, source in outputs:
-        _refuse_missing(source)
+    outputs = [(name, source_of(column, classifies)) for name, column in columns_of(y)]
+    first = outputs[0][1]
+    if not len(first.codes if isinstance(first, Coded) else first.values):
+        raise ValueError("y has no rows.")
     if not classifies:
-        numbers, dtypes = zip(*(_numbers(source) for _, source in outputs), strict=True)
+        numbers, dtypes = zip(*(numbers_of(source) for _, source in outputs), strict=True)
         described = zip(outputs, dtypes, strict=True)
         return _side_by_side(numbers), tuple(
             Target(name, None, kind) for (name, _), kind in described
@@ -51,24 +50,50 @@ def targets_of(targets: _Targets, rows: NDArray[Any]) -> _Targets:
     return (targets[0][rows], targets[1]) if isinstance(targets, tuple) else targets[rows]
 
 
-def _outputs(y: Any, classifies: bool) -> list[tuple[str | None, Source]]:
+def columns_of(y: Any) -> list[tuple[str | None, Any]]:
+    """Each column of ``y`` as it came, in an array or a series, with its name if it has one."""
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if is_sparse(y):
         raise TypeError("y is sparse, but dense data is required. Use y.toarray().")
-    if not isinstance(y, np.ndarray | list | tuple):
-        from oxcart.data.tables.frames import as_frame, as_series, series_source
+    columns = _named_columns(y)
+    if columns is None:
+        columns = [(None, column) for column in _array_columns(y)]
+    if not columns:
+        raise ValueError("y has no columns.")
+    return columns
 
-        frame, series = as_frame(y), as_series(y)
-        if frame is not None or series is not None:
-            return [
-                (
-                    str(one.name) if isinstance(one.name, str) and one.name else None,
-                    series_source("y", one),
-                )
-                for one in ([series] if frame is None else frame.iter_columns())
-                if one is not None
-            ]
+
+def source_of(column: Any, classifies: bool) -> Source:
+    """One of `columns_of`, which may have no missing value."""
+    if not isinstance(column, np.ndarray):
+        from oxcart.data.tables.frames import series_source
+
+        source = series_source("y", column)
+    elif classifies and column.dtype.kind == "U" and type(column) is np.ndarray:
+        source = Plain(column)
+    else:
+        source = array_column("y", column, keep_text=True)
+    _refuse_missing(source)
+    return source
+
+
+def _named_columns(y: Any) -> list[tuple[str | None, Any]] | None:
+    if isinstance(y, np.ndarray | list | tuple):
+        return None
+    from oxcart.data.tables.frames import as_frame, as_series
+
+    frame, series = as_frame(y), as_series(y)
+    if frame is None and series is None:
+        return None
+    return [
+        (str(one.name) if isinstance(one.name, str) and one.name else None, one)
+        for one in ([series] if frame is None else frame.iter_columns())
+        if one is not None
+    ]
+
+
+def _array_columns(y: Any) -> list[NDArray[Any]]:
     values = _as_array(y)
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: y has dtype {values.dtype}.")
@@ -76,10 +101,7 @@ def _outputs(y: Any, classifies: bool) -> list[tuple[str | None, Source]]:
         raise TypeError("y holds bytes. Decode them, as with y.astype(str).")
     if values.ndim not in (1, 2) or values.dtype.kind == "V":
         raise ValueError(f"y must be a 1D or 2D array, but has shape {values.shape}.")
-    columns = [values] if values.ndim == 1 else values.T
-    if classifies and values.dtype.kind == "U" and type(values) is np.ndarray:
-        return [(None, Plain(column)) for column in columns]
-    return [(None, array_column("y", column, keep_text=True)) for column in columns]
+    return [values] if values.ndim == 1 else list(values.T)
 
 
 def _as_array(y: Any) -> NDArray[Any]:
@@ -104,9 +126,7 @@ def _refuse_missing(source: Source) -> None:
     elif source.values.dtype.kind in "fMm":
         missing = np.isnan(source.values)
     else:
-        missing = np.zeros(len(source.values), dtype=np.bool_)
-    if not len(missing):
-        raise ValueError("y has no rows.")
+        return
     if missing.any():
         raise ValueError(
             f"Input y contains NaN or None, first in row {missing.argmax()}. "
@@ -114,7 +134,7 @@ def _refuse_missing(source: Source) -> None:
         )
 
 
-def _numbers(source: Source) -> tuple[NDArray[np.float64], str]:
+def numbers_of(source: Source) -> tuple[NDArray[np.float64], str]:
     """One output of a regression, and its `Target.dtype`. Durations become microseconds."""
     plain = as_plain(with_spelled_numbers(source))
     if plain is None or plain.values.dtype.kind == "M":

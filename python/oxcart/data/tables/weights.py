@@ -11,7 +11,9 @@ from oxcart.schema.types import Scalar, Target
 Weights = NDArray[np.float64]
 
 
-def sample_weights(sample_weight: Any, n_rows: int) -> Weights | None:
+def sample_weights(
+    sample_weight: Any, n_rows: int, may_all_be_zero: bool = False
+) -> Weights | None:
     """One checked weight per row, or None for no weights."""
     if sample_weight is None:
         return None
@@ -20,7 +22,7 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Weights | None:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
-    return _checked(weights, "sample_weight")
+    return _checked(weights, "sample_weight", may_all_be_zero)
 
 
 def with_class_weights(
@@ -78,12 +80,12 @@ def _floats(values: Any, name: str) -> Weights:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
 
 
-def _checked(weights: Weights, name: str) -> Weights:
-    low, high = weights.min(), weights.max()
+def _checked(weights: Weights, name: str, may_all_be_zero: bool = False) -> Weights:
+    low, high = weights.min(initial=0), weights.max(initial=0)
     if not np.isfinite([low, high]).all():
         raise ValueError(f"{name} contains NaN or infinity.")
     if low < 0:
         raise ValueError(f"Negative values in {name} are not allowed, but it holds {low}.")
-    if high == 0:
+    if high == 0 and not may_all_be_zero:
         raise ValueError(f"{name} must contain at least one non-zero weight.")
     return weights

@@ -8,22 +8,22 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oxcart.cli.models import AnyModel
-from oxcart.cli.scoring import Scored
 from oxcart.data.preparation import Labels
+from oxcart.data.tables.targets import values_of
+from oxcart.data.tables.weights import Weights, sample_weights
 from oxcart.evaluation import Tally
+from oxcart.evaluation.files import Scored
 from oxcart.fitting import Pruned, Settings
 from oxcart.fitting.forest import GrownForest
 from oxcart.fitting.keys import Rows
-from oxcart.fitting.targets import values_of
-from oxcart.fitting.weights import Weights, sample_weights
 from oxcart.model.forest import Importances
+from oxcart.predictor import Predictor
 
 # Shuffling each column for all rows would take longer than the fit. These are plenty to rank by.
 MOST_SHUFFLED_ROWS = 10_000
 
 
-def score_folds(model: AnyModel, pruned: Pruned, weighted: bool) -> Scored:
+def score_folds(model: Predictor[Any], pruned: Pruned, weighted: bool) -> Scored:
     """Score each fold's tree, pruned as ``model`` is, on the rows that the fold held out."""
     rows, predictions = pruned.predict_held_out()
     held_out = pruned.validation.held_out
@@ -38,7 +38,7 @@ def score_folds(model: AnyModel, pruned: Pruned, weighted: bool) -> Scored:
 
 
 def score_out_of_bag(
-    model: AnyModel, grown: GrownForest, X: pl.DataFrame, labels: Labels, settings: Settings
+    model: Predictor[Any], grown: GrownForest, X: pl.DataFrame, labels: Labels, settings: Settings
 ) -> tuple[Scored, Importances] | None:
     """The out-of-bag scores and permutation importances, unless every tree drew every row."""
     forest, in_bag, n_jobs = grown.model, grown.samples.in_bag(), settings.n_jobs
@@ -71,7 +71,7 @@ def _rows_to_shuffle(grown: GrownForest, classifies: bool) -> NDArray[np.uint32]
 
 
 def _score(
-    model: AnyModel,
+    model: Predictor[Any],
     predictions: NDArray[Any],
     true: NDArray[Any],
     weights: Weights | None,
