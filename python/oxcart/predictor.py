@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
@@ -26,8 +28,58 @@ Row: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
 Costs: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]]
 
 _Fitted = TypeVar("_Fitted", _core.Tree, _core.Forest)
+_Public = TypeVar("_Public")
+
+# What a parameter means in every public call whose docstring does not say otherwise.
+SHARED_PARAMETERS = {
+    "X": "The rows: an array, a sparse matrix or a data frame.",
+    "y": "Each row's class or number, with a column for each output if there are several.",
+    "sample_weight": "Each row's weight. None weighs all rows alike.",
+    "row": """A mapping from column names to values, or the values in the columns' order. None and
+    NaN are missing values, and an absent key is an error.""",
+    "n_jobs": """The number of threads. With None, an estimator follows its own ``n_jobs``, and a
+    model takes every core that the process may use.""",
+    "label": """The class whose share is the rate. Of two classes, the default is the costlier to
+    miss, or else one that has under a third of the rows, or else the second. Among more, each
+    node shows the class that it predicts.""",
+    "target": "The name or position of one output among several.",
+    "table": "The rows, as the model's ``encoder`` has encoded them.",
+    "in_bag": "Trees by rows: how often each tree drew each row. Only whether it is 0 matters.",
+    "check_input": "It has no effect. The input is always checked, which costs next to nothing.",
+    "decision_tree": "A `Model`, or a fitted tree from oxcart or scikit-learn.",
+    "feature_names": "Names to show for the columns, in place of the fitted ones.",
+    "ax": "The matplotlib axes to draw on.",
+}
+_PARAMETERS = "\n\nParameters\n----------\n"
 
 
+def docstring_parts(function: object) -> tuple[str, dict[str, str], str]:
+    """The opening text, the text of each parameter or group of them, and the later sections."""
+    doc = inspect.cleandoc(function.__doc__ or "")
+    opening, *sections = re.split(r"(?=\n\n\w+\n-+\n)", doc)
+    own = sections.pop(0) if sections and sections[0].startswith(_PARAMETERS) else ""
+    return opening, dict(re.findall(r"(?m)^(\w.*)\n    (.*(?:\n    .*)*)", own)), "".join(sections)
+
+
+def described(public: _Public, shared: Mapping[str, str] = SHARED_PARAMETERS) -> _Public:
+    """Add the shared parameters to a function's docstring, or to those of a class's methods."""
+    if isinstance(public, type):
+        for name, member in vars(public).items():
+            if not name.startswith("_"):
+                described(member, shared)
+    elif inspect.isfunction(public) and public.__doc__:
+        code = public.__code__
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        opening, texts, later = docstring_parts(public)
+        texts = {**shared, **texts}
+        groups = {name: group for group in texts for name in group.split(", ")}
+        listed = dict.fromkeys(groups[name] for name in names if name in groups)
+        entries = "\n".join(f"{group}\n    {texts[group]}" for group in listed)
+        public.__doc__ = opening + (entries and _PARAMETERS + entries) + later
+    return public
+
+
+@described
 class Predictor(Frozen, Generic[_Fitted]):
     """What `oxcart.Model` and `oxcart.Forest` share: the core's tree or trees, and their schema."""
 
@@ -59,7 +111,10 @@ class Predictor(Frozen, Generic[_Fitted]):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file: JSON for one tree, and binary for a forest.
 
-        If that fails, a file that was at ``path`` stays as it was.
+        Parameters
+        ----------
+        path
+            Where to write. If writing fails, a file that was there stays as it was.
         """
         from oxcart.files import replacing
 
@@ -106,7 +161,10 @@ class Predictor(Frozen, Generic[_Fitted]):
     def with_scores(self, scores: Iterable[Score]) -> Self:
         """The same model with these recorded scores in place of its own.
 
-        A figure that is not finite is not recorded.
+        Parameters
+        ----------
+        scores
+            The figures to record. One that is not finite is left out.
         """
 
         def finite(number: float | None) -> float | None:
@@ -136,10 +194,19 @@ class Predictor(Frozen, Generic[_Fitted]):
     def with_costs(self, costs: Costs | None) -> Self:
         """A model that predicts the class of the greatest cost times probability.
 
-        ``costs`` maps a class to what it costs to miss a row of that class, and a class that it
-        does not name costs 1. With ``{"bad": 10}``, a row is called bad once that has a
-        probability above 1 in 11. The probabilities stay as they are. Several outputs take a list
-        of mappings, and None removes the costs.
+        The probabilities stay as they are.
+
+        Parameters
+        ----------
+        costs
+            Maps a class to what it costs to miss a row of that class. A class that it does not name
+            costs 1, so with ``{"bad": 10}`` and two classes, a row is called bad once that has a
+            probability above 1 in 11. Several outputs take a list of mappings. None removes costs.
+
+        Examples
+        --------
+        >>> model.with_costs({"left": 10}).costs
+        {'left': 10.0, 'stayed': 1.0}
         """
         flat = None if costs is None else class_costs(self._classes, costs)
         return self._changed(self._fitted.with_costs(flat))
@@ -152,13 +219,22 @@ class Predictor(Frozen, Generic[_Fitted]):
     def with_shrinkage(self, shrinkage: float) -> Self:
         """A model with this hierarchical shrinkage in place of its own, without refitting.
 
-        The step from a node's observed value to its child's is divided by
-        ``1 + shrinkage / rows``, where ``rows`` is the number of the node's training rows.
+        Parameters
+        ----------
+        shrinkage
+            The step from a node's observed value to its child's is divided by
+            ``1 + shrinkage / rows``, where ``rows`` is the number of the node's training rows.
         """
         return self._changed(self._fitted.with_shrinkage(shrinkage))
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
-        """Each row's value, or its most probable class under any costs. Ties give the first."""
+        """Each row's value, or its most probable class under any costs. Ties give the first.
+
+        Examples
+        --------
+        >>> model.predict(pl.DataFrame({"age": [20, 70], "plan": ["basic", "pro"]})).tolist()
+        ['left', 'stayed']
+        """
         predicted = self.predict_encoded(self._encode(X), n_jobs)
         return as_durations(predicted) if self._durations else predicted
 
@@ -230,8 +306,12 @@ class Predictor(Frozen, Generic[_Fitted]):
     def predict_one(self, row: Row) -> Any:
         """One row's class or value, as a plain Python value.
 
-        ``row`` maps column names to values, or lists the values in the columns' order. None and
-        NaN are missing values, and an absent key is an error.
+        Examples
+        --------
+        >>> model.predict_one({"age": 20, "plan": "basic"})
+        'left'
+        >>> model.predict_one([70, None])
+        'stayed'
         """
         if not self._durations:
             return self._rows.predict(row)
@@ -241,7 +321,7 @@ class Predictor(Frozen, Generic[_Fitted]):
         return timedelta(microseconds=round(predicted))
 
     def predict_proba_one(self, row: Row) -> Any:
-        """Probabilities in the order of `classes`, for a row as `predict_one` takes it."""
+        """One row's probabilities, in the order of the classes."""
         self._require_classes()
         return self._rows.predict_proba(row)
 
@@ -265,6 +345,7 @@ class Predictor(Frozen, Generic[_Fitted]):
         return mean if isinstance(mean, list) or mean.ndim else float(mean)
 
 
+@described
 class TreePredictor(Predictor[_core.Tree]):
     """A tree and its schema: all of `oxcart.Model` but what renders it."""
 
@@ -302,14 +383,17 @@ class TreePredictor(Predictor[_core.Tree]):
         return self.tree.apply(self._encode(X), n_jobs)
 
     def row_path(self, row: Row) -> list[int]:
-        """The nodes that one row passes, from the root to its leaf. See `predict_one`."""
+        """The nodes that one row passes, from the root to its leaf."""
         return self.tree.path(self.encode_row(row))
 
     def pruning_path(self, *, distinct: bool = True) -> tuple[NDArray[np.float64], ...]:
         """Rising alphas from 0, and the total impurity of the leaves that `prune` keeps at each.
 
-        With ``distinct=False`` there is an entry per collapse, as in scikit-learn, so tied
-        collapses repeat their alpha.
+        Parameters
+        ----------
+        distinct
+            Whether each alpha comes once. With False there is an entry per collapse, as in
+            scikit-learn, so tied collapses repeat their alpha.
         """
         return self.tree.pruning_path(distinct)
 
@@ -332,7 +416,13 @@ class TreePredictor(Predictor[_core.Tree]):
         objective
             What "best" means for ``n_leaves``: the least training "impurity", or the least
             training "error", which is the weight in the wrong class, times any costs. In
-            regression the two are the same.
+            regression the two are the same. Any category or split penalty that the fit charged
+            counts as impurity.
+
+        Examples
+        --------
+        >>> model.n_leaves, model.prune(n_leaves=2).n_leaves, model.prune(ccp_alpha=0.5).n_leaves
+        (3, 2, 1)
         """
         if (ccp_alpha is None) == (n_leaves is None):
             raise ValueError("prune takes exactly one of ccp_alpha and n_leaves.")

@@ -34,12 +34,16 @@ def fit(
 
     Parameters
     ----------
-    estimator : a `DecisionTreeClassifier` or `DecisionTreeRegressor`, or either's CV form, which
-        chooses its size on held-out rows. Its ``n_jobs`` counts each worker's threads, and
-        ``verbose`` shows progress.
-    X : a Dask data frame or array.
-    y, sample_weight : a value for each row of ``X``, in its order, in Dask or in memory.
-    client : the current ``distributed.Client`` by default.
+    estimator
+        A `DecisionTreeClassifier` or `DecisionTreeRegressor`, or either's CV form, which chooses
+        its size on held-out rows. Its ``n_jobs`` counts each worker's threads, and ``verbose``
+        shows progress.
+    X
+        A Dask data frame or array.
+    y, sample_weight
+        A value for each row of ``X``, in its order, in Dask or in memory.
+    client
+        The ``distributed.Client`` of the cluster. By default it is the current one.
     """
     settings, validation = _checked_parameters(estimator)
     _check_per_row(y, sample_weight)

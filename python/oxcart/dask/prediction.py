@@ -21,14 +21,27 @@ _Method = Callable[[Predictor[Any], Any, int], NDArray[Any]]
 def predict(model: Predictor[Any] | Estimator[Any], X: Any) -> Any:
     """Each row's class or value: a Dask array for an array, and a series for a data frame.
 
-    ``model`` is a tree, a forest or a fitted estimator. With several outputs, each gets a column.
+    With several outputs, each gets a column.
+
+    Parameters
+    ----------
+    model
+        A tree, a forest or a fitted estimator.
+    X
+        A Dask data frame or array.
     """
     model = _model_of(model)
     return _map(Predictor.predict, model, X, [target.name for target in model.schema.targets])
 
 
 def predict_proba(model: Predictor[Any] | Estimator[Any], X: Any) -> Any:
-    """Each row's probabilities, with a column for each class: a Dask array or data frame."""
+    """Each row's probabilities, with a column for each class: a Dask array or data frame.
+
+    Parameters
+    ----------
+    model, X
+        As in `oxcart.dask.predict`. The model must be a classifier with one output.
+    """
     model = _model_of(model)
     first, *others = model.schema.targets
     if others:

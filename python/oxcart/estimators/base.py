@@ -25,6 +25,7 @@ from oxcart.fitting.problem import grow_model, prepare
 from oxcart.fitting.settings import count_features
 from oxcart.model.loading import from_bytes
 from oxcart.model.tree import Model
+from oxcart.predictor import described
 from oxcart.progress import progress_bar
 from oxcart.schema.labels import as_durations
 
@@ -40,6 +41,7 @@ _CORES = os.cpu_count() or 1
 Fitted = TypeVar("Fitted", bound="Predictor[Any]")
 
 
+@described
 class Estimator(Generic[Fitted]):
     """What trees and forests share. It overrides the methods that reach scikit-learn's trees."""
 
@@ -180,15 +182,12 @@ class Estimator(Generic[Fitted]):
         return "model_" in self.__dict__
 
 
+@described
 class TreeEstimator(Estimator[Model]):
     """An estimator of one tree."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. If this fails or is interrupted, the estimator stays as it was.
-
-        ``X`` is an array, a sparse matrix or a data frame. It is checked whatever ``check_input``
-        says, here and in every other method, since the checks cost next to nothing.
-        """
+        """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""
         settings = checked_settings(self)
         with progress_bar("Growing the tree", bool(self.verbose)) as progress:
             prepared = prepare(X, y, settings, sample_weight)

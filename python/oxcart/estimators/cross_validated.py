@@ -15,12 +15,14 @@ from oxcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegresso
 from oxcart.fitting import Pruned, fit_pruned
 from oxcart.fitting.pruning import checked_scoring
 from oxcart.fitting.validation import check
+from oxcart.predictor import described
 from oxcart.progress import progress_bar
 from oxcart.render.describe.wording import estimate_text, percent
 
 _MOST_OF_THE_VARIATION = 0.5
 
 
+@described
 class CrossValidated(TreeEstimator):
     """Replaces ``fit`` with one that prunes by cross-validation."""
 
@@ -40,8 +42,11 @@ class CrossValidated(TreeEstimator):
     ) -> Self:
         """Grow the tree, score every subtree of its pruning path on held-out rows, and keep one.
 
-        Rows with the same value in ``groups`` are held out together. Without ``groups``, copies of
-        a row and stretches of time are.
+        Parameters
+        ----------
+        groups
+            A value for each row. Rows with the same one are held out together. Without it, copies
+            of a row and stretches of time are.
         """
         settings = checked_settings(self)
         with sklearn_errors(self):

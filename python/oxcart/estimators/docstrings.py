@@ -2,9 +2,13 @@
 
 import inspect
 import textwrap
+from collections.abc import Callable
 from typing import TypeVar
 
+from oxcart.predictor import described, docstring_parts
+
 Estimator = TypeVar("Estimator", bound=type)
+Method = TypeVar("Method", bound=Callable[..., object])
 # Each name's type and meaning.
 Entries = dict[str, tuple[str, str]]
 
@@ -183,6 +187,18 @@ def documented(
     sections = _section("Parameters", parameters) + _section("Attributes", attributes)
     estimator.__doc__ = summary + sections + heading + examples
     return estimator
+
+
+def like(original: Callable[..., object]) -> Callable[[Method], Method]:
+    """Give a method the docstring of the model's, without the examples. Its own becomes a note."""
+
+    def take(method: Method) -> Method:
+        opening, texts, later = docstring_parts(original)
+        note = inspect.cleandoc(method.__doc__ or "")
+        method.__doc__ = f"{opening}\n\n{note}".strip() + later.partition("\n\nExamples\n")[0]
+        return described(method, texts)
+
+    return take
 
 
 def _section(title: str, entries: Entries) -> str:

@@ -1,7 +1,4 @@
-"""The fitted model's own calls, offered on the estimator. `oxcart.Model` documents each in full.
-
-Where a call takes ``n_jobs``, the default is the estimator's own.
-"""
+"""The fitted model's own calls, offered on the estimator."""
 
 from __future__ import annotations
 
@@ -14,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.estimators.base import Estimator, Fitted, TreeEstimator
+from oxcart.estimators.docstrings import like
 from oxcart.model.tree import Model
 
 if TYPE_CHECKING:
@@ -35,45 +33,46 @@ class SharedCalls(Estimator[Fitted]):
         }
         return copy.copy(self)._adopt(model, **named)
 
+    @like(Model.with_shrinkage)
     def with_shrinkage(self, shrinkage: float) -> Self:
-        """A copy with this hierarchical shrinkage in place of its own, without refitting."""
+        """The result is a copy of the estimator that holds that model."""
         return self._copy_with(self._model.with_shrinkage(shrinkage), shrinkage=shrinkage)
 
+    @like(Model.with_costs)
     def with_costs(self, costs: Costs | None) -> Self:
-        """A copy that predicts the class of the greatest cost times probability.
-
-        The costs belong to the fitted model, so fitting again drops them.
-        """
+        """The result is a copy of the estimator, which loses the costs if it is fitted again."""
         return self._copy_with(self._model.with_costs(costs))
 
+    @like(Model.with_scores)
     def with_scores(self, scores: Iterable[Score]) -> Self:
-        """A copy whose model records these scores."""
+        """The result is a copy of the estimator that holds that model."""
         return self._copy_with(self._model.with_scores(scores))
 
+    @like(Model.predict_one)
     def predict_one(self, row: Row) -> Any:
-        """The prediction for a mapping or a sequence of plain Python values."""
         return self._model.predict_one(row)
 
+    @like(Model.predict_proba_one)
     def predict_proba_one(self, row: Row) -> Any:
-        """A classifier's probabilities for one row."""
         return self._model.predict_proba_one(row)
 
+    @like(Model.encode_row)
     def encode_row(self, row: Row) -> list[float]:
-        """The floats that a tree sees of a row."""
         return self._model.encode_row(row)
 
+    @like(Model.shap_values)
     def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:
-        """Exact TreeSHAP values, shaped as the shap package shapes them."""
         return self._model.shap_values(X, n_jobs or self._threads())
 
+    @like(Model.save)
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, which `oxcart.load` reads without scikit-learn."""
         self._model.save(path)
 
 
 class ModelCalls(SharedCalls[Model], TreeEstimator):
     """Changing, explaining and exporting the fitted tree. A change gives a copy."""
 
+    @like(Model.prune)
     def prune(
         self,
         ccp_alpha: float | None = None,
@@ -81,10 +80,8 @@ class ModelCalls(SharedCalls[Model], TreeEstimator):
         n_leaves: int | None = None,
         objective: Literal["impurity", "error"] = "impurity",
     ) -> Self:
-        """A copy whose tree is pruned at ``ccp_alpha``, or is the best of at most ``n_leaves``.
-
-        Fitting the copy again gives the pruned tree if that is on the pruning path, and otherwise
-        the next smaller one there.
+        """The result is a copy of the estimator that holds that model. Fitting it again gives the
+        pruned tree if that is on the pruning path, and otherwise the next smaller one there.
         """
         model = self._model
         pruned = model.prune(ccp_alpha, n_leaves=n_leaves, objective=objective)
@@ -95,26 +92,28 @@ class ModelCalls(SharedCalls[Model], TreeEstimator):
         own = getattr(self, "ccp_alpha_" if hasattr(self, "ccp_alpha_") else "ccp_alpha")
         return self._copy_with(pruned, ccp_alpha=max(ccp_alpha, own))
 
+    @like(Model.simplify)
     def simplify(self) -> Self:
-        """A copy without the splits that cannot change a prediction."""
+        """The result is a copy of the estimator that holds that model."""
         return self._copy_with(self._model.simplify())
 
+    @like(Model.pruning_path)
     def pruning_path(self, *, distinct: bool = True) -> tuple[NDArray[np.float64], ...]:
-        """Rising alphas from 0, and the total impurity of the leaves that `prune` keeps at each."""
         return self._model.pruning_path(distinct=distinct)
 
+    @like(Model.row_path)
     def row_path(self, row: Row) -> list[int]:
-        """The nodes that one row passes, from the root to its leaf."""
         return self._model.row_path(row)
 
+    @like(Model.explain)
     def explain(self, row: Row) -> Explanation:
-        """One row's path to its leaf, which prints as a line for each split."""
         return self._model.explain(row)
 
+    @like(Model.rules)
     def rules(self) -> list[Rule]:
-        """A rule for each leaf, which prints as a sentence."""
         return self._model.rules()
 
+    @like(Model.leaf_table)
     def leaf_table(
         self,
         X: Any = None,
@@ -125,11 +124,11 @@ class ModelCalls(SharedCalls[Model], TreeEstimator):
         target: str | int | None = None,
         n_jobs: int | None = None,
     ) -> pl.DataFrame:
-        """A polars frame with each leaf's rule, rows and rate, in training and in any new rows."""
         return self._model.leaf_table(
             X, y, sample_weight, label=label, target=target, n_jobs=n_jobs or self._threads()
         )
 
+    @like(Model.to_html)
     def to_html(
         self,
         X: Any = None,
@@ -140,11 +139,11 @@ class ModelCalls(SharedCalls[Model], TreeEstimator):
         target: str | int | None = None,
         n_jobs: int | None = None,
     ) -> str:
-        """A report as one page, with the scores and charts of any new rows."""
         return self._model.to_html(
             X, y, sample_weight, label=label, target=target, n_jobs=n_jobs or self._threads()
         )
 
+    @like(Model.to_sql)
     def to_sql(
         self,
         dialect: str,
@@ -152,13 +151,12 @@ class ModelCalls(SharedCalls[Model], TreeEstimator):
         label: Any = None,
         target: str | int | None = None,
     ) -> str:
-        """One SQL expression that predicts as the tree does."""
         return self._model.to_sql(dialect, output, label, target)
 
+    @like(Model.to_python)
     def to_python(self) -> str:
-        """Source code that defines ``predict(row)`` and needs no package."""
         return self._model.to_python()
 
+    @like(Model.to_onnx)
     def to_onnx(self) -> Any:
-        """An ONNX model that predicts as the tree does."""
         return self._model.to_onnx()

@@ -11,8 +11,10 @@ from oxcart.estimators.interop import Interop
 from oxcart.estimators.model_calls import ModelCalls
 from oxcart.estimators.partial_dependence import partial_dependence
 from oxcart.model.tree import Model
+from oxcart.predictor import described
 
 
+@described
 class PredictsClasses(Estimator[Fitted]):
     """Classes and their probabilities."""
 

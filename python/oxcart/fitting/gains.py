@@ -8,8 +8,10 @@ from oxcart import _core
 from oxcart.data.tables import column_of
 from oxcart.fitting.problem import prepare
 from oxcart.fitting.settings import CLASS_CRITERIA, NUMBER_CRITERIA, Settings
+from oxcart.predictor import described
 
 
+@described
 def split_gains(
     X: Any,
     y: Any,
@@ -19,23 +21,28 @@ def split_gains(
     *,
     categorical_features: Any = "from_dtype",
 ) -> Any:
-    """Score every cut of one column, given by name or position, on the whole table.
+    """Score every cut of one column on the whole table.
 
-    Returns a ``Bunch`` with an entry per cut in each array, in the order of the thresholds:
+    Parameters
+    ----------
+    feature
+        The column's name or position.
+    criterion, categorical_features
+        As in the estimators. The criterion also says whether ``y`` holds classes or numbers.
 
-    threshold, below, above
-        The cut and the values on either side of it. They are NaN for a category, and +inf for
-        present against missing.
-    gain
-        The drop in impurity.
-    n_left
-        The rows that go left.
-    missing_go_to_left
-        Where missing values go. A column with any has each cut twice, once for either side.
-    left_levels
-        For a category, the tuple of levels that go left; otherwise None.
+    Returns
+    -------
+    sklearn.utils.Bunch
+        Arrays with an entry per cut, in the order of the thresholds:
 
-    ``column`` describes the column itself, and ``saw_missing`` tells if any value is missing.
+        - ``threshold``, ``below`` and ``above`` are the cut and the values on either side of it.
+          They are NaN for a category, and +inf for present against missing.
+        - ``gain`` is the drop in impurity, and ``n_left`` counts the rows that go left.
+        - ``missing_go_to_left`` says where missing values go. A column with any has each cut
+          twice, once for either side.
+        - ``left_levels`` is, for a category, the tuple of levels that go left, and otherwise None.
+
+        ``column`` describes the column itself, and ``saw_missing`` tells if any value is missing.
     """
     from sklearn.utils import Bunch
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from oxcart import _core
 from oxcart.model.tree import Model
-from oxcart.predictor import Predictor
+from oxcart.predictor import Predictor, described
 from oxcart.schema.frozen import lazy, read_only
 from oxcart.schema.labels import as_durations, python_values
 from oxcart.schema.types import Column, Schema
@@ -26,6 +26,7 @@ class Importances(NamedTuple):
     error: NDArray[np.float64]
 
 
+@described
 class Forest(Predictor[_core.Forest]):
     """Fitted trees whose predictions are averaged, with their columns and classes.
 
@@ -34,6 +35,15 @@ class Forest(Predictor[_core.Forest]):
     Its probabilities or values are the means of its trees', on any number of threads.
 
     Calls that describe one tree, such as ``rules`` or ``prune``, are on each of `trees`.
+
+    Examples
+    --------
+    >>> import oxcart, polars as pl
+    >>> X = pl.DataFrame({"age": [22, 25, 31, 38, 52, 60], "plan": ["basic", "pro"] * 3})
+    >>> y = ["left", "stayed", "left", "stayed", "stayed", "stayed"]
+    >>> model = oxcart.RandomForestClassifier(50, random_state=0).fit(X, y).model_
+    >>> model.n_trees, model.predict_proba(X).shape
+    (50, (6, 2))
     """
 
     def __init__(self, forest: _core.Forest, schema: Schema) -> None:
@@ -88,7 +98,10 @@ class Forest(Predictor[_core.Forest]):
     def with_trees(self, trees: Iterable[Model]) -> Self:
         """A forest with these trees after its own, which take on its shrinkage and costs.
 
-        They must have the forest's columns, levels and classes.
+        Parameters
+        ----------
+        trees
+            The trees to add. They must have the forest's columns, levels and classes.
         """
         cores, schema = self.forest.trees, self.schema._replace(scores=())
         for model in trees:
@@ -99,18 +112,13 @@ class Forest(Predictor[_core.Forest]):
     def oob_predict(self, X: Any, in_bag: ArrayLike, n_jobs: int | None = None) -> Any:
         """Each training row's probabilities or values, from only the trees that did not draw it.
 
+        They are shaped as `predict_proba` shapes them, or `predict` in regression. A row that every
+        tree drew has NaN.
+
         Parameters
         ----------
         X
             The table that the forest was fitted on.
-        in_bag
-            Trees by rows: how often each tree drew each row. Only whether it is 0 matters.
-        n_jobs
-            The number of threads; all cores by default.
-
-        Returns
-        -------
-        What `predict_proba` gives, or `predict` in regression. A row that every tree drew has NaN.
         """
         values = self.oob_predict_encoded(self._encode(X), in_bag, n_jobs)
         return as_durations(values) if self._durations else values
@@ -136,7 +144,8 @@ class Forest(Predictor[_core.Forest]):
         For each tree, a column is shuffled among the rows that the tree did not draw. Its
         importance is how much that raises the tree's mean squared error, or half that of its
         probabilities, which for pure leaves is the share of wrong classes. Unlike
-        `feature_importances`, it is near 0 for a column of noise.
+        `feature_importances`, it is near 0 for a column of noise. The order of the rows makes no
+        difference, as long as the draws are in the same order.
 
         With one output, each class gets the same total weight. The plain share of errors would
         hardly move, or even fall, when the best predictor of a rare class is shuffled.
@@ -144,13 +153,9 @@ class Forest(Predictor[_core.Forest]):
         Parameters
         ----------
         X, y, sample_weight
-            What the forest was fitted on. The order of the rows makes no difference.
-        in_bag
-            Trees by rows: how often each tree drew each row. Only whether it is 0 matters.
+            What the forest was fitted on.
         seed
             Chooses the shuffles.
-        n_jobs
-            The number of threads; all cores by default.
         """
         from oxcart.evaluation import outcomes
 

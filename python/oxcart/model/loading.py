@@ -20,10 +20,22 @@ def load(path: str | os.PathLike[str]) -> Model | Forest:
 
     Loading runs no code from the file, and checks all of it.
 
+    Parameters
+    ----------
+    path
+        A file that ``save`` or the command line wrote.
+
     Raises
     ------
     ValueError
         If the file is truncated, edited, malformed or from a newer oxcart.
+
+    Examples
+    --------
+    >>> import oxcart
+    >>> oxcart.DecisionTreeRegressor().fit([[1], [2]], [10, 20]).save("tree.json")
+    >>> oxcart.load("tree.json").predict_one([2])
+    20.0
     """
     with open(os.fspath(path), "rb") as file:
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from oxcart.predictor import Row, TreePredictor
+from oxcart.predictor import Row, TreePredictor, described
 
 if TYPE_CHECKING:
     import polars as pl
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from oxcart.render.describe.rules import Rule
 
 
+@described
 class Model(TreePredictor):
     """A fitted tree with its columns' names, kinds and levels, and its classes.
 
@@ -20,16 +21,42 @@ class Model(TreePredictor):
     number of threads and forked processes can share it. Methods take ``X`` as an array, a sparse
     matrix or a data frame, whose columns are matched by name. With several outputs, whatever is
     given per class comes as a list with an item per output.
+
+    Examples
+    --------
+    The examples of the methods go on from this one.
+
+    >>> import oxcart, polars as pl
+    >>> X = pl.DataFrame({"age": [22, 25, 31, 38, 52, 60], "plan": ["basic", "pro"] * 3})
+    >>> y = ["left", "stayed", "left", "stayed", "stayed", "stayed"]
+    >>> model = oxcart.DecisionTreeClassifier().fit(X, y).model_
+    >>> model
+    <oxcart.Model: gini, 2 columns, 3 leaves, depth 2>
     """
 
     def rules(self) -> list[Rule]:
-        """A rule for each leaf, which prints as a sentence."""
+        """A rule for each leaf, which prints as a sentence. Every row meets exactly one.
+
+        Examples
+        --------
+        >>> print(model.rules()[0])
+        If age <= 34 and plan is basic, then the class is left
+        (2 rows, support 33.3%, confidence 100%). Also for missing or unseen plan.
+        """
         from oxcart.render.describe.rules import rules
 
         return rules(self)
 
     def explain(self, row: Row) -> Explanation:
-        """One row's path from the root to its leaf."""
+        """One row's path from the root to its leaf, which prints as a line for each split.
+
+        Examples
+        --------
+        >>> model.explain({"age": 24, "plan": "basic"})
+        1. age is 24, so age <= 34 (3 rows)
+        2. plan is basic, so plan is basic (2 rows)
+        Leaf 2: the class is left (2 rows, support 33.3%, confidence 100%).
+        """
         from oxcart.render.describe.explanation import explain
 
         return explain(self, row)
@@ -54,10 +81,6 @@ class Model(TreePredictor):
         label
             The class whose share is the ``rate``. By default that is the second of two classes,
             and among more the class that each leaf predicts. In regression the rate is the mean.
-        target
-            The name or position of one output among several.
-        n_jobs
-            The threads that send ``X`` down the tree.
 
         Returns
         -------
@@ -68,6 +91,11 @@ class Model(TreePredictor):
             ``capture``. Under sample weights, shares and rates are weighted, and ``weight`` and
             ``plain_rate`` are added. With new rows, ``shifted`` marks each leaf whose new rate is
             clearly not its old one.
+
+        Examples
+        --------
+        >>> model.leaf_table(label="left").select("rule", "rows", "rate").row(0)
+        ('age <= 34 and plan is basic', 2, 1.0)
         """
         from oxcart.evaluation import Tally
         from oxcart.render.describe.leaves import leaf_frame
@@ -87,8 +115,11 @@ class Model(TreePredictor):
     ) -> str:
         """A report as one page: the diagram, the scores, the leaves, and a form to trace a row.
 
-        New rows ``X`` and ``y`` add their scores, their figures in each leaf, and charts of gains
-        and calibration. ``label`` and ``target`` are as in `oxcart.draw_tree`.
+        Parameters
+        ----------
+        X, y, sample_weight
+            New rows, which add their scores, their figures in each leaf, and charts of gains and
+            calibration.
         """
         from oxcart.evaluation import Tally
         from oxcart.render.page import to_html
@@ -108,10 +139,25 @@ class Model(TreePredictor):
         label: Any = None,
         target: str | int | None = None,
     ) -> str:
-        """One expression for ``SELECT <it> FROM t``, in "sqlite", "duckdb" or "postgres".
+        """One expression for ``SELECT <it> FROM t`` that predicts as the tree does.
 
-        ``output`` is "prediction", "leaf", or the "probability" of the class ``label``.
-        ``target`` is the name or position of one output among several.
+        Parameters
+        ----------
+        dialect
+            "sqlite", "duckdb" or "postgres".
+        output
+            "prediction", "leaf" or "probability".
+        label
+            The class whose probability is wanted. Of two classes, the default is the second.
+
+        Examples
+        --------
+        >>> import sqlite3
+        >>> database = sqlite3.connect(":memory:")
+        >>> query = f"SELECT {model.to_sql('sqlite')} FROM (SELECT 24 AS age, 'basic' AS plan)"
+        >>> database.execute(query).fetchall()
+        [('left',)]
+        >>> database.close()
         """
         from oxcart.render.export.sql import to_sql
 

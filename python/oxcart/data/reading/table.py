@@ -44,23 +44,47 @@ def read_table(
 
     Parameters
     ----------
-    path : a file, a folder, a pattern such as ``"parts/*.csv"``, or a list of these.
-    columns : the columns to read, in this order. All of them by default.
-    drop : columns to leave out.
-    sheet : a workbook's sheet, by its name or counted from 1. The first table by default.
-    separator : the character between fields. Comma, semicolon, tab and ``|`` are found unaided.
-    encoding : the text's encoding.
-    header : False names the columns ``column_1`` and so on. True accepts names that look like data.
-    skip_rows : the number of lines above the table. A title is usually found unaided.
-    drop_lines : lines to leave out, counted from 1.
-    pad_rows : fill short rows with missing values, instead of refusing them.
-    decimal : the decimal mark, ``"."`` or ``","``.
-    day_first : whether 01/02/2024 is in February.
-    year_first : whether 24-01-31 is in 2024.
-    missing : more words that mean a missing value.
-    not_missing : usual markers, such as ``"NA"``, that are real values here.
-    numeric : columns to read as numbers. A shared unit is dropped, and other words are missing.
-    text : columns to read as text.
+    path
+        A file, a folder, a pattern such as ``"parts/*.csv"``, or a list of these.
+    columns
+        The columns to read, in this order. All of them by default.
+    drop
+        Columns to leave out.
+    sheet
+        A workbook's sheet, by its name or counted from 1. The first table by default.
+    separator
+        The character between fields. Comma, semicolon, tab and ``|`` are found unaided.
+    encoding
+        The text's encoding.
+    header
+        False names the columns ``column_1`` and so on. True accepts names that look like data.
+    skip_rows
+        The number of lines above the table. A title is usually found unaided.
+    drop_lines
+        Lines to leave out, counted from 1.
+    pad_rows
+        Whether to fill short rows with missing values, instead of refusing them.
+    decimal
+        The decimal mark, ``"."`` or ``","``.
+    day_first
+        Whether 01/02/2024 is in February.
+    year_first
+        Whether 24-01-31 is in 2024.
+    missing
+        More words that mean a missing value.
+    not_missing
+        Usual markers, such as ``"NA"``, that are real values here.
+    numeric
+        Columns to read as numbers. A shared unit is dropped, and other words are missing.
+    text
+        Columns to read as text.
+
+    Examples
+    --------
+    >>> import oxcart, pathlib
+    >>> _ = pathlib.Path("prices.csv").write_text("item;price\\ntea;2,50\\nbun;NA\\njam;3,25\\n")
+    >>> oxcart.read_table("prices.csv").rows()
+    [('tea', 2.5), ('bun', None), ('jam', 3.25)]
     """
     options = ReadOptions(
         sheet=sheet,

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from oxcart.data.tables import encode_for_fit
 from oxcart.data.tables.sparse import is_sparse
 from oxcart.estimators.base import TreeEstimator, grouping_attributes
+from oxcart.estimators.docstrings import like
 from oxcart.estimators.forests import out_of_bag
 from oxcart.estimators.model_calls import SharedCalls
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
@@ -23,6 +24,7 @@ from oxcart.fitting.forest import BALANCING, Bagging, fit_forest
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, require, words
 from oxcart.model.forest import Forest, Importances
+from oxcart.predictor import described
 from oxcart.progress import progress_bar
 
 _FUNCTION = Allowed("a function", callable)
@@ -47,6 +49,7 @@ TREE_PARAMETERS = (
 )
 
 
+@described
 class ForestEstimator(SharedCalls[Forest]):
     """Overrides every method of scikit-learn's forests that would go through ``estimators_``."""
 
@@ -75,10 +78,14 @@ class ForestEstimator(SharedCalls[Forest]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
 
-        ``X`` is an array, a sparse matrix or a data frame. With ``bootstrap``, a row's
-        ``sample_weight`` sets its chance of being drawn, and rows with the same value in ``groups``
-        are drawn together. Without ``groups``, copies of a row are, and so are stretches of time if
-        the fit needs out-of-bag rows.
+        Parameters
+        ----------
+        sample_weight
+            Each row's weight. With ``bootstrap``, it sets the row's chance of being drawn.
+        groups
+            A value for each row. With ``bootstrap``, rows with the same one are drawn together.
+            Without it, copies of a row are, and so are stretches of time if the fit needs
+            out-of-bag rows.
         """
         settings, bagging = self._checked()
         start = None
@@ -172,21 +179,18 @@ class ForestEstimator(SharedCalls[Forest]):
         """A sparse matrix with a 1 for each node that a row passes, and where each tree starts."""
         return super().decision_path(X), np.array(self.model_.node_starts)
 
+    @like(Forest.oob_importances)
     def oob_importances(
         self, X: Any, y: Any, sample_weight: Any = None, *, seed: int = 0, n_jobs: int | None = None
     ) -> Importances:
-        """Each column's permutation importance on the out-of-bag rows, with its standard error.
-
-        ``X`` and ``y`` must be the rows of the fit, in the same order. See
-        `oxcart.Forest.oob_importances`.
-        """
+        """An estimator knows its draws by position, so it needs the rows in the fit's order."""
         in_bag, n_jobs = self._samples.in_bag(), n_jobs or self._threads()
         table = encode_for_fit(X)[0] if is_sparse(X) else self.model_.encoder.encode(X)
         self._samples.check_out_of_bag(table, n_jobs)
         return self.model_.oob_importances(X, y, in_bag, sample_weight, seed=seed, n_jobs=n_jobs)
 
+    @like(Forest.to_onnx)
     def to_onnx(self) -> Any:
-        """An ONNX model that predicts as the forest does."""
         return self._model.to_onnx()
 
     def __len__(self) -> int:

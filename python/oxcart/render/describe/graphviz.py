@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from oxcart.files import replacing
+from oxcart.predictor import described
 from oxcart.render.describe.arguments import ArgumentError, check_counts
 from oxcart.render.describe.boxes import INDEX_END, INDEX_START, Boxes, Limits, with_brackets
 from oxcart.render.describe.colours import node_colours
@@ -19,6 +20,7 @@ class _Writable(Protocol):
     def write(self, text: str, /) -> object: ...
 
 
+@described
 def export_graphviz(
     decision_tree: object,
     out_file: str | os.PathLike[str] | _Writable | None = None,
@@ -43,8 +45,6 @@ def export_graphviz(
 
     Parameters
     ----------
-    decision_tree
-        A `Model`, or a fitted tree from oxcart or scikit-learn.
     out_file
         A path or an open text file. With None, the DOT is returned.
     leaves_parallel
@@ -55,8 +55,27 @@ def export_graphviz(
         Whether labels are HTML-like, with ``≤`` and subscripts.
     fontname
         The font of all text.
-
-    The other parameters are those of `plot_tree`.
+    max_depth
+        The depth of the last boxes that are filled in, the root's being 0.
+    class_names
+        Names for a line with each node's class, or True to number the classes.
+    label
+        Which boxes name their figures: ``"all"``, ``"root"`` or ``"none"``.
+    filled
+        Whether boxes are coloured by class or value, or with several outputs by purity.
+    impurity
+        Whether boxes show their impurity.
+    node_ids
+        Whether boxes show their node's number.
+    proportion
+        Whether rows and classes are shown as shares.
+    rounded
+        Whether boxes have round corners.
+    precision
+        The most decimals of any number. By default 3, and for each threshold as many more as it
+        takes to sort the training rows as the model does.
+    fill_colors
+        A matplotlib colour for each class, for ``filled``.
     """
     check_counts(0, max_depth=max_depth)
     if not (isinstance(out_file, str | os.PathLike | None) or hasattr(out_file, "write")):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oxcart.predictor import TreePredictor
+from oxcart.predictor import TreePredictor, described
 from oxcart.render.describe.outcome import Outcome
 from oxcart.render.describe.paths import Condition, paths
 from oxcart.render.describe.wording import printable
@@ -16,8 +16,9 @@ class Rule(Outcome):
 
     conditions: tuple[Condition, ...]
 
+    @described
     def matches(self, row: Mapping[str, Any] | Sequence[Any]) -> bool:
-        """Whether a row, as `Model.predict_one` takes it, meets every condition."""
+        """Whether a row meets every condition."""
         values = self.model.encode_row(row)
         return all(condition.holds(values[condition.feature]) for condition in self.conditions)
 

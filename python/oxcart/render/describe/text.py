@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from oxcart.predictor import described
 from oxcart.render.describe.arguments import check_counts, printable_names
 from oxcart.render.describe.branches import predicate
 from oxcart.render.describe.values import threshold_writer
@@ -14,6 +15,7 @@ _DECIMALS = 2
 _DEEPEST_INDENT = 1_000
 
 
+@described
 def export_text(
     decision_tree: object,
     *,
@@ -29,10 +31,8 @@ def export_text(
 
     Parameters
     ----------
-    decision_tree
-        A `Model`, or a fitted tree from oxcart or scikit-learn.
-    feature_names, class_names
-        Names to show in place of the fitted ones.
+    class_names
+        Names to show for the classes, in place of the fitted ones.
     max_depth
         The depth of the last splits that are shown, the root's being 0. None shows all.
     spacing

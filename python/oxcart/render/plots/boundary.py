@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables import encode_for_prediction
-from oxcart.predictor import TreePredictor
+from oxcart.predictor import TreePredictor, described
 from oxcart.render.describe.colours import palette, tint
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.values import value_text
@@ -38,6 +38,7 @@ _WIDEST_DISCRETE_RANGE = 30
 _REGION_STRENGTH = 0.35
 
 
+@described
 def plot_decision_boundary(
     decision_tree: object,
     X: Any,
@@ -59,8 +60,6 @@ def plot_decision_boundary(
     features
         The names or positions of the columns that go across and up. By default, the two most
         important. Any other column is held at its median in ``X``, or its commonest level.
-    ax
-        The axes to draw on.
     """
     model = model_of(decision_tree)
     if len(model.schema.targets) > 1:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 from oxcart.evaluation import Tally
+from oxcart.predictor import described
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import model_of
 from oxcart.render.diagram.cards import Cards
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@described
 def draw_tree(
     model: object,
     ax: Axes | None = None,
@@ -42,10 +44,6 @@ def draw_tree(
         size. By default the picture gets a new figure, laid out for a slide.
     X, y, sample_weight
         New rows, whose rate in each leaf is shown beside the training rows'.
-    label
-        The class whose share is the rate. Of two classes, the default is the costlier to miss,
-        or else one that has under a third of the rows, or else the second. Among more, each node
-        shows the class that it predicts.
     target
         The name or position of one output among several; by default the first.
     max_depth
@@ -56,6 +54,8 @@ def draw_tree(
 
     Examples
     --------
+    >>> import oxcart
+    >>> tree = oxcart.DecisionTreeClassifier().fit([[1], [2], [3], [4]], ["no", "no", "yes", "yes"])
     >>> oxcart.draw_tree(tree).figure.savefig("tree.png", dpi=150)
     """
     require_matplotlib("draw_tree")

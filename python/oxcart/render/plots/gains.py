@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oxcart.predictor import described
 from oxcart.render.describe.branches import predicate
 from oxcart.render.describe.values import level_text, threshold_writer
 from oxcart.render.describe.wording import trimmed
@@ -37,12 +38,18 @@ _OTHER_SIDE = "#b0b0b0"
 _GAIN = "drop in impurity"
 
 
+@described
 def plot_split_gains(gains: Mapping[str, Any], *, ax: Axes | None = None) -> Axes:
     """Draw what `split_gains` returns, and mark the best cut.
 
     Thresholds make a curve for each side that missing values may take. For a category column, the
     best divisions of its levels make bars, each named by its smaller side or by the levels that it
     moves across the best division.
+
+    Parameters
+    ----------
+    gains
+        The result of `split_gains`.
     """
     if not isinstance(gains, Mapping) or "gain" not in gains:
         raise TypeError(f"expected the result of split_gains, not {type(gains).__name__}")

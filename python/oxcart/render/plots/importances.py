@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxcart.predictor import Predictor
+from oxcart.predictor import Predictor, described
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import view_of
 from oxcart.render.describe.wording import percent
@@ -16,13 +16,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@described
 def plot_importances(
     decision_tree: object, *, max_features: int | None = 20, ax: Axes | None = None
 ) -> Axes:
     """Draw each column's share of the impurity that the tree removes, largest first.
 
-    ``decision_tree`` is a `Model`, a fitted tree from oxcart or scikit-learn, or an oxcart forest.
-    The columns past ``max_features``, and those that remove nothing, share one bar.
+    Parameters
+    ----------
+    decision_tree
+        A `Model`, a fitted tree from oxcart or scikit-learn, or an oxcart forest.
+    max_features
+        The most columns that get a bar of their own. The others, and those that remove nothing,
+        share one. None sets no limit.
     """
     check_counts(1, max_features=max_features)
     model: Any = getattr(decision_tree, "model_", decision_tree)

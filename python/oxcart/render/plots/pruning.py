@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oxcart.predictor import described
 from oxcart.render.describe.view import model_of
 from oxcart.render.plots.axes import ACCENT, MAIN, MUTED, axes_or_new, check_drawable, lighten
 
@@ -13,12 +14,17 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@described
 def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Axes:
     """Draw training and cross-validated loss against the number of leaves.
 
-    ``estimator`` is a fitted `DecisionTreeClassifierCV` or `DecisionTreeRegressorCV`. The band
-    rises from the least loss by the standard error of each subtree's difference from the best, so
-    a subtree inside it is not clearly worse. The ring marks the tree that was kept.
+    The band rises from the least loss by the standard error of each subtree's difference from the
+    best, so a subtree inside it is not clearly worse. The ring marks the tree that was kept.
+
+    Parameters
+    ----------
+    estimator
+        A fitted `DecisionTreeClassifierCV` or `DecisionTreeRegressorCV`.
     """
     model = model_of(estimator)
     if not hasattr(estimator, "cv_results_"):

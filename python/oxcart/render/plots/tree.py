@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oxcart.predictor import described, docstring_parts
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.boxes import Boxes, Limits, with_brackets
 from oxcart.render.describe.colours import ink_on, node_colours
+from oxcart.render.describe.graphviz import export_graphviz
 from oxcart.render.describe.view import view_of
 from oxcart.render.plots import require_matplotlib
 from oxcart.render.plots.axes import LITERAL, MUTED
@@ -25,6 +28,7 @@ _STUB_COLOUR = "#e8e8e8"
 _LARGEST_NEW_FIGURE = (48, 24)
 
 
+@partial(described, shared=docstring_parts(export_graphviz)[1])
 def plot_tree(
     decision_tree: object,
     *,
@@ -46,34 +50,11 @@ def plot_tree(
 
     Parameters
     ----------
-    decision_tree
-        A `Model`, or a fitted tree from oxcart or scikit-learn.
-    max_depth
-        The depth of the last boxes that are filled in, the root's being 0.
-    feature_names
-        Names to show in place of the fitted ones.
-    class_names
-        Names for a line with each node's class, or True to number the classes.
-    label
-        Which boxes name their figures: ``"all"``, ``"root"`` or ``"none"``.
-    filled
-        Whether boxes are coloured by class or value, or with several outputs by purity.
-    impurity, node_ids
-        Whether boxes show these.
-    proportion
-        Whether rows and classes are shown as shares.
-    rounded
-        Whether boxes have round corners.
-    precision
-        The most decimals of any number. By default 3, and for each threshold as many more as it
-        takes to sort the training rows as the model does.
     ax
         The axes to clear and draw on: by default the current ones, or if no figure is open, those
         of a new figure that fits the tree.
     fontsize
         By default, the largest at which no boxes overlap, also after the figure is resized.
-    fill_colors
-        A matplotlib colour for each class, for ``filled``.
     """
     require_matplotlib("plot_tree")
     from matplotlib import rcParams
