@@ -11,7 +11,7 @@ BENCHES := bench-fit bench-tables bench-pruning bench-serving bench-cluster benc
 # maturin refuses to choose between a virtual environment and an active conda one.
 unexport CONDA_PREFIX
 
-.PHONY: build demo test test-floors lint bench $(BENCHES) bench-kernels dist test-installs
+.PHONY: build demo test test-floors lint docs bench $(BENCHES) bench-kernels dist test-installs
 .NOTPARALLEL:
 
 build: $(BIN)/maturin
@@ -42,6 +42,10 @@ lint: $(BIN)/maturin
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml oxcart._core
+
+docs: $(BIN)/maturin
+	$(DEVELOP) --extras docs
+	$(BIN)/mkdocs build --strict
 
 bench: bench-fit
 

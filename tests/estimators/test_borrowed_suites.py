@@ -59,7 +59,8 @@ def test_sklearns_tests_fail_only_where_the_docs_say(tmp_path):
 
 
 def test_each_differing_test_is_documented():
-    page = (Path(__file__).parents[2] / "docs/differences.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/scikit-learn-tests.md").read_text(encoding="utf-8")
+    page = page.partition("## Forests")[0]
     assert set(re.findall(r"`(test_\w+)`", page)) == DIFFERING | DIFFERING_IN_1_10
 
 

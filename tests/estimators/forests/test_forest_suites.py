@@ -12,13 +12,13 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import oxcart
 
-PAGE = Path(__file__).parents[3] / "docs/forests.md"
+PAGE = Path(__file__).parents[3] / "docs/scikit-learn-tests.md"
 # These pass on most seeds, and test_estimators_samples draws a new one each time.
 BY_CHANCE = {"test_distribution", "test_estimators_samples", "test_regression_criterion"}
 
 
 def documented(prefix):
-    text = PAGE.read_text(encoding="utf-8")
+    text = PAGE.read_text(encoding="utf-8").partition("## Forests")[2]
     if sklearn.__version__.startswith("1.9."):
         text = text.partition("scikit-learn 1.10 has categories")[0]
     return set(re.findall(rf"`({prefix}_\w+)`", text))
