@@ -27,8 +27,11 @@ _STUB = "\n  (...)  \n"
 _STUB_COLOUR = "#e8e8e8"
 _LARGEST_NEW_FIGURE = (48, 24)
 
+# The boxes take the same options as in DOT.
+documented = partial(described, shared=docstring_parts(export_graphviz)[1])
 
-@partial(described, shared=docstring_parts(export_graphviz)[1])
+
+@documented
 def plot_tree(
     decision_tree: object,
     *,
