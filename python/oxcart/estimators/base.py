@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import warnings
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -18,7 +19,10 @@ from sklearn.utils.validation import check_is_fitted
 from oxcart import _core
 from oxcart.data.tables import has_names, shape_of, takes_numbers
 from oxcart.data.tables.sparse import compress, is_sparse
+from oxcart.estimators.docstrings import like
+from oxcart.estimators.onnx_conversion import parser_for
 from oxcart.estimators.parameters import checked_settings
+from oxcart.estimators.sklearn_tree import float32_caveat
 from oxcart.fitting import fit_model
 from oxcart.fitting.grouping import Grouping
 from oxcart.fitting.problem import grow_model, prepare
@@ -31,7 +35,8 @@ from oxcart.schema.labels import as_durations
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
-    from oxcart.predictor import Predictor
+    from oxcart.predictor import Costs, Predictor, Row
+    from oxcart.schema.types import Score
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 # Fewer rows are routed in about the time that it takes to look up the limit on threads.
@@ -177,6 +182,78 @@ class Estimator(Generic[Fitted]):
         """Which columns hold categories, or None if none does."""
         mask = np.array([c.kind in ("category", "ordered") for c in self._model.schema.columns])
         return mask if mask.any() else None
+
+    def _copy_with(self, model: Any, **parameters: float) -> Self:
+        """A copy that holds ``model``. A cross-validated one records its choices as ``name_``."""
+        named = {
+            name + "_" * hasattr(self, f"{name}_"): value for name, value in parameters.items()
+        }
+        return copy.copy(self)._adopt(model, **named)
+
+    @like(Model.with_shrinkage)
+    def with_shrinkage(self, shrinkage: float) -> Self:
+        """The result is a copy of the estimator that holds that model."""
+        return self._copy_with(self._model.with_shrinkage(shrinkage), shrinkage=shrinkage)
+
+    @like(Model.with_costs)
+    def with_costs(self, costs: Costs | None) -> Self:
+        """The result is a copy of the estimator, which loses the costs if it is fitted again."""
+        return self._copy_with(self._model.with_costs(costs))
+
+    @like(Model.with_scores)
+    def with_scores(self, scores: Iterable[Score]) -> Self:
+        """The result is a copy of the estimator that holds that model."""
+        return self._copy_with(self._model.with_scores(scores))
+
+    @like(Model.predict_one)
+    def predict_one(self, row: Row) -> Any:
+        return self._model.predict_one(row)
+
+    @like(Model.predict_proba_one)
+    def predict_proba_one(self, row: Row) -> Any:
+        return self._model.predict_proba_one(row)
+
+    @like(Model.encode_row)
+    def encode_row(self, row: Row) -> list[float]:
+        return self._model.encode_row(row)
+
+    @like(Model.shap_values)
+    def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:
+        return self._model.shap_values(X, n_jobs or self._threads())
+
+    @like(Model.save)
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._model.save(path)
+
+    def to_sklearn(self) -> Any:
+        """A plain, fitted scikit-learn estimator with this tree or these trees.
+
+        Raises
+        ------
+        ValueError
+            Where that would predict differently: for columns of categories or times, for cuts
+            that are too fine for float32, and for costs, unless they change no leaf of a lone tree.
+        """
+        plain = self._as_plain_estimator()
+        if caveat := self._float32_caveat():
+            raise ValueError(f"{caveat}, and scikit-learn casts to it. Use model_.")
+        return plain
+
+    def onnx_parser(self) -> Any:
+        """skl2onnx calls this, and then converts the estimator as it does scikit-learn's."""
+        plain = self._as_plain_estimator()
+        if caveat := self._float32_caveat():
+            warnings.warn(f"{caveat}, which skl2onnx uses. to_onnx() is exact.", stacklevel=2)
+        trees = vars(plain).get("estimators_", [plain])
+        return parser_for(self, plain, [tree.tree_ for tree in trees])
+
+    def _as_plain_estimator(self) -> Any:
+        """scikit-learn's estimator, which agrees with this one on values that float32 holds."""
+        raise NotImplementedError
+
+    def _float32_caveat(self) -> str | None:
+        trees = getattr(self._model, "trees", [self._model])
+        return next(filter(None, map(float32_caveat, trees)), None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in self.__dict__

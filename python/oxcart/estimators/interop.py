@@ -9,8 +9,7 @@ from sklearn.tree import _classes
 
 from oxcart.data.rows import markers_of
 from oxcart.data.tables.columns import NUMERIC_KINDS
-from oxcart.estimators.base import TreeEstimator
-from oxcart.estimators.onnx_conversion import parser_for
+from oxcart.estimators.model_calls import ModelCalls
 from oxcart.estimators.sklearn_tree import (
     EDITS_ARE_REFUSED,
     ReadOnlyTree,
@@ -33,7 +32,7 @@ _FITTED = (
 _CHOSEN = ("ccp_alpha", "min_samples_leaf")
 
 
-class Interop(TreeEstimator):
+class Interop(ModelCalls):
     """The fitted tree in scikit-learn's own forms."""
 
     _sklearn_tree: Any
@@ -65,26 +64,7 @@ class Interop(TreeEstimator):
     def tree_(self, tree: Any) -> None:
         raise AttributeError(EDITS_ARE_REFUSED)
 
-    def to_sklearn(self) -> Any:
-        """A plain, fitted scikit-learn estimator with this tree.
-
-        Raises ValueError where that would predict differently: for columns of categories or times,
-        for cuts that are too fine for float32, and for costs that change a leaf's class.
-        """
-        plain = self._as_plain_estimator()
-        if caveat := float32_caveat(self._model):
-            raise ValueError(f"{caveat}, and scikit-learn casts to it. Use model_.")
-        return plain
-
-    def onnx_parser(self) -> Any:
-        """skl2onnx calls this, and then converts the estimator as it does scikit-learn's."""
-        plain = self._as_plain_estimator()
-        if caveat := float32_caveat(self._model):
-            warnings.warn(f"{caveat}, which skl2onnx uses. to_onnx() is exact.", stacklevel=2)
-        return parser_for(self, plain, [plain.tree_])
-
     def _as_plain_estimator(self) -> Any:
-        """scikit-learn's estimator, which agrees with this one on values that float32 holds."""
         model = self._model
         refuse_what_sklearn_lacks(model.schema)
         if caveat := costs_caveat(model):

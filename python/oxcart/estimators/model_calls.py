@@ -1,75 +1,25 @@
-"""The fitted model's own calls, offered on the estimator."""
+"""The fitted tree's own calls, offered on the estimator."""
 
 from __future__ import annotations
 
-import copy
-import os
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.estimators.base import Estimator, Fitted, TreeEstimator
+from oxcart.estimators.base import TreeEstimator
 from oxcart.estimators.docstrings import like
 from oxcart.model.tree import Model
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from oxcart.predictor import Costs, Row
+    from oxcart.predictor import Row
     from oxcart.render.describe.explanation import Explanation
     from oxcart.render.describe.rules import Rule
-    from oxcart.schema.types import Score
 
 
-class SharedCalls(Estimator[Fitted]):
-    """The calls that a tree and a forest both have. A change gives a copy."""
-
-    def _copy_with(self, model: Any, **parameters: float) -> Self:
-        """A copy that holds ``model``. A cross-validated one records its choices as ``name_``."""
-        named = {
-            name + "_" * hasattr(self, f"{name}_"): value for name, value in parameters.items()
-        }
-        return copy.copy(self)._adopt(model, **named)
-
-    @like(Model.with_shrinkage)
-    def with_shrinkage(self, shrinkage: float) -> Self:
-        """The result is a copy of the estimator that holds that model."""
-        return self._copy_with(self._model.with_shrinkage(shrinkage), shrinkage=shrinkage)
-
-    @like(Model.with_costs)
-    def with_costs(self, costs: Costs | None) -> Self:
-        """The result is a copy of the estimator, which loses the costs if it is fitted again."""
-        return self._copy_with(self._model.with_costs(costs))
-
-    @like(Model.with_scores)
-    def with_scores(self, scores: Iterable[Score]) -> Self:
-        """The result is a copy of the estimator that holds that model."""
-        return self._copy_with(self._model.with_scores(scores))
-
-    @like(Model.predict_one)
-    def predict_one(self, row: Row) -> Any:
-        return self._model.predict_one(row)
-
-    @like(Model.predict_proba_one)
-    def predict_proba_one(self, row: Row) -> Any:
-        return self._model.predict_proba_one(row)
-
-    @like(Model.encode_row)
-    def encode_row(self, row: Row) -> list[float]:
-        return self._model.encode_row(row)
-
-    @like(Model.shap_values)
-    def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:
-        return self._model.shap_values(X, n_jobs or self._threads())
-
-    @like(Model.save)
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self._model.save(path)
-
-
-class ModelCalls(SharedCalls[Model], TreeEstimator):
+class ModelCalls(TreeEstimator):
     """Changing, explaining and exporting the fitted tree. A change gives a copy."""
 
     @like(Model.prune)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from oxcart.estimators.base import Estimator, Fitted
 from oxcart.estimators.interop import Interop
-from oxcart.estimators.model_calls import ModelCalls
 from oxcart.estimators.partial_dependence import partial_dependence
 from oxcart.model.tree import Model
 from oxcart.predictor import described
@@ -48,11 +47,11 @@ class PredictsNumbers(Estimator[Fitted]):
         super()._store(arguments)
 
 
-class Classifier(PredictsClasses[Model], ModelCalls, Interop):
+class Classifier(PredictsClasses[Model], Interop):
     """A tree of classes."""
 
 
-class Regressor(PredictsNumbers[Model], ModelCalls, Interop):
+class Regressor(PredictsNumbers[Model], Interop):
     """A tree of numbers."""
 
     def _compute_partial_dependence_recursion(

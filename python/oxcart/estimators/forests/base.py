@@ -14,10 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from oxcart.data.tables import encode_for_fit
 from oxcart.data.tables.sparse import is_sparse
-from oxcart.estimators.base import TreeEstimator, grouping_attributes
+from oxcart.estimators.base import Estimator, TreeEstimator, grouping_attributes
 from oxcart.estimators.docstrings import like
 from oxcart.estimators.forests import out_of_bag
-from oxcart.estimators.model_calls import SharedCalls
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
 from oxcart.fitting.bootstrap import Samples
 from oxcart.fitting.forest import BALANCING, Bagging, fit_forest
@@ -50,7 +49,7 @@ TREE_PARAMETERS = (
 
 
 @described
-class ForestEstimator(SharedCalls[Forest]):
+class ForestEstimator(Estimator[Forest]):
     """Overrides every method of scikit-learn's forests that would go through ``estimators_``."""
 
     __metadata_request__predict = {"check_input": UNUSED}  # noqa: RUF012

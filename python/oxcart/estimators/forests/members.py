@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -14,8 +13,7 @@ from oxcart.data.tables import takes_numbers
 from oxcart.estimators.base import TreeEstimator
 from oxcart.estimators.forests.base import ForestEstimator
 from oxcart.estimators.forests.out_of_bag import ATTRIBUTES
-from oxcart.estimators.onnx_conversion import parser_for
-from oxcart.estimators.sklearn_tree import float32_caveat, private_attributes
+from oxcart.estimators.sklearn_tree import private_attributes
 from oxcart.model.forest import Forest
 from oxcart.model.tree import Model
 from oxcart.schema.types import Schema
@@ -95,27 +93,6 @@ class Members(ForestEstimator):
         samples = self._samples.of_trees(states)
         samples = samples._replace(draws=samples.draws * is_own)
         self._adopt(Forest(_core.Forest(joined.forest.trees[1:]), schema), _drawn=samples._asdict())
-
-    def to_sklearn(self) -> Any:
-        """A plain, fitted scikit-learn forest with these trees.
-
-        Raises ValueError where that would predict differently: for columns of categories or times,
-        for cuts that are too fine for float32, and for costs.
-        """
-        plain = self._as_plain_estimator()
-        if caveat := self._float32_caveat():
-            raise ValueError(f"{caveat}, and scikit-learn casts to it. Use model_.")
-        return plain
-
-    def onnx_parser(self) -> Any:
-        """skl2onnx calls this, and then converts the estimator as it does scikit-learn's."""
-        plain = self._as_plain_estimator()
-        if caveat := self._float32_caveat():
-            warnings.warn(f"{caveat}, which skl2onnx uses. to_onnx() is exact.", stacklevel=2)
-        return parser_for(self, plain, [tree.tree_ for tree in plain.estimators_])
-
-    def _float32_caveat(self) -> str | None:
-        return next(filter(None, (float32_caveat(tree.model_) for tree in self.estimators_)), None)
 
     def _as_plain_estimator(self) -> Any:
         if self._model.costs is not None:
