@@ -11,6 +11,8 @@ import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
+from oxcart import __all__ as public_names
+from oxcart import dask
 from oxcart.cli import oxcart
 
 ROOT = Path(__file__).parent.parent
@@ -68,3 +70,16 @@ def test_links_lead_to_files_and_headings(page):
     inline = [child for token in tokens_of(page) for child in token.children or ()]
     links = {token.attrs.get("href") or token.attrs.get("src") or "" for token in inline}
     assert [link for link in links if ":" not in link and not leads_somewhere(page, link)] == []
+
+
+def test_the_reference_has_every_public_name():
+    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/*.md"))
+    own = set(public_names) - {"BaseDecisionTree", "__version__"}
+    own |= {f"dask.{name}" for name in dask.__all__}
+    assert set(re.findall(r"^::: oxcart\.(\S+)", pages, flags=re.MULTILINE)) == own
+
+
+def test_the_overview_links_to_every_page():
+    docs = ROOT / "docs"
+    linked = re.findall(r"\]\((\S+?\.md)", (docs / "index.md").read_text(encoding="utf-8"))
+    assert {docs / name for name in [*linked, "index.md"]} == set(docs.glob("**/*.md"))
