@@ -12,7 +12,7 @@ from matplotlib import pyplot
 
 import oxcart
 import oxcart.dask
-from oxcart.predictor import described
+from oxcart.docstrings import described
 
 MAIN_METHODS = ["predict", "predict_one", "rules", "explain", "leaf_table", "prune", "with_costs"]
 

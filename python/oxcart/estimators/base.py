@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from oxcart import _core
 from oxcart.data.tables import has_names, shape_of, takes_numbers
 from oxcart.data.tables.sparse import compress, is_sparse
+from oxcart.docstrings import described
 from oxcart.estimators.docstrings import like
 from oxcart.estimators.onnx_conversion import parser_for
 from oxcart.estimators.parameters import checked_settings
@@ -29,7 +30,6 @@ from oxcart.fitting.problem import grow_model, prepare
 from oxcart.fitting.settings import count_features
 from oxcart.model.loading import from_bytes
 from oxcart.model.tree import Model
-from oxcart.predictor import described
 from oxcart.progress import progress_bar
 from oxcart.schema.labels import as_durations
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from oxcart.data.tables.encoding import callers_level
+from oxcart.docstrings import described
 from oxcart.estimators.base import TreeEstimator, grouping_attributes
 from oxcart.estimators.docstrings import documented
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
@@ -15,7 +16,6 @@ from oxcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegresso
 from oxcart.fitting import Pruned, fit_pruned
 from oxcart.fitting.pruning import checked_scoring
 from oxcart.fitting.validation import check
-from oxcart.predictor import described
 from oxcart.progress import progress_bar
 from oxcart.render.describe.wording import estimate_text, percent
 

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable
 from typing import TypeVar
 
-from oxcart.predictor import described, docstring_parts
+from oxcart.docstrings import described, docstring_parts
 
 Estimator = TypeVar("Estimator", bound=type)
 Method = TypeVar("Method", bound=Callable[..., object])

@@ -37,7 +37,7 @@ class ModelCalls(TreeEstimator):
         pruned = model.prune(ccp_alpha, n_leaves=n_leaves, objective=objective)
         if ccp_alpha is None:
             # A tree of k leaves on the path keeps the k - 1 splits that collapse last.
-            alphas = model.nodes.collapse_alpha[model.nodes.children_left >= 0]
+            alphas = model.nodes.collapse_alpha[~model.nodes.is_leaf]
             ccp_alpha = float(np.sort(np.append(alphas, 0.0))[-pruned.n_leaves])
         own = getattr(self, "ccp_alpha_" if hasattr(self, "ccp_alpha_") else "ccp_alpha")
         return self._copy_with(pruned, ccp_alpha=max(ccp_alpha, own))

@@ -65,7 +65,7 @@ def build_tree(model: Model, kind: type = Tree) -> Any:
     n_classes = np.array([len(target.classes or [0]) for target in schema.targets], dtype=np.intp)
     arguments = [len(schema.columns), n_classes, len(n_classes)]
     if _HAS_CATEGORIES:
-        records["split_kind"] = np.where(nodes.children_left < 0, _LEAF, _NUMERIC_SPLIT)
+        records["split_kind"] = np.where(nodes.is_leaf, _LEAF, _NUMERIC_SPLIT)
         arguments.append(np.full(len(schema.columns), _NO_LEVELS, dtype=np.intp))
     tree = kind(*arguments)
     Tree.__setstate__(
@@ -105,7 +105,7 @@ def costs_caveat(model: Model) -> str | None:
     """Why the most probable class, which scikit-learn predicts, is not always the model's."""
     if model.costs is None:
         return None
-    leaves = model.nodes.children_left < 0
+    leaves = model.nodes.is_leaf
     most_probable = model.nodes.value[leaves].argmax(axis=2)
     if (most_probable == model.nodes.predicted_class[leaves]).all():
         return None
@@ -125,9 +125,7 @@ def _cuts_of_wide_columns(model: Model) -> NDArray[np.bool_]:
     is_exact = np.array([column.kind == "float32" for column in columns])[features]
     is_whole = np.array([column.whole for column in columns])[features]
     is_exact |= is_whole & (np.abs(nodes.threshold) < FLOAT32_WHOLE)
-    wide_cuts: NDArray[np.bool_] = (
-        (nodes.children_left >= 0) & (nodes.below < nodes.above) & ~is_exact
-    )
+    wide_cuts: NDArray[np.bool_] = ~nodes.is_leaf & (nodes.below < nodes.above) & ~is_exact
     return wide_cuts
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.docstrings import described
 from oxcart.estimators.base import Estimator, Fitted
 from oxcart.estimators.interop import Interop
 from oxcart.estimators.partial_dependence import partial_dependence
 from oxcart.model.tree import Model
-from oxcart.predictor import described
 
 
 @described

@@ -1,4 +1,4 @@
-"""The true outcomes and the weights of new rows, in the model's terms."""
+"""The true outcomes of new rows, in the model's terms."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from oxcart.data.tables.sources import Plain, as_coded
 from oxcart.data.tables.targets import columns_of, numbers_of, source_of
-from oxcart.data.tables.weights import sample_weights
+from oxcart.evaluation.output import Output
 from oxcart.evaluation.sums import Floats, Keys
 from oxcart.schema.types import DURATION, Target
 from oxcart.text import listed
@@ -18,8 +18,17 @@ from oxcart.text import listed
 _MOST_COMPARED_CLASSES = 4
 
 
-def outcome_column(y: Any, output: int, targets: Sequence[Target]) -> Any:
+def true_values(y: Any, output: Output, codes: dict[Any, int]) -> NDArray[Any]:
+    """Each row's number or class code. A label that ``codes`` lacks is added to it."""
+    column = _column(y, output.index, output.model.schema.targets)
+    return _class_codes(column, codes) if codes else _numbers(column, output.target)
+
+
+def _column(y: Any, output: int, targets: Sequence[Target]) -> Any:
     """One output's column of ``y``, which holds either that column alone or all of them."""
+    if isinstance(y, list | tuple) and y and isinstance(y[0], str):
+        # Unlike a fit, this needs no common width of text, which takes long to find.
+        y = np.array(y, dtype=object)
     names, columns = zip(*columns_of(y), strict=True)
     if (by_name := _named_position(names, output, targets)) is not None:
         return columns[by_name]
@@ -40,8 +49,7 @@ def _named_position(names: Sequence[object], output: int, targets: Sequence[Targ
     return names.index(known[output])
 
 
-def class_codes(column: Any, codes: dict[Any, int]) -> NDArray[np.integer[Any]]:
-    """Each row's code. A label that ``codes`` lacks is added to it."""
+def _class_codes(column: Any, codes: dict[Any, int]) -> NDArray[np.integer[Any]]:
     first = next(iter(codes))
     # An array of text or objects may only have to be compared, which is quicker than coding it.
     is_raw = type(column) is np.ndarray and column.dtype.kind in "UO"
@@ -79,15 +87,10 @@ def _plain(label: Any, like: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def numbers(column: Any, target: Target) -> Floats:
+def _numbers(column: Any, target: Target) -> Floats:
     """Each row's target; a duration in microseconds."""
     floats, dtype = numbers_of(source_of(column, classifies=False))
     if (dtype == DURATION) != target.is_duration:
         noun = "durations" if target.is_duration else "numbers"
         raise ValueError(f"The model predicts {noun}, but y holds something else.")
     return floats
-
-
-def row_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    """A weight for each row, or None for no weights. In one batch, all may be zero."""
-    return sample_weights(sample_weight, n_rows, may_all_be_zero=True)

@@ -54,6 +54,10 @@ class Output:
         predict = self.model.predict_proba if self.labels else self.model.predict
         return self._own(predict(X, n_jobs))
 
+    def codes(self) -> dict[Any, int]:
+        """Each class's position, in a new dict. It is empty in regression."""
+        return {label: code for code, label in enumerate(self.labels or ())}
+
     @cached_property
     def costs(self) -> Floats:
         """The cost of missing each class."""

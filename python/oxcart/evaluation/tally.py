@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.evaluation import outcomes
+from oxcart.data.tables.weights import sample_weights
+from oxcart.evaluation.outcomes import true_values
 from oxcart.evaluation.output import Output
 from oxcart.evaluation.scorers import (
     CODE_BITS,
@@ -71,9 +72,9 @@ class Tally:
         self.output = Output(model, target)
         self.rows, self.weighted, self.has_outcomes = 0, False, True
         self._scored = scored
-        labels, poisson = self.output.labels, model.criterion == "poisson"
+        poisson = model.criterion == "poisson"
         # Labels that the model lacks get the next codes, as they appear.
-        self._codes = {label: code for code, label in enumerate(labels or ())}
+        self._codes = self.output.codes()
         self._leaves = KeyedSums(len(LeafSums._fields) - 2)
         self._classes = ClassScorer(len(self._codes))
         self._numbers, self._baseline = NumberScorer(poisson), NumberScorer(poisson)
@@ -104,7 +105,7 @@ class Tally:
         if not isinstance(output.model, TreePredictor):
             return self.add_predictions(output.predict(X, n_jobs), y, sample_weight)
         leaves = output.model.apply(X, n_jobs)
-        weights = outcomes.row_weights(sample_weight, len(leaves))
+        weights = sample_weights(sample_weight, len(leaves), may_all_be_zero=True)
         true = None if y is None else self._true(y, len(leaves))
         self.has_outcomes &= true is not None
         # Each part also costs a pass over every leaf and class, so a large tree takes longer parts.
@@ -132,7 +133,7 @@ class Tally:
         to the scores, and not to the sums by leaf.
         """
         values = np.asarray(predictions, np.float64)
-        weights = outcomes.row_weights(sample_weight, len(values))
+        weights = sample_weights(sample_weight, len(values), may_all_be_zero=True)
         true = self._true(y, len(values))
         if self._codes:
             each = np.ones(len(true)) if weights is None else weights
@@ -198,13 +199,7 @@ class Tally:
         ]
 
     def _true(self, y: Any, n_rows: int) -> NDArray[Any]:
-        output = self.output
-        column = outcomes.outcome_column(y, output.index, output.model.schema.targets)
-        true: NDArray[Any]
-        if self._codes:
-            true = outcomes.class_codes(column, self._codes)
-        else:
-            true = outcomes.numbers(column, output.target)
+        true = true_values(y, self.output, self._codes)
         if len(true) != n_rows:
             raise ValueError(f"X has {n_rows} rows, but y has {len(true)}.")
         return true

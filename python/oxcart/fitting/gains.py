@@ -6,9 +6,9 @@ import numpy as np
 
 from oxcart import _core
 from oxcart.data.tables import column_of
+from oxcart.docstrings import described
 from oxcart.fitting.problem import prepare
 from oxcart.fitting.settings import CLASS_CRITERIA, NUMBER_CRITERIA, Settings
-from oxcart.predictor import described
 
 
 @described

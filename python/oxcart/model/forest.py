@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oxcart import _core
+from oxcart.docstrings import described
 from oxcart.model.tree import Model
-from oxcart.predictor import Predictor, described
+from oxcart.predictor import Predictor
 from oxcart.schema.frozen import lazy, read_only
-from oxcart.schema.labels import as_durations, python_values
+from oxcart.schema.labels import as_durations
 from oxcart.schema.types import Column, Schema
 
 if TYPE_CHECKING:
@@ -157,20 +158,14 @@ class Forest(Predictor[_core.Forest]):
         seed
             Chooses the shuffles.
         """
-        from oxcart.evaluation import outcomes
+        from oxcart.data.tables.weights import sample_weights
+        from oxcart.evaluation.outcomes import true_values
+        from oxcart.evaluation.output import Output
 
-        columns = []
-        for index, target in enumerate(self.schema.targets):
-            column = outcomes.outcome_column(y, index, self.schema.targets)
-            if not self._classes:
-                columns.append(outcomes.numbers(column, target))
-                continue
-            classes = self._classes[index]
-            labels = classes if classes.dtype.kind in "Mm" else python_values(classes)
-            codes = {label: code for code, label in enumerate(labels)}
-            columns.append(outcomes.class_codes(column, codes).astype(np.float64))
-        targets = np.stack(columns, axis=1)
-        weights = outcomes.row_weights(sample_weight, len(targets))
+        outputs = (Output(self, index) for index in range(len(self.schema.targets)))
+        columns = [true_values(y, output, output.codes()) for output in outputs]
+        targets = np.stack(columns, axis=1, dtype=np.float64)
+        weights = sample_weights(sample_weight, len(targets), may_all_be_zero=True)
         if len(self._classes) == len(columns) == 1:
             weights = _balanced(columns[0].astype(np.intp), weights)
         arguments = self._encode(X), targets, weights, self._bags(in_bag), seed, n_jobs

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from oxcart.predictor import Row, TreePredictor, described
+from oxcart.docstrings import described
+from oxcart.predictor import Row, TreePredictor
 
 if TYPE_CHECKING:
     import polars as pl

@@ -12,6 +12,7 @@ from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.inference import infer
 from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.pieces import joined_in_one_type, types_of
 from oxcart.data.reading.table import read_columns
 from oxcart.schema.types import Reading
 from oxcart.text import listed, quoted
@@ -85,12 +86,10 @@ def joined(
         part.frame.get_column(name, default=pl.Series(name).clear(part.frame.height))
         for part in parts
     ]
-    # The type of a piece without values is a guess.
-    types = {piece.dtype for piece in pieces if piece.count()} or {pl.Float64()}
-    if len(types) > 1 and not all(dtype.is_numeric() for dtype in types):
+    column = joined_in_one_type(pieces, types_of(pieces) or {pl.Float64()})
+    if column is None:
         return _read_as_one(name, [part.path for part in parts], options, notes)
-    common = pl.concat([pl.DataFrame(schema={name: one}) for one in types], how="vertical_relaxed")
-    return pl.concat([piece.cast(common.schema[name]) for piece in pieces], rechunk=True)
+    return column.rechunk()
 
 
 def _check_one_unit(name: str, parts: list[Part]) -> None:

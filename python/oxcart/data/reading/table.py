@@ -13,6 +13,7 @@ from oxcart.data.reading.inference import Inference
 from oxcart.data.reading.numbers import LEADING_ZERO
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import Paths
+from oxcart.data.reading.pieces import joined_as_text, joined_in_one_type, types_of
 from oxcart.data.reading.plain import PlainValues, plain_text
 from oxcart.data.reading.text import as_text
 
@@ -148,9 +149,11 @@ def read_columns(
 
     found, quantities, unread = {}, set(), set(stated if typed else file.text)
     for name in list(pieces):
-        types = {piece.dtype for piece in pieces[name] if piece.count()}
         # Each column's pieces are freed as soon as it is whole.
-        column = _joined(pieces.pop(name), types, interpreter.decimal.of(name))
+        types = types_of(own := pieces.pop(name))
+        if (column := joined_in_one_type(own, types)) is None:
+            column = joined_as_text(own, interpreter.decimal.of(name))
+        del own
         # A fit uses numbers in place if they are in one piece, but it encodes text anyway.
         found[name] = column = column if typed or column.dtype == pl.String else column.rechunk()
         if column.dtype == pl.String and (not typed or len(types) > 1):
@@ -175,20 +178,3 @@ def read_columns(
     found |= interpreter.read_all([name for name in found if name in unread], interpret)
     kept = (c for name, c in found.items() if name not in file.unnamed or c.count() or not len(c))
     return pl.DataFrame(interpreter.without_markers(kept))
-
-
-def _joined(pieces: list[pl.Series], types: set[pl.DataType], decimal: str | None) -> pl.Series:
-    """One column, which is text if the ``types`` of its pieces with values disagree.
-
-    The file is never read again: pieces that were cast are written back as text. That restores
-    whole numbers letter for letter, but fractions and dates only in value.
-    """
-    if len(types) > 1 and all(dtype.is_numeric() for dtype in types):
-        frames = [pl.DataFrame(schema={"": dtype}) for dtype in types]
-        types = set(pl.concat(frames, how="vertical_relaxed").dtypes)
-    if len(types) <= 1:
-        dtype = next(iter(types), pieces[0].dtype)
-        return pl.concat(piece if piece.dtype == dtype else piece.cast(dtype) for piece in pieces)
-    if decimal == ",":
-        pieces = [as_text(p).str.replace("[.]", ",") if p.dtype.is_float() else p for p in pieces]
-    return pl.concat(map(as_text, pieces))

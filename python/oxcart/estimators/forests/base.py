@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from oxcart.data.tables import encode_for_fit
 from oxcart.data.tables.sparse import is_sparse
+from oxcart.docstrings import described
 from oxcart.estimators.base import Estimator, TreeEstimator, grouping_attributes
 from oxcart.estimators.docstrings import like
 from oxcart.estimators.forests import out_of_bag
@@ -23,7 +24,6 @@ from oxcart.fitting.forest import BALANCING, Bagging, fit_forest
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, require, words
 from oxcart.model.forest import Forest, Importances
-from oxcart.predictor import described
 from oxcart.progress import progress_bar
 
 _FUNCTION = Allowed("a function", callable)

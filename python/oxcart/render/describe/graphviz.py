@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
+from oxcart.docstrings import described
 from oxcart.files import replacing
-from oxcart.predictor import described
 from oxcart.render.describe.arguments import ArgumentError, check_counts
 from oxcart.render.describe.boxes import INDEX_END, INDEX_START, Boxes, Limits, with_brackets
 from oxcart.render.describe.colours import node_colours

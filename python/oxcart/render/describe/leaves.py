@@ -44,8 +44,8 @@ def rule_texts(model: TreePredictor) -> dict[int, str]:
 
 def _rule_text(conditions: list[Condition]) -> str:
     if len(conditions) == 1:
-        return conditions[0].brief
-    return " and ".join(condition.clause for condition in conditions) or "every row"
+        return conditions[0].brief()
+    return " and ".join([condition.clause for condition in conditions]) or "every row"
 
 
 def leaf_frame(

@@ -104,21 +104,17 @@ class Condition:
         """Whether missing values pass, in a column that had some in training."""
         return self.missing and (self.saw_missing or bool(self.column.has_missing))
 
-    @cached_property
-    def brief(self) -> str:
-        """The condition as a rule of its own, silent on missing values if training had none."""
-        test, or_missing = self._brief_parts
-        return f"{test} or missing" if or_missing else test
+    def brief(self, bracketed: bool = False) -> str:
+        """The condition in a rule, silent on missing values if training had none."""
+        test, also = self.wording()
+        if not (also and self.admits_known_missing):
+            return test
+        return f"({test} or missing)" if bracketed else f"{test} or missing"
 
     @cached_property
     def clause(self) -> str:
-        """`brief` as one of several conditions in a rule."""
-        return f"({self.brief})" if self._brief_parts[1] else self.brief
-
-    @cached_property
-    def _brief_parts(self) -> tuple[str, bool]:
-        test, also = self.wording()
-        return test, bool(also) and self.admits_known_missing
+        """`brief` as one of several conditions. Every leaf below the split asks for it."""
+        return self.brief(bracketed=True)
 
     def __str__(self) -> str:
         return " or ".join(filter(None, self.wording()))

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oxcart.predictor import TreePredictor, described
+from oxcart.docstrings import described
+from oxcart.predictor import TreePredictor
 from oxcart.render.describe.outcome import Outcome
 from oxcart.render.describe.paths import Condition, paths
 from oxcart.render.describe.wording import printable

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from oxcart.predictor import described
+from oxcart.docstrings import described
 from oxcart.render.describe.arguments import check_counts, printable_names
 from oxcart.render.describe.branches import predicate
 from oxcart.render.describe.values import threshold_writer

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables import encode_for_prediction
-from oxcart.predictor import TreePredictor, described
+from oxcart.docstrings import described
+from oxcart.predictor import TreePredictor
 from oxcart.render.describe.colours import palette, tint
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.values import value_text

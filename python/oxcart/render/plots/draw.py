@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal
 
+from oxcart.docstrings import described
 from oxcart.evaluation import Tally
-from oxcart.predictor import described
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import model_of
 from oxcart.render.diagram.cards import Cards

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxcart.predictor import described
+from oxcart.docstrings import described
 from oxcart.render.describe.branches import predicate
 from oxcart.render.describe.values import level_text, threshold_writer
 from oxcart.render.describe.wording import trimmed

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxcart.predictor import Predictor, described
+from oxcart.docstrings import described
+from oxcart.predictor import Predictor
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import view_of
 from oxcart.render.describe.wording import percent

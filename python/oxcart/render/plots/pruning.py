@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxcart.predictor import described
+from oxcart.docstrings import described
 from oxcart.render.describe.view import model_of
 from oxcart.render.plots.axes import ACCENT, MAIN, MUTED, axes_or_new, check_drawable, lighten
 

@@ -26,7 +26,7 @@ def regions(
     columns = model.schema.columns
     for node, conditions in paths(model):
         others = (condition for key, condition in conditions.items() if key not in features)
-        if model.nodes.children_left[node] < 0 and all(c.holds(row[c.feature]) for c in others):
+        if model.nodes.is_leaf[node] and all(c.holds(row[c.feature]) for c in others):
             across, up = (
                 _spans(conditions.get(feature) or Condition(feature, columns[feature]), limit)
                 for feature, limit in zip(features, limits, strict=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxcart.predictor import described, docstring_parts
+from oxcart.docstrings import described, docstring_parts
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.boxes import Boxes, Limits, with_brackets
 from oxcart.render.describe.colours import ink_on, node_colours
