@@ -37,6 +37,12 @@ BOOLEANS = {
 }
 """What lower-case text means in a column that is known to hold booleans."""
 
+MINUTES = "m:ss"
+"""The unit of a column of durations in which 4:13 is a little over four minutes."""
+
+CLOCK_PREFIXES = {"time": "time ", "duration": "duration "}
+"""A recorded marker starts so, where its clock would otherwise fit both kinds of column."""
+
 _EPOCH = datetime.datetime(1970, 1, 1)
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0)?")
 
@@ -109,7 +115,7 @@ def missing_values(column: Column, reading: Reading | None) -> tuple[float, ...]
         if column.kind in ("number", "float32"):
             values.update(_marked_numbers(marker, reading))
         elif column.kind != "boolean":
-            value = plain_value(_as_released(marker, column.kind, reading), column.kind)
+            value = plain_value(_for_column(marker, column, reading), column.kind)
             values.update([] if value is None else [_encoded_time(value, column.kind)])
     return tuple(sorted(value for value in values if value == value))
 
@@ -123,12 +129,17 @@ def _marked_numbers(marker: str, reading: Reading) -> list[float]:
     return [number, float(np.float32(number))] if abs(number) < 2**24 else [number]
 
 
-def _as_released(marker: str, kind: str, reading: Reading) -> str:
-    """Models of commit a9516a7 hold no plain spellings, and took these two forms as typed."""
+def _for_column(marker: str, column: Column, reading: Reading) -> str:
+    """The marker as `plain_value` takes it, if it can be one of this column's values."""
+    # Models of commit a9516a7 hold no plain spellings, and took this form as it was typed.
     if parts := re.fullmatch(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(.*)", marker):
         month, day = parts.group(2, 1) if reading.day_first else parts.group(1, 2)
         return f"{parts[3]}-{month:0>2}-{day:0>2}{parts[4]}"
-    return f"{marker}:00" if kind == "duration" and marker.count(":") == 1 else marker
+    if column.kind == "duration" and (parts := re.fullmatch(r"(\d{1,7}):(\d\d)", marker)):
+        if (column.name, MINUTES) not in reading.units:
+            return f"{marker}:00"
+        return "{}:{:02}:{}".format(*divmod(int(parts[1]), 60), parts[2])
+    return marker.removeprefix(CLOCK_PREFIXES.get(column.kind, ""))
 
 
 def _encoded_time(

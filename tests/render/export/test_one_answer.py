@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import sqlite3
 
 import numpy as np
 import pandas as pd
@@ -122,8 +123,9 @@ def test_a_marker_of_a_time_is_missing_however_the_file_writes_it(engine, tmp_pa
     assert model.n_leaves == 2
     assert model.predict(typed).tolist() == [model.predict_one([it]) for it in values] == y
     assert engine.run(model, typed)["prediction", 0] == y
-    undone = run("predict", saved, tmp_path / "t.csv", "--not-missing", texts[1])
-    assert pl.read_csv(undone.encode()).to_series(-1)[1] == "early"
+    for spelling in (texts[1], values[1]) if form.endswith("Y") else texts[1:2]:
+        undone = run("predict", saved, tmp_path / "t.csv", "--not-missing", spelling)
+        assert pl.read_csv(undone.encode()).to_series(-1)[1] == "early"
 
 
 def test_a_marker_of_a_date_matches_its_other_spellings_at_fit(tmp_path):
@@ -144,3 +146,43 @@ def test_markers_without_a_plain_spelling_hold_as_they_were_released(marker, val
     reading = Reading(missing=(marker,), day_first=True)
     model = oxcart.Model(fitted.tree, fitted.schema._replace(reading=reading))
     assert model.predict(X).tolist() == ["missing", "missing"]
+
+
+@pytest.mark.parametrize("microsecond", [0, 997_000, 999_999])
+def test_a_marker_at_the_end_of_time(engine, tmp_path, microsecond):
+    marker = datetime.datetime(9999, 12, 31, 23, 59, 59, microsecond)
+    values, y = [marker, datetime.datetime(2020, 1, 5, 10), datetime.datetime(2050, 1, 1)], "aac"
+    write(tmp_path / "t.csv", {"x": values, "y": y})
+    saved = tmp_path / "model.json"
+    run("fit", tmp_path / "t.csv", "-t", "y", "--missing", marker, "--prune=none", "-o", saved)
+    model, X = oxcart.load(saved), pl.DataFrame({"x": values})
+    if engine.name == "sqlite" and microsecond == 999_999:
+        # SQLite rounds to milliseconds, which takes this past the last time that it knows.
+        with pytest.raises(sqlite3.OperationalError, match="needs ISO 8601 text"):
+            engine.run(model, X)
+    else:
+        assert engine.run(model, X)["prediction", 0] == list(y)
+
+
+@pytest.mark.parametrize("later", [["2020-01-02", "2020-03-15"], ["1/2/2020", "3/15/2020"]])
+def test_a_models_marker_keeps_its_meaning_in_a_file_of_other_habits(tmp_path, later):
+    days, saved = ["02/01/2020", "01/02/2020", "15/03/2020", "15/03/2019"], tmp_path / "model.json"
+    write(tmp_path / "t.csv", {"x": days, "y": "abcc"})
+    write(tmp_path / "new.csv", {"x": later})
+    run("fit", tmp_path / "t.csv", "-t", "y", "--missing", days[1], "--prune=none", "-o", saved)
+    printed = pl.read_csv(run("predict", saved, tmp_path / "new.csv").encode())
+    assert printed.to_series(-1).to_list() == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "marker", "n_missing"),
+    [
+        ({"run": ["4:13", "1:02:03"], "start": ["00:23:59", "12:00:00"]}, "23:59", (0, 0)),
+        ({"run": ["4:13", "59:59", "1:02:03", "59:59:00", "0:59:59"]}, "59:59", (2,)),
+        ({"start": ["11:59 PM", "9:00 AM"], "wait": ["23:59:00", "30:00:00"]}, "11:59 PM", (1, 0)),
+        ({"start": ["02:00", "9:00"], "wait": ["2:00:00", "26:00:00"]}, "1 day 02:00:00", (0, 1)),
+    ],
+)
+def test_a_clock_marks_only_what_it_means_in_each_column(tmp_path, columns, marker, n_missing):
+    write(tmp_path / "t.csv", columns)
+    assert oxcart.read_table(tmp_path / "t.csv", missing=marker).null_count().row(0) == n_missing

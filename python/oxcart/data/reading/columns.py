@@ -1,6 +1,6 @@
 """Parsing text as numbers, dates or times, in the way that its file writes them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import polars as pl
 
@@ -8,16 +8,16 @@ from oxcart.data.reading import dates, numbers
 from oxcart.data.reading.advice import AmbiguityError, Notify, Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells
 from oxcart.data.reading.conventions import Convention
-from oxcart.data.reading.markers import plain_spellings, without_markers
+from oxcart.data.reading.markers import plain_spellings, without_marked_times
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import without
-from oxcart.schema.spelling import BOOLEANS, TEXT_MARKERS, VALUE_MARKERS
+from oxcart.schema.spelling import BOOLEANS, MINUTES, TEXT_MARKERS, VALUE_MARKERS
 from oxcart.schema.types import Reading
 from oxcart.text import quoted
 
 _TRUTHS = {"true": True, "false": False}
-# A model keeps these two ways of writing a column among its units.
-_MINUTES, _YEAR_FIRST = "m:ss", "yy-mm-dd"
+# A model keeps this way of writing a column among its units.
+_YEAR_FIRST = "yy-mm-dd"
 
 
 def parse_truths(values: pl.Series, expected: bool = False) -> pl.Series:
@@ -55,7 +55,7 @@ class Interpreter:
     def reading(self, numeric: Iterable[str]) -> Reading:
         """What a model should keep of how its file was read."""
         return Reading(
-            missing=self._stated_markers(),
+            missing=self._with_plain_spellings(self.options.missing),
             not_missing=tuple(self.options.not_missing),
             numeric=tuple(sorted(numeric)),
             units=tuple(sorted(self.units.items())),
@@ -64,20 +64,26 @@ class Interpreter:
             day_first=self.day_first.known,
         )
 
-    def _stated_markers(self) -> tuple[str, ...]:
-        """The markers as they were typed, and then the plain spellings of the times among them."""
-        typed, known, forms = self.options.missing, self.day_first.known, set(self.units.values())
-        day_first = bool(self.options.fitted.day_first if known is None else known)
-        habits = day_first, self.options.year_first or _YEAR_FIRST in forms, _MINUTES in forms
+    def _with_plain_spellings(self, typed: Collection[str]) -> tuple[str, ...]:
+        year_first = self.options.year_first or _YEAR_FIRST in self.units.values()
+        habits = bool(self.day_first.known), year_first
         plain = {spelling for marker in typed for spelling in plain_spellings(marker, *habits)}
         return (*typed, *sorted(plain.difference(typed)))
 
     def without_markers(self, columns: Iterable[pl.Series]) -> list[pl.Series]:
-        """Columns that have been read, with null for each value that a stated marker has."""
-        if not self.options.missing:
+        """-999 is missing even as -999,00 or $-999, and 1900/01/01 even as 1 Jan 1900."""
+        if not (stated := self.options.missing):
             return list(columns)
-        reading = self.reading(())
-        return [without_markers(column, reading) for column in columns]
+        # A model's own markers of times were typed for another file, so the model applies them.
+        new = [marker for marker in stated if marker not in self.options.fitted.missing]
+        reading = self.reading(())._replace(missing=self._with_plain_spellings(new))
+
+        def cleared(column: pl.Series) -> pl.Series:
+            if column.dtype.is_temporal():
+                return without_marked_times(column, reading)
+            return without(column, stated) if column.dtype.is_numeric() else column
+
+        return list(map(cleared, columns))
 
     def read_all(
         self, names: Iterable[str], read: Callable[[str], pl.Series]
@@ -187,11 +193,11 @@ class Interpreter:
         if durations.count() + wins_ties <= times.count():
             return times
         if is_mixed and not cells.failed(durations).any():
-            self.units[cells.name] = _MINUTES
+            self.units[cells.name] = MINUTES
         return durations
 
     def durations(self, cells: Cells) -> pl.Series:
-        return dates.parse_durations(cells.values, self.units.get(cells.name) == _MINUTES)
+        return dates.parse_durations(cells.values, self.units.get(cells.name) == MINUTES)
 
     def _one_unit(self, cells: Cells, units: pl.Series, *remedies: Remedy) -> str | None:
         """The unit of those values that have one, which must be the column's so far."""

@@ -6,8 +6,7 @@ from functools import lru_cache
 import polars as pl
 
 from oxcart.data.reading import dates
-from oxcart.data.reading.text import without
-from oxcart.schema.spelling import missing_values, tidy
+from oxcart.schema.spelling import CLOCK_PREFIXES, missing_values, tidy
 from oxcart.schema.types import Column, Kind, Reading
 
 _MAY_BE_A_TIME = re.compile(r"\d:|\d[-/.]\d+[-/.]|\d[-/]\d|\d\W*[A-Za-z]|[A-Za-z]\W*\d")
@@ -15,12 +14,10 @@ _MAY_BE_A_TIME = re.compile(r"\d:|\d[-/.]\d+[-/.]|\d[-/]\d|\d\W*[A-Za-z]|[A-Za-z
 
 # Every column of every block of a file asks for the same few.
 @lru_cache(maxsize=256)
-def plain_spellings(marker: str, day_first: bool, year_first: bool, minutes: bool) -> list[str]:
-    """The marker as an ISO date, time or duration, if a cell like it would be read as one.
-
-    The options say how its file writes dates, and whether 4:13 is four ``minutes`` there.
-    """
-    if not _MAY_BE_A_TIME.search(marker):
+def plain_spellings(marker: str, day_first: bool, year_first: bool) -> list[str]:
+    """The marker as an ISO date, time or duration, if a cell like it would be read as one."""
+    # A bare clock is plain already, and each column gives it its own meaning.
+    if not _MAY_BE_A_TIME.search(marker) or re.fullmatch(r"\d+:\d\d(:\d\d)?", marker):
         return []
     text = pl.Series([tidy(marker)])
     days, clocks = dates.split_moments(text)
@@ -28,8 +25,9 @@ def plain_spellings(marker: str, day_first: bool, year_first: bool, minutes: boo
     parsed = (dates.with_times(dates.parse_dates(days, order), clocks) for order in orders)
     moment = next((each.dt.to_string("iso:strict")[0] for each in parsed if each.count()), None)
     clock = dates.parse_times(text).dt.to_string("%H:%M:%S%.f")[0]
-    length = dates.parse_durations(text, minutes).dt.total_microseconds()[0]
-    return list(filter(None, [moment, clock, None if length is None else _as_clock(length)]))
+    length = dates.parse_durations(text, False).dt.total_microseconds()[0]
+    by_kind = {"time": clock, "duration": None if length is None else _as_clock(length)}
+    return [moment] if moment else [CLOCK_PREFIXES[k] + it for k, it in by_kind.items() if it]
 
 
 def _as_clock(microseconds: int) -> str:
@@ -38,12 +36,8 @@ def _as_clock(microseconds: int) -> str:
     return "-" * (microseconds < 0) + (f"{clock}.{fraction:06}" if fraction else clock)
 
 
-def without_markers(column: pl.Series, reading: Reading) -> pl.Series:
-    """-999 is missing even as -999,00 or $-999, and 1900/01/01 even as 1 Jan 1900."""
-    if column.dtype.is_numeric():
-        return without(column, reading.missing)
-    if not column.dtype.is_temporal():
-        return column
+def without_marked_times(column: pl.Series, reading: Reading) -> pl.Series:
+    """A column of dates or times, with null for each value that a marker stands for."""
     kind: Kind
     if column.dtype == pl.Date:
         kind, encoded = "date", column.to_physical()

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from itertools import product, starmap
 from typing import Self
 
 from oxcart.data.reading.advice import OptionError
@@ -53,14 +52,17 @@ class ReadOptions:
         """These options on top of those that a model was fitted with."""
         if fitted is None:
             return self
-        undone = set(self.not_missing)
-        if typed := undone.intersection(fitted.missing):
+        missing = list(fitted.missing)
+        if missing and self.not_missing:
             # polars is slow to import, and a command's help does without it.
             from oxcart.data.reading.markers import plain_spellings
 
-            habits = product(typed, [bool(fitted.day_first)], (False, True), (False, True))
-            undone.update(*starmap(plain_spellings, habits))
-        missing = [word for word in fitted.missing if word not in undone]
+            def spellings(word: str) -> set[str]:
+                each = (plain_spellings(word, bool(fitted.day_first), it) for it in (False, True))
+                return {word}.union(*each)
+
+            undone = set().union(*map(spellings, self.not_missing))
+            missing = [word for word in missing if undone.isdisjoint(spellings(word))]
         return replace(
             self,
             missing=(*missing, *self.missing),

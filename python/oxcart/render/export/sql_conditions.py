@@ -1,14 +1,17 @@
 """The splits of one column, as tests in SQL."""
 
+import math
 from collections import defaultdict
 
 from oxcart.render.export.dialects import Dialect
 from oxcart.render.export.levels import trimmed_spellings
-from oxcart.schema.conditions import TIME_KINDS, Split
+from oxcart.schema.conditions import TIME_KINDS, Cut, Split
 from oxcart.schema.spelling import missing_values
 from oxcart.schema.types import Column, Reading
 
 _NEVER = "1 = 0"
+# The ends of the years 1 to 9999, in microseconds since 1970.
+_FIRST_MOMENT, _LAST_MOMENT = -62_135_596_800_000_000, 253_402_300_799_999_999
 
 
 class ColumnConditions:
@@ -61,7 +64,18 @@ class ColumnConditions:
             tests = [f"{value} {'>=' if split.missing_left else '<'} {first}"]
         else:
             tests = [_NEVER if split.missing_left else f"{value} IS NOT NULL"]
-        return " AND ".join(tests + [f"{value} <> {engine.time(column, int(m))}" for m in astray])
+        return " AND ".join(tests + [self._is_not(value, marker) for marker in astray])
+
+    def _is_not(self, value: str, marker: float) -> str:
+        """Centuries away from 1970, several microseconds round to the marker's float."""
+        engine, column = self._engine, self._column
+        if column.kind != "datetime" or abs(marker) < 2**53:
+            return f"{value} <> {engine.time(column, int(marker))}"
+        before, last = (
+            Cut(*[it] * 3).last_whole for it in (math.nextafter(marker, -math.inf), marker)
+        )
+        ends = max(before + 1, _FIRST_MOMENT), min(last, _LAST_MOMENT)
+        return f"{value} NOT BETWEEN {' AND '.join(engine.time(column, end) for end in ends)}"
 
     def _texts(self, split: Split) -> str:
         engine, levels, listed = self._engine, self._column.levels, split.listed_codes
