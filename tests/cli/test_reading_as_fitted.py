@@ -140,3 +140,8 @@ def test_a_layout_that_needs_its_option_again_says_so(run):
     run("fit t.csv --separator : -t y -o model.json")
     assert "Use --separator :" in run.error("predict model.json t.csv")
     assert "--separator" not in run.error(predict("z\n1\n"))
+
+
+def test_a_marked_duration_is_no_target_at_fit_or_later(run, fit):
+    fit("x,y\n1,1:00:00\n2,30:00:00\n1,99:00:00\n", "--missing '4 days 03:00:00'")
+    assert run.json("evaluate model.json fit.csv")["rmse"] == 0

@@ -9,6 +9,7 @@ from oxcart.data.preparation import as_target, check_weights, is_present
 from oxcart.data.reading.advice import ColumnError, Remedy
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.files import Progress, TableFile
+from oxcart.data.reading.markers import without_marked_times
 from oxcart.data.reading.text import as_text
 from oxcart.evaluation import Scores, Tally
 from oxcart.predictor import Predictor
@@ -52,7 +53,11 @@ def score_file(
 
     tally, rows_without_target = Tally(model), 0
     for values, _ in read_batches(file, columns, progress=progress, refuse_totals=True):
-        known = values.filter(is_present(values[target]))
+        y = values[target]
+        # A model applies its markers of times to its own columns, and the target is none of them.
+        if y.dtype.is_temporal() and model.schema.reading:
+            y = without_marked_times(y, model.schema.reading)
+        known = values.filter(is_present(y))
         rows_without_target += values.height - known.height
         if known.height:
             weights = known[weight] if weight else None
