@@ -53,11 +53,12 @@ def _class_codes(column: Any, codes: dict[Any, int]) -> NDArray[np.integer[Any]]
     first = next(iter(codes))
     # An array of text or objects may only have to be compared, which is quicker than coding it.
     is_raw = type(column) is np.ndarray and column.dtype.kind in "UO"
-    source = None if is_raw else source_of(column, classifies=False)
-    values = column if source is None else source.values if isinstance(source, Plain) else None
-    if values is not None and (found := _by_comparing(values, codes)) is not None:
+    if is_raw and (found := _by_comparing(column, codes)) is not None:
         return found
-    coded = as_coded(source or source_of(column, classifies=False))
+    source = source_of(column, classifies=False)
+    if isinstance(source, Plain) and (found := _by_comparing(source.values, codes)) is not None:
+        return found
+    coded = as_coded(source)
     labels = [_plain(label, first) for label in coded.distinct]
     for label in labels:
         if isinstance(label, str) != isinstance(first, str):

@@ -81,12 +81,6 @@ class Output:
         prior: Floats = self.observed(_ROOT)[0] if weighted or np.isnan(plain[0]) else plain
         return prior
 
-    @property
-    def leaves(self) -> Keys:
-        """The nodes that are leaves."""
-        leaves: Keys = self.model.nodes.leaves
-        return leaves
-
     @cached_property
     def values(self) -> Floats:
         """In regression, each node's prediction."""
@@ -125,14 +119,15 @@ class Output:
         """Whether the training rows had sample weights."""
         if self.target.class_weights is None:
             return bool(self.model.weighted)
-        rows = self.model.nodes.n_node_samples[self.leaves]
-        return not np.allclose(self.weights(self.leaves), rows, rtol=1e-9, atol=0)
+        nodes = self.model.nodes
+        rows = nodes.n_node_samples[nodes.leaves]
+        return not np.allclose(self.weights(nodes.leaves), rows, rtol=1e-9, atol=0)
 
     @cached_property
     def is_adjusted(self) -> bool:
         """Whether shrinkage, class weights or a constraint visibly move some leaf's prediction."""
         shift, low, high = 0.0, np.inf, -np.inf
-        for leaves in self.pieces(self.leaves):
+        for leaves in self.pieces(self.model.nodes.leaves):
             # Halving keeps the differences finite.
             observed = self.observed(leaves) / 2
             shift = max(shift, np.abs(self.predicted(leaves) / 2 - observed).max())

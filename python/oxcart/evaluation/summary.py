@@ -86,7 +86,7 @@ class Summary:
             self.code = model._class_code(output.index, label)
 
         ranked = nodes is None
-        self.nodes: Keys = output.leaves if nodes is None else nodes
+        self.nodes: Keys = model.nodes.leaves if nodes is None else nodes
         self.codes: Keys = np.full(len(self.nodes), self.code or 0)
         """The class of each node's rate; 0 in regression."""
         if output.labels and self.code is None:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data.tables.weights import Weights
+from oxcart.evaluation.sums import Floats
 from oxcart.fitting.keys import Rows, with_weight
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.shrinkage import variances
@@ -24,7 +25,6 @@ from oxcart.fitting.shrinkage import variances
 if TYPE_CHECKING:
     from oxcart._core import _Targets
 
-Floats = NDArray[np.float64]
 
 # A skewed target often has a few extreme rows. One with this share of the variation dominates.
 _DOMINANT_SHARE = 0.25

@@ -116,10 +116,11 @@ def fit_forest(
     bootstrap: _Bootstrap | None = None
     if draws:
         needs_out_of_bag = bagging.scores or bagging.chooses_node_size
-        facts = row_facts(ranking, table, dict(enumerate(schema.columns)), targets, weights, n_jobs)
-        if not needs_out_of_bag:
-            # Drawing whole stretches of time serves the out-of-bag rows, and not the trees.
-            facts = facts._replace(stretches=None)
+        columns = dict(enumerate(schema.columns))
+        # Drawing whole stretches of time serves the out-of-bag rows, and not the trees.
+        facts = row_facts(
+            ranking, table, columns, targets, weights, n_jobs, with_stretches=needs_out_of_bag
+        )
         grouping = find_groups(facts, targets, weights, settings, groups)
         grouping = _checked(grouping, facts.keys, start[1] if start else None)
         bootstrap = {

@@ -23,7 +23,7 @@ from oxcart.schema.types import Column
 if TYPE_CHECKING:
     from oxcart._core import _Table, _Targets
 
-TIME_KINDS = ("date", "datetime")
+_DATE_KINDS = ("date", "datetime")
 _STRETCHES = 50
 # Holding out a date that has more of the rows than this would leave the folds lopsided.
 _LARGEST_DATE = 0.1
@@ -93,6 +93,7 @@ def row_facts(
     targets: _Targets,
     weights: Weights | None,
     n_jobs: int | None,
+    with_stretches: bool = True,
 ) -> RowFacts:
     """The facts of ``table``, whose ``columns`` are listed by their numbers in the model."""
     keys = ranking.row_keys(list(columns), n_jobs)
@@ -100,7 +101,7 @@ def row_facts(
     stretches = [
         _stretches(feature, column_of(table, position), targets, weights)
         for position, (feature, column) in enumerate(columns.items())
-        if column.kind in TIME_KINDS
+        if with_stretches and column.kind in _DATE_KINDS
     ]
     return RowFacts(keys, surprisals, _chosen(stretches))
 

@@ -5,18 +5,16 @@ average. That can still draw one leaf to a value that its own rows plainly contr
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.evaluation.intervals import Z, share_interval
+from oxcart.evaluation.sums import Floats
 
 SHRINKAGES: tuple[float, ...] = (0.0, 1.0, 3.0, 10.0, 20.0, 50.0, 100.0, 300.0, 1000.0)
 # A smaller leaf was often chosen for its luck, so its own interval is too narrow to hold it to.
 _LARGE_LEAF = 100
 # The share of the leaves' variance that extreme rows may add to the errors of other leaves.
 _LEAKED = 0.01
-
-Floats = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")

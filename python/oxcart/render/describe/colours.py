@@ -30,7 +30,8 @@ def ramp(fraction: float) -> str:
 
 def class_colours(output: Output) -> dict[int, str]:
     """Colours by code for as many classes as have one: first those that most rows are given."""
-    nodes, leaves, shares = output.model.nodes, output.leaves, output.prior(weighted=False)
+    nodes, shares = output.model.nodes, output.prior(weighted=False)
+    leaves = nodes.leaves
     given = np.bincount(output.predicted_class[leaves], nodes.n_node_samples[leaves], len(shares))
     chosen = np.lexsort([-shares, -given])[: len(_CLASS_COLOURS)]
     return dict(zip(sorted(chosen.tolist()), _CLASS_COLOURS, strict=False))

@@ -146,7 +146,7 @@ class Cards:
         output = self.captions.output
         if not output.labels:
             return []
-        first, *others = np.unique(output.predicted_class[output.leaves])
+        first, *others = np.unique(output.predicted_class[output.model.nodes.leaves])
         return [] if others else [f"Every leaf predicts {self.captions.class_name(first)}."]
 
 

@@ -42,7 +42,8 @@ class Marks:
         self._colours: dict[int, str] = {}
         if self.names_class:
             colours = class_colours(ends.output)
-            if np.isin(ends.output.predicted_class[ends.output.leaves], list(colours)).all():
+            leaves = ends.output.model.nodes.leaves
+            if np.isin(ends.output.predicted_class[leaves], list(colours)).all():
                 self._colours = colours
         training, new = summary.training, summary.new
         # One tiny leaf with an extreme rate would leave all the others one shade and no bar.
