@@ -37,7 +37,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             extensions: [docs/site/docstrings.py]
-            filters: ["!^_", "!_encoded$", "!^encode_row$"]
+            filters: ["!^_"]
             inherited_members: true
             separate_signature: true
             show_bases: false

@@ -17,6 +17,11 @@ class ImportedDocstrings(griffe.Extension):
                 attribute = griffe.Attribute(member.name, docstring=member.docstring)
                 attribute.labels.add("property")
                 cls.set_member(member.name, attribute)
+            elif str(getattr(member, "value", "")).startswith("passed_on("):
+                call = cls.modules_collection["oxcart.model.tree.Model"][member.name]
+                signature = {"parameters": call.parameters, "returns": call.returns}
+                cls.set_member(member.name, griffe.Function(member.name, **signature))
+                _take_imported_docstring(cls[member.name])
         _take_imported_docstring(cls)
 
     def on_function(self, *, func: griffe.Function, **_: Any) -> None:

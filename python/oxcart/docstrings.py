@@ -20,7 +20,6 @@ SHARED_PARAMETERS = {
     miss, or else one that has under a third of the rows, or else the second. Among more, each
     node shows the class that it predicts.""",
     "target": "The name or position of one output among several.",
-    "table": "The rows, as the model's ``encoder`` has encoded them.",
     "in_bag": "Trees by rows: how often each tree drew each row. Only whether it is 0 matters.",
     "check_input": "It has no effect. The input is always checked, which costs next to nothing.",
     "decision_tree": "A `Model`, or a fitted tree from oxcart or scikit-learn.",

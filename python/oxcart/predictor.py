@@ -185,12 +185,12 @@ class Predictor(Frozen, Generic[_Fitted]):
         >>> model.predict(pl.DataFrame({"age": [20, 70], "plan": ["basic", "pro"]})).tolist()
         ['left', 'stayed']
         """
-        predicted = self.predict_encoded(self._encode(X), n_jobs)
+        predicted = self._predict_encoded(self._encode(X), n_jobs)
         return as_durations(predicted) if self._durations else predicted
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
         """Rows by `classes` of probabilities."""
-        return self.predict_proba_encoded(self._encode(X), n_jobs)
+        return self._predict_proba_encoded(self._encode(X), n_jobs)
 
     @lazy
     def encoder(self) -> TableEncoder:
@@ -204,7 +204,7 @@ class Predictor(Frozen, Generic[_Fitted]):
     def _encode(self, X: Any) -> _Table:
         return self.encoder.encode(X)
 
-    def predict_encoded(self, table: _Table, n_jobs: int | None = None) -> NDArray[Any]:
+    def _predict_encoded(self, table: _Table, n_jobs: int | None = None) -> NDArray[Any]:
         """`predict` for a table that `oxcart.data.tables` has encoded; durations stay floats."""
         classes = self._classes
         if len(classes) == 1:
@@ -218,16 +218,16 @@ class Predictor(Frozen, Generic[_Fitted]):
         columns = [labels[output] for labels, output in zip(classes, codes.T, strict=True)]
         return np.stack(columns, axis=1, dtype=None if alike else object)
 
-    def predict_proba_encoded(self, table: _Table, n_jobs: int | None = None) -> Any:
+    def _predict_proba_encoded(self, table: _Table, n_jobs: int | None = None) -> Any:
         """`predict_proba` for a table that `oxcart.data.tables` has encoded."""
         self._require_classes()
         return self._shaped(self._fitted.predict_values(table, n_jobs), -1)
 
     def decision_path(self, X: Any, n_jobs: int | None = None) -> Any:
         """A CSR matrix, rows by nodes, with a 1 for each node that a row passes."""
-        return self.decision_path_encoded(self._encode(X), n_jobs)
+        return self._decision_path_encoded(self._encode(X), n_jobs)
 
-    def decision_path_encoded(self, table: _Table, n_jobs: int | None = None) -> Any:
+    def _decision_path_encoded(self, table: _Table, n_jobs: int | None = None) -> Any:
         """`decision_path` for a table that `oxcart.data.tables` has encoded."""
         from scipy.sparse import csr_matrix
 

@@ -274,7 +274,7 @@ def test_skl2onnx_takes_infinite_thresholds(skl2onnx, name):
 def test_threadpool_limits(monkeypatch):
     asked = []
     monkeypatch.setattr(
-        oxcart.Model, "predict_encoded", lambda _, table, n_jobs: asked.append(n_jobs)
+        oxcart.Model, "_predict_encoded", lambda _, table, n_jobs: asked.append(n_jobs)
     )
     estimator = DecisionTreeRegressor().fit(*DIABETES)
     with threadpool_limits(1):

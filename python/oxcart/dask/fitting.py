@@ -10,17 +10,14 @@ from dask.base import is_dask_collection
 from distributed import Client, get_client
 
 from oxcart.dask.driver import ClusterFit
-from oxcart.dask.learning import fit_model, fit_pruned
+from oxcart.dask.learning import fit_model, fit_pruned, unsupported
 from oxcart.dask.partitions import Partitioned
-from oxcart.dask.support import unsupported
-from oxcart.fitting.pruning import checked_scoring
 from oxcart.fitting.settings import Settings
-from oxcart.fitting.validation import check
 from oxcart.progress import progress_bar
 
 if TYPE_CHECKING:
-    from oxcart.estimators.base import TreeEstimator
     from oxcart.estimators.cross_validated import CrossValidated
+    from oxcart.estimators.tree_base import TreeEstimator
 
 Estimator = TypeVar("Estimator", bound="TreeEstimator")
 
@@ -67,9 +64,9 @@ def _checked_parameters(estimator: object) -> tuple[Settings, dict[str, Any] | N
     """The settings and, of a CV estimator, the arguments of `fit_pruned`."""
     # Imported here, since workers import this package too and need no scikit-learn.
     from oxcart.estimators.base import Estimator as AnyEstimator
-    from oxcart.estimators.base import TreeEstimator
     from oxcart.estimators.cross_validated import CrossValidated
     from oxcart.estimators.parameters import checked_settings
+    from oxcart.estimators.tree_base import TreeEstimator
 
     kind = type(estimator)
     if not isinstance(estimator, TreeEstimator):
@@ -82,14 +79,12 @@ def _checked_parameters(estimator: object) -> tuple[Settings, dict[str, Any] | N
     settings = checked_settings(estimator)
     if not isinstance(estimator, CrossValidated):
         return settings, None
-    check("cv", estimator.cv)
-    check("rule", estimator.rule)
+    validation = estimator._validation(settings)
     if not isinstance(estimator.cv, str | Integral):
         raise ValueError(
             "Not supported on a cluster: a cv that is not 'auto' or a number of folds."
         )
-    scoring = checked_scoring(estimator.scoring, settings)
-    return settings, {"cv": estimator.cv, "rule": estimator.rule, "scoring": scoring}
+    return settings, validation
 
 
 def _check_per_row(y: Any, sample_weight: Any) -> None:

@@ -7,8 +7,19 @@ from oxcart.dask.shard import Growth
 from oxcart.fitting.choice import Chooser, Pruned
 from oxcart.fitting.problem import Progress, finished
 from oxcart.fitting.pruning import checked_scoring, leaf_sizes, try_leaf_sizes
-from oxcart.fitting.settings import Settings, core_params
+from oxcart.fitting.settings import Settings, core_params, count_features
 from oxcart.model.tree import Model
+
+
+def unsupported(settings: Settings, n_columns: int) -> list[str]:
+    """The names of the settings that a fit on a cluster would not obey."""
+    used = {
+        "splitter": settings.splitter != "best",
+        "max_features": count_features(settings.max_features, n_columns) < n_columns,
+        "monotonic_cst": settings.monotonic_cst is not None,
+        "search": settings.search != "greedy",
+    }
+    return [name for name, is_used in used.items() if is_used]
 
 
 def fit_model(

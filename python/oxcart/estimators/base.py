@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import copy
+import functools
+import inspect
 import os
 import warnings
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn import get_config
-from sklearn.utils import Bunch
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,15 +23,11 @@ from oxcart.data.tables.sparse import compress, is_sparse
 from oxcart.docstrings import described
 from oxcart.estimators.docstrings import like
 from oxcart.estimators.onnx_conversion import parser_for
-from oxcart.estimators.parameters import checked_settings
 from oxcart.estimators.sklearn_tree import float32_caveat
-from oxcart.fitting import fit_model
 from oxcart.fitting.grouping import Grouping
-from oxcart.fitting.problem import grow_model, prepare
 from oxcart.fitting.settings import count_features
 from oxcart.model.loading import from_bytes
 from oxcart.model.tree import Model
-from oxcart.progress import progress_bar
 from oxcart.schema.labels import as_durations
 
 if TYPE_CHECKING:
@@ -44,6 +41,26 @@ _MANY_ROWS = 256
 _CORES = os.cpu_count() or 1
 
 Fitted = TypeVar("Fitted", bound="Predictor[Any]")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def passed_on(
+    call: Callable[Concatenate[Any, _Arguments], _Result],
+) -> Callable[Concatenate[Estimator[Any], _Arguments], _Result]:
+    """The model's ``call`` as an estimator's method, whose ``n_jobs`` defaults to its own."""
+    signature = inspect.signature(call)
+
+    @functools.wraps(call)
+    def method(self: Estimator[Any], /, *args: Any, **kwargs: Any) -> Any:
+        if "n_jobs" in signature.parameters:
+            _, *given = signature.bind(self, *args, **kwargs).arguments.items()
+            args, kwargs = (), dict(given)
+            kwargs["n_jobs"] = kwargs.get("n_jobs") or self._threads()
+        return getattr(self._model, call.__name__)(*args, **kwargs)
+
+    method.__doc__ = None
+    return like(call)(method)
 
 
 @described
@@ -58,6 +75,11 @@ class Estimator(Generic[Fitted]):
     _plain_row_shape: tuple[int] | None = None
     # Copies of the model in other forms. They are built on first use, and never pickled.
     _COPIES: tuple[str, ...] = ("_sklearn_tree",)
+
+    predict_proba_one = passed_on(Model.predict_proba_one)
+    shap_values = passed_on(Model.shap_values)
+    save = passed_on(Model.save)
+    to_onnx = passed_on(Model.to_onnx)
 
     def _store(self, arguments: dict[str, Any]) -> None:
         del arguments["self"]
@@ -163,13 +185,13 @@ class Estimator(Generic[Fitted]):
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Each row's class or value. A data frame's columns are matched by name."""
         table = self._encode(X)
-        predicted = self.model_.predict_encoded(table, self._threads(table))
+        predicted = self.model_._predict_encoded(table, self._threads(table))
         return as_durations(predicted) if self.model_._durations else predicted
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse matrix, rows by nodes, with a 1 for each node that a row passes."""
         table = self._encode(X)
-        paths = self.model_.decision_path_encoded(table, self._threads(table))
+        paths = self.model_._decision_path_encoded(table, self._threads(table))
         return csr_array(paths) if get_config()["sparse_interface"] == "sparray" else paths
 
     @property
@@ -209,22 +231,6 @@ class Estimator(Generic[Fitted]):
     def predict_one(self, row: Row) -> Any:
         return self._model.predict_one(row)
 
-    @like(Model.predict_proba_one)
-    def predict_proba_one(self, row: Row) -> Any:
-        return self._model.predict_proba_one(row)
-
-    @like(Model.encode_row)
-    def encode_row(self, row: Row) -> list[float]:
-        return self._model.encode_row(row)
-
-    @like(Model.shap_values)
-    def shap_values(self, X: Any, n_jobs: int | None = None) -> Any:
-        return self._model.shap_values(X, n_jobs or self._threads())
-
-    @like(Model.save)
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self._model.save(path)
-
     def to_sklearn(self) -> Any:
         """A plain, fitted scikit-learn estimator with this tree or these trees.
 
@@ -252,47 +258,19 @@ class Estimator(Generic[Fitted]):
         raise NotImplementedError
 
     def _float32_caveat(self) -> str | None:
-        trees = getattr(self._model, "trees", [self._model])
-        return next(filter(None, map(float32_caveat, trees)), None)
+        return next(filter(None, map(float32_caveat, self._trees)), None)
+
+    @property
+    def _trees(self) -> Sequence[Model]:
+        return getattr(self._model, "trees", [self._model])  # type: ignore[list-item]
+
+    def __dir__(self) -> list[str]:
+        # Notebooks and debuggers read every attribute that is listed, which would build these.
+        names = set(object.__dir__(self)) - {"tree_", "estimators_", "estimators_samples_"}
+        return [name for name in names if hasattr(self, name)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in self.__dict__
-
-
-@described
-class TreeEstimator(Estimator[Model]):
-    """An estimator of one tree."""
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""
-        settings = checked_settings(self)
-        with progress_bar("Growing the tree", bool(self.verbose)) as progress:
-            prepared = prepare(X, y, settings, sample_weight)
-            model = grow_model(prepared, settings, progress)
-        return self._adopt(model, weight_kind_=prepared.weight_kind)
-
-    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
-        """The leaf that each row reaches."""
-        table = self._encode(X)
-        return self.model_.tree.apply(table, self._threads(table))
-
-    def get_depth(self) -> int:
-        """The most splits on a path from the root to a leaf."""
-        return self._model.depth
-
-    def get_n_leaves(self) -> int:
-        """The number of leaves."""
-        return self._model.n_leaves
-
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """The ``ccp_alphas`` at which an unpruned tree loses a split, and its ``impurities``.
-
-        The tree is grown with this estimator's parameters. The estimator does not change.
-        """
-        settings = checked_settings(self)
-        unpruned = settings._replace(ccp_alpha=0.0, random_state=copy.copy(settings.random_state))
-        alphas, impurities = fit_model(X, y, unpruned, sample_weight).pruning_path(distinct=False)
-        return Bunch(ccp_alphas=alphas, impurities=impurities)
 
 
 def grouping_attributes(grouping: Grouping, model: Predictor[Any]) -> dict[str, Any]:

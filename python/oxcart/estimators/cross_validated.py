@@ -9,11 +9,12 @@ from numpy.random import RandomState
 
 from oxcart.data.tables.encoding import callers_level
 from oxcart.docstrings import described
-from oxcart.estimators.base import TreeEstimator, grouping_attributes
+from oxcart.estimators.base import grouping_attributes
 from oxcart.estimators.docstrings import documented
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
+from oxcart.estimators.tree_base import TreeEstimator
 from oxcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from oxcart.fitting import Pruned, fit_pruned
+from oxcart.fitting import Pruned, Settings, fit_pruned
 from oxcart.fitting.pruning import checked_scoring
 from oxcart.fitting.validation import check
 from oxcart.progress import progress_bar
@@ -49,26 +50,21 @@ class CrossValidated(TreeEstimator):
             of a row and stretches of time are.
         """
         settings = checked_settings(self)
+        validation = self._validation(settings)
+        if hasattr(cv := self.cv, "get_n_splits"):
+            validation["cv"] = cv.split(X, y) if groups is None else cv.split(X, y, groups)
+            groups = None
+        with progress_bar("Cross-validating", bool(self.verbose)) as bar:
+            pruned = fit_pruned(X, y, settings, sample_weight, bar, groups=groups, **validation)
+        return self._adopt_pruned(pruned)
+
+    def _validation(self, settings: Settings) -> dict[str, Any]:
+        """The checked arguments of `fit_pruned`."""
         with sklearn_errors(self):
             check("cv", self.cv)
             check("rule", self.rule)
             scoring = checked_scoring(self.scoring, settings)
-        cv = self.cv
-        if hasattr(cv, "get_n_splits"):
-            cv, groups = cv.split(X, y) if groups is None else cv.split(X, y, groups), None
-        with progress_bar("Cross-validating", bool(self.verbose)) as progress:
-            pruned = fit_pruned(
-                X,
-                y,
-                settings,
-                sample_weight,
-                progress,
-                cv=cv,
-                rule=self.rule,
-                scoring=scoring,
-                groups=groups,
-            )
-        return self._adopt_pruned(pruned)
+        return {"cv": self.cv, "rule": self.rule, "scoring": scoring}
 
     def _adopt_pruned(self, pruned: Pruned) -> Self:
         validation, extremes = pruned.validation, pruned.validation.extremes

@@ -1,4 +1,4 @@
-"""A model as scikit-learn's own ``Tree``. Only this module knows that class's private layout."""
+"""A model in scikit-learn's own classes. Only this module knows their private layout."""
 
 import copy
 from typing import Any, NoReturn
@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
+from oxcart.data.rows import markers_of
+from oxcart.data.tables.columns import NUMERIC_KINDS
 from oxcart.data.tables.floats import FLOAT32_WHOLE
 from oxcart.model.tree import Model
 from oxcart.schema.frozen import read_only
+from oxcart.schema.types import Schema
 
 # scikit-learn 1.10 added categories: a kind of split per node, and a count of levels per column.
 _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names
@@ -21,6 +24,8 @@ _SAME_NAME = (
     "weighted_n_node_samples",
     "missing_go_to_left",
 )
+_FITTED = ("n_features_in_", "feature_names_in_", "n_outputs_", "classes_", "n_classes_")
+_PRIVATE = ("is_categorical_", "_categorical_encoder", "_preprocessor", "_categorical_counts")
 EDITS_ARE_REFUSED = (
     "tree_ is a read-only copy of model_. Use prune, or the shrinkage parameter, or edit the "
     "estimator that to_sklearn() returns."
@@ -112,10 +117,32 @@ def costs_caveat(model: Model) -> str | None:
     return "The model's costs change the class of some leaves"
 
 
-def private_attributes() -> dict[str, None]:
-    """What a fitted scikit-learn estimator holds besides its documented attributes."""
-    names = ("is_categorical_", "_categorical_encoder", "_preprocessor", "_categorical_counts")
-    return dict.fromkeys(names if _HAS_CATEGORIES else ())
+def refuse_what_sklearn_lacks(schema: Schema) -> None:
+    """Raise ValueError unless scikit-learn would read every column and target as the model does."""
+    for column in schema.columns:
+        if column.kind not in NUMERIC_KINDS:
+            raise ValueError(
+                f"Column {column.name!r} is of kind {column.kind!r}, which scikit-learn's "
+                "tree would not read as this one does. Use model_."
+            )
+    if markers := markers_of(schema):
+        raise ValueError(f"scikit-learn would not take {markers[0][1]} as missing. Use model_.")
+    if any(target.is_duration for target in schema.targets):
+        raise ValueError("scikit-learn's tree cannot predict durations. Use model_.")
+
+
+def plain_twin(estimator: object, changed: dict[str, Any], *fitted: str) -> Any:
+    """scikit-learn's own estimator, with this one's parameters and attributes but not its trees.
+
+    ``fitted`` names the attributes to copy besides those that every estimator has.
+    """
+    bases = type(estimator).__mro__
+    plain = next(kind for kind in bases if kind.__module__.startswith("sklearn."))()
+    own = vars(estimator) | changed
+    names = {*plain.get_params(), *_FITTED, *fitted} & own.keys() - {"categorical_features"}
+    vars(plain).update(copy.deepcopy({name: own[name] for name in names}))
+    vars(plain).update(dict.fromkeys(_PRIVATE if _HAS_CATEGORIES else ()))
+    return plain
 
 
 def _cuts_of_wide_columns(model: Model) -> NDArray[np.bool_]:

@@ -4,17 +4,14 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oxcart.docstrings import described
 from oxcart.estimators.base import Estimator, Fitted
-from oxcart.estimators.interop import Interop
 from oxcart.estimators.partial_dependence import partial_dependence
-from oxcart.model.tree import Model
 
 
 @described
-class PredictsClasses(Estimator[Fitted]):
+class Classifier(Estimator[Fitted]):
     """Classes and their probabilities."""
 
     def _target_attributes(self, model: Fitted) -> dict[str, Any]:
@@ -26,10 +23,10 @@ class PredictsClasses(Estimator[Fitted]):
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Rows by `classes_` of probabilities; for several outputs, a list of such arrays."""
         table = self._encode(X)
-        return self.model_.predict_proba_encoded(table, self._threads(table))
+        return self.model_._predict_proba_encoded(table, self._threads(table))
 
 
-class PredictsNumbers(Estimator[Fitted]):
+class Regressor(Estimator[Fitted]):
     """Numbers."""
 
     # scikit-learn's regressors have this attribute, and libraries that take either task read it.
@@ -46,16 +43,6 @@ class PredictsNumbers(Estimator[Fitted]):
             )
         super()._store(arguments)
 
-
-class Classifier(PredictsClasses[Model], Interop):
-    """A tree of classes."""
-
-
-class Regressor(PredictsNumbers[Model], Interop):
-    """A tree of numbers."""
-
-    def _compute_partial_dependence_recursion(
-        self, grid: Any, target_features: Any
-    ) -> NDArray[np.float64]:
-        means = partial_dependence(self._model, grid, target_features)
+    def _compute_partial_dependence_recursion(self, grid: Any, target_features: Any) -> Any:
+        means = np.mean([partial_dependence(it, grid, target_features) for it in self._trees], 0)
         return means[0] if len(means) == 1 else means

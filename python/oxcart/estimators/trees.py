@@ -7,10 +7,12 @@ from sklearn.tree import _classes
 
 from oxcart.estimators.docstrings import documented
 from oxcart.estimators.tasks import Classifier, Regressor
+from oxcart.estimators.tree_base import TreeEstimator
+from oxcart.model.tree import Model
 
 
 @documented
-class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):  # type: ignore[misc]
+class DecisionTreeClassifier(Classifier[Model], TreeEstimator, _classes.DecisionTreeClassifier):  # type: ignore[misc]
     """An exact CART classifier for arrays, sparse matrices and data frames.
 
     Columns may hold numbers, text, categories, times and missing values. On numeric input it
@@ -57,7 +59,7 @@ class DecisionTreeClassifier(Classifier, _classes.DecisionTreeClassifier):  # ty
 
 
 @documented
-class DecisionTreeRegressor(Regressor, _classes.DecisionTreeRegressor):  # type: ignore[misc]
+class DecisionTreeRegressor(Regressor[Model], TreeEstimator, _classes.DecisionTreeRegressor):  # type: ignore[misc]
     """An exact CART regressor for arrays, sparse matrices and data frames.
 
     Columns may hold numbers, text, categories, times and missing values. On numeric input it

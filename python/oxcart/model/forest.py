@@ -121,10 +121,10 @@ class Forest(Predictor[_core.Forest]):
         X
             The table that the forest was fitted on.
         """
-        values = self.oob_predict_encoded(self._encode(X), in_bag, n_jobs)
+        values = self._oob_predict_encoded(self._encode(X), in_bag, n_jobs)
         return as_durations(values) if self._durations else values
 
-    def oob_predict_encoded(
+    def _oob_predict_encoded(
         self, table: _Table, in_bag: ArrayLike, n_jobs: int | None = None
     ) -> Any:
         """`oob_predict` for a table that `oxcart.data.tables` has encoded."""

@@ -19,9 +19,8 @@ from oxcart.cli.models import AnyModel
 from oxcart.cli.request import Request, offering_drop
 from oxcart.dask.driver import ClusterFit
 from oxcart.dask.graph import join_anywhere
-from oxcart.dask.learning import fit_model, fit_pruned
+from oxcart.dask.learning import fit_model, fit_pruned, unsupported
 from oxcart.dask.local import loopback_cluster
-from oxcart.dask.support import unsupported
 from oxcart.data.preparation import no_features
 from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.options import ReadOptions

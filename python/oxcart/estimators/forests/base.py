@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any, Self
 
@@ -12,18 +13,23 @@ from numpy.typing import NDArray
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from oxcart.data.tables import encode_for_fit
+from oxcart import _core
+from oxcart.data.tables import encode_for_fit, takes_numbers
 from oxcart.data.tables.sparse import is_sparse
 from oxcart.docstrings import described
-from oxcart.estimators.base import Estimator, TreeEstimator, grouping_attributes
+from oxcart.estimators.base import Estimator, grouping_attributes
 from oxcart.estimators.docstrings import like
 from oxcart.estimators.forests import out_of_bag
+from oxcart.estimators.forests.members import Trees, classes_of, with_class_codes
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
+from oxcart.estimators.sklearn_tree import plain_twin
+from oxcart.estimators.tree_base import TreeEstimator
 from oxcart.fitting.bootstrap import Samples
 from oxcart.fitting.forest import BALANCING, Bagging, fit_forest
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, require, words
 from oxcart.model.forest import Forest, Importances
+from oxcart.model.tree import Model
 from oxcart.progress import progress_bar
 
 _FUNCTION = Allowed("a function", callable)
@@ -65,6 +71,9 @@ class ForestEstimator(Estimator[Forest]):
     class_weight: Any
     category_penalty: float | str
     estimator_params = TREE_PARAMETERS
+    _COPIES = ("_members",)
+    _members: Trees
+    _grown_with: dict[str, Any]
     _tree_class: type[TreeEstimator]
     # The fields of `Samples`. skops saves a plain dict without being told to trust it.
     _drawn: dict[str, Any]
@@ -188,9 +197,64 @@ class ForestEstimator(Estimator[Forest]):
         self._samples.check_out_of_bag(table, n_jobs)
         return self.model_.oob_importances(X, y, in_bag, sample_weight, seed=seed, n_jobs=n_jobs)
 
-    @like(Forest.to_onnx)
-    def to_onnx(self) -> Any:
-        return self._model.to_onnx()
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted tree with the parameters that the forest's were grown with."""
+        shrinkage = self._model.shrinkage
+        return self._tree_class(**self._grown_with | {"shrinkage": shrinkage})
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The trees as fitted estimators, which share the forest's memory.
+
+        As in scikit-learn, their classes are positions in the forest's ``classes_``.
+        """
+        if "_members" not in self.__dict__:
+            template, schema = self.estimator_, with_class_codes(self.model_.schema)
+            # Programs hand scikit-learn's trees arrays, even if the forest was given a frame.
+            row_shape = (len(schema.columns),) if takes_numbers(schema) else None
+            members = []
+            states = self._samples.random_states.tolist()
+            for tree, state in zip(self.model_.forest.trees, states, strict=True):
+                members.append(copy.copy(template)._adopt(Model(tree, schema), random_state=state))
+                members[-1]._plain_row_shape = row_shape
+                members[-1]._forest_classes = classes_of(self.model_.schema)
+            self._members = Trees(members)
+        return self._members
+
+    @estimators_.setter
+    def estimators_(self, members: Iterable[Any]) -> None:
+        model, members = self._model, list(members)
+        if not members or not all(isinstance(member, TreeEstimator) for member in members):
+            raise TypeError("estimators_ takes one or more of oxcart's fitted tree estimators.")
+        # A forest's tree knows its classes only by their positions, which any forest would match.
+        own_classes = classes_of(model.schema)
+        if any(getattr(it, "_forest_classes", own_classes) != own_classes for it in members):
+            raise ValueError("The new trees must come from a forest with the same classes.")
+        # One of the present trees goes in front, so that the new ones are checked against it.
+        first = Forest(_core.Forest(model.forest.trees[:1]), with_class_codes(model.schema))
+        joined = first.with_trees(member._model for member in members)
+        schema = joined.schema._replace(targets=model.schema.targets)
+        # Another forest's tree may have the same random_state, but it drew from other rows.
+        own = dict(zip(self._samples.random_states.tolist(), model.forest.trees, strict=True))
+        states = [member.random_state for member in members]
+        is_own = [own.get(it.random_state) == it._model.tree for it in members]
+        samples = self._samples.of_trees(states)
+        samples = samples._replace(draws=samples.draws * is_own)
+        self._adopt(Forest(_core.Forest(joined.forest.trees[1:]), schema), _drawn=samples._asdict())
+
+    def _as_plain_estimator(self) -> Any:
+        if self._model.costs is not None:
+            raise ValueError("The model has costs, and scikit-learn's forest has none. Use model_.")
+        trees = [member._as_plain_estimator() for member in self.estimators_]
+        for tree in trees:
+            vars(tree).pop("feature_names_in_", None)
+        chosen = {"monotonic_cst": trees[0].monotonic_cst}
+        if self.min_samples_split == "auto":
+            chosen["min_samples_split"] = trees[0].min_samples_split
+        plain = plain_twin(self, chosen, *out_of_bag.ATTRIBUTES)
+        vars(plain).update(estimator_=plain.estimator, estimators_=trees)
+        return plain
 
     def __len__(self) -> int:
         return self._model.n_trees

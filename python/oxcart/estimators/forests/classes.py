@@ -3,36 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.random import RandomState
-from numpy.typing import NDArray
 from sklearn.ensemble import _forest
 
 from oxcart.estimators import trees
+from oxcart.estimators.forests.base import ForestEstimator
 from oxcart.estimators.forests.docstrings import documented
-from oxcart.estimators.forests.members import Members
-from oxcart.estimators.partial_dependence import partial_dependence
-from oxcart.estimators.tasks import PredictsClasses, PredictsNumbers
+from oxcart.estimators.tasks import Classifier, Regressor
 from oxcart.model.forest import Forest
 
 
-class _Classifier(PredictsClasses[Forest], Members):
-    """A forest of classes."""
-
-
-class _Regressor(PredictsNumbers[Forest], Members):
-    """A forest of numbers."""
-
-    def _compute_partial_dependence_recursion(
-        self, grid: Any, target_features: Any
-    ) -> NDArray[np.float64]:
-        each = [partial_dependence(tree, grid, target_features) for tree in self._model.trees]
-        means: NDArray[np.float64] = np.mean(each, axis=0)
-        return means[0] if len(means) == 1 else means
-
-
 @documented
-class RandomForestClassifier(_Classifier, _forest.RandomForestClassifier):  # type: ignore[misc]
+class RandomForestClassifier(Classifier[Forest], ForestEstimator, _forest.RandomForestClassifier):  # type: ignore[misc]
     """A random forest of exact CART trees, for classes (Breiman, 2001).
 
     Each tree grows on a bootstrap sample of the rows, and each of its nodes chooses among a few
@@ -80,7 +62,7 @@ class RandomForestClassifier(_Classifier, _forest.RandomForestClassifier):  # ty
 
 
 @documented
-class RandomForestRegressor(_Regressor, _forest.RandomForestRegressor):  # type: ignore[misc]
+class RandomForestRegressor(Regressor[Forest], ForestEstimator, _forest.RandomForestRegressor):  # type: ignore[misc]
     """A random forest of exact CART trees, for numbers (Breiman, 2001).
 
     Each tree grows on a bootstrap sample of the rows, and the forest predicts their mean.
@@ -126,7 +108,7 @@ class RandomForestRegressor(_Regressor, _forest.RandomForestRegressor):  # type:
 
 
 @documented
-class ExtraTreesClassifier(_Classifier, _forest.ExtraTreesClassifier):  # type: ignore[misc]
+class ExtraTreesClassifier(Classifier[Forest], ForestEstimator, _forest.ExtraTreesClassifier):  # type: ignore[misc]
     """A forest of extremely randomised trees, for classes (Geurts et al., 2006).
 
     Each tree grows on all the rows, and each of its nodes takes the best of one random cut in each
@@ -173,7 +155,7 @@ class ExtraTreesClassifier(_Classifier, _forest.ExtraTreesClassifier):  # type: 
 
 
 @documented
-class ExtraTreesRegressor(_Regressor, _forest.ExtraTreesRegressor):  # type: ignore[misc]
+class ExtraTreesRegressor(Regressor[Forest], ForestEstimator, _forest.ExtraTreesRegressor):  # type: ignore[misc]
     """A forest of extremely randomised trees, for numbers (Geurts et al., 2006).
 
     Each tree grows on all the rows, and each of its nodes takes the best of one random cut in each

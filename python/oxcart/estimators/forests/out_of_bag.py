@@ -17,7 +17,7 @@ ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 def attributes(grown: GrownForest, metric: Any, settings: Settings) -> dict[str, Any]:
     """The fitted attributes. ``metric`` is a function of y and predictions, or True."""
     model, truth = grown.model, grown.targets
-    values = model.oob_predict_encoded(grown.table, grown.samples.in_bag(), settings.n_jobs)
+    values = model._oob_predict_encoded(grown.table, grown.samples.in_bag(), settings.n_jobs)
     if isinstance(values, list):
         values = _stacked(values)
     scored = ~np.isnan(values.reshape(len(values), -1)[:, 0])
