@@ -44,7 +44,7 @@ def described(public: _Public, shared: Mapping[str, str] = SHARED_PARAMETERS) ->
             if not name.startswith("_"):
                 described(member, shared)
     elif inspect.isfunction(public) and public.__doc__:
-        code = public.__code__
+        code = inspect.unwrap(public).__code__
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         opening, texts, later = docstring_parts(public)
         texts = {**shared, **texts}

@@ -17,7 +17,7 @@ from oxcart.docstrings import described
 from oxcart.schema.frozen import Frozen, lazy, read_only
 from oxcart.schema.labels import as_durations, class_arrays, class_costs, codes_of, python_values
 from oxcart.schema.nodes import Nodes
-from oxcart.schema.types import Schema, Score
+from oxcart.schema.types import Reading, Schema, Score
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -126,6 +126,11 @@ class Predictor(Frozen, Generic[_Fitted]):
             if finite(value) is not None
         )
         return type(self)(self._fitted, self.schema._replace(scores=kept))
+
+    def _with_reading(self, reading: Reading) -> Self:
+        """The model of a file that was read so. A plain file gives the model of a data frame."""
+        is_plain = reading in (Reading(), Reading(decimal="."))
+        return type(self)(self._fitted, self.schema._replace(reading=None if is_plain else reading))
 
     def _changed(self, fitted: _Fitted) -> Self:
         """A model that may predict otherwise, so the recorded scores no longer describe it."""

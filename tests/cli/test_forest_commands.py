@@ -7,7 +7,7 @@ from sklearn import metrics
 
 import oxcart
 from oxcart.ensemble import RandomForestClassifier, RandomForestRegressor
-from oxcart.fitting import resampling
+from oxcart.workflow import resampling
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """``oxcart fit --scheduler`` on many files does what ``oxcart fit`` does on one."""
 
 import json
-import re
 import shlex
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 import oxcart
+from oxcart.cli import cluster as cluster_command
 from oxcart.cli import oxcart as command
-from oxcart.cli.cluster import command as cluster_command
 from oxcart.dask.local import loopback_cluster
 
 from .clusters import mixed_table
@@ -84,7 +83,7 @@ def test_files_in_different_units_are_refused(client):
     write_text("price,y", ["$3,a", "$4,b"], ["€5,a", "€6,b"])
     result = run(f"fit 'parts/*' -t y --scheduler {client.scheduler.address}")
     assert result.exit_code == 1
-    assert re.search(r"'price' is in '\$' in \S+/8 and in '€' in \S+/9", result.stderr)
+    assert "/9: Line 2 has '€5' in column 'price', where earlier values are in '$'" in result.stderr
 
 
 def test_the_only_column_stays_even_if_it_numbers_the_rows(client):
@@ -104,7 +103,7 @@ def test_a_local_cluster(monkeypatch):
     ("second_file", "message"),
     [
         ("x,y\n1,a\n2,b\noops,a\n", "parts/9: Line 4 has 'oops' in column 'x'"),
-        ("x,y\noops,a\n", "all files, row 5 has 'oops' in column 'x'"),
+        ("x,y\noops,a\n", "parts/9: Line 2 has 'oops' in column 'x'"),
         ("z,y\n1,a\n", "parts/9: This file lacks 'x'"),
     ],
 )

@@ -2,18 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from oxcart.cli import terminal
-from oxcart.cli.fitted import Fitted
-from oxcart.evaluation import Tally
 from oxcart.render.describe.wording import estimate_text, printable, quantity
 from oxcart.text import counted, listed
+from oxcart.workflow.fitted import Fitted
 
-# A score is too good to be true where it removes this share of the errors of no tree.
-_NEARLY_ALL = 0.99
-# The columns behind such a score are the fewest that have this share of the gain.
-_BEHIND = 0.9
 _MOST_NAMED = 5
 
 
@@ -47,23 +40,8 @@ def evidence_lines(fitted: Fitted) -> list[str]:
     return lines + _extreme_lines(fitted)
 
 
-def extreme_rows(fitted: Fitted) -> list[dict[str, Any]]:
-    """The winsorized rows, from the most extreme. ``counted_as`` is what the leaf's mean took."""
-    pruned = fitted.pruned
-    if not pruned or not (extremes := pruned.validation.extremes):
-        return []
-    numbers, targets = fitted.row_numbers, extremes.targets[:, 0]
-    counted_as = np.where(pruned.capped, extremes.used[:, 0], targets)
-    # The repeats of one row of counts are listed once.
-    found = dict(zip(extremes.rows.tolist(), np.c_[targets, counted_as].tolist(), strict=True))
-    return [
-        {"row": None if numbers is None else int(numbers[row]), "target": y, "counted_as": used}
-        for row, (y, used) in found.items()
-    ]
-
-
 def _extreme_lines(fitted: Fitted) -> list[str]:
-    if not (found := extreme_rows(fitted)):
+    if not (found := fitted.extreme_rows()):
         return []
 
     def amount(y: float) -> str:
@@ -84,34 +62,12 @@ def _extreme_lines(fitted: Fitted) -> list[str]:
     ]
 
 
-def suspect_columns(fitted: Fitted) -> list[str]:
-    """The columns behind a nearly perfect held-out score, which may give the target away."""
-    if fitted.best_source == "train" or not _is_nearly_perfect(
-        fitted.scored[fitted.best_source].tally
-    ):
-        return []
-    shares = fitted.model.feature_importances
-    order = np.argsort(-shares, kind="stable")
-    count = min(int(np.searchsorted(shares[order].cumsum(), _BEHIND)) + 1, _MOST_NAMED)
-    return [fitted.model.feature_names[at] for at in order[:count] if shares[at] > 0]
-
-
 def note_suspects(fitted: Fitted) -> None:
-    """Ask the user to check the `suspect_columns`."""
-    if names := suspect_columns(fitted):
+    """Ask the user to check the columns behind a nearly perfect score."""
+    if names := fitted.suspect_columns():
         it_is, it = ("it is", "it") if len(names) == 1 else ("they are", "them")
         terminal.note(
             f"The score is nearly perfect, and rests on {', '.join(map(printable, names))}. If "
             f"{it_is} known only after the target, or worked out from it, new rows will not score "
             f"so. {terminal.as_flag('drop', names)} leaves {it} out."
         )
-
-
-def _is_nearly_perfect(tally: Tally) -> bool:
-    scores, baseline = tally.scores(), tally.baseline()
-    if "r2" in scores:
-        return (scores["r2"] or 0) >= _NEARLY_ALL
-    # Accuracy alone would be nearly perfect for any rare event, even with no tree.
-    wrong = [1 - (each["accuracy"] or 0) for each in (scores, baseline)]
-    is_accurate = wrong[1] > 0 and wrong[0] <= (1 - _NEARLY_ALL) * wrong[1]
-    return is_accurate or (scores["auc"] or 0) >= 0.999

@@ -16,12 +16,12 @@ from oxcart.cli.models import (
     model_argument,
     one_tree,
 )
-from oxcart.cli.overview import task_of
 from oxcart.cli.paths import OUTPUT, check_output, data_argument
 from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.options import ReadOptions
 from oxcart.evaluation import Tally
 from oxcart.evaluation.files import Scored, require_rows, score_file
+from oxcart.model.facts import task_of
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.leaves import leaf_frame, leaves_text
 from oxcart.render.describe.scores import score_text, scores_table

@@ -9,7 +9,7 @@ import polars as pl
 
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
-from oxcart.cli.models import AnyModel, cost_option, load_model, model_argument, one_tree
+from oxcart.cli.models import cost_option, load_model, model_argument, one_tree
 from oxcart.cli.paths import DATA
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.cells import Place
@@ -17,6 +17,7 @@ from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.known import KnownColumns
 from oxcart.data.reading.names import Names
 from oxcart.data.reading.options import ReadOptions
+from oxcart.model.loading import AnyModel
 from oxcart.model.tree import Model
 from oxcart.render.describe.wording import printable, quantity
 from oxcart.text import counted, listed

@@ -1,6 +1,6 @@
 """``oxcart fit``."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +8,20 @@ import click
 
 from oxcart.cli import terminal
 from oxcart.cli.cautions import note_suspects
-from oxcart.cli.file_options import file_options
+from oxcart.cli.file_options import file_options, open_table
 from oxcart.cli.holdout import HeldOutFile
-from oxcart.cli.learning import fit_locally
 from oxcart.cli.models import chosen_label, cost_option, label_option
 from oxcart.cli.paths import OUTPUT, check_output, data_argument
-from oxcart.cli.report import fit_summary, print_fit
-from oxcart.cli.request import Request
+from oxcart.cli.report import print_fit
 from oxcart.cli.tree_options import tree_options
-from oxcart.cli.values import level_orders, literal
+from oxcart.cli.values import level_orders, literal, number_pairs
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices
 from oxcart.fitting.forest import Bagging
 from oxcart.fitting.settings import CROSS_VALIDATED, Settings
 from oxcart.fitting.validation import CLASS_SCORINGS, NUMBER_SCORINGS, ParameterError, check
+from oxcart.workflow.local import fit_file
+from oxcart.workflow.request import Request
 
 _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
 # Parameters that another option sets too.
@@ -167,8 +167,9 @@ def fit(
         test_file = None
         if isinstance(test, Path):
             test_file = HeldOutFile(test, data, reading, request.columns)
+        reading = replace(reading, text=request.columns.read_as_text)
         if scheduler is None:
-            fitted = fit_locally(data, reading, request)
+            fitted = fit_file(open_table(data, reading), request)
         else:
             from oxcart.cli.cluster import fit_on_cluster
 
@@ -182,7 +183,7 @@ def fit(
     if output:
         fitted.with_recorded_scores().save(output)
     if as_json:
-        terminal.say_json(fit_summary(fitted, output))
+        terminal.say_json(fitted.summary() | {"model": output and str(output)})
     else:
         print_fit(fitted, output, shown_class)
     note_suspects(fitted)
@@ -197,7 +198,12 @@ def _request(given: dict[str, Any], test_share: float | None) -> Request:
     def picked(names: Any) -> dict[str, Any]:
         return {name: given[name] for name in names if name in given}
 
-    pairs = picked(["class_weight", "monotonic_cst", "costs"])
+    pairs: dict[str, Any] = {
+        name: "balanced"
+        if (name, *texts) == ("class_weight", "balanced")
+        else number_pairs(terminal.flag_of(name), texts)
+        for name, texts in picked(["class_weight", "monotonic_cst", "costs"]).items()
+    }
     parameters: dict[str, Any] = {"random_state": 0} | picked(Settings._fields - pairs.keys())
     if "leaves" in given:
         parameters = {"search": "lookahead", "max_leaf_nodes": given["leaves"]} | parameters
@@ -234,5 +240,7 @@ def _request(given: dict[str, Any], test_share: float | None) -> Request:
         test_share=test_share,
         independent_rows="independent_rows" in given,
         bagging=bagging,
+        option_name=terminal.flag_of,
+        progress=terminal.progress,
         **pairs,
     )

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from oxcart.cli import terminal
 from oxcart.cli.file_options import open_table
-from oxcart.cli.models import AnyModel
 from oxcart.cli.paths import is_input
 from oxcart.data.reading.advice import TableError
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices
 from oxcart.evaluation.files import Scored, require_rows, score_file
+from oxcart.model.loading import AnyModel
 from oxcart.text import quoted
 
 

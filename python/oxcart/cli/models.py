@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import click
 
-from oxcart.cli.values import by_class
+from oxcart.cli.values import number_pairs
 from oxcart.data.reading.options import ReadOptions
-from oxcart.model.forest import Forest
-from oxcart.model.loading import load
+from oxcart.model.loading import AnyModel, load
 from oxcart.model.tree import Model
-from oxcart.schema.types import Reading
-
-AnyModel: TypeAlias = Model | Forest
+from oxcart.schema.labels import by_class
 
 model_argument = click.argument(
     "model_path", metavar="MODEL", type=click.Path(dir_okay=False, path_type=Path)
@@ -33,17 +29,11 @@ def load_model(path: Path, costs: Sequence[str], reading: ReadOptions | None = N
     model = load(path)
     if reading and reading.not_missing and (fitted := model.schema.reading):
         missing = ReadOptions(not_missing=reading.not_missing).after(fitted).missing
-        model = with_reading(model, fitted._replace(missing=tuple(missing)))
+        model = model._with_reading(fitted._replace(missing=tuple(missing)))
     if not costs:
         return model
-    return model.with_costs(by_class("--cost", costs, _classes_for("--cost", model)))
-
-
-def with_reading(model: AnyModel, reading: Reading) -> AnyModel:
-    """The model of a file that was read so. A plain file gives the same model as a data frame."""
-    is_plain = reading in (Reading(), Reading(decimal="."))
-    schema = model.schema._replace(reading=None if is_plain else reading)
-    return Model(model.tree, schema) if isinstance(model, Model) else Forest(model.forest, schema)
+    classes = _classes_for("--cost", model)
+    return model.with_costs(by_class(classes, number_pairs("--cost", costs), "--cost"))
 
 
 def chosen_label(model: AnyModel, label: str | None) -> object:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from oxcart.cli.models import AnyModel
 from oxcart.model.forest import Importances
+from oxcart.model.loading import AnyModel
 from oxcart.model.tree import Model
 from oxcart.render.describe.columns import aligned
 from oxcart.render.describe.figures import Captions
@@ -19,35 +19,10 @@ _MOST_LEVELS = 6
 _MOST_IMPORTANCES = 10
 
 
-def task_of(model: AnyModel) -> str:
-    return "regression" if model.schema.targets[0].classes is None else "classification"
-
-
 def size_text(model: AnyModel) -> str:
     if isinstance(model, Model):
         return f"{counted(model.n_leaves, 'leaf')}, depth {model.depth}"
     return f"{counted(model.n_trees, 'tree')}, {model.n_leaves:,} leaves in all"
-
-
-def describe_model(model: AnyModel) -> dict[str, object]:
-    """The facts about a model, for JSON. Of several outputs, this describes the first."""
-    columns, target = model.schema.columns, model.schema.targets[0]
-    costs = model.costs if len(model.schema.targets) == 1 else None
-    return {
-        "task": task_of(model),
-        "target": target.name,
-        "classes": target.classes,
-        "columns": {column.name: column.kind for column in columns},
-        "criterion": model.criterion,
-        "n_trees": 1 if isinstance(model, Model) else model.n_trees,
-        "n_leaves": model.n_leaves,
-        "depth": model.depth if isinstance(model, Model) else None,
-        "shrinkage": model.shrinkage,
-        "costs": costs and {str(label): cost for label, cost in costs.items()},
-        "importances": dict(
-            zip(model.feature_names, model.feature_importances.tolist(), strict=True)
-        ),
-    }
 
 
 def importance_lines(model: AnyModel, shuffled: Importances | None = None) -> list[str]:

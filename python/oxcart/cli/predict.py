@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from oxcart.cli import terminal
 from oxcart.cli.file_options import file_options, open_table
-from oxcart.cli.models import AnyModel, cost_option, load_model, model_argument, one_tree
+from oxcart.cli.models import cost_option, load_model, model_argument, one_tree
 from oxcart.cli.paths import OUTPUT, check_output, data_argument
 from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.batches import Batch, locate, read_batches
 from oxcart.data.reading.options import ReadOptions
+from oxcart.model.loading import AnyModel
 from oxcart.render.describe.outcome import target_names
 from oxcart.text import quoted
 

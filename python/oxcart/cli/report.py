@@ -1,6 +1,5 @@
 """What ``oxcart fit`` prints."""
 
-import math
 import textwrap
 from collections import defaultdict
 from pathlib import Path
@@ -8,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from oxcart.cli import terminal
-from oxcart.cli.cautions import evidence_lines, extreme_rows, suspect_columns
-from oxcart.cli.fitted import SOURCES, Fitted
-from oxcart.cli.models import AnyModel
-from oxcart.cli.overview import describe_model, importance_lines, short_tree, size_text
+from oxcart.cli.cautions import evidence_lines
+from oxcart.cli.overview import importance_lines, short_tree, size_text
 from oxcart.evaluation.files import Scored
+from oxcart.model.loading import AnyModel
 from oxcart.model.tree import Model
 from oxcart.render.describe.scores import scores_table, scores_text
 from oxcart.render.describe.wording import printable
 from oxcart.text import counted, listed
+from oxcart.workflow.fitted import SOURCES, Fitted
 
 _KINDS = {"float32": "number", "ordered": "ordered category", "time": "time of day"}
 _WIDTH = 100
@@ -52,51 +51,6 @@ def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
     if output:
         lines.append(f"\nSaved the model to {output}.")
     terminal.say("\n".join(lines))
-
-
-def fit_summary(fitted: Fitted, output: Path | None) -> dict[str, object]:
-    """The report for ``--json``."""
-    pruned, settings, scored = fitted.pruned, fitted.plan.settings, fitted.scored
-    chosen, time = pruned or settings, fitted.grouping.time_feature
-    scores = {source: scored[source].scores() if source in scored else None for source in SOURCES}
-    return {
-        "rows": scored["train"].tally.rows,
-        "rows_without_target": fitted.rows_without_target,
-        "test_rows": scored["test"].tally.rows if "test" in scored else None,
-        "columns_left_out": fitted.left_out,
-        **describe_model(fitted.model),
-        "oob_importances": _importance_summary(fitted),
-        "ccp_alpha": chosen.ccp_alpha,
-        "min_samples_leaf": chosen.min_samples_leaf,
-        "min_samples_split": fitted.min_samples_split,
-        "folds": pruned.n_folds if pruned and pruned.n_folds else None,
-        "scoring": pruned.scoring if pruned else None,
-        **{title.replace("-", "_"): scores[source] for source, title in SOURCES.items()},
-        "baseline": scored[fitted.best_source].tally.baseline(),
-        "baselines": {
-            SOURCES[own].replace("-", "_"): scored[own].tally.baseline() for own in scored
-        },
-        "copies": fitted.grouping.n_copies,
-        "time_column": None if time is None else fitted.model.feature_names[time],
-        "weight_kind": fitted.weight_kind,
-        "extreme_rows": extreme_rows(fitted),
-        "suspect_columns": suspect_columns(fitted),
-        "model": output and str(output),
-    }
-
-
-def _importance_summary(fitted: Fitted) -> dict[str, object] | None:
-    if fitted.oob_importances is None:
-        return None
-    # JSON has no NaN, which is the standard error of a single tree.
-    means, errors = (
-        [figure if math.isfinite(figure) else None for figure in figures.tolist()]
-        for figures in fitted.oob_importances
-    )
-    return {
-        name: {"mean": mean, "standard_error": error}
-        for name, mean, error in zip(fitted.model.feature_names, means, errors, strict=True)
-    }
 
 
 def _wrapped(text: str, indent: str = "") -> str:

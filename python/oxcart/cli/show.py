@@ -15,9 +15,10 @@ from oxcart.cli.models import (
     model_argument,
     one_tree,
 )
-from oxcart.cli.overview import describe_model, importance_lines, size_text, task_of, tree_text
+from oxcart.cli.overview import importance_lines, size_text, tree_text
 from oxcart.cli.paths import DATA, OUTPUT, check_output, write_file
 from oxcart.data.reading.options import ReadOptions
+from oxcart.model.facts import describe_model, task_of
 from oxcart.model.tree import Model
 from oxcart.render.describe.graphviz import export_graphviz
 from oxcart.render.describe.outcome import target_names

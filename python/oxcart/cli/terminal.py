@@ -15,7 +15,12 @@ from oxcart.files import errors_naming
 from oxcart.progress import progress_bar
 from oxcart.render.describe.wording import printable
 
-_RENAMED = {"text": "--categorical", "categorical_features": "--categorical", "n_jobs": "--jobs"}
+_RENAMED = {
+    "text": "--categorical",
+    "categorical_features": "--categorical",
+    "n_jobs": "--jobs",
+    "costs": "--cost",
+}
 _SWITCHES = {
     ("header", False): "--no-header",
     ("day_first", False): "--month-first",

@@ -1,4 +1,4 @@
-"""From the text of an option to the numbers, classes and columns that it stands for."""
+"""From the text of an option to the numbers and names that it stands for."""
 
 import csv
 from collections.abc import Sequence
@@ -6,8 +6,6 @@ from contextlib import suppress
 
 import click
 
-from oxcart.data.reading.names import Names
-from oxcart.schema.labels import codes_of
 from oxcart.text import quoted
 
 
@@ -19,23 +17,10 @@ def literal(text: object) -> int | float | str:
     return str(text).lower()
 
 
-def by_class(option: str, given: Sequence[str], classes: Sequence[object]) -> dict[object, float]:
-    """The numbers of ``CLASS=NUMBER,...``, keyed by the classes themselves."""
-    pairs = number_pairs(option, given)
-    named = (classes[code] for code in codes_of(classes, pairs, option))
-    return dict(zip(named, pairs.values(), strict=True))
-
-
-def by_column(option: str, given: Sequence[str], columns: Sequence[str]) -> dict[str, float]:
-    """The numbers of ``COLUMN=NUMBER,...``, keyed by the names that the file has."""
-    names = Names(columns)
-    return {names.find(name): number for name, number in number_pairs(option, given).items()}
-
-
 def number_pairs(option: str, given: Sequence[str]) -> dict[str, float]:
     """``NAME=NUMBER,...`` as a dict. A name may hold commas and equals signs, as ``<=50K`` does."""
     pairs, pending = {}, []
-    for part in ",".join(given).split(","):
+    for part in ",".join(given).split(",") if given else ():
         pending.append(part)
         name, equals, number = ",".join(pending).rpartition("=")
         if equals and not isinstance(value := literal(number), str):

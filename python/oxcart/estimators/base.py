@@ -262,7 +262,7 @@ class Estimator(Generic[Fitted]):
 
     @property
     def _trees(self) -> Sequence[Model]:
-        return getattr(self._model, "trees", [self._model])  # type: ignore[list-item]
+        return getattr(self._model, "trees", [self._model])
 
     def __dir__(self) -> list[str]:
         # Notebooks and debuggers read every attribute that is listed, which would build these.

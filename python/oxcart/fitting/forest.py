@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data.tables.targets import values_of
-from oxcart.data.tables.weights import with_class_weights
+from oxcart.data.tables.weights import balancing_factors, with_class_weights
 from oxcart.fitting.bootstrap import Samples, core_seeds, count_draws, is_lopsided
 from oxcart.fitting.grouping import Grouping, find_groups, row_facts
 from oxcart.fitting.keys import Keys, are_rising
@@ -179,15 +179,11 @@ def _prepare(
     problem, schema, *_ = prepare(X, y, plain, sample_weight)
     if not (balances and isinstance(problem.targets, tuple)):
         return problem, schema
-    codes, factors = problem.targets[0], []
-    # Weights that are added in rising order have the same sum however the rows are ordered.
-    rising = slice(None) if problem.weights is None else problem.weights.argsort()
-    addends = None if problem.weights is None else problem.weights[rising]
-    for output, target in zip(codes[rising].T, schema.targets, strict=True):
-        totals = np.bincount(output, addends)
-        each = totals.sum() / np.count_nonzero(totals)
-        by_class = each / np.where(totals > 0, totals, np.inf)
-        factors.append(dict(zip(target.classes or (), by_class, strict=True)))
+    codes = problem.targets[0]
+    factors = [
+        dict(zip(target.classes or (), balancing_factors(output, problem.weights), strict=True))
+        for output, target in zip(codes.T, schema.targets, strict=True)
+    ]
     weights, described = with_class_weights(problem.weights, factors, codes, schema.targets)
     schema = schema._replace(targets=described)
     return problem if by_sample else problem._replace(weights=weights), schema

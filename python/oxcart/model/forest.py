@@ -158,7 +158,7 @@ class Forest(Predictor[_core.Forest]):
         seed
             Chooses the shuffles.
         """
-        from oxcart.data.tables.weights import sample_weights
+        from oxcart.data.tables.weights import balancing_factors, sample_weights
         from oxcart.evaluation.outcomes import true_values
         from oxcart.evaluation.output import Output
 
@@ -167,7 +167,8 @@ class Forest(Predictor[_core.Forest]):
         targets = np.stack(columns, axis=1, dtype=np.float64)
         weights = sample_weights(sample_weight, len(targets), may_all_be_zero=True)
         if len(self._classes) == len(columns) == 1:
-            weights = _balanced(columns[0].astype(np.intp), weights)
+            codes = columns[0].astype(np.intp)
+            weights = balancing_factors(codes, weights)[codes] * (1 if weights is None else weights)
         arguments = self._encode(X), targets, weights, self._bags(in_bag), seed, n_jobs
         return Importances(*self.forest.permutation_importances(*arguments))
 
@@ -185,15 +186,6 @@ class Forest(Predictor[_core.Forest]):
         from oxcart.render.export.onnx import forest_to_onnx
 
         return forest_to_onnx(self)
-
-
-def _balanced(codes: NDArray[np.intp], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
-    """Weights that add up to 1 in each class."""
-    weights = np.ones(len(codes)) if weights is None else weights
-    # Weights that are added in rising order have the same sum however the rows are ordered.
-    rising = weights.argsort()
-    totals = np.bincount(codes[rising], weights[rising])
-    return weights / np.where(totals > 0, totals, 1)[codes]
 
 
 def _common_schema(forest: Schema, tree: Schema) -> Schema:

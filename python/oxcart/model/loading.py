@@ -6,8 +6,10 @@ from oxcart import _core
 from oxcart.model.forest import Forest
 from oxcart.model.tree import Model
 
+AnyModel = Model | Forest
 
-def from_bytes(data: bytes) -> Model | Forest:
+
+def from_bytes(data: bytes) -> AnyModel:
     """The model that the bytes of a model file hold."""
     fitted, schema = _core.decode_model(data)
     if schema is None:

@@ -83,6 +83,12 @@ def codes_of(classes: Iterable[Any], labels: Iterable[object], option: str) -> l
     return list(map(code_of, labels))
 
 
+def by_class(classes: Sequence[Any], given: Mapping[str, float], option: str) -> dict[Any, float]:
+    """The numbers that the user's ``option`` gives, keyed by the classes themselves."""
+    named = (classes[code] for code in codes_of(classes, given, option))
+    return dict(zip(named, given.values(), strict=True))
+
+
 def _has_plain_twin(label: object) -> bool:
     return isinstance(label, np.generic) and not isinstance(label, _TIMES)
 

@@ -36,21 +36,34 @@ class Rows(NamedTuple):
     typed: bool
 
 
-class TableFile:
-    """A table whose column names have been read. Those of the first file count."""
+class Header(NamedTuple):
+    """The names of a table's columns, and those among them that were made up."""
 
-    def __init__(self, paths: Paths, options: ReadOptions, notify: Notify) -> None:
+    columns: list[str]
+    unnamed: set[str]
+
+
+class TableFile:
+    """A table whose column names have been read. Those of the first file count.
+
+    With a ``header``, the files are only some of the table's, and that is the first one's.
+    """
+
+    def __init__(
+        self, paths: Paths, options: ReadOptions, notify: Notify, header: Header | None = None
+    ) -> None:
         require_polars_threads("Reading a file")
         self.paths = find_files(paths)
         self.options = options
         self.notify = notify
+        self._has_several = len(self.paths) > 1 or header is not None
         with self._naming(self.paths[0]) as note:
-            self._first = _OneFile(self.paths[0], options, note)
+            self.first = _OneFile(self.paths[0], options, note)
         if options.drop_lines and len(self.paths) > 1:
             notify(TableWarning("The dropped lines are left out of each of the files."))
-        self.columns = self._first.columns
-        layout = self._first.layout
-        self.unnamed = layout.unnamed if layout else set()
+        layout = self.first.layout
+        self.header = header or Header(self.first.columns, layout.unnamed if layout else set())
+        self.columns, self.unnamed = self.header
         self.names = Names(self.columns)
         self.numeric = set(self.names.find_all(options.numeric))
         self.text = set(self.names.find_all(options.text))
@@ -76,7 +89,7 @@ class TableFile:
         """
         for done, path in enumerate(self.paths):
             with self._naming(path) as note:
-                file = _OneFile(path, self.options, note) if done else self._first
+                file = _OneFile(path, self.options, note) if done else self.first
                 own = self._own_names(file, names)
                 unit = self._prefix(path) + ("Line" if file.layout else "Row")
                 typed = file.source.format.startswith(("Parquet", "Arrow"))
@@ -106,7 +119,7 @@ class TableFile:
         return ["" if name in absent else theirs.find(name) for name in names]
 
     def _prefix(self, path: Path) -> str:
-        return f"{path}: " if len(self.paths) > 1 else ""
+        return f"{path}: " if self._has_several else ""
 
     @contextmanager
     def _naming(self, path: Path) -> Iterator[Notify]:

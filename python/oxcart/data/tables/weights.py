@@ -70,6 +70,15 @@ def _listed(choice: dict[Any, Any], classes: Sequence[Scalar]) -> Weights:
     return _checked(by_class, "class_weight")
 
 
+def balancing_factors(codes: NDArray[Any], weights: Weights | None) -> Weights:
+    """For each class, the factor that gives all classes the same total weight."""
+    # Weights that are added in rising order have the same sum however the rows are ordered.
+    rising = slice(None) if weights is None else weights.argsort()
+    totals = np.bincount(codes[rising], None if weights is None else weights[rising])
+    each = float(totals.sum()) / max(int(np.count_nonzero(totals)), 1)
+    return each / np.where(totals > 0, totals, np.inf)
+
+
 def _floats(values: Any, name: str) -> Weights:
     try:
         array = np.asanyarray(values)

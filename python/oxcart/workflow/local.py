@@ -1,22 +1,14 @@
-"""From files and the options of ``oxcart fit`` to a model, in this process."""
+"""From a file and a request to a scored model, in this process."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oxcart.cli import terminal
-from oxcart.cli.file_options import open_table
-from oxcart.cli.fitted import Fitted, finished
-from oxcart.cli.models import AnyModel
-from oxcart.cli.request import Request, offering_drop, plan_fit
 from oxcart.data.preparation import Features, Labels, no_features, prepare_features, prepare_labels
 from oxcart.data.reading.files import TableFile
-from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.table import read_columns
 from oxcart.data.roles import Roles
 from oxcart.evaluation import Tally
@@ -25,14 +17,19 @@ from oxcart.fitting import Pruned, Settings, fit_pruned
 from oxcart.fitting.counts import Repeats
 from oxcart.fitting.forest import GrownForest, fit_forest
 from oxcart.fitting.grouping import Grouping
-from oxcart.fitting.holdout import held_out_rows
 from oxcart.fitting.problem import grow_model, prepare
-from oxcart.fitting.resampling import score_folds, score_out_of_bag
+from oxcart.model.loading import AnyModel
+from oxcart.workflow.fitted import Fitted
+from oxcart.workflow.holdout import held_out_rows
+from oxcart.workflow.request import Request, offering_drop, plan_fit
+from oxcart.workflow.resampling import score_folds, score_out_of_bag
 
 
-def fit_locally(data: Sequence[Path], reading: ReadOptions, request: Request) -> Fitted:
-    """Read the whole table, and fit it."""
-    file = open_table(data, replace(reading, text=request.columns.read_as_text))
+def fit_file(file: TableFile, request: Request) -> Fitted:
+    """Read the whole table, fit it and score the model.
+
+    The file must have been opened with the request's ``columns.read_as_text`` as its text.
+    """
     roles = Roles.find(file.columns, request.columns)
     with offering_drop(roles):
         return _fit(file, roles, request)
@@ -67,7 +64,7 @@ class _Grown(NamedTuple):
 
 
 def _fit(file: TableFile, roles: Roles, request: Request) -> Fitted:
-    (X, categorical, left_out), labels = _read(file, roles)
+    (X, categorical, left_out), labels = _read(file, roles, request)
     labels, plan = plan_fit(labels, roles, request)
     settings = plan.settings._replace(categorical_features=categorical)
     n_rows, rows_without_target = len(labels.y), labels.rows_without_target
@@ -89,7 +86,7 @@ def _fit(file: TableFile, roles: Roles, request: Request) -> Fitted:
     X, labels, _ = whole = parts["train"]
 
     grown = _grow(whole, settings, request)
-    model, pruned, forest = finished(grown.model, file.reading(), plan), grown.pruned, grown.forest
+    model, pruned, forest = plan.applied(grown.model, file.reading()), grown.pruned, grown.forest
     scored = {
         source: Scored(Tally(model).add(rows, own.y, own.weights, settings.n_jobs))
         for source, (rows, own, _) in parts.items()
@@ -120,7 +117,7 @@ def _fit(file: TableFile, roles: Roles, request: Request) -> Fitted:
 def _grow(part: _Part, settings: Settings, request: Request) -> _Grown:
     X, labels, _ = part
     problem = X, labels.y, settings, labels.weights
-    with terminal.progress("Growing") as progress:
+    with request.progress("Growing") as progress:
         if request.bagging:
             forest = fit_forest(*problem, progress, bagging=request.bagging, groups=labels.groups)
             return _Grown(forest.model, forest.grouping, None, forest=forest)
@@ -133,8 +130,8 @@ def _grow(part: _Part, settings: Settings, request: Request) -> _Grown:
         return _Grown(grow_model(prepared, settings, progress), Grouping(), prepared.weight_kind)
 
 
-def _read(file: TableFile, roles: Roles) -> tuple[Features, Labels]:
-    with terminal.progress("Reading") as progress:
+def _read(file: TableFile, roles: Roles, request: Request) -> tuple[Features, Labels]:
+    with request.progress("Reading") as progress:
         table = read_columns(file, roles.needed, progress)
     labels = prepare_labels(table, roles)
     columns = [table[name] for name in roles.features if name in table.schema]

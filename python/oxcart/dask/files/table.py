@@ -11,19 +11,18 @@ import narwhals as nw
 import polars as pl
 from dask.delayed import Delayed, delayed
 
-from oxcart.cli.cluster.parts import Part, cut, joined, read_part, shared_reading
-from oxcart.cli.request import Plan, Request, plan_fit
+from oxcart.dask.files.parts import Part, cut, joined, read_part, shared_reading
 from oxcart.dask.graph import join_anywhere, join_on
 from oxcart.dask.loads import Columns, Labels
-from oxcart.data.preparation import prepare_features, prepare_labels, rows_with_target
+from oxcart.data.preparation import no_features, prepare_features, prepare_labels, rows_with_target
 from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.files import TableFile
-from oxcart.data.reading.formats import Source
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import Roles
 from oxcart.data.tables.columns import learn_column
 from oxcart.data.tables.frames import series_source
 from oxcart.schema.types import Reading
+from oxcart.workflow.request import Plan, Request, plan_fit
 
 
 class Findings(NamedTuple):
@@ -44,17 +43,18 @@ class Outcome(NamedTuple):
 
 
 class Files:
-    """A `SpreadTable` of files. ``first`` is the first of them."""
+    """A `SpreadTable` of files, which every worker must find at the same ``paths``."""
 
-    def __init__(self, paths: list[Path], first: TableFile, roles: Roles, request: Request) -> None:
-        self.paths = paths
-        self.options = first.options
-        self.roles = roles
+    def __init__(self, paths: list[Path], options: ReadOptions, request: Request) -> None:
+        # The workers read each file again, and give its notes.
+        table = TableFile(paths, options, lambda _: None)
+        self.paths, self.options, self.request, self.header = paths, options, request, table.header
+        self.roles = roles = Roles.find(table.columns, request.columns)
         self.n_columns = len(roles.features)
-        self._request = request
-        self._header = set(first.columns)
+        if not self.n_columns:
+            raise no_features(roles)
         # Text is parsed once for all workers. From Parquet, each takes just its own columns.
-        is_columnar = Source(paths[0], self.options, first.notify).format in ("Parquet", "Arrow")
+        is_columnar = table.first.source.format in ("Parquet", "Arrow")
         self._parsed = None if is_columnar else self._read(roles.needed)
 
     def with_every_feature(self) -> Self:
@@ -64,7 +64,7 @@ class Files:
         return files
 
     def labels(self) -> Delayed:
-        join = partial(_join_labels, self.options, self.roles, self._request)
+        join = partial(_join_labels, self.options, self.roles, self.request)
         return join_anywhere(join, self._pieces(self.roles.labels))
 
     def columns(self, positions: Sequence[int], worker: str) -> Delayed:
@@ -78,7 +78,7 @@ class Files:
         return list(map(delayed(partial(cut, names)), self._parsed))
 
     def _read(self, names: list[str]) -> list[Delayed]:
-        read = partial(read_part, options=self.options, names=names, header=self._header)
+        read = partial(read_part, options=self.options, names=names, header=self.header)
         return list(map(delayed(read), self.paths))
 
 

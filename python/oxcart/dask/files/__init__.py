@@ -1,0 +1,1 @@
+"""Fitting files that the workers read themselves, as ``oxcart fit --scheduler`` does."""

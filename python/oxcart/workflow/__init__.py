@@ -1,0 +1,1 @@
+"""From a file to a model with its scores: all that ``oxcart fit`` computes."""
