@@ -12,8 +12,8 @@ from scipy import stats
 import oxcart
 from oxcart.evaluation import Tally
 from oxcart.evaluation.summary import Summary
+from oxcart.render.describe.conditions import Condition
 from oxcart.render.describe.leaves import leaf_frame, leaves_text
-from oxcart.render.describe.paths import Condition
 from oxcart.render.describe.wording import printable
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.render.describe.arguments import ArgumentError, check_counts, printable_names
-from oxcart.render.describe.branches import predicate
-from oxcart.render.describe.values import threshold_writer
+from oxcart.render.describe.conditions import sklearn_branch
+from oxcart.render.describe.values import to_decimals
 from oxcart.render.describe.view import TreeView
-from oxcart.render.describe.wording import printable, quantity, shortened, trimmed
+from oxcart.render.describe.wording import printable, quantity, shortened, some_of, trimmed
 from oxcart.render.describe.wrapping import wrapped
 from oxcart.schema.conditions import Split
 
@@ -57,7 +57,7 @@ class Boxes:
             raise ArgumentError(f"label must be 'all', 'root' or 'none', not {label!r}")
         self._view, self._limits, self._label = view, limits, label
         self._impurity, self._node_ids, self._proportion = impurity, node_ids, proportion
-        self._threshold = threshold_writer(precision, _PRECISION, trimmed)
+        self._rounding = to_decimals(precision, _PRECISION, trimmed)
         self._decimals = view.value_decimals(_PRECISION) if precision is None else precision
 
         given = view.feature_names if feature_names is None else feature_names
@@ -95,7 +95,7 @@ class Boxes:
 
     def _condition(self, split: Split) -> list[str]:
         name = self._shorten(self._features[split.feature])
-        test = predicate(split, True, self._threshold, self._limits.levels)
+        test = sklearn_branch(split, True, self._rounding, self._limits.levels)
         if split.saw_missing and not split.missing_left and not split.present_against_missing:
             test += " and not missing"
         text = f"{name} {test}"
@@ -126,8 +126,7 @@ class Boxes:
                 present = np.flatnonzero(row)
                 top = present[np.argsort(-row[present], kind="stable")[:3]]
                 words = [f"{printable(names[code])}: {word(row[code])}" for code in top]
-                words += [f"+{len(present) - 3} more"] * (len(present) > 3)
-                lines += self._wrap("{" + ", ".join(words) + "}")
+                lines += self._wrap("{" + some_of(words, len(present)) + "}")
             return lines
         rows = [[word(number) for number in row] for row in value.tolist()]
         if len(rows) == 1:

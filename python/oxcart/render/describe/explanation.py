@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from oxcart.predictor import Row, TreePredictor
+from oxcart.render.describe.conditions import Condition, missing_text
 from oxcart.render.describe.outcome import Outcome
-from oxcart.render.describe.paths import Condition, branch
 from oxcart.render.describe.values import value_text
 from oxcart.render.describe.wording import printable, roundings
 from oxcart.schema.conditions import NUMBER_KINDS, split_at
@@ -32,7 +32,7 @@ class Step(NamedTuple):
         value, condition, column = self.value, self.condition, self.condition.column
         if math.isnan(value):
             test, also = condition.wording(_MOST_LEVELS)
-            absent = "missing or unseen" if column.levels else "missing"
+            absent = missing_text(column)
             reason = f"{absent}, which goes with {test}" if also else absent
         else:
             if column.kind in NUMBER_KINDS:
@@ -69,6 +69,7 @@ def explain(model: TreePredictor, row: Row) -> Explanation:
     path, steps = model.tree.path(values), []
     for node, child in pairwise(path):
         if split := split_at(model, node):
-            taken = branch(split, child == int(nodes.children_left[node]))
+            is_left = child == int(nodes.children_left[node])
+            taken = Condition(split.feature, split.column).narrowed(split, is_left)
             steps.append(Step(node, values[split.feature], taken, int(nodes.n_node_samples[child])))
     return Explanation(model, path[-1], tuple(steps))

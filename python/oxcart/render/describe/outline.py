@@ -7,8 +7,8 @@ import numpy as np
 
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.arguments import check_counts
-from oxcart.render.describe.branches import branch_test, sides
 from oxcart.render.describe.columns import aligned
+from oxcart.render.describe.conditions import plain_branch, sides
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.wording import printable
@@ -55,7 +55,7 @@ def _branches(
         if depth != max_depth and (split := split_at(model, node)):
             for is_left in reversed(sides(split)):
                 child = (nodes.children_left if is_left else nodes.children_right)[node]
-                test = branch_test(split, is_left, most_letters)
+                test = plain_branch(split, is_left, most_letters)
                 pending.append((int(child), depth + 1, printable(split.column.name), test))
 
 

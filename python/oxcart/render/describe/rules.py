@@ -6,8 +6,8 @@ from typing import Any
 
 from oxcart.docstrings import described
 from oxcart.predictor import TreePredictor
+from oxcart.render.describe.conditions import Condition, paths
 from oxcart.render.describe.outcome import Outcome
-from oxcart.render.describe.paths import Condition, paths
 from oxcart.render.describe.wording import printable
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from oxcart.docstrings import described
 from oxcart.render.describe.arguments import check_counts, printable_names
-from oxcart.render.describe.branches import predicate
-from oxcart.render.describe.values import threshold_writer
+from oxcart.render.describe.conditions import sklearn_branch
+from oxcart.render.describe.values import to_decimals
 from oxcart.render.describe.view import TreeView, view_of
 from oxcart.render.describe.wording import fixed, printable, quantity
 
@@ -51,7 +51,7 @@ def export_text(
     view = view_of(decision_tree)
     names = _feature_names(view, feature_names)
     classes = _class_names(view, class_names)
-    threshold = threshold_writer(decimals, _DECIMALS, fixed)
+    rounding = to_decimals(decimals, _DECIMALS, fixed)
     places = view.value_decimals(_DECIMALS) if decimals is None else decimals
 
     def line(depth: int, text: str) -> str:
@@ -62,7 +62,7 @@ def export_text(
     last_depth = None if max_depth is None else max_depth + 1
     for node, parent, depth, is_left in view.walk(last_depth):
         if parent >= 0 and (split := view.split(parent)):
-            test = predicate(split, is_left, threshold, max_levels)
+            test = sklearn_branch(split, is_left, rounding, max_levels)
             aligned = f"> {test[1:]}" if test.startswith(">") else test
             lines.append(line(depth - 1, f"{names[split.feature]} {aligned}"))
         if view.is_leaf(node):

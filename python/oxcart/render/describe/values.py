@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import ROUND_FLOOR, Context, Decimal
 from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -18,9 +19,9 @@ from oxcart.render.describe.wording import (
     UNPRINTABLE,
     duration_text,
     exact_number,
-    fixed,
     printable,
     roundings,
+    some_of,
 )
 from oxcart.schema.conditions import NUMBER_KINDS, TIME_KINDS, Cut, as_time, levels_of
 from oxcart.schema.types import Column
@@ -31,8 +32,6 @@ _WORDS_OF_RULES = re.compile(r"^(missing$|not |any )| (and|or) |[()]")
 _TIME_STEPS = (DAY, 3_600 * SECOND, 60 * SECOND, SECOND, 1_000)
 # No float has more decimals than this.
 _MOST_DECIMALS = 1074
-
-Rounding = Callable[[float, int], str]
 
 
 def level_text(level: object) -> str:
@@ -51,10 +50,7 @@ def lone_level(level: object) -> str:
 def level_set(column: Column, codes: Sequence[int], most: int | None = None) -> str:
     """``{a, b}``, or past ``most`` levels ``{a, b, +7 more}``."""
     shown = codes if most is None or len(codes) <= most + 1 else codes[:most]
-    words = [level_text(levels_of(column)[code]) for code in shown]
-    if len(shown) < len(codes):
-        words.append(f"+{len(codes) - len(shown)} more")
-    return "{" + ", ".join(words) + "}"
+    return "{" + some_of([level_text(levels_of(column)[code]) for code in shown], len(codes)) + "}"
 
 
 def time_text(column: Column, whole: int) -> str:
@@ -84,24 +80,31 @@ def value_text(column: Column, value: float) -> str:
     return exact_number(value)
 
 
-def rule_threshold(column: Column, cut: Cut) -> str:
-    """The last value that goes left, of those that are short to write.
+class Rounding(NamedTuple):
+    """How `threshold_text` shortens a threshold."""
 
-    It is rounded down, so ``<=`` is true to the model for any value that is no longer, as well as
-    for the training rows.
-    """
-    if column.kind == "date":
-        return time_text(column, cut.last_whole)
+    number: Callable[[Column, Cut], str]
+    """Writes a finite threshold of a column of numbers."""
+    coarse_times: bool = True
+    """Whether a time may be rounded down as far as a whole day, or at most to a second."""
+
+
+def threshold_text(column: Column, cut: Cut, rounding: Rounding) -> str:
+    """The bound in ``column <= bound``, in the column's own terms."""
     if column.kind in TIME_KINDS:
-        return _short_time(column, cut, [SECOND] if _both_whole(cut, SECOND) else [])
+        return _time_threshold(column, cut, rounding.coarse_times)
     if column.kind not in NUMBER_KINDS or math.isinf(cut.threshold):
         return value_text(column, cut.threshold)
-    return _number_threshold(column, cut)
+    return rounding.number(column, cut)
 
 
 # A cut stands in the rule of every leaf below it, and rounding it is most of a rule's cost.
 @lru_cache(maxsize=256)
-def _number_threshold(column: Column, cut: Cut) -> str:
+def _rounded_down(column: Column, cut: Cut) -> str:
+    """The largest short number that goes left.
+
+    So ``<=`` agrees with the model on the training rows, and on any value with no more digits.
+    """
     if (
         column.whole
         and abs(cut.threshold) < 1e15
@@ -116,11 +119,9 @@ def _number_threshold(column: Column, cut: Cut) -> str:
     return exact_number(next((n for n in numbers if _separates(column, cut, n)), cut.threshold))
 
 
-def round_threshold(column: Column, cut: Cut) -> str:
-    """`rule_threshold` at a glance. A long one is rounded down further, to four or more digits."""
-    if column.kind not in NUMBER_KINDS or math.isinf(cut.threshold):
-        return short_threshold(column, cut, 0, fixed)
-    decimal = Decimal(rule_threshold(column, cut)).normalize()
+def _rounded_further(column: Column, cut: Cut) -> str:
+    """`_rounded_down`, but past five digits it is cut to the fewest, from four, that suffice."""
+    decimal = Decimal(_rounded_down(column, cut)).normalize()
     rounded = (float(Context(digits, ROUND_FLOOR).plus(decimal)) for digits in range(4, 17))
     number = float(decimal)
     if len(decimal.as_tuple().digits) > 5:
@@ -128,50 +129,49 @@ def round_threshold(column: Column, cut: Cut) -> str:
     return f"{number:,}".removesuffix(".0") if abs(number) >= 10_000 else exact_number(number + 0.0)
 
 
-def short_threshold(column: Column, cut: Cut, least: int, rounding: Rounding) -> str:
-    """The threshold with the fewest decimals, from ``least``, that sort the training rows right."""
-    if column.kind in ("datetime", "time", "duration"):
-        return _short_time(column, cut, _TIME_STEPS)
-    if column.kind not in NUMBER_KINDS:
-        return rule_threshold(column, cut)
-    for decimals in range(least, _MOST_DECIMALS):
-        text = rounding(cut.threshold, decimals)
-        number = float(text)
-        if _separates(column, cut, number):
-            return text if len(text) <= max(24, least + 18) else repr(number)
-        if number == cut.threshold:
-            break
-    return repr(cut.threshold)
+FOR_RULES = Rounding(_rounded_down, coarse_times=False)
+FOR_DIAGRAMS = Rounding(_rounded_further)
 
 
-def threshold_writer(
-    decimals: int | None, least: int, rounding: Rounding
-) -> Callable[[Column, Cut], str]:
-    """Writes numbers with exactly ``decimals``, or if that is None as `short_threshold` does."""
+def to_decimals(decimals: int | None, least: int, write: Callable[[float, int], str]) -> Rounding:
+    """scikit-learn's rounding, to ``decimals``.
 
-    def write(column: Column, cut: Cut) -> str:
-        if decimals is not None and column.kind in NUMBER_KINDS:
-            return rounding(cut.threshold, decimals)
-        return short_threshold(column, cut, least, rounding)
+    With None, it keeps the fewest decimals, from ``least``, that split the training rows alike.
+    """
 
-    return write
+    def number(column: Column, cut: Cut) -> str:
+        if decimals is not None:
+            return write(cut.threshold, decimals)
+        for count in range(least, _MOST_DECIMALS):
+            text = write(cut.threshold, count)
+            if _separates(column, cut, float(text)):
+                return text if len(text) <= max(24, least + 18) else repr(float(text))
+            if float(text) == cut.threshold:
+                break
+        return repr(cut.threshold)
+
+    return Rounding(number)
 
 
 def _separates(column: Column, cut: Cut, number: float) -> bool:
-    # Single precision's 0.1 is a little more than 0.1, yet no reader would put it to the right.
+    """Whether ``<= number`` splits the node's training rows as the cut does."""
+    # A float32 0.1 is a little more than 0.1, but a reader takes it to pass ``<= 0.1``.
     return cut.below <= number < cut.above and not (
         column.kind == "float32" and float(np.float32(number)) >= cut.above
     )
 
 
-def _both_whole(cut: Cut, step: int) -> bool:
-    return cut.below % step == cut.above % step == 0
+def _time_threshold(column: Column, cut: Cut, coarse: bool) -> str:
+    """The last time that goes left, rounded down as far as splits the training rows alike."""
 
+    def neighbours_are_whole(step: int) -> bool:
+        return cut.below % step == cut.above % step == 0
 
-def _short_time(column: Column, cut: Cut, steps: Sequence[int]) -> str:
-    """Rounded down to the first of ``steps`` that sorts the training rows right, or as a date."""
     whole = cut.last_whole
-    if column.kind == "datetime" and column.time_zone is None and _both_whole(cut, DAY):
+    if column.kind == "date":
+        return time_text(column, whole)
+    if column.kind == "datetime" and column.time_zone is None and neighbours_are_whole(DAY):
         return time_text(column._replace(kind="date"), whole // DAY)
+    steps = _TIME_STEPS if coarse else (SECOND,) * neighbours_are_whole(SECOND)
     rounded = (whole - whole % step for step in steps)
     return time_text(column, next((time for time in rounded if time >= cut.below), whole))

@@ -30,6 +30,11 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
 
 
+def some_of(words: list[str], total: int) -> str:
+    """``a, b, +7 more``, where the words are the first of ``total``."""
+    return ", ".join(words + [f"+{total - len(words)} more"] * (total > len(words)))
+
+
 def percent(share: float, brief: bool = False) -> str:
     """A share, never rounded to all or to nothing. A ``brief`` one has mostly two digits."""
     if brief and 0.0995 <= share < 0.995:

@@ -9,8 +9,8 @@ import numpy as np
 
 from oxcart.evaluation import Tally
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.branches import branch_test, sides
 from oxcart.render.describe.colours import ink_on
+from oxcart.render.describe.conditions import plain_branch, sides
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.wording import percent, printable
 from oxcart.render.describe.wrapping import condition_lines, short_names
@@ -91,7 +91,9 @@ class Cards:
         parent = int(self.model.nodes.parent[node])
         if parent < 0 or not (split := split_at(self.model, parent)):
             return "all", "rows"
-        test = branch_test(split, node == int(self.model.nodes.children_left[parent]), most_letters)
+        test = plain_branch(
+            split, node == int(self.model.nodes.children_left[parent]), most_letters
+        )
         return printable(split.column.name), test
 
     def wrappings(self, node: int, most_letters: int, centred: bool) -> list[Scene]:

@@ -9,11 +9,10 @@ import numpy as np
 
 from oxcart.evaluation.output import Output
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.branches import branch_test, sides
 from oxcart.render.describe.colours import OTHER_CLASSES, class_colours, ink_on
+from oxcart.render.describe.conditions import paths, plain_branch, sides
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.outcome import prediction_texts, target_names
-from oxcart.render.describe.paths import paths
 from oxcart.render.describe.values import level_text
 from oxcart.render.describe.wording import percent, printable, quantity
 from oxcart.render.diagram.marks import Marks
@@ -79,12 +78,11 @@ def _conditions(
         while len(path) >= nodes.depth[node]:
             path.pop().pop()
         own, condition = entered.setdefault(split.feature, []), conditions[split.feature]
-        test, also = condition.wording(_MOST_LEVELS)
         is_left = node == int(nodes.children_left[parent])
         entry = {
             "parent": parent,
-            "branch": f"{printable(split.column.name)} {branch_test(split, is_left)}",
-            "condition": test + " (or missing)" * bool(also and condition.admits_known_missing),
+            "branch": f"{printable(split.column.name)} {plain_branch(split, is_left)}",
+            "condition": condition.brief("{} (or missing)", _MOST_LEVELS),
         }
         yield node, entry | ({"earlier": own[-1]} if own else {})
         own.append(node)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oxcart.docstrings import described
-from oxcart.render.describe.branches import predicate
-from oxcart.render.describe.values import level_text, threshold_writer
-from oxcart.render.describe.wording import trimmed
+from oxcart.render.describe.conditions import sklearn_branch
+from oxcart.render.describe.values import level_text, to_decimals
+from oxcart.render.describe.wording import some_of, trimmed
 from oxcart.render.describe.wrapping import wrapped
 from oxcart.render.plots.axes import (
     ACCENT,
@@ -87,7 +87,7 @@ def _draw_divisions(gains: Mapping[str, Any], ax: Axes) -> None:
             for level in levels
             if level in side
         ]
-        return ", ".join(words[:most] + [f"+{len(words) - most} more"] * (len(words) > most))
+        return some_of(words[:most], len(words))
 
     order = np.argsort(-gains["gain"], kind="stable")[:_MOST_BARS]
     missing_left = gains["missing_go_to_left"] & gains["saw_missing"]
@@ -129,7 +129,7 @@ def _draw_curves(gains: Mapping[str, Any], ax: Axes) -> None:
 
     where = Cut(*(float(gains[key][best]) for key in ("threshold", "below", "above")))
     split = Split(0, column, where, bool(missing_left[best]), saw_missing)
-    test = predicate(split, True, threshold_writer(None, 3, trimmed))
+    test = sklearn_branch(split, True, to_decimals(None, 3, trimmed))
     handles += ax.plot(threshold[best], gain[best], "o", color=ACCENT)
     labels.append(f"best: {caption(test, 48)} ({_gain_text(gain[best])})")
     with_legend = gain[best] * (1.05 + 0.12 * len(labels))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.paths import Condition, paths
+from oxcart.render.describe.conditions import Condition, paths
 from oxcart.schema.conditions import LEVEL_KINDS
 
 Span = tuple[float, float]

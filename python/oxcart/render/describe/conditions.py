@@ -1,18 +1,112 @@
-"""What a path from the root asks of each column, with its splits merged."""
+"""Conditions as text.
+
+A branch is one side of one split, and describes the node's training rows: `plain_branch` words it
+for people, and `sklearn_branch` as scikit-learn's exporters do. A `Condition` merges a path's
+splits on one column, and covers every possible value, unseen levels too.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.values import level_set, lone_level, rule_threshold
-from oxcart.render.describe.wording import printable
+from oxcart.render.describe.values import (
+    FOR_DIAGRAMS,
+    FOR_RULES,
+    Rounding,
+    level_set,
+    lone_level,
+    threshold_text,
+)
+from oxcart.render.describe.wording import printable, shortened
 from oxcart.schema.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
 from oxcart.schema.types import Column, Scalar
+from oxcart.text import counted
 
+# Lengths in characters.
+_LONGEST_LEVEL, _SHORT_LIST, _SAMPLE_LENGTH = 56, 36, 20
 # A rule lists the levels that pass, unless they are more than this and those that fail are fewer.
 _MOST_POSITIVE_LEVELS = 4
+
+
+def sides(split: Split) -> tuple[bool, bool]:
+    """Whether each side is the left one, in the order in which people are shown them.
+
+    The shorter list of levels comes first, so that the other side can be "any other".
+    """
+    left, right = split.category_codes
+    return (False, True) if 0 < len(right) < len(left) else (True, False)
+
+
+def sklearn_branch(
+    split: Split, left: bool, rounding: Rounding, most_levels: int | None = None
+) -> str:
+    """``<= 2.50 or missing``, ``is True`` or ``in {A, B, +7 more}``."""
+    column = split.column
+    if split.present_against_missing:
+        return "is not missing" if left else "is missing"
+    if column.kind == "category":
+        codes, others = split.codes(left), split.codes(not left)
+        if most_levels is not None and len(others) < len(codes) > most_levels + 1:
+            test = f"not in {level_set(column, others, most_levels)}"
+        else:
+            test = f"in {level_set(column, codes, most_levels)}"
+    else:
+        test = f"is {not left}" if column.kind == "boolean" else _comparison(split, left, rounding)
+    return _alternatives([test], split, left)
+
+
+def plain_branch(split: Split, left: bool, most_letters: int | None = None) -> str:
+    """``<= 3``, ``is no`` or ``is A, B or C``. ``most_letters`` limits a list of levels."""
+    if split.present_against_missing:
+        return "is present" if left else "is missing"
+    if split.column.kind == "category" or (split.by_levels and len(split.codes(left)) == 1):
+        return f"is {_alternatives(_level_words(split, left, most_letters), split, left)}"
+    return _alternatives([_comparison(split, left, FOR_DIAGRAMS)], split, left)
+
+
+def _comparison(split: Split, left: bool, rounding: Rounding) -> str:
+    return f"{'<=' if left else '>'} {threshold_text(split.column, split.cut, rounding)}"
+
+
+def _alternatives(words: list[str], split: Split, left: bool) -> str:
+    """``a, b or c``. The last is "missing" if the node's missing values went to this side."""
+    *first, last = words + ["missing"] * (split.saw_missing and split.missing_left == left)
+    return f"{', '.join(first)} or {last}" if first else last
+
+
+def _level_words(split: Split, left: bool, most_letters: int | None) -> list[str]:
+    """One side's levels. A long list is "any other" beside one that fits, or else is cut short."""
+    levels = levels_of(split.column)
+
+    def fitting(side: Sequence[int], letters: int | None) -> list[str]:
+        """As many of the levels as fit. Only a level that stands alone is shortened."""
+        words = [lone_level(levels[code]) for code in side[:letters]]
+        if letters is None or len(side) == 1:
+            return words if letters is None else [shortened(words[0], _LONGEST_LEVEL)]
+        ends = accumulate(len(word) + 2 for word in words)
+        return words[: sum(end <= letters + 2 for end in ends)]
+
+    codes, others = split.codes(left), split.codes(not left)
+    words = fitting(codes, most_letters)
+    is_complete = len(words) == len(codes)
+    if most_letters is None or len(fitting(codes, min(most_letters, _SHORT_LIST))) == len(codes):
+        return words
+    # Levels that the node never saw go with missing values, so that side is truly the rest.
+    is_rest = split.missing_left == left or not is_complete
+    if is_rest and left == sides(split)[1] and len(fitting(others, most_letters)) == len(others):
+        return ["any other"]
+    if is_complete:
+        return words
+    sample = fitting(codes, min(most_letters, _SAMPLE_LENGTH)) or fitting(codes[:1], most_letters)
+    return [*sample, counted(len(codes) - len(sample), "other")]
+
+
+def missing_text(column: Column) -> str:
+    """What to call the values that are encoded as NaN."""
+    return "missing or unseen" if column.levels else "missing"
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +171,7 @@ class Condition:
     def wording(self, most_levels: int | None = None) -> tuple[str, str]:
         """The test of present values, and what else passes: ``("x <= 2", "missing")``."""
         column, name = self.column, printable(self.column.name)
-        absent = "missing or unseen" if column.levels else "missing"
+        absent = missing_text(column)
         also = absent if self.missing else ""
         n_listed = len(self.listed_codes)
         is_long = len(column.levels) - n_listed > max(n_listed, _MOST_POSITIVE_LEVELS)
@@ -94,38 +188,29 @@ class Condition:
                 return f"{name} in {level_set(column, codes, most_levels)}", also
         if self.low is not None and self.low.threshold == math.inf:
             return f"{name} is {absent}", ""
-        low, high = (cut and rule_threshold(column, cut) for cut in (self.low, self.high))
+        low, high = (
+            cut and threshold_text(column, cut, FOR_RULES) for cut in (self.low, self.high)
+        )
         if high:
             return f"{low} < {name} <= {high}" if low else f"{name} <= {high}", also
         return f"{name} > {low}" if low else f"{name} is not {absent}", also
 
-    @property
-    def admits_known_missing(self) -> bool:
-        """Whether missing values pass, in a column that had some in training."""
-        return self.missing and (self.saw_missing or bool(self.column.has_missing))
-
-    def brief(self, bracketed: bool = False) -> str:
-        """The condition in a rule, silent on missing values if training had none."""
-        test, also = self.wording()
-        if not (also and self.admits_known_missing):
-            return test
-        return f"({test} or missing)" if bracketed else f"{test} or missing"
+    def brief(self, or_missing: str = "{} or missing", most_levels: int | None = None) -> str:
+        """The test alone, or within ``or_missing`` if missing values pass and training had some."""
+        test, also = self.wording(most_levels)
+        had_missing = self.saw_missing or self.column.has_missing
+        return or_missing.format(test) if also and had_missing else test
 
     @cached_property
     def clause(self) -> str:
-        """`brief` as one of several conditions. Every leaf below the split asks for it."""
-        return self.brief(bracketed=True)
+        """`brief` as one of several conditions. It is cached for the leaves below the split."""
+        return self.brief("({} or missing)")
 
     def __str__(self) -> str:
         return " or ".join(filter(None, self.wording()))
 
     def __repr__(self) -> str:
         return f"<Condition {self}>"
-
-
-def branch(split: Split, left: bool) -> Condition:
-    """The condition for one side of one split."""
-    return Condition(split.feature, split.column).narrowed(split, left)
 
 
 def paths(model: TreePredictor) -> Iterator[tuple[int, dict[int, Condition]]]:
