@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oxcart
-from oxcart.render.describe.view import Visit, view_of
+from oxcart.render.describe.view import view_of
 from oxcart.render.describe.wording import printable
 from oxcart.render.describe.wrapping import wrapped
-from oxcart.render.plots.layout import centres
+from oxcart.render.diagram.placement import place_nodes
 from oxcart.render.plots.picture import save_tree
 
 pytestmark = pytest.mark.usefixtures("plt")
@@ -75,24 +75,29 @@ def test_wrapping_loses_only_spaces(text, width):
     assert "".join(lines).replace(" ", "") == text.replace(" ", "")
 
 
-@given(st.data())
-def test_the_layout_keeps_each_level_in_order_and_apart(data):
-    visits, pending = [], [(-1, 0, True)]
+@given(st.data(), st.booleans())
+def test_the_layout_keeps_each_level_in_order_and_apart(data, interlock):
+    children, depths, extents, pending = {}, {0: 0}, {}, [0]
     while pending:
-        visits.append(Visit(len(visits), *pending.pop()))
-        node, _, depth, _ = visits[-1]
-        if node < 60 and data.draw(st.integers(0, 2)):
-            pending += [(node, depth + 1, False), (node, depth + 1, True)]
-    widths = [data.draw(st.integers(1, 9)) for _ in visits]
+        node = pending.pop()
+        extents[node] = data.draw(st.tuples(st.integers(1, 9), st.integers(1, 9)))
+        if len(depths) < 60 and data.draw(st.integers(0, 2)):
+            children[node] = len(depths), len(depths) + 1
+            depths |= dict.fromkeys(children[node], depths[node] + 1)
+            pending += reversed(children[node])
+    positions, breadth = place_nodes(children, extents, interlock=interlock)
     right_edges = {}
-    for visit, width, x in zip(visits, widths, centres(visits, widths), strict=True):
-        assert x - width / 2 >= right_edges.get(visit.depth, 0) - 1e-9
-        right_edges[visit.depth] = x + width / 2
+    for node, (before, after) in extents.items():
+        level = depths[node] if interlock or node in children else "leaves"
+        assert positions[node] - before >= right_edges.get(level, 0) - 1e-9
+        right_edges[level] = positions[node] + after
+    assert max(right_edges.values()) == pytest.approx(breadth)
 
 
 def test_a_deep_chain_is_laid_out_and_pictured(tmp_path):
-    visits = list(view_of(chain()).walk())
-    assert max(centres(visits, [2.0] * len(visits))) == 20_002
+    view = view_of(chain())
+    extents = {visit.node: (1.0, 1.0) for visit in view.walk()}
+    assert place_nodes(view.children(None), extents, interlock=True)[1] == 20_003
     assert save_tree(chain(), tmp_path / "chain.svg") == 30
 
 

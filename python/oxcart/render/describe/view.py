@@ -63,6 +63,12 @@ class TreeView:
                 pending.append(Visit(int(right[node]), node, depth + 1, False))
                 pending.append(Visit(int(left[node]), node, depth + 1, True))
 
+    def children(self, max_depth: int | None) -> dict[int, tuple[int, int]]:
+        """The children of each split above ``max_depth``."""
+        left, right = self.nodes.children_left, self.nodes.children_right
+        parents = {visit.parent for visit in self.walk(max_depth)} - {-1}
+        return {node: (int(left[node]), int(right[node])) for node in parents}
+
     def value_decimals(self, least: int) -> int:
         """``least``, or more where a target is so small that every value would print as zero."""
         if self.classes is not None:

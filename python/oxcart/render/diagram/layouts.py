@@ -3,43 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from oxcart.render.diagram.cards import PILL_HEIGHT, Cards
 from oxcart.render.diagram.ends import Table, footed_boxes, table
+from oxcart.render.diagram.placement import place_nodes
 from oxcart.render.diagram.scene import RULE, TRACK, Line, Part, Point, Scene, stacked
 
 _THINNEST, _THICKEST = 0.8, 5.0
-
-
-class _Extent(NamedTuple):
-    """How far a node's parts reach on either side of its edge, across the direction of growth."""
-
-    before: float
-    after: float
-
-
-def _spread(cards: Cards, extents: Mapping[int, _Extent]) -> tuple[dict[int, float], float]:
-    """Where each node's edge runs, across the direction of growth, and the breadth of the whole.
-
-    Every subtree has a band to itself, and a parent lies midway between its children.
-    """
-    bands: dict[int, _Extent] = {}
-    for node in reversed(cards.nodes):
-        bands[node] = own = extents[node]
-        if node in cards.children:
-            first, second = (bands[child] for child in cards.children[node])
-            half = (first.after + second.before) / 2
-            bands[node] = _Extent(
-                max(own.before, first.before + half), max(own.after, second.after + half)
-            )
-    places = {0: bands[0].before}
-    for node in cards.nodes:
-        if node in cards.children:
-            left, right = cards.children[node]
-            half = (bands[left].after + bands[right].before) / 2
-            places[left], places[right] = places[node] - half, places[node] + half
-    return places, sum(bands[0])
 
 
 def _edge(cards: Cards, node: int, *points: Point) -> Line:
@@ -69,7 +39,7 @@ def downward(cards: Cards, most_letters: int) -> Iterator[Scene]:
 def _downward(cards: Cards, labels: Mapping[int, Scene], boxes: Mapping[int, Scene]) -> Scene:
     stem, drop, gap = 7.0, 8.0, 12.0
     halves = {node: (max(labels[node].width, boxes[node].width) + gap) / 2 for node in cards.nodes}
-    xs, width = _spread(cards, {node: _Extent(half, half) for node, half in halves.items()})
+    xs, width = place_nodes(cards.children, {node: (half, half) for node, half in halves.items()})
 
     # For each node: the level at which its edge leaves its sibling's, its label, and its box.
     forks, label_tops, tops = {0: 0.0}, {0: 0.0}, {0: labels[0].height + 2}
@@ -152,10 +122,10 @@ def _rightward(
         # Labels of several lines need a gap between them, to be told apart.
         gap = (row - _ROW_HEIGHT) / 3 + 4 * (label.height > _ROW_HEIGHT)
         half = max(label.height + gap, row) / 2
-        extents[node] = _Extent(half, half)
+        extents[node] = half, half
         if node in pills:
-            extents[node] = _Extent(label.height + (_ROW_HEIGHT + gap) / 2, (_ROW_HEIGHT + gap) / 2)
-    ys, height = _spread(cards, extents)
+            extents[node] = label.height + (_ROW_HEIGHT + gap) / 2, (_ROW_HEIGHT + gap) / 2
+    ys, height = place_nodes(cards.children, extents)
     headings, rows = leaves
     table_x = max(stops[node] for node in cards.ends)
 

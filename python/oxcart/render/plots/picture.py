@@ -15,9 +15,10 @@ from oxcart.predictor import TreePredictor
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import view_of
 from oxcart.render.diagram.cards import Cards
+from oxcart.render.diagram.placement import BoxLayout
+from oxcart.render.diagram.scene import FONT_SIZE
 from oxcart.render.diagram.tree import SLIDE, tree_scene
 from oxcart.render.plots import require_matplotlib
-from oxcart.render.plots.sketch import FONT_SIZE, Sketch
 from oxcart.render.plots.tree import plot_tree
 
 if TYPE_CHECKING:
@@ -75,8 +76,9 @@ def save_tree(
         ax=figure.add_axes((0, 0, 1, 1)),
         fontsize=FONT_SIZE,
     )
-    texts = [box.get_text() for box in annotations if box.get_bbox_patch()]
-    figure.set_size_inches(*Sketch(list(view.walk(depth + 1)), texts).size)
+    boxes = (box for box in annotations if box.get_bbox_patch())
+    texts = {at.node: box.get_text() for at, box in zip(view.walk(depth + 1), boxes, strict=True)}
+    figure.set_size_inches(*BoxLayout(view.children(depth + 1), texts).inches)
     _save(figure, path)
     return depth
 

@@ -14,9 +14,9 @@ from oxcart.render.describe.boxes import Boxes, Limits, with_brackets
 from oxcart.render.describe.colours import ink_on, node_colours
 from oxcart.render.describe.graphviz import export_graphviz
 from oxcart.render.describe.view import view_of
+from oxcart.render.diagram.placement import BOX_PADDING, BoxLayout
 from oxcart.render.plots import require_matplotlib
 from oxcart.render.plots.axes import LITERAL, MUTED
-from oxcart.render.plots.sketch import PADDING, Sketch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,7 +62,7 @@ def plot_tree(
     require_matplotlib("plot_tree")
     from matplotlib import rcParams
 
-    from oxcart.render.plots.lettering import Lettering, resize
+    from oxcart.render.plots.canvas import size_annotations
 
     check_counts(0, max_depth=max_depth)
     view = view_of(decision_tree)
@@ -80,29 +80,32 @@ def plot_tree(
     colour = node_colours(view, fill_colors) if filled else None
     stub_depth = None if max_depth is None else max_depth + 1
     visits = list(view.walk(stub_depth))
-    texts = [
-        _STUB if depth == stub_depth else with_brackets("\n".join(boxes.lines(node)))
+    texts = {
+        node: _STUB if depth == stub_depth else with_brackets("\n".join(boxes.lines(node)))
         for node, _, depth, _ in visits
-    ]
-    sketch = Sketch(visits, texts)
+    }
+    layout = BoxLayout(view.children(stub_depth), texts)
 
-    ax = _current_axes(sketch) if ax is None else ax
+    ax = _current_axes(layout) if ax is None else ax
     ax.clear()
     ax.set_axis_off()
     ink = rcParams["text.color"]
     shared = {"xycoords": "axes fraction", "va": "center", **LITERAL}
-    frame = {"boxstyle": f"{'round' if rounded else 'square'},pad={PADDING}", "edgecolor": MUTED}
+    frame = {
+        "boxstyle": f"{'round' if rounded else 'square'},pad={BOX_PADDING}",
+        "edgecolor": MUTED,
+    }
     arrow = {"arrowstyle": "<|-", "color": MUTED, "relpos": (0.5, 1)}
 
     annotations = []
-    for (node, parent, depth, is_left), text in zip(visits, texts, strict=True):
+    for node, parent, depth, is_left in visits:
         is_stub = depth == stub_depth
         face = _STUB_COLOUR if is_stub else colour(node) if colour else None
-        place = sketch.places[node]
-        origin = sketch.places.get(parent, place)
+        place = layout.centres[node]
+        origin = layout.centres.get(parent, place)
         # An arrow starts behind its parent, so it stays joined when the figure is resized.
         box = ax.annotate(
-            text,
+            texts[node],
             origin,
             place,
             ha="center",
@@ -116,19 +119,16 @@ def plot_tree(
         annotations.append(box)
         if parent == 0 and not is_stub:
             text, side = ("True  ", "right") if is_left else ("  False", "left")
-            beside_arrow = (0.1 * origin[0] + 0.9 * place[0], sketch.below_root)
+            beside_arrow = (0.1 * origin[0] + 0.9 * place[0], layout.below_root)
             annotations.append(ax.annotate(text, beside_arrow, ha=side, zorder=6, **shared))
-    if fontsize is None:
-        Lettering(ax, sketch, annotations)
-    else:
-        resize(annotations, fontsize)
+    size_annotations(ax, annotations, layout, fontsize)
     return annotations
 
 
-def _current_axes(sketch: Sketch) -> Axes:
+def _current_axes(layout: BoxLayout) -> Axes:
     import matplotlib.pyplot as plt
 
     if plt.get_fignums():
         return plt.gca()
-    size = np.clip(sketch.size, plt.rcParams["figure.figsize"], _LARGEST_NEW_FIGURE)
+    size = np.clip(layout.inches, plt.rcParams["figure.figsize"], _LARGEST_NEW_FIGURE)
     return plt.figure(figsize=tuple(size)).add_axes((0.01, 0.01, 0.98, 0.98))
