@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 import math
 from collections.abc import Sequence
@@ -11,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.render.export.leaves import labels_of, possible_classes, predictions
+from oxcart.predictor import TreePredictor
+from oxcart.render.export.leaves import labels_of, possible_classes
 from oxcart.render.export.onnx_graph import Graph, as_tensor
 from oxcart.render.export.onnx_inputs import DOUBLE, with_inputs
 from oxcart.schema.types import Schema
@@ -19,15 +19,12 @@ from oxcart.schema.types import Schema
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from oxcart.predictor import TreePredictor
-
 # ONNX Runtime loads a tree by recursion, and a deeper one can overflow a thread's 1 MB stack.
 MAX_DEPTH = 1_000
 # A protocol buffer holds 2 GiB, and the tree needs its share.
 MAX_PROBABILITIES = 2**27
 MAX_LEAVES = 2**24
 
-_MICROSECOND = datetime.timedelta(microseconds=1)
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
 
 
@@ -42,71 +39,76 @@ class Trees(Protocol):
     def costs(self) -> Any: ...
 
 
-def to_onnx(model: TreePredictor) -> ModelProto:
-    """The model, with the outputs ``prediction``, ``probabilities`` (for classes) and ``leaf``.
+def to_onnx(model: TreePredictor | Trees) -> ModelProto:
+    """A tree or forest, with the outputs ``prediction``, ``probabilities`` and ``leaf``.
 
-    It takes one matrix of doubles, ``X``, or a vector per column if any holds levels or times.
+    It takes one matrix of doubles, ``X``, or a vector per column if any holds levels or times. A
+    tree is a forest of one, except that a forest's ``leaf`` has a column for each tree.
     """
-    schema = model.schema
+    schema, trees = model.schema, [model] if isinstance(model, TreePredictor) else model.trees
     graph, matrix = with_inputs(schema)
-    place = graph.apply("Squeeze", _leaf_places(graph, [model], matrix), graph.axis(1))
+    places, leaf_shape = _leaf_places(graph, trees, matrix), [len(trees)]
+    if isinstance(model, TreePredictor):
+        places, leaf_shape = graph.apply("Squeeze", places, graph.axis(1)), []
     for position, target in enumerate(schema.targets):
-        results = [
-            float(result // _MICROSECOND) if isinstance(result, datetime.timedelta) else result
-            for result in predictions(model, position).values()
-        ]
-        table = as_tensor(results, "the classes")
-        graph.look_up(_output_name("prediction", schema, position), table, place)
-        if target.classes is not None:
-            name = _output_name("probabilities", schema, position)
-            _probabilities(graph, name, model, position, place)
-    graph.look_up("leaf", model.nodes.leaves.astype(np.int64), place)
+        suffix = f"_{position}" if len(schema.targets) > 1 else ""
+        if isinstance(model, TreePredictor):
+            values, codes = _tree_values(graph, model, position, places)
+        else:
+            values, codes = _forest_values(graph, model, position, places)
+        if labels := labels_of(target):
+            classes = as_tensor(labels, "the classes")
+            graph.output(f"prediction{suffix}", graph.look_up(classes, codes), classes.dtype)
+            graph.output(f"probabilities{suffix}", values, DOUBLE, [len(labels)])
+        else:
+            values = graph.apply("Round", values) if target.is_duration else values
+            graph.output(f"prediction{suffix}", values, DOUBLE)
+    leaves = np.concatenate([tree.nodes.leaves for tree in trees], dtype=np.int64)
+    graph.output("leaf", graph.look_up(leaves, places), leaves.dtype, leaf_shape)
     return graph.finish(_metadata(schema))
 
 
-def forest_to_onnx(forest: Trees) -> ModelProto:
-    """As `to_onnx`, for the mean of the trees. ``leaf`` has a column for each tree."""
-    schema, trees = forest.schema, forest.trees
-    _check_table(
-        sum(tree.n_leaves for tree in trees), sum(len(t.classes or [0]) for t in schema.targets)
-    )
-    graph, matrix = with_inputs(schema)
-    places = _leaf_places(graph, trees, matrix)
-    for position, target in enumerate(schema.targets):
-        prediction = _output_name("prediction", schema, position)
-        labels = labels_of(target)
-        width = slice(len(labels)) if labels else 0
-        table = np.concatenate([it.nodes.value[it.nodes.leaves, position, width] for it in trees])
-        mean = _mean(graph, table, places, len(trees))
-        if not labels:
-            finish = "Round" if target.is_duration else "Identity"
-            graph.output(graph.apply(finish, mean, name=prediction), DOUBLE)
-            continue
-        scores = mean
-        if forest.costs is not None:
-            costs = forest.costs[position] if len(schema.targets) > 1 else forest.costs
-            scores = graph.apply("Mul", mean, graph.constant(np.array([*costs.values()], DOUBLE)))
-        best = graph.apply("ArgMax", scores, axis=1, keepdims=0)
-        graph.look_up(prediction, as_tensor(labels, "the classes"), best)
-        name = _output_name("probabilities", schema, position)
-        graph.output(graph.apply("Identity", mean, name=name), DOUBLE, [len(labels)])
-    leaves = graph.constant(np.concatenate([tree.nodes.leaves for tree in trees], dtype=np.int64))
-    graph.output(
-        graph.apply("Gather", leaves, places, name="leaf"), np.dtype(np.int64), [len(trees)]
-    )
-    return graph.finish(_metadata(schema))
+def _tree_values(graph: Graph, tree: TreePredictor, target: int, places: str) -> tuple[str, str]:
+    """Each row's value or probabilities, and in classification the code of its class."""
+    nodes, targets = tree.nodes, tree.schema.targets
+    if not (classes := targets[target].classes):
+        return graph.look_up(nodes.value[nodes.leaves, target, 0], places), ""
+    # Pure leaves of one class share a row of the table.
+    distinct: dict[tuple[tuple[int, float], ...], int] = {}
+    row_of_leaf = [
+        distinct.setdefault(possible_classes(tree, target, leaf), len(distinct))
+        for leaf in nodes.leaves.tolist()
+    ]
+    _check_table(len(distinct), len(classes) * len(targets))
+    table = np.zeros((len(distinct), len(classes)))
+    for row, shares in zip(table, distinct, strict=True):
+        for code, share in shares:
+            row[code] = share
+    rows = graph.look_up(np.array(row_of_leaf, dtype=np.int64), places)
+    # Among many classes, this is several times as fast as a forest's ArgMax.
+    codes = graph.look_up(nodes.predicted_class[nodes.leaves, target].astype(np.int64), places)
+    return graph.look_up(table, rows), codes
 
 
-def _mean(graph: Graph, table: NDArray[np.float64], places: str, n_trees: int) -> str:
-    """The mean of each tree's row of ``table``, added in the forest's order to give its bits."""
+def _forest_values(graph: Graph, forest: Trees, target: int, places: str) -> tuple[str, str]:
+    """The same for the mean of the trees, added in the forest's order to give the same bits."""
+    trees, targets = forest.trees, forest.schema.targets
+    _check_table(sum(it.n_leaves for it in trees), sum(len(it.classes or [0]) for it in targets))
+    classes = targets[target].classes
+    width = slice(len(classes)) if classes else 0
+    table = np.concatenate([it.nodes.value[it.nodes.leaves, target, width] for it in trees])
     # Scaling by a power of two is exact, and keeps a sum of huge values finite.
     scale = 2.0**-32 if np.abs(table).max() > 1e290 else 1.0
     values, total = graph.constant(table * scale), ""
-    for tree in range(n_trees):
+    for tree in range(len(trees)):
         place = graph.apply("Gather", places, graph.constant(np.array(tree, np.int64)), axis=1)
         value = graph.apply("Gather", values, place)
         total = graph.apply("Add", total, value) if total else value
-    return graph.apply("Div", total, graph.constant(np.array(n_trees * scale)))
+    scores = mean = graph.apply("Div", total, graph.constant(np.array(len(trees) * scale)))
+    if forest.costs is not None:
+        costs = forest.costs[target] if len(targets) > 1 else forest.costs
+        scores = graph.apply("Mul", mean, graph.constant(np.array([*costs.values()], DOUBLE)))
+    return mean, graph.apply("ArgMax", scores, axis=1, keepdims=0) if classes else ""
 
 
 def _check_table(n_rows: int, width: int) -> None:
@@ -115,11 +117,6 @@ def _check_table(n_rows: int, width: int) -> None:
             f"The leaves need a table of {n_rows:,} by {width:,} values, and the limit for ONNX is "
             f"{MAX_PROBABILITIES:,} probabilities in all. Grow fewer leaves."
         )
-
-
-def _output_name(what: str, schema: Schema, position: int) -> str:
-    """The name of an output, which is numbered if the model has several targets."""
-    return f"{what}_{position}" if len(schema.targets) > 1 else what
 
 
 def _metadata(schema: Schema) -> dict[str, str]:
@@ -201,19 +198,4 @@ def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[s
     }
 
 
-def _probabilities(graph: Graph, name: str, model: TreePredictor, target: int, place: str) -> None:
-    # Pure leaves of one class share a row of the table.
-    distinct: dict[tuple[tuple[int, float], ...], int] = {}
-    row_of_leaf = [
-        distinct.setdefault(possible_classes(model, target, leaf), len(distinct))
-        for leaf in model.nodes.leaves.tolist()
-    ]
-    targets = model.schema.targets
-    shape = len(distinct), len(labels_of(targets[target]))
-    _check_table(shape[0], shape[1] * len(targets))
-    table = np.zeros(shape)
-    for row, shares in zip(table, distinct, strict=True):
-        for code, share in shares:
-            row[code] = share
-    rows = graph.apply("Gather", graph.constant(np.array(row_of_leaf, dtype=np.int64)), place)
-    graph.look_up(name, table, rows)
+forest_to_onnx = to_onnx

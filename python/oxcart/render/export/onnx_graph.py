@@ -53,14 +53,14 @@ class Graph:
     def axis(self, axis: int) -> str:
         return self.constant(np.array([axis], dtype=np.int64))
 
-    def output(self, value: str, dtype: np.dtype[Any], row_shape: Sequence[int] = ()) -> str:
-        self._outputs.append(_batch(value, dtype, row_shape))
-        return value
+    def look_up(self, table: NDArray[Any], indices: str) -> str:
+        """One row of ``table`` for each index."""
+        return self.apply("Gather", self.constant(table), indices)
 
-    def look_up(self, name: str, table: NDArray[Any], indices: str) -> str:
-        """An output that holds one row of ``table`` for each index."""
-        rows = self.apply("Gather", self.constant(table), indices, name=name)
-        return self.output(rows, table.dtype, table.shape[1:])
+    def output(
+        self, name: str, value: str, dtype: np.dtype[Any], row_shape: Sequence[int] = ()
+    ) -> None:
+        self._outputs.append(_batch(self.apply("Identity", value, name=name), dtype, row_shape))
 
     def finish(self, metadata: dict[str, str]) -> ModelProto:
         model = helper.make_model(
