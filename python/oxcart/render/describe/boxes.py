@@ -11,7 +11,7 @@ from oxcart.render.describe.conditions import sklearn_branch
 from oxcart.render.describe.values import to_decimals
 from oxcart.render.describe.view import TreeView
 from oxcart.render.describe.wording import printable, quantity, shortened, some_of, trimmed
-from oxcart.render.describe.wrapping import wrapped
+from oxcart.render.describe.wrapping import filled, wrapped
 from oxcart.schema.conditions import Split
 
 _PRECISION = 3
@@ -154,14 +154,9 @@ def _names(argument: str, given: Iterable[object] | None, letter: str, count: in
 
 def _bracketed(words: list[str], nesting: int) -> list[str]:
     """A list of numbers, in lines that break where scikit-learn's do."""
-    lines: list[list[str]] = [[]]
-    used = 2 * nesting
-    for word in words:
-        if lines[-1] and used + len(word) + 3 > _LINE_WIDTH:
-            lines.append([])
-            used = 2 * nesting
-        lines[-1].append(word)
-        used += len(word) + 4
+    room = _LINE_WIDTH + 1 - 2 * nesting
+    # Each number counts four characters more than its digits.
+    lines = filled(words, lambda line: sum(map(len, line)) + 4 * len(line) <= room)
     return ("[" + ("\n" + " " * (nesting - 1)).join(map(", ".join, lines)) + "]").split("\n")
 
 

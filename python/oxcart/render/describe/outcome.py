@@ -19,7 +19,7 @@ class Outcome:
     @property
     def prediction(self) -> Any:
         """The class or the number."""
-        return _per_output(predictions(self.model, self.leaf))
+        return _per_output(_predictions(self.model, self.leaf))
 
     @property
     def confidence(self) -> Any:
@@ -103,7 +103,7 @@ def _as_predicted(model: TreePredictor, values: list[float]) -> list[Any]:
     return values
 
 
-def predictions(model: TreePredictor, node: int) -> list[Any]:
+def _predictions(model: TreePredictor, node: int) -> list[Any]:
     """A node's prediction for each output."""
     if model.classes is None:
         return _as_predicted(model, model.nodes.value[node, :, 0].tolist())
@@ -114,10 +114,10 @@ def predictions(model: TreePredictor, node: int) -> list[Any]:
 
 
 def prediction_texts(model: TreePredictor, node: int) -> list[str]:
-    """`predictions`, as text."""
+    """A node's prediction for each output, as text."""
     if model.classes is None:
         return _value_texts(model, model.nodes.value[node, :, 0].tolist())
-    return list(map(printable, predictions(model, node)))
+    return list(map(printable, _predictions(model, node)))
 
 
 def target_names(model: Predictor[Any]) -> list[str]:

@@ -51,9 +51,8 @@ class Rules(list[Rule]):
 
 def rules(model: TreePredictor) -> Rules:
     """A rule for each leaf, from left to right. Every possible row meets exactly one."""
-    left = model.nodes.children_left
     return Rules(
         Rule(model, node, tuple(conditions.values()))
         for node, conditions in paths(model)
-        if left[node] < 0
+        if model.nodes.is_leaf[node]
     )

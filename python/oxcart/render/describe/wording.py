@@ -87,6 +87,12 @@ def estimate_text(number: float) -> str:
     return exact_number(next(roundings(number)))
 
 
+def round_step(least: float) -> float:
+    """The smallest step between ticks, of 1, 2 or 5 times a power of ten, from ``least``."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * n for n in (1, 2, 5, 10) if power * n >= least)
+
+
 def fixed(number: float, decimals: int) -> str:
     """With exactly this many decimals."""
     return f"{number:.{decimals}f}"

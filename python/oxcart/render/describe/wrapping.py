@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import groupby
+from typing import TypeVar
 
 from oxcart.render.describe.wording import shortened
 
@@ -13,6 +14,8 @@ _PIECE_START = re.compile(r"(?<=[ _./-])")
 _LONGEST_WHOLE_NAME = 18
 # Names are cut to this first, since leaving out words takes time in their number squared.
 _LONGEST_NAME = 400
+
+_Piece = TypeVar("_Piece")
 
 
 def short_names(names: Iterable[str], width: int) -> dict[str, str]:
@@ -48,7 +51,7 @@ def wrapped(text: str, width: int) -> list[str]:
     for word in _WORD_START.split(text):
         for piece in [word] if len(word.rstrip()) <= width else _PIECE_START.split(word):
             pieces += (piece[start : start + width] for start in range(0, len(piece), width))
-    return _filled(pieces, width)
+    return _lines(pieces, width)
 
 
 def condition_lines(name: str, test: str, width: int) -> list[str]:
@@ -59,17 +62,23 @@ def condition_lines(name: str, test: str, width: int) -> list[str]:
     if len(name) + len(test) < width:
         return [f"{name} {test}"]
     pieces = _PIECE_START.split(name)
-    lines = _filled(pieces, max(width, _LONGEST_WHOLE_NAME))
+    lines = _lines(pieces, max(width, _LONGEST_WHOLE_NAME))
     words = _WORD_START.split(test)
     if len(test) <= width and len(lines) == 1:
         return [name, test]
-    return lines[:-1] + _filled([f"{lines[-1]} ", *words], width)
+    return lines[:-1] + _lines([f"{lines[-1]} ", *words], width)
 
 
-def _filled(pieces: list[str], width: int) -> list[str]:
-    lines = [""]
+def filled(pieces: Iterable[_Piece], fits: Callable[[list[_Piece]], bool]) -> list[list[_Piece]]:
+    """The pieces in lines, each as long as ``fits`` allows but with at least one piece."""
+    lines: list[list[_Piece]] = [[]]
     for piece in pieces:
-        if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
-            lines.append("")
-        lines[-1] += piece
-    return [line.rstrip() for line in lines]
+        if lines[-1] and not fits([*lines[-1], piece]):
+            lines.append([])
+        lines[-1].append(piece)
+    return lines
+
+
+def _lines(pieces: list[str], width: int) -> list[str]:
+    lines = filled(pieces, lambda line: len("".join(line).rstrip()) <= width)
+    return ["".join(line).rstrip() for line in lines]

@@ -11,7 +11,7 @@ from oxcart.evaluation.summary import Figures, Summary
 from oxcart.evaluation.sums import Floats
 from oxcart.render.describe.colours import class_colours
 from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.wording import percent
+from oxcart.render.describe.wording import percent, round_step
 from oxcart.render.diagram.marks import key
 from oxcart.render.diagram.scene import (
     ALERT,
@@ -70,9 +70,7 @@ class _Square:
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
-    span = high - low or abs(high) or 1.0
-    power = 10.0 ** math.floor(math.log10(span / 5))
-    step = next(power * n for n in (1, 2, 5, 10, 20) if power * n * 5.001 >= span)
+    step = round_step((high - low or abs(high) or 1.0) / 5.001)
     first = math.floor(low / step + 1e-9)
     return [n * step for n in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
 

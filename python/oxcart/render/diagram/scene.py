@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from oxcart.render.describe.wrapping import filled
+
 FONT_SIZE = 10.0
 SMALL = 9.0
 LINE_HEIGHT = 1.2
@@ -140,23 +142,14 @@ def in_a_row(scenes: Sequence[Scene], gap: float) -> Scene:
 
 def flowing(scenes: Sequence[Scene], width: float, gap: float) -> Scene:
     """The scenes in as many rows as it takes to keep within ``width``."""
-    rows: list[list[Scene]] = [[]]
-    for scene in scenes:
-        if rows[-1] and sum(each.width + gap for each in rows[-1]) + scene.width > width:
-            rows.append([])
-        rows[-1].append(scene)
+    rows = filled(scenes, lambda row: sum(scene.width + gap for scene in row) - gap <= width)
     return stacked([in_a_row(row, gap) for row in rows], 3)
 
 
 def paragraph(text: str, width: float, size: float = SMALL, colour: str = MUTED) -> Scene:
     """Text that is wrapped at spaces to keep within ``width``."""
-    lines: list[str] = []
-    for word in text.split(" "):
-        if lines and text_width(f"{lines[-1]} {word}", size) <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return text_scene("\n".join(lines), size, colour)
+    lines = filled(text.split(" "), lambda words: text_width(" ".join(words), size) <= width)
+    return text_scene("\n".join(map(" ".join, lines)), size, colour)
 
 
 def to_svg(scene: Scene, description: str, zoom: float) -> str:

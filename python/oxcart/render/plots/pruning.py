@@ -9,6 +9,7 @@ import numpy as np
 from oxcart.docstrings import described
 from oxcart.render.describe.view import model_of
 from oxcart.render.plots.axes import ACCENT, MAIN, MUTED, axes_or_new, check_drawable, lighten
+from oxcart.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +51,7 @@ def plot_pruning(estimator: Any, *, ax: Axes | None = None) -> Axes:
     band: dict[str, Any] = {"color": MAIN, "alpha": 0.18, "linewidth": 0}
     ax.fill_between(leaves, least, least + error, label="within 1 SE of the best", **band)
     ring: dict[str, Any] = {"markersize": 11, "fillstyle": "none", "markeredgewidth": 2}
-    size = f"{leaves[kept]:,} {'leaf' if leaves[kept] == 1 else 'leaves'}"
+    size = counted(leaves[kept], "leaf")
     ax.plot(leaves[kept], loss[kept], "o", color=ACCENT, label=f"kept: {size}", **ring)
     if leaves.max() > 20:
         ax.set_xscale("log")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oxcart.render.describe.values import time_text
-from oxcart.render.describe.wording import DAY, SECOND
+from oxcart.render.describe.wording import DAY, SECOND, round_step
 from oxcart.schema.types import Column
 
 _MOST_TICKS = 7
@@ -55,5 +55,4 @@ def _step(
         for multiple in multiples:
             if size * multiple >= least:
                 return unit, size, multiple
-    power = 10 ** math.floor(math.log10(least / size))
-    return unit, size, next(n * power for n in _DECIMAL if n * power * size >= least)
+    return unit, size, int(round_step(least / size))
