@@ -18,7 +18,7 @@ _PRECISION = 3
 _LINE_WIDTH = 75
 _LONGEST_NAME = 72
 
-# They stand around the index of an unnamed column or class. Printable text never holds them.
+# Markers around the index of an unnamed column or class. `printable` escapes them in any name.
 INDEX_START, INDEX_END = "\x02", "\x03"
 
 

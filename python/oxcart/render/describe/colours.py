@@ -29,7 +29,7 @@ def ramp(fraction: float) -> str:
 
 
 def class_colours(output: Output) -> dict[int, str]:
-    """Colours by code for as many classes as have one: first those that most rows are given."""
+    """A colour by class code, for the seven classes that are predicted for the most rows."""
     nodes, shares = output.model.nodes, output.prior(weighted=False)
     leaves = nodes.leaves
     given = np.bincount(output.predicted_class[leaves], nodes.n_node_samples[leaves], len(shares))
@@ -70,7 +70,7 @@ def node_colours(view: TreeView, chosen: Sequence[Any] | None = None) -> Callabl
     if view.classes is not None and view.n_outputs == 1:
         return by_class
     scores = view.nodes.value[:, 0, 0] if view.n_outputs == 1 else -view.nodes.impurity
-    # Halving keeps the spread finite.
+    # Halving keeps the range of huge values from overflowing.
     halves = np.nan_to_num(scores) / 2
     strengths = (halves - halves.min()) / (np.ptp(halves) or 1.0)
     return lambda node: tint(colours[0], strengths[node])

@@ -16,8 +16,8 @@ from oxcart.render.describe.values import (
     FOR_DIAGRAMS,
     FOR_RULES,
     Rounding,
+    level_in_sentence,
     level_set,
-    lone_level,
     threshold_text,
 )
 from oxcart.render.describe.wording import printable, shortened
@@ -83,7 +83,7 @@ def _level_words(split: Split, left: bool, most_letters: int | None) -> list[str
 
     def fitting(side: Sequence[int], letters: int | None) -> list[str]:
         """As many of the levels as fit. Only a level that stands alone is shortened."""
-        words = [lone_level(levels[code]) for code in side[:letters]]
+        words = [level_in_sentence(levels[code]) for code in side[:letters]]
         if letters is None or len(side) == 1:
             return words if letters is None else [shortened(words[0], _LONGEST_LEVEL)]
         ends = accumulate(len(word) + 2 for word in words)
@@ -125,7 +125,7 @@ class Condition:
     saw_missing: bool = False
     """Whether a split on the path was trained on missing values in this column."""
     listed_codes: frozenset[int] = frozenset()
-    """In a category column, the levels that do the opposite of missing values."""
+    """In a category column, the levels that fail if missing values pass, and pass if they fail."""
 
     def narrowed(self, split: Split, left: bool) -> "Condition":
         """This condition together with one side of a split on the same column."""
@@ -183,7 +183,7 @@ class Condition:
             if not codes:
                 return f"{name} is {absent}", ""
             if len(codes) == 1:
-                return f"{name} is {lone_level(levels_of(column)[codes[0]])}", also
+                return f"{name} is {level_in_sentence(levels_of(column)[codes[0]])}", also
             if column.kind == "category":
                 return f"{name} in {level_set(column, codes, most_levels)}", also
         if self.low is not None and self.low.threshold == math.inf:

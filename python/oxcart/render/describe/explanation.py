@@ -37,13 +37,13 @@ class Step(NamedTuple):
         else:
             if column.kind in NUMBER_KINDS:
                 value = next(filter(condition.holds, roundings(value)))
-            test, _ = _printed_to_hold(condition, value).wording(_MOST_LEVELS)
+            test, _ = _with_neighbour(condition, value).wording(_MOST_LEVELS)
             reason = f"{value_text(column, value)}, so {test}"
         return f"{printable(column.name)} is {reason} ({counted(self.n_rows, 'row')})"
 
 
-def _printed_to_hold(condition: Condition, value: float) -> Condition:
-    """The same condition, whose threshold gets the digits that it needs to sort ``value`` too."""
+def _with_neighbour(condition: Condition, value: float) -> Condition:
+    """The condition with ``value`` as a neighbour of its cuts, so no rounding crosses it."""
     low, high = condition.low, condition.high
     return replace(
         condition,

@@ -18,7 +18,7 @@ _LONGEST_CLASS = 28
 
 
 class Captions:
-    """Words for some nodes of a tree. Its methods take a node's position among them.
+    """Texts for some nodes of a tree, by default its leaves. ``at`` is a position among them.
 
     Of two classes, the rate is by default that of `event_label`, and of several outputs the first
     is shown.
@@ -56,15 +56,15 @@ class Captions:
         return "weighted " * figures.weighted + self.rate_name(figures)
 
     @property
-    def subject(self) -> str:
-        """What the tree is about, as a title."""
+    def title(self) -> str:
+        """What the tree predicts: ``How often status is bad``."""
         if self.summary.code is not None:
             return f"How often {self.target} is {self.class_name(self.summary.code)}"
         if self.output.labels:
             return f"Predicting {self.target}"
         return f"{self.rate_name().capitalize()} of {self.target}"
 
-    def amount(self, rate: float) -> str:
+    def rate_text(self, rate: float) -> str:
         """A rate as a percentage, or a regression's value. An unknown one is blank."""
         if not math.isfinite(rate):
             return ""
@@ -86,10 +86,10 @@ class Captions:
         return "weight" if self.output.weighted else "rows"
 
     def interval(self, figures: Figures, at: int) -> str:
-        low, high = (self.amount(end[at]) for end in figures.interval)
+        low, high = (self.rate_text(end[at]) for end in figures.interval)
         return low and high and f"{low.removesuffix('%')} to {high}"
 
-    def verdict(self, at: int) -> str:
+    def predicted_class(self, at: int) -> str:
         """The class that a node predicts; blank in regression."""
         if not self.output.labels:
             return ""
@@ -99,9 +99,9 @@ class Captions:
         """Under their headings, each node's class, and its predicted rate if that differs."""
         summary, columns = self.summary, {}
         if self.output.labels:
-            columns["class"] = [self.verdict(at) for at in range(len(summary.nodes))]
+            columns["class"] = [self.predicted_class(at) for at in range(len(summary.nodes))]
         if self.output.is_adjusted:
-            columns["predicted"] = self.amounts(summary.predicted)
+            columns["predicted"] = self.rate_texts(summary.predicted)
         return columns
 
     def notes(self) -> list[str]:
@@ -134,8 +134,8 @@ class Captions:
             notes.append(f"Classes are chosen with the costs {shortened(', '.join(listed), 120)}.")
         return notes
 
-    def amounts(self, rates: Floats) -> list[str]:
-        return list(map(self.amount, rates.tolist()))
+    def rate_texts(self, rates: Floats) -> list[str]:
+        return list(map(self.rate_text, rates.tolist()))
 
     def columns(self, figures: Figures, in_full: bool) -> dict[str, list[str]]:
         """Under their headings, the cells that one set of rows has. Blank columns are left out."""
@@ -143,14 +143,14 @@ class Captions:
         columns = {
             "rows": [f"{rows:,}" for rows in figures.rows.tolist()],
             "weighted " * figures.weighted + "share": _percents(figures.share),
-            self.rate_heading(figures): self.amounts(figures.rate),
+            self.rate_heading(figures): self.rate_texts(figures.rate),
         }
         if in_full:
             columns["95% interval"] = [
                 self.interval(figures, at) for at in range(len(figures.rows))
             ]
         if figures.weighted:
-            columns[f"plain {name}"] = self.amounts(figures.plain_rate)
+            columns[f"plain {name}"] = self.rate_texts(figures.plain_rate)
         if in_full:
             lifts = summary.lift(figures).tolist()
             columns["lift"] = [f"{lift:.2f}" if math.isfinite(lift) else "" for lift in lifts]

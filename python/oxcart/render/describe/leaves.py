@@ -115,10 +115,10 @@ def leaves_text(
         for name, cells in sets.items()
     ]
     figures = iter(aligned(table))
-    lines = [f"{captions.subject}, by leaf:", "", f"    {next(figures)}"]
+    lines = [f"{captions.title}, by leaf:", "", f"    {next(figures)}"]
     predictions = captions.prediction_columns()
     for at, leaf in enumerate(summary.nodes.tolist()):
-        claim = captions.verdict(at) or captions.amount(summary.predicted[at])
+        claim = captions.predicted_class(at) or captions.rate_text(summary.predicted[at])
         if len(predictions) == 2:
             of = captions.class_name(summary.codes[at])
             claim += f" at {predictions['predicted'][at]}{f' {of}' * (of != claim)}"
@@ -131,13 +131,13 @@ def leaves_text(
         )
         lines += [f"    {next(figures)}" for _ in sets]
         lines[-1] += f"  {SHIFT_MARK}" * bool(summary.shifted[at])
-    notes = captions.notes() + findings(summary)
+    notes = captions.notes() + new_row_notes(summary)
     lines += [""] * bool(notes) + [line for note in notes for line in textwrap.wrap(note, width)]
     return "\n".join(lines)
 
 
-def findings(summary: Summary) -> list[str]:
-    """Sentences on what does not hold in the new rows, if those came with their outcomes."""
+def new_row_notes(summary: Summary) -> list[str]:
+    """Sentences on leaves that shift and splits that reverse in new rows with known targets."""
     if summary.tally is None or not summary.tally.has_outcomes:
         return []
     model, splits = summary.model, summary.reversed_splits()

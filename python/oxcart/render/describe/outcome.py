@@ -68,7 +68,7 @@ class Outcome:
     def verdict(self) -> str:
         """``species is Gentoo (122 rows, support 35.5%, confidence 100%)``.
 
-        A weighted or shrunken figure has what the plain rows show beside it.
+        A weighted or shrunken figure is followed by the one that the plain rows give.
         """
         model, weighted = self.model, "weighted " * self.model.weighted
         claims = prediction_texts(model, self.leaf)

@@ -41,7 +41,7 @@ def level_text(level: object) -> str:
     return str(level)
 
 
-def lone_level(level: object) -> str:
+def level_in_sentence(level: object) -> str:
     """A level after the word "is", quoted if it could be taken for a part of the sentence."""
     text = level_text(level)
     return repr(text) if text == level and _WORDS_OF_RULES.search(text) else text

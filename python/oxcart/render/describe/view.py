@@ -39,7 +39,7 @@ class TreeView:
     value: Callable[[int], NDArray[np.float64]]
     """Outputs by class shares, or outputs by one number."""
     observed: Callable[[int], NDArray[np.float64]]
-    """The same before shrinkage, which times the node's weight gives each class's."""
+    """The same before shrinkage. Times the node's weight, it gives each class's weight."""
     predicted_class: Callable[[int], NDArray[np.int64]]
     """For each output, the position of the class that a node predicts."""
     durations: Container[int] = ()
@@ -156,10 +156,11 @@ def _sklearn_split(nodes: Any, node: int) -> Split | None:
     left, right = nodes.children_left[node], nodes.children_right[node]
     if left < 0:
         return None
-    # The training neighbours are not kept, so keep the threshold to single precision.
+    # scikit-learn does not keep the training values beside a threshold. Stand in for them with its
+    # neighbours in float32, so that the printed threshold has that precision.
     threshold = float(nodes.threshold[node])
     slack = 0.0 if math.isinf(threshold) else max(abs(threshold) * 2.0**-23, 1e-45)
-    # Nor is it kept whether any value was missing. If none was, they follow the larger side.
+    # Nor does it keep whether any value was missing. If none was, they follow the larger side.
     missing_left = bool(nodes.missing_go_to_left[node])
     saw_missing = missing_left != bool(nodes.n_node_samples[left] > nodes.n_node_samples[right])
     cut = Cut(threshold, threshold - slack, threshold + slack)

@@ -14,7 +14,7 @@ from oxcart.render.describe.conditions import plain_branch, sides
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.wording import percent, printable
 from oxcart.render.describe.wrapping import condition_lines, short_names
-from oxcart.render.diagram.marks import Marks
+from oxcart.render.diagram.marks import Scales
 from oxcart.render.diagram.scene import (
     MUTED,
     RULE,
@@ -33,16 +33,16 @@ from oxcart.schema.conditions import split_at
 PILL_HEIGHT = 12.0
 _LONGEST_NAME = 64
 _LINE_LETTERS = (72, 56, 44, 36, 28, 23, 19, 16, 13, 10)
-# A tree of up to so many leaves is drawn whole. A larger one loses detail anyway, so fewer are
-# drawn, in larger letters.
+# A tree of up to the first number of leaves is drawn whole. A larger one loses detail anyway, so it
+# is cut to the second, which leaves room for larger text.
 _MOST_LEAVES, _LEAVES_OF_A_LARGE_TREE = 40, 24
 
 
-class Cards:
+class DrawnTree:
     """The nodes that a diagram shows, and a scene for each of their parts.
 
-    ``nodes`` lists them in the order of drawing, parents first. The ``ends`` among them are
-    leaves, or stand for subtrees that are left out.
+    ``nodes`` lists them in the order of drawing, parents first. The ``terminals`` among them have
+    no children in the diagram: they are leaves, or stand for subtrees that are left out.
     """
 
     def __init__(
@@ -69,22 +69,22 @@ class Cards:
         while pending:
             self.nodes.append(pending.pop())
             pending += reversed(self.children.get(self.nodes[-1], ()))
-        self.ends = [node for node in self.nodes if node not in self.children]
+        self.terminals = [node for node in self.nodes if node not in self.children]
         self.captions = Captions(
-            model, np.array(self.ends), tally=tally, label=label, target=target
+            model, np.array(self.terminals), tally=tally, label=label, target=target
         )
-        self.marks = Marks(self.captions)
-        self._all = Captions(
+        self.scales = Scales(self.captions)
+        self._all_captions = Captions(
             model, np.array(self.nodes), label=label, target=self.captions.output.index
         )
-        self._places = {node: at for at, node in enumerate(self.nodes)}
+        self._index = {node: at for at, node in enumerate(self.nodes)}
 
     @property
     def n_hidden_leaves(self) -> int:
-        return self.model.n_leaves - int(self.model.nodes.is_leaf[self.ends].sum())
+        return self.model.n_leaves - int(self.model.nodes.is_leaf[self.terminals].sum())
 
     def share(self, node: int) -> float:
-        return float(self._all.summary.training.share[self._places[node]])
+        return float(self._all_captions.summary.training.share[self._index[node]])
 
     def condition(self, node: int, most_letters: int | None) -> tuple[str, str]:
         """The column's name and the test on the edge into a node."""
@@ -97,24 +97,24 @@ class Cards:
         return printable(split.column.name), test
 
     def wrappings(self, node: int, most_letters: int, centred: bool) -> list[Scene]:
-        """The condition on one line, then on ever more and shorter ones."""
+        """Each way to wrap the node's condition, from the widest to the narrowest."""
         name, test = self.condition(node, most_letters)
         texts = (condition_lines(self._names.get(name, name), test, n) for n in _LINE_LETTERS)
         distinct = dict.fromkeys(map("\n".join, texts))
         return [text_scene(text, centred=centred) for text in distinct]
 
-    def _face(self, node: int) -> tuple[str, str]:
+    def _rate_and_colour(self, node: int) -> tuple[str, str]:
         """A node's rate, with its class if each node has its own, and its colour."""
-        at, summary = self._places[node], self._all.summary
+        at, summary = self._index[node], self._all_captions.summary
         rate = summary.training.rate[at]
-        text = self._all.amount(rate)
-        if self.marks.names_class:
-            text = f"{self._all.verdict(at)}: {percent(rate, brief=True)}"
-        return text, self.marks.colour(rate, summary.codes[at])
+        text = self._all_captions.rate_text(rate)
+        if self.scales.class_per_node:
+            text = f"{self._all_captions.predicted_class(at)}: {percent(rate, brief=True)}"
+        return text, self.scales.colour(rate, summary.codes[at])
 
     def pill(self, node: int, least_width: float = 0) -> Scene:
-        """A node's rate, on its colour."""
-        text, fill = self._face(node)
+        """A node's rate in a small rounded box of its colour."""
+        text, fill = self._rate_and_colour(node)
         width = max(text_width(text, SMALL, bold=True) + 7, least_width)
         return Scene(width, PILL_HEIGHT).add(
             Box(0, 0, width, PILL_HEIGHT, fill, 3, RULE),
@@ -126,8 +126,8 @@ class Cards:
         return in_a_row([self.pill(node), *[share] * bool(node)], 3)
 
     def box(self, node: int, least_width: float = 0) -> Scene:
-        """A node's rate and its share of the rows, on its colour."""
-        text, fill = self._face(node)
+        """A node's rate and its share of the rows, in a box of its colour."""
+        text, fill = self._rate_and_colour(node)
         lines = [
             text_scene(text, 11.5, ink_on(fill), bold=True, centred=True),
             text_scene(
@@ -143,7 +143,7 @@ class Cards:
             Box(0, 0, width, height, fill, 5, RULE), Part((width - words.width) / 2, 4, words)
         )
 
-    def sole_verdict(self) -> list[str]:
+    def one_class_note(self) -> list[str]:
         """A sentence, if every leaf predicts the same class."""
         output = self.captions.output
         if not output.labels:
@@ -155,7 +155,7 @@ class Cards:
 def _strongest_splits(
     model: TreePredictor, max_depth: int | None, max_leaves: int
 ) -> dict[int, tuple[int, int]]:
-    """The children of each split that is drawn. Those that pruning would take first are not."""
+    """The children of each split that is drawn. Those that pruning keeps longest are chosen."""
     nodes = model.nodes
     children: dict[int, tuple[int, int]] = {}
     frontier = [(0.0, 0)]

@@ -12,7 +12,7 @@ from oxcart.evaluation.sums import Floats
 from oxcart.render.describe.colours import class_colours
 from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.wording import percent, round_step
-from oxcart.render.diagram.marks import key
+from oxcart.render.diagram.marks import legend_item
 from oxcart.render.diagram.scene import (
     ALERT,
     MAIN,
@@ -26,7 +26,7 @@ from oxcart.render.diagram.scene import (
     Point,
     Scene,
     dot,
-    flowing,
+    in_rows,
     stacked,
     text_width,
 )
@@ -36,7 +36,7 @@ _WIDTH, _HEIGHT, _TOP = 380.0, 230.0, 22.0
 _MOST_DOTS, _N_BINS, _MOST_CORNERS = 60, 20, 300
 
 
-class _Square:
+class _SquareAxes:
     """Axes that have the same round scale, with the diagonal between them."""
 
     def __init__(
@@ -66,7 +66,7 @@ class _Square:
         return self._left + float(across) * _WIDTH, _TOP + (1 - float(up)) * _HEIGHT
 
     def with_legend(self, legend: Sequence[Scene]) -> Scene:
-        return stacked([self.scene, flowing(legend, self.scene.width, 12)], 4)
+        return stacked([self.scene, in_rows(legend, self.scene.width, 12)], 4)
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
@@ -75,8 +75,8 @@ def _round_ticks(low: float, high: float) -> list[float]:
     return [n * step for n in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
 
 
-def _line_key(colour: str, meaning: str, width: float = 2, dashed: bool = False) -> Scene:
-    return key(Line([(0, 4.5), (14, 4.5)], colour, width, dashed), meaning)
+def _line_item(colour: str, meaning: str, width: float = 2, dashed: bool = False) -> Scene:
+    return legend_item(Line([(0, 4.5), (14, 4.5)], colour, width, dashed), meaning)
 
 
 def gains_chart(captions: Captions) -> Scene | None:
@@ -98,18 +98,20 @@ def gains_chart(captions: Captions) -> Scene | None:
             ("new rows", MAIN, summary, summary.new),
         ]
     share = "weighted " * bool(summary.new and summary.new.weighted) + "share"
-    chart = _Square(0, 1, percent, f"{share} of rows, highest leaves first", f"{share} of {noun}")
+    chart = _SquareAxes(
+        0, 1, percent, f"{share} of rows, highest leaves first", f"{share} of {noun}"
+    )
     legend = []
     for name, colour, ranked, figures in curves:
         if figures is None or not np.isfinite(gains := np.array(ranked.gains(figures))).all():
             continue
-        # Corners that are closer than the eye can tell are left out.
+        # Points of the curve that are too close to tell apart are left out.
         is_kept = np.diff(np.floor(gains.sum(axis=0) * _MOST_CORNERS / 2), append=np.inf) != 0
         corners = [chart.place(x, y) for x, y in [(0, 0), *gains.T[is_kept]]]
         width = 1.2 if (dashed := figures is ranked.training) else 2
         chart.scene.add(Line(corners, colour, width, dashed))
-        legend.append(_line_key(colour, name, width, dashed))
-    return chart.with_legend([*legend, _line_key(RULE, "no tree", 1)]) if legend else None
+        legend.append(_line_item(colour, name, width, dashed))
+    return chart.with_legend([*legend, _line_item(RULE, "no tree", 1)]) if legend else None
 
 
 def calibration_chart(captions: Captions) -> Scene | None:
@@ -124,10 +126,10 @@ def calibration_chart(captions: Captions) -> Scene | None:
     if not 1e-300 < max(abs(low), abs(high)) < 1e300:
         return None
     name = captions.rate_heading(new)
-    chart = _Square(
+    chart = _SquareAxes(
         0 if captions.output.labels else low,
         high,
-        lambda tick: captions.amount(min(tick, 1) if captions.output.labels else tick),
+        lambda tick: captions.rate_text(min(tick, 1) if captions.output.labels else tick),
         f"predicted {captions.rate_name()}",
         f"{name} in new rows",
     )
@@ -140,21 +142,21 @@ def calibration_chart(captions: Captions) -> Scene | None:
             at = places[number]
             ends = [chart.place(predicted[number], end[at]) for end in new.interval]
             mark.add(*[Line(ends, RULE)] * bool(np.isfinite(ends).all()))
-            tip = f"Leaf {summary.nodes[at]}: {captions.amount(new.rate[at])}"
+            tip = f"Leaf {summary.nodes[at]}: {captions.rate_text(new.rate[at])}"
             tip += f" in {counted(int(new.rows[at]), 'new row')}"
             if summary.shifted[at]:
                 colour = ALERT
                 mark.add(Label(x + radius + 2, y, str(summary.nodes[at]), "left", SMALL, ALERT))
         chart.scene.add(Part(0, 0, mark.add(dot(x, y, radius, colour, "#ffffff")), tip=tip))
     meaning = "leaves of like predictions" if is_pooled else "a leaf, with its 95% interval"
-    legend = [key(dot(4, 4.5, 3.5, MAIN), meaning, 8), _line_key(RULE, "as predicted", 1)]
+    legend = [legend_item(dot(4, 4.5, 3.5, MAIN), meaning, 8), _line_item(RULE, "as predicted", 1)]
     if not is_pooled and summary.shifted.any():
-        legend.append(key(dot(4, 4.5, 3.5, ALERT), "shifted", 8))
+        legend.append(legend_item(dot(4, 4.5, 3.5, ALERT), "shifted", 8))
     return chart.with_legend(legend)
 
 
 def _pooled(predicted: Floats, rates: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
-    """The same for bins of about equal shares. Equal predictions are in one bin."""
+    """Pool the leaves into bins of about equal shares. Equal predictions stay in one bin."""
     _, groups = np.unique(predicted, return_inverse=True)
     sizes = np.bincount(groups, shares)
     _, bins = np.unique(((sizes.cumsum() - sizes / 2) * _N_BINS).astype(int), return_inverse=True)

@@ -1,4 +1,4 @@
-"""How a node's figures look: its colour, the small picture of its rows, and their legend."""
+"""The scales that turn a node's figures into a colour and a bar, and their legend."""
 
 from __future__ import annotations
 
@@ -28,22 +28,22 @@ _LEAST_USUAL_SHARE = 0.01
 _RAMP_STEPS, _RAMP_WIDTH = 30, 90
 
 
-class Marks:
-    """The marks of the ``ends`` of a drawn tree, which are its leaves or stand for subtrees.
+class Scales:
+    """The colour scale and the bars' axis, fitted to the terminal nodes of a diagram.
 
     A rate or a mean is coloured along one ramp. Where each node has a class of its own, the
     colour is that class's, unless the tree predicts more classes than there are colours.
     """
 
-    def __init__(self, ends: Captions) -> None:
-        self._ends, summary = ends, ends.summary
-        self.names_class = bool(ends.output.labels) and summary.code is None
+    def __init__(self, captions: Captions) -> None:
+        self._captions, summary = captions, captions.summary
+        self.class_per_node = bool(captions.output.labels) and summary.code is None
         """Whether each node's rate is that of a class of its own."""
         self._colours: dict[int, str] = {}
-        if self.names_class:
-            colours = class_colours(ends.output)
-            leaves = ends.output.model.nodes.leaves
-            if np.isin(ends.output.predicted_class[leaves], list(colours)).all():
+        if self.class_per_node:
+            colours = class_colours(captions.output)
+            leaves = captions.output.model.nodes.leaves
+            if np.isin(captions.output.predicted_class[leaves], list(colours)).all():
                 self._colours = colours
         training, new = summary.training, summary.new
         # One tiny leaf with an extreme rate would leave all the others one shade and no bar.
@@ -56,13 +56,15 @@ class Marks:
         else:
             deviation = np.sqrt(np.where(np.isfinite(training.variance), training.variance, np.nan))
             self._spread = training.rate - deviation, training.rate + deviation
-        self._is_band = training.variance is not None and bool(np.isfinite(self._spread).all())
+        self._shows_deviation = training.variance is not None and bool(
+            np.isfinite(self._spread).all()
+        )
         shown = np.array([training.rate, *self._spread, *([new.rate] if new else [])])[:, usual]
         low, high = float(np.nanmin(shown)), float(np.nanmax(shown))
-        if ends.output.labels:
+        if captions.output.labels:
             # The scale ends at a round percentage.
             high = next(top for top in _ROUND_SHARES if top >= min(high, 1))
-        if self._is_band:
+        if self._shows_deviation:
             self._axis = max(low, 0) if training.rate.min() >= 0 else low, high
         else:
             self._axis = min(low, 0), max(high, 0)
@@ -73,11 +75,11 @@ class Marks:
         return ramp(_fraction(rate, *self._range))
 
     def bar(self, at: int, width: float) -> Scene:
-        """The small picture of an end's rows, on a scale that all of them share."""
+        """A terminal's class shares, or its rate and spread, on an axis that all of them share."""
         bar = Scene(width, _BAR_HEIGHT, [Box(0, 0, width, _BAR_HEIGHT, TRACK)])
-        summary, middle = self._ends.summary, _BAR_HEIGHT / 2
+        summary, middle = self._captions.summary, _BAR_HEIGHT / 2
         if self._colours:
-            shares, x = self._ends.output.observed(summary.nodes[at : at + 1])[0], 0.0
+            shares, x = self._captions.output.observed(summary.nodes[at : at + 1])[0], 0.0
             for code, colour in self._colours.items():
                 bar.add(Box(x, 0, width * shares[code], _BAR_HEIGHT, colour))
                 x += width * shares[code]
@@ -87,9 +89,9 @@ class Marks:
             return width * _fraction(value, *self._axis)
 
         rate, (low, high) = summary.training.rate[at], (end[at] for end in self._spread)
-        start, end = sorted(map(place, (low, high) if self._is_band else (0, rate)))
+        start, end = sorted(map(place, (low, high) if self._shows_deviation else (0, rate)))
         bar.add(Box(start, 0, end - start, _BAR_HEIGHT, _BAR_COLOUR))
-        if self._is_band:
+        if self._shows_deviation:
             bar.add(_tick(place(rate), 0, INK, 1.6))
         elif np.isfinite(low):
             bar.add(Line([(place(low), middle), (place(high), middle)], INK, 0.9))
@@ -99,13 +101,15 @@ class Marks:
         return bar
 
     def legend(self) -> list[Scene]:
-        """An item for each thing that colours and bars say."""
-        ends, summary = self._ends, self._ends.summary
+        """The items that explain the colours and the bars."""
+        captions, summary = self._captions, self._captions.summary
         if self._colours:
-            names = {colour: ends.class_name(code) for code, colour in self._colours.items()}
-            if len(names) < len(ends.output.labels or ()):
+            names = {colour: captions.class_name(code) for code, colour in self._colours.items()}
+            if len(names) < len(captions.output.labels or ()):
                 names[OTHER_CLASSES] = "other classes"
-            return [key(Box(0, 0, 9, 9, colour, 2), name, 9) for colour, name in names.items()]
+            return [
+                legend_item(Box(0, 0, 9, 9, colour, 2), name, 9) for colour, name in names.items()
+            ]
 
         step = _RAMP_WIDTH / _RAMP_STEPS
         # Each step reaches to the end, so that no seams show between them.
@@ -114,25 +118,25 @@ class Marks:
             for n in range(_RAMP_STEPS)
         ]
         (least, most), rates = self._range, summary.training.rate
-        low = text_scene(ends.amount(least) + " or less" * bool(rates.min() < least), SMALL)
-        high = text_scene(ends.amount(most) + " or more" * bool(rates.max() > most), SMALL)
-        name = text_scene(f"{ends.rate_name()}:", SMALL, MUTED)
+        low = text_scene(captions.rate_text(least) + " or less" * bool(rates.min() < least), SMALL)
+        high = text_scene(captions.rate_text(most) + " or more" * bool(rates.max() > most), SMALL)
+        name = text_scene(f"{captions.rate_name()}:", SMALL, MUTED)
         items = [in_a_row([name, low, Scene(_RAMP_WIDTH, 9).add(*steps), high], 4)]
-        axis = "bars from {} to {}".format(*map(ends.amount, self._axis))
+        axis = "bars from {} to {}".format(*map(captions.rate_text, self._axis))
         axis += ", cut off there" * bool(rates.min() < self._axis[0] or rates.max() > self._axis[1])
-        items.append(key(Box(0, 0.5, 14, _BAR_HEIGHT, _BAR_COLOUR), axis))
-        if self._is_band:
-            items.append(key(_tick(2, 0, INK, 1.6), "mean ± standard deviation", 4))
-        elif ends.output.labels:
-            items.append(key(Line([(0, 4.5), (14, 4.5)], INK, 0.9), "95% interval"))
-        overall = "the class in all rows" if self.names_class else "all rows"
-        items.append(key(_tick(2, 2.5, MUTED, 0.9), overall, 4))
+        items.append(legend_item(Box(0, 0.5, 14, _BAR_HEIGHT, _BAR_COLOUR), axis))
+        if self._shows_deviation:
+            items.append(legend_item(_tick(2, 0, INK, 1.6), "mean ± standard deviation", 4))
+        elif captions.output.labels:
+            items.append(legend_item(Line([(0, 4.5), (14, 4.5)], INK, 0.9), "95% interval"))
+        overall = "the class in all rows" if self.class_per_node else "all rows"
+        items.append(legend_item(_tick(2, 2.5, MUTED, 0.9), overall, 4))
         if summary.new is not None and np.isfinite(summary.new.rate).any():
-            items.append(key(_new_dot(3, 4.5), "new rows", 6))
+            items.append(legend_item(_new_dot(3, 4.5), "new rows", 6))
         return items
 
 
-def key(shape: Box | Line, meaning: str, width: float = 14) -> Scene:
+def legend_item(shape: Box | Line, meaning: str, width: float = 14) -> Scene:
     """One item of a legend."""
     return in_a_row([Scene(width, 9, [shape]), text_scene(meaning, SMALL, MUTED)], 4)
 
@@ -146,5 +150,5 @@ def _new_dot(x: float, y: float) -> Box:
 
 
 def _fraction(value: float, low: float, high: float) -> float:
-    # Halving keeps the differences finite.
+    # Halving keeps the difference of two huge values from overflowing.
     return min(max((value / 2 - low / 2) / (high / 2 - low / 2), 0), 1) if high > low else 0.5

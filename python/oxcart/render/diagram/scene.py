@@ -17,6 +17,7 @@ LINE_HEIGHT = 1.2
 
 INK = "currentColor"
 """The text colour of the figure or the page, be it light or dark."""
+# RULE is for edges and outlines, and TRACK for grids and the background of bars.
 MAIN, MUTED, RULE, TRACK, ALERT = "#2f7fc1", "#6f7781", "#aab1ba", "#8a94a026", "#d55e00"
 
 # Letters' widths in font sizes. They are those of a wide font, so that any other has room too.
@@ -70,7 +71,7 @@ class Line(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A scene within a scene. A page can tell the tree's ``node`` from it, and show ``tip``."""
+    """A scene within a scene. In SVG it carries the number of its ``node``, and a tooltip."""
 
     x: float
     y: float
@@ -140,7 +141,7 @@ def in_a_row(scenes: Sequence[Scene], gap: float) -> Scene:
     return row
 
 
-def flowing(scenes: Sequence[Scene], width: float, gap: float) -> Scene:
+def in_rows(scenes: Sequence[Scene], width: float, gap: float) -> Scene:
     """The scenes in as many rows as it takes to keep within ``width``."""
     rows = filled(scenes, lambda row: sum(scene.width + gap for scene in row) - gap <= width)
     return stacked([in_a_row(row, gap) for row in rows], 3)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oxcart.render.describe.leaves import shift_note
 from oxcart.render.describe.wording import shortened
-from oxcart.render.diagram.cards import Cards
+from oxcart.render.diagram.cards import DrawnTree
 from oxcart.render.diagram.layouts import downward, rightward
 from oxcart.render.diagram.scene import (
     ALERT,
@@ -13,8 +13,8 @@ from oxcart.render.diagram.scene import (
     SMALL,
     Point,
     Scene,
-    flowing,
     in_a_row,
+    in_rows,
     paragraph,
     stacked,
     text_scene,
@@ -39,7 +39,7 @@ _CHOICES = (
 _MOST_DOWNWARD_LEAVES = 12
 
 
-def tree_scene(cards: Cards, room: Point, titled: bool = True) -> Scene:
+def tree_scene(drawn: DrawnTree, room: Point, titled: bool = True) -> Scene:
     """The diagram that reads best when it is scaled to fit ``room``."""
 
     def scale(scene: Scene) -> float:
@@ -47,43 +47,45 @@ def tree_scene(cards: Cards, room: Point, titled: bool = True) -> Scene:
 
     tried = []
     for is_down, most_letters, least_scale in _CHOICES:
-        if is_down and len(cards.ends) > _MOST_DOWNWARD_LEAVES:
+        if is_down and len(drawn.terminals) > _MOST_DOWNWARD_LEAVES:
             continue
         bodies = (
-            downward(cards, most_letters)
+            downward(drawn, most_letters)
             if is_down
-            else rightward(cards, most_letters, room[1] - _FRAME_HEIGHT)
+            else rightward(drawn, most_letters, room[1] - _FRAME_HEIGHT)
         )
-        scenes = (_framed(cards, body, room, is_down, titled) for body in bodies)
+        scenes = (_with_title_and_legend(drawn, body, room, is_down, titled) for body in bodies)
         # Among layouts that fit unshrunk, the first has the fewest line breaks.
         tried.append(max(scenes, key=lambda scene: min(scale(scene), 1)))
         if scale(tried[-1]) >= least_scale:
             return tried[-1]
-    # Lists are not cut short for a small gain.
+    # None fits well. Take the first that is nearly the largest, as later ones shorten their lists.
     largest = max(map(scale, tried))
     return next(scene for scene in tried if scale(scene) >= 0.94 * largest)
 
 
-def _framed(cards: Cards, body: Scene, room: Point, is_down: bool, titled: bool) -> Scene:
-    captions, width = cards.captions, max(body.width, min(_LEGEND_WIDTH, room[0]))
-    summary, legend = captions.summary, cards.marks.legend()
-    notes = cards.sole_verdict() + captions.notes() if titled else []
-    if not is_down and cards.children:
+def _with_title_and_legend(
+    drawn: DrawnTree, body: Scene, room: Point, is_down: bool, titled: bool
+) -> Scene:
+    captions, width = drawn.captions, max(body.width, min(_LEGEND_WIDTH, room[0]))
+    summary, legend = captions.summary, drawn.scales.legend()
+    notes = drawn.one_class_note() + captions.notes() if titled else []
+    if not is_down and drawn.children:
         legend.append(text_scene(f"grey figure: share of the {captions.unit}", SMALL, MUTED))
-    if cards.n_hidden_leaves:
-        notes.append(f"A + marks a subtree: {cards.n_hidden_leaves:,} leaves are not drawn.")
+    if drawn.n_hidden_leaves:
+        notes.append(f"A + marks a subtree: {drawn.n_hidden_leaves:,} leaves are not drawn.")
     centred = stacked([body, Scene(width, 0)], 8 * is_down, centred=True)
     parts = [
         centred,
-        flowing(legend, width, 14),
+        in_rows(legend, width, 14),
         *[paragraph(" ".join(notes), width)] * bool(notes),
     ]
     if summary.shifted.any():
         parts.append(paragraph(shift_note(summary), width, colour=ALERT))
     if titled:
-        model = cards.model
+        model = drawn.model
         rows = counted(int(model.nodes.n_node_samples[0]), "row")
         facts = f"{rows}, {counted(model.n_leaves, 'leaf')}"
-        title = text_scene(shortened(captions.subject, 80), 14, bold=True)
+        title = text_scene(shortened(captions.title, 80), 14, bold=True)
         parts.insert(0, in_a_row([title, text_scene(facts, FONT_SIZE, MUTED)], 12))
     return stacked(parts, 6)

@@ -41,7 +41,7 @@ class Dialect(ABC):
         return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
 
     def resolved(self, name: str) -> str:
-        """What the engine makes of a column's name, and cannot tell from another's."""
+        """The name as the engine compares it. Two columns must not resolve alike."""
         return name.translate(_ASCII_LOWER)
 
     def literal(self, value: Result) -> str:

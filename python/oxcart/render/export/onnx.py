@@ -164,7 +164,7 @@ def _leaf_places(graph: Graph, trees: Sequence[TreePredictor], matrix: str) -> s
 
 
 def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[str, NDArray[Any]]:
-    """One tree's part of the operator's attributes, in which leaves are numbered apart."""
+    """One tree's part of the operator's attributes, which number leaves and splits separately."""
     nodes = tree.nodes
     is_leaf = nodes.is_leaf
     place = (

@@ -70,7 +70,8 @@ def _codes(graph: Graph, values: str, code_of: dict[Scalar, int] | dict[str, int
 
 def _with_padding(graph: Graph, column: Column, texts: str, exact: str) -> str:
     """The codes of ``texts``, given those of the texts that are levels just as they are."""
-    # Splitting at no place trims spaces. It gives no column at all if every text is blank.
+    # StringSplit with maxsplit=0 trims spaces. If every text is blank it gives no column, so a
+    # blank one is appended.
     shape = graph.apply("Shape", graph.apply("Unsqueeze", texts, graph.axis(1)))
     blanks = graph.apply("Expand", graph.constant(np.array([""], dtype=object)), shape)
     pieces = graph.apply("Concat", graph.apply("StringSplit", texts, maxsplit=0), blanks, axis=1)

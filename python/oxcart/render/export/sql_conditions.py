@@ -39,6 +39,7 @@ class ColumnConditions:
         return f"NOT coalesce({test}, {_NEVER})" if left == split.missing_left else test
 
     def _away_from_missing(self, split: Split) -> str:
+        """The test for the side that missing values do not take."""
         engine, column = self._engine, self._column
         if split.by_levels:
             if not split.listed_codes:
@@ -48,26 +49,29 @@ class ColumnConditions:
             )
 
         threshold = split.cut.threshold
-        astray = [m for m in self._missing_values if (m <= threshold) != split.missing_left]
+        # The markers of missing values that the comparison alone would send the wrong way.
+        misrouted = [m for m in self._missing_values if (m <= threshold) != split.missing_left]
         if column.kind not in TIME_KINDS:
             name, value = engine.identifier(column.name), engine.number_value(split)
             tests = [f"{value} {'>' if split.missing_left else '<='} {engine.threshold(split)}"]
             if split.missing_left:
                 # NaN sorts above infinity, and so does an empty text in SQLite.
                 tests.append(f"{name} <= {engine.infinity}")
-            return " AND ".join(tests + [f"{name} <> {engine.number(marker)}" for marker in astray])
+            return " AND ".join(
+                tests + [f"{name} <> {engine.number(marker)}" for marker in misrouted]
+            )
 
         value = engine.time_value(column)
         if not split.present_against_missing:
-            # Against the first time on the right, nanoseconds count as their whole microsecond.
+            # Comparing with the first time that goes right ignores nanoseconds, like the model.
             first = engine.time(column, split.cut.last_whole + 1)
             tests = [f"{value} {'>=' if split.missing_left else '<'} {first}"]
         else:
             tests = [_NEVER if split.missing_left else f"{value} IS NOT NULL"]
-        return " AND ".join(tests + [self._is_not(value, marker) for marker in astray])
+        return " AND ".join(tests + [self._is_not(value, marker) for marker in misrouted])
 
     def _is_not(self, value: str, marker: float) -> str:
-        """Centuries away from 1970, several microseconds round to the marker's float."""
+        """A test that a time is not a marker. Far from 1970, a range of times shares its float."""
         engine, column = self._engine, self._column
         if column.kind != "datetime" or abs(marker) < 2**53:
             return f"{value} <> {engine.time(column, int(marker))}"

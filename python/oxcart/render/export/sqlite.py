@@ -36,7 +36,7 @@ class SQLite(Dialect):
         return super().literal(int(value) if isinstance(value, bool) else value)
 
     def _unpooled(self, constant: str) -> str:
-        """SQLite compares each constant with all before it, unless it is in a function's call."""
+        """Hide a constant in a call. SQLite pools bare ones, in time quadratic in their number."""
         return f"ifnull({constant}, 0)"
 
     def double(self, value: float) -> str:

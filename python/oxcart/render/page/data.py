@@ -1,4 +1,4 @@
-"""What the page's script is told of a model. It grows with the nodes, and not with their depth."""
+"""The model as data for the page's script. Its size is linear in the number of nodes."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from oxcart.render.describe.figures import Captions
 from oxcart.render.describe.outcome import prediction_texts, target_names
 from oxcart.render.describe.values import level_text
 from oxcart.render.describe.wording import percent, printable, quantity
-from oxcart.render.diagram.marks import Marks
+from oxcart.render.diagram.marks import Scales
 from oxcart.schema.conditions import Split, levels_of, splits
 from oxcart.schema.spelling import missing_values
 
@@ -25,23 +25,23 @@ _MOST_LEVELS = 24
 
 
 def page_data(leaves: Captions, label: Any) -> dict[str, Any]:
-    """Every text is final, so that the script formats no figure of its own."""
+    """The script's data. Figures are formatted here, so that they read as they do elsewhere."""
     model = leaves.summary.model
     all_splits = splits(model)
-    every = Captions(model, np.arange(len(all_splits)), label=label, target=leaves.output.index)
-    marks, training = Marks(leaves), every.summary.training
+    all_nodes = Captions(model, np.arange(len(all_splits)), label=label, target=leaves.output.index)
+    scales, training = Scales(leaves), all_nodes.summary.training
     outputs = [Output(model, index) for index in range(len(model.schema.targets))]
     by_output = zip(*map(_details, outputs), strict=True)
 
     nodes: list[dict[str, Any]] = []
     for node, (split, details) in enumerate(zip(all_splits, by_output, strict=True)):
-        colour = marks.colour(training.rate[node], every.summary.codes[node])
+        colour = scales.colour(training.rate[node], all_nodes.summary.codes[node])
         nodes.append(
             {
                 "rows": int(training.rows[node]),
                 "prediction": ", ".join(prediction_texts(model, node)),
-                "rate": [every.amount(training.rate[node]), colour, ink_on(colour)],
-                "evidence": ", ".join(_evidence(every, outputs, node)),
+                "rate": [all_nodes.rate_text(training.rate[node]), colour, ink_on(colour)],
+                "evidence": ", ".join(_evidence(all_nodes, outputs, node)),
                 "details": details,
             }
             | (_routing(model, node, split) if split else {})
@@ -62,7 +62,7 @@ def page_data(leaves: Captions, label: Any) -> dict[str, Any]:
 def _conditions(
     model: TreePredictor, all_splits: list[Split | None]
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The way into each node: its own branch, and its path's merged condition on that column.
+    """For each node, the branch that leads to it, and its path's condition on that column.
 
     The script makes a rule of each column's last condition on a path. ``earlier`` is the node
     whose condition this one replaces.
@@ -89,12 +89,12 @@ def _conditions(
         path.append(own)
 
 
-def _evidence(every: Captions, outputs: list[Output], node: int) -> list[str]:
+def _evidence(all_nodes: Captions, outputs: list[Output], node: int) -> list[str]:
     """The probabilities that the form gives beside a predicted class."""
-    if every.summary.code is not None and len(outputs) == 1:
-        name = every.class_name(every.summary.code)
-        return [f"{every.amount(every.summary.predicted[node])} chance of {name}"]
-    nodes = every.summary.model.nodes
+    if all_nodes.summary.code is not None and len(outputs) == 1:
+        name = all_nodes.class_name(all_nodes.summary.code)
+        return [f"{all_nodes.rate_text(all_nodes.summary.predicted[node])} chance of {name}"]
+    nodes = all_nodes.summary.model.nodes
     return list(map(percent, nodes.confidence[node])) if outputs[0].labels else []
 
 
@@ -133,7 +133,7 @@ def _details(output: Output) -> Iterator[dict[str, Any]]:
         )
         return seen if seen == said else f"{seen} observed, {said} predicted"
 
-    # Halving keeps the differences finite.
+    # Halving keeps the difference of two huge values from overflowing.
     low, high = (0, 1) if output.labels else (output.values.min() / 2, output.values.max() / 2)
     for piece in output.pieces(np.arange(output.model.nodes.node_count)):
         for observed, predicted in zip(

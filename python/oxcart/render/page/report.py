@@ -12,11 +12,11 @@ from typing import Any
 from oxcart.evaluation import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.leaves import findings
+from oxcart.render.describe.leaves import new_row_notes
 from oxcart.render.describe.outcome import target_names
 from oxcart.render.describe.outline import outline
 from oxcart.render.describe.scores import model_score_cells
-from oxcart.render.diagram.cards import Cards
+from oxcart.render.diagram.cards import DrawnTree
 from oxcart.render.diagram.charts import calibration_chart, gains_chart
 from oxcart.render.diagram.scene import to_svg
 from oxcart.render.diagram.tree import tree_scene
@@ -37,20 +37,20 @@ def to_html(
 ) -> str:
     """The page of `Model.to_html`, with the new rows of a tally."""
     captions = Captions(model, tally=tally, label=label, target=target)
-    cards = Cards(model, tally=tally, label=label, target=target)
+    drawn = DrawnTree(model, tally=tally, label=label, target=target)
     script = '"use strict";\n' + "".join(map(_asset, _SCRIPTS))
     style = _asset("page.css")
     data = json.dumps(page_data(captions, label), separators=(",", ":"), allow_nan=False)
-    is_checked = tally is not None and tally.has_outcomes
+    has_outcomes = tally is not None and tally.has_outcomes
     return Template(_asset("page.html")).substitute(
         title=html.escape(f"Decision tree for {' and '.join(target_names(model))}"),
         summary=html.escape(_summary(model, tally)),
-        subject=html.escape(captions.subject),
-        notes=html.escape(" ".join([*cards.sole_verdict(), *captions.notes()])),
-        diagram=to_svg(tree_scene(cards, _ROOM, titled=False), "The tree's diagram", _ZOOM),
-        scores=_scores(model, tally if is_checked else None),
-        charts=_charts(captions) if is_checked else "",
-        findings=html.escape(" ".join(findings(captions.summary))),
+        subject=html.escape(captions.title),
+        notes=html.escape(" ".join([*drawn.one_class_note(), *captions.notes()])),
+        diagram=to_svg(tree_scene(drawn, _ROOM, titled=False), "The tree's diagram", _ZOOM),
+        scores=_scores(model, tally if has_outcomes else None),
+        charts=_charts(captions) if has_outcomes else "",
+        findings=html.escape(" ".join(new_row_notes(captions.summary))),
         # Only this script and this style may run, and nothing may be fetched.
         policy=f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}",
         style=style,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.legend import Legend
 
-# Dollar signs and backslashes in names are not mathematics.
+# Stops matplotlib from reading dollar signs and backslashes in names as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 MAIN, ACCENT, MUTED = "#2f7fc1", "#d9662b", "#7a7a7a"
 

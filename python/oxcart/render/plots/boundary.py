@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _MOST_LEGEND_ENTRIES = 15
 _MOST_HELD_NAMED = 4
 _WIDEST_DISCRETE_RANGE = 30
-_REGION_STRENGTH = 0.35
+_REGION_TINT = 0.35
 
 
 @described
@@ -88,7 +88,7 @@ def plot_decision_boundary(
     ax.set(xlim=limits[0], ylim=limits[1])
     paint = _paint_values if model.schema.targets[0].classes is None else _paint_classes
     colours = paint(ax, model, patches, tiles, y)
-    dots = _spread(columns[pair[0]], across, 0), _spread(columns[pair[1]], up, 1)
+    dots = _jittered(columns[pair[0]], across, 0), _jittered(columns[pair[1]], up, 1)
     size = np.clip(4_000 / max(len(across), 1), 3, 22)
     ax.scatter(*dots, s=size, c=colours, edgecolors="#222", linewidths=size / 50)
     label_axis(ax.xaxis, columns[pair[0]])
@@ -150,7 +150,7 @@ def _is_discrete(column: Column, values: NDArray[np.float64]) -> bool:
     )
 
 
-def _spread(column: Column, values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
+def _jittered(column: Column, values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
     """Rows of one value are scattered around it, or they would hide each other."""
     if not _is_discrete(column, values):
         return values
@@ -186,7 +186,7 @@ def _paint_classes(
     colours = palette(len(classes))
     solid = {label: tint(colour) for label, colour in zip(classes, colours, strict=True)}
     codes = model.nodes.predicted_class[[tile.leaf for tile in tiles], 0]
-    patches.set_facecolor([tint(colours[code], _REGION_STRENGTH) for code in codes])
+    patches.set_facecolor([tint(colours[code], _REGION_TINT) for code in codes])
     if len(classes) <= _MOST_LEGEND_ENTRIES:
         add_legend(
             ax,

@@ -25,7 +25,7 @@ _Sized = list[tuple[Text | Line2D | Patch, float]]
 """Artists, each with its font size or line width at scale 1."""
 
 
-def frame(figure: Figure, scene: Scene) -> Axes:
+def fitted_axes(figure: Figure, scene: Scene) -> Axes:
     """Give a figure the scene's own size, and axes that fill it."""
     figure.set_size_inches((scene.width + 2 * _MARGIN) / 72, (scene.height + 2 * _MARGIN) / 72)
     figure.set_layout_engine("none")
@@ -101,7 +101,7 @@ def _largest_font(
 
 
 def _text(ax: Axes, x: float, y: float, label: Label) -> Text:
-    # Placed by its last baseline, text does not move with the letters that it happens to have.
+    # Aligning on the last baseline keeps the position independent of ascenders and descenders.
     baseline = label.y + label.size * (LINE_HEIGHT * label.text.count("\n") / 2 + 0.35)
     return ax.text(
         x + label.x,

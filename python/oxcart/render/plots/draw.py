@@ -8,7 +8,7 @@ from oxcart.docstrings import described
 from oxcart.evaluation import Tally
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import model_of
-from oxcart.render.diagram.cards import Cards
+from oxcart.render.diagram.cards import DrawnTree
 from oxcart.render.diagram.tree import SLIDE, tree_scene
 from oxcart.render.plots import require_matplotlib
 
@@ -61,21 +61,21 @@ def draw_tree(
     require_matplotlib("draw_tree")
     import matplotlib.pyplot as plt
 
-    from oxcart.render.plots.canvas import frame, paint
+    from oxcart.render.plots.canvas import fitted_axes, paint
 
     check_counts(0, max_depth=max_depth)
     check_counts(1, max_leaves=None if max_leaves == "auto" else max_leaves)
     model = model_of(model)
     tally = Tally.of(model, X, y, sample_weight, target=target or 0, scored=False)
-    cards = Cards(
+    drawn = DrawnTree(
         model, tally=tally, label=label, target=target, max_depth=max_depth, max_leaves=max_leaves
     )
     if ax is None:
-        scene = tree_scene(cards, SLIDE)
-        ax = frame(plt.figure(), scene)
+        scene = tree_scene(drawn, SLIDE)
+        ax = fitted_axes(plt.figure(), scene)
     else:
         ax.clear()
         points = 72 / ax.figure.dpi
-        scene = tree_scene(cards, (ax.bbox.width * points, ax.bbox.height * points))
+        scene = tree_scene(drawn, (ax.bbox.width * points, ax.bbox.height * points))
     paint(ax, scene)
     return ax

@@ -63,7 +63,7 @@ def plot_split_gains(gains: Mapping[str, Any], *, ax: Axes | None = None) -> Axe
         message = f"{caption(gains['column'].name)} has no cut to try"
         ax.text(0.5, 0.5, message, ha="center", transform=ax.transAxes, **LITERAL)
     elif by_levels:
-        _draw_divisions(gains, ax)
+        _draw_partitions(gains, ax)
     else:
         _draw_curves(gains, ax)
     return ax
@@ -73,7 +73,7 @@ def _gain_text(gain: float) -> str:
     return f"{gain:,.0f}" if 1e3 <= gain < 1e9 else f"{gain:.4g}"
 
 
-def _draw_divisions(gains: Mapping[str, Any], ax: Axes) -> None:
+def _draw_partitions(gains: Mapping[str, Any], ax: Axes) -> None:
     column = gains["column"]
     # None stands for the missing values.
     levels = [*column.levels, *[None] * gains["saw_missing"]]

@@ -14,7 +14,7 @@ from oxcart.files import replacing
 from oxcart.predictor import TreePredictor
 from oxcart.render.describe.arguments import check_counts
 from oxcart.render.describe.view import view_of
-from oxcart.render.diagram.cards import Cards
+from oxcart.render.diagram.cards import DrawnTree
 from oxcart.render.diagram.placement import BoxLayout
 from oxcart.render.diagram.scene import FONT_SIZE
 from oxcart.render.diagram.tree import SLIDE, tree_scene
@@ -43,13 +43,13 @@ def save_drawing(
     Returns how many leaves are not drawn, for want of room or because of ``max_depth``.
     """
     figure = _new_figure(path, max_depth)
-    from oxcart.render.plots.canvas import frame, paint
+    from oxcart.render.plots.canvas import fitted_axes, paint
 
-    cards = Cards(model, tally=tally, label=label, max_depth=max_depth)
-    scene = tree_scene(cards, SLIDE)
-    paint(frame(figure, scene), scene)
+    drawn = DrawnTree(model, tally=tally, label=label, max_depth=max_depth)
+    scene = tree_scene(drawn, SLIDE)
+    paint(fitted_axes(figure, scene), scene)
     _save(figure, path)
-    return cards.n_hidden_leaves
+    return drawn.n_hidden_leaves
 
 
 def save_tree(
@@ -97,6 +97,6 @@ def _save(figure: Figure, path: str | os.PathLike[str]) -> None:
     from matplotlib import rc_context
 
     width, height = figure.get_size_inches()
-    # Text that stays text can be searched, and shown in any script that the viewer has.
+    # Keep an SVG's text as text, so that it can be searched and can use the viewer's fonts.
     with replacing(path) as draft, rc_context({"svg.fonttype": "none"}):
         figure.savefig(draft, dpi=min(_DPI, math.sqrt(_MOST_PIXELS / (width * height))))
