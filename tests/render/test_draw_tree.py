@@ -11,11 +11,10 @@ from described import HOSTILE, hostile_estimator, loans, mixed_model, stump
 from matplotlib.colors import to_rgb
 
 import oxcart
-from oxcart.render.describe.colours import ramp
-from oxcart.render.describe.outline import outline
-from oxcart.render.describe.wording import printable
-from oxcart.render.describe.wrapping import short_names
+from oxcart.render.colours import ramp
 from oxcart.render.plots.picture import save_drawing
+from oxcart.render.wording.outline import outline
+from oxcart.render.wording.text import printable, short_names
 
 pytestmark = pytest.mark.usefixtures("plt")
 

@@ -9,7 +9,7 @@ from described import HOSTILE, hostile_estimator, stump
 from sklearn.datasets import load_diabetes, load_digits, load_iris, load_linnerud
 
 from oxcart import export_graphviz
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.text import printable
 
 needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 

@@ -12,9 +12,9 @@ from scipy import stats
 import oxcart
 from oxcart.evaluation import Tally
 from oxcart.evaluation.summary import Summary
-from oxcart.render.describe.conditions import Condition
-from oxcart.render.describe.leaves import leaf_frame, leaves_text
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.conditions import Condition
+from oxcart.render.wording.leaves import leaf_frame, leaves_text
+from oxcart.render.wording.text import aligned, printable
 
 
 def by_pandas(table, leaves, y, weights):
@@ -273,3 +273,8 @@ def test_names_cannot_steer_a_terminal():
     text = leaves_text(tree.model_, Tally(tree.model_).add(X, y), width=10_000)
     assert text.replace("\n", "").isprintable()
     assert all(printable(name) in text for name in HOSTILE)
+
+
+@pytest.mark.parametrize("text, cells", [("日本", 4), ("e\u0301", 1), ("ที่", 1)])
+def test_columns_are_aligned_by_a_terminals_cells(text, cells):
+    assert aligned([[text, "1"], ["abcd", "2"]])[0] == f"{text}{' ' * (4 - cells)}  1"

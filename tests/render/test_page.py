@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 import oxcart
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.text import printable
 
 # Sets each field as typing would, and gives the leaf that the form arrives at.
 TRACE = """rows => rows.map(row => {

@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oxcart
-from oxcart.render.describe.view import view_of
-from oxcart.render.describe.wording import printable
-from oxcart.render.describe.wrapping import wrapped
 from oxcart.render.diagram.placement import place_nodes
 from oxcart.render.plots.picture import save_tree
+from oxcart.render.sklearn.view import view_of
+from oxcart.render.wording.text import printable, wrapped
 
 pytestmark = pytest.mark.usefixtures("plt")
 

@@ -9,7 +9,7 @@ from described import HOSTILE, hostile_estimator, mixed_frame, mixed_rows, pengu
 from sklearn.datasets import load_diabetes
 
 import oxcart
-from oxcart.render.describe.colours import palette, tint
+from oxcart.render.colours import palette, tint
 from oxcart.render.plots.ticks import time_ticks
 from oxcart.schema.types import Column
 

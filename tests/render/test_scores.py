@@ -12,7 +12,7 @@ from sklearn import metrics
 import oxcart
 from oxcart.evaluation import Tally
 from oxcart.evaluation.scorers import Ranking
-from oxcart.render.describe.scores import scores_table
+from oxcart.render.wording.scores import scores_table
 
 
 def in_batches(model, X, y, weights):

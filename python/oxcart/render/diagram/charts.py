@@ -9,10 +9,8 @@ import numpy as np
 
 from oxcart.evaluation.summary import Figures, Summary
 from oxcart.evaluation.sums import Floats
-from oxcart.render.describe.colours import class_colours
-from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.wording import percent, round_step
-from oxcart.render.diagram.marks import legend_item
+from oxcart.render.colours import class_colours
+from oxcart.render.diagram.scales import legend_item
 from oxcart.render.diagram.scene import (
     ALERT,
     MAIN,
@@ -30,6 +28,8 @@ from oxcart.render.diagram.scene import (
     stacked,
     text_width,
 )
+from oxcart.render.wording.captions import Captions
+from oxcart.render.wording.numbers import percent, round_step
 from oxcart.text import counted
 
 _WIDTH, _HEIGHT, _TOP = 380.0, 230.0, 22.0

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from oxcart.render.diagram.cards import PILL_HEIGHT, DrawnTree
-from oxcart.render.diagram.ends import Table, terminal_boxes, terminal_table
+from oxcart.render.diagram.nodes import PILL_HEIGHT, DrawnTree
 from oxcart.render.diagram.placement import place_nodes
 from oxcart.render.diagram.scene import RULE, TRACK, Line, Part, Point, Scene, stacked
+from oxcart.render.diagram.terminals import Table, terminal_boxes, terminal_table
 
 _THINNEST, _THICKEST = 0.8, 5.0
 

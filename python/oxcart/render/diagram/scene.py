@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from oxcart.render.describe.wrapping import filled
+from oxcart.render.wording.text import filled
 
 FONT_SIZE = 10.0
 SMALL = 9.0

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from oxcart.render.describe.leaves import shift_note
-from oxcart.render.describe.wording import shortened
-from oxcart.render.diagram.cards import DrawnTree
 from oxcart.render.diagram.layouts import downward, rightward
+from oxcart.render.diagram.nodes import DrawnTree
 from oxcart.render.diagram.scene import (
     ALERT,
     FONT_SIZE,
@@ -19,6 +17,8 @@ from oxcart.render.diagram.scene import (
     stacked,
     text_scene,
 )
+from oxcart.render.wording.leaves import shift_note
+from oxcart.render.wording.text import shortened
 from oxcart.text import counted
 
 SLIDE = (960.0, 540.0)

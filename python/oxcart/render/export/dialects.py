@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from oxcart.data.tables.levels import TIME_LEVEL
-from oxcart.render.export.leaves import Result
+from oxcart.render.export.values import Result
 from oxcart.schema.conditions import Split, as_time, levels_of
 from oxcart.schema.spelling import PADDING
 from oxcart.schema.types import Column, Reading, Scalar

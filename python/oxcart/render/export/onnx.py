@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.predictor import TreePredictor
-from oxcart.render.export.leaves import labels_of, possible_classes
 from oxcart.render.export.onnx_graph import Graph, as_tensor
 from oxcart.render.export.onnx_inputs import DOUBLE, with_inputs
+from oxcart.render.export.values import labels_of, possible_classes
 from oxcart.schema.types import Schema
 
 if TYPE_CHECKING:
@@ -196,6 +196,3 @@ def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[s
         "nodes_falseleafs": is_leaf[no[branches]].astype(np.int64),
         "membership_values": np.array(members, dtype=DOUBLE),
     }
-
-
-forest_to_onnx = to_onnx

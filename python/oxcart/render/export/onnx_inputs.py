@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from oxcart.data.tables.encoding import takes_numbers
-from oxcart.render.export.levels import trimmed_spellings
 from oxcart.render.export.onnx_graph import Graph, as_tensor
+from oxcart.render.export.values import trimmed_spellings
 from oxcart.schema.spelling import PADDING, missing_values
 from oxcart.schema.types import Column, Reading, Scalar, Schema
 

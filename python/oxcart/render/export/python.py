@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from oxcart.data.tables.levels import codes_of_numbers
 from oxcart.render.export import standalone
 from oxcart.render.export.cases import Cases, as_cases, tested_features
-from oxcart.render.export.leaves import Result, labels_of, possible_classes, predictions
+from oxcart.render.export.values import Result, labels_of, possible_classes, predictions
 from oxcart.schema.conditions import TIME_KINDS, Split
 from oxcart.schema.spelling import (
     BOOLEANS,

@@ -8,7 +8,7 @@ from fractions import Fraction
 from oxcart.data.tables.floats import FLOAT64_WHOLE
 from oxcart.data.tables.levels import codes_of_numbers
 from oxcart.render.export.dialects import Dialect, clock_text
-from oxcart.render.export.leaves import Result
+from oxcart.render.export.values import Result
 from oxcart.schema.conditions import Split, levels_of
 from oxcart.schema.spelling import BOOLEANS, PADDING
 from oxcart.schema.types import Column, Reading, Scalar

@@ -9,13 +9,14 @@ import numpy as np
 
 from oxcart.evaluation.output import Output
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.colours import OTHER_CLASSES, class_colours, ink_on
-from oxcart.render.describe.conditions import paths, plain_branch, sides
-from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.outcome import prediction_texts, target_names
-from oxcart.render.describe.values import level_text
-from oxcart.render.describe.wording import percent, printable, quantity
-from oxcart.render.diagram.marks import Scales
+from oxcart.render.colours import OTHER_CLASSES, class_colours, ink_on
+from oxcart.render.diagram.scales import Scales
+from oxcart.render.wording.captions import Captions
+from oxcart.render.wording.conditions import paths, plain_branch, sides
+from oxcart.render.wording.numbers import percent, quantity
+from oxcart.render.wording.rules import prediction_texts
+from oxcart.render.wording.text import printable
+from oxcart.render.wording.values import level_text, target_names
 from oxcart.schema.conditions import Split, levels_of, splits
 from oxcart.schema.spelling import missing_values
 

@@ -11,16 +11,16 @@ from typing import Any
 
 from oxcart.evaluation import Tally
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.leaves import new_row_notes
-from oxcart.render.describe.outcome import target_names
-from oxcart.render.describe.outline import outline
-from oxcart.render.describe.scores import model_score_cells
-from oxcart.render.diagram.cards import DrawnTree
 from oxcart.render.diagram.charts import calibration_chart, gains_chart
+from oxcart.render.diagram.nodes import DrawnTree
 from oxcart.render.diagram.scene import to_svg
 from oxcart.render.diagram.tree import tree_scene
 from oxcart.render.page.data import page_data
+from oxcart.render.wording.captions import Captions
+from oxcart.render.wording.leaves import new_row_notes
+from oxcart.render.wording.outline import outline
+from oxcart.render.wording.scores import model_score_cells
+from oxcart.render.wording.values import target_names
 from oxcart.text import counted
 
 _SCRIPTS = ("elements.js", "tree.js", "rules.js", "values.js", "trace.js", "main.js")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oxcart.render.describe.wording import printable, shortened
-from oxcart.render.plots import require_matplotlib
+from oxcart.render.checks import require_matplotlib
 from oxcart.render.plots.ticks import time_ticks
+from oxcart.render.wording.text import printable, shortened
 from oxcart.schema.conditions import TIME_KINDS, levels_of
 from oxcart.schema.types import Column
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +12,7 @@ from numpy.typing import NDArray
 from oxcart.data.tables import encode_for_prediction
 from oxcart.docstrings import described
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.colours import palette, tint
-from oxcart.render.describe.outcome import target_names
-from oxcart.render.describe.values import value_text
-from oxcart.render.describe.view import model_of
-from oxcart.render.describe.wording import estimate_text
+from oxcart.render.colours import palette, tint
 from oxcart.render.plots.axes import (
     LITERAL,
     MUTED,
@@ -25,7 +22,10 @@ from oxcart.render.plots.axes import (
     check_drawable,
     label_axis,
 )
-from oxcart.render.plots.regions import Region, Span, regions
+from oxcart.render.sklearn.view import model_of
+from oxcart.render.wording.conditions import Condition, paths
+from oxcart.render.wording.numbers import estimate_text
+from oxcart.render.wording.values import target_names, value_text
 from oxcart.schema.conditions import LEVEL_KINDS, NUMBER_KINDS, levels_of
 from oxcart.schema.types import Column
 
@@ -37,6 +37,16 @@ _MOST_LEGEND_ENTRIES = 15
 _MOST_HELD_NAMED = 4
 _WIDEST_DISCRETE_RANGE = 30
 _REGION_TINT = 0.35
+
+Span = tuple[float, float]
+
+
+class Region(NamedTuple):
+    """A rectangle of encoded values that all reach one leaf. A level is one unit wide."""
+
+    leaf: int
+    across: Span
+    up: Span
 
 
 @described
@@ -77,7 +87,7 @@ def plot_decision_boundary(
     for feature in held:
         row[feature] = _typical(columns[feature], _values(table, feature))
     limits = _limits(columns[pair[0]], across), _limits(columns[pair[1]], up)
-    tiles = list(regions(model, pair, limits, row))
+    tiles = list(_regions(model, pair, limits, row))
 
     ax = axes_or_new(ax, "plot_decision_boundary", (7.2, 4.8))
     from matplotlib.collections import PolyCollection
@@ -108,6 +118,33 @@ def _choose(model: TreePredictor, features: Sequence[str | int] | None) -> list[
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"features must be two different columns, not {features!r}")
     return pair
+
+
+def _regions(
+    model: TreePredictor, features: Sequence[int], limits: Sequence[Span], row: Sequence[float]
+) -> Iterator[Region]:
+    """Tile ``limits`` of the two ``features``, with the other columns as in the encoded ``row``."""
+    columns = model.schema.columns
+    for node, conditions in paths(model):
+        others = (condition for key, condition in conditions.items() if key not in features)
+        if model.nodes.is_leaf[node] and all(c.holds(row[c.feature]) for c in others):
+            across, up = (
+                _spans(conditions.get(feature) or Condition(feature, columns[feature]), limit)
+                for feature, limit in zip(features, limits, strict=True)
+            )
+            yield from (Region(node, *spans) for spans in itertools.product(across, up))
+
+
+def _spans(condition: Condition, limit: Span) -> list[Span]:
+    if condition.column.kind in LEVEL_KINDS:
+        spans: list[Span] = []
+        for code in condition.codes:
+            start = spans.pop()[0] if spans and spans[-1][1] == code - 0.5 else code - 0.5
+            spans.append((start, code + 0.5))
+        return spans
+    low = max(limit[0], condition.low.threshold) if condition.low else limit[0]
+    high = min(limit[1], condition.high.threshold) if condition.high else limit[1]
+    return [(low, high)] if low < high else []
 
 
 def _values(table: Any, feature: int) -> NDArray[np.float64]:

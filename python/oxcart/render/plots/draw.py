@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from oxcart.docstrings import described
 from oxcart.evaluation import Tally
-from oxcart.render.describe.arguments import check_counts
-from oxcart.render.describe.view import model_of
-from oxcart.render.diagram.cards import DrawnTree
+from oxcart.render.checks import check_counts, require_matplotlib
+from oxcart.render.diagram.nodes import DrawnTree
 from oxcart.render.diagram.tree import SLIDE, tree_scene
-from oxcart.render.plots import require_matplotlib
+from oxcart.render.sklearn.view import model_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,10 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oxcart.docstrings import described
-from oxcart.render.describe.conditions import sklearn_branch
-from oxcart.render.describe.values import level_text, to_decimals
-from oxcart.render.describe.wording import some_of, trimmed
-from oxcart.render.describe.wrapping import wrapped
 from oxcart.render.plots.axes import (
     ACCENT,
     LITERAL,
@@ -26,6 +22,10 @@ from oxcart.render.plots.axes import (
     label_axis,
     lighten,
 )
+from oxcart.render.wording.conditions import sklearn_branch
+from oxcart.render.wording.numbers import trimmed
+from oxcart.render.wording.text import some_of, wrapped
+from oxcart.render.wording.values import level_text, to_decimals
 from oxcart.schema.conditions import Cut, Split
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ import numpy as np
 
 from oxcart.docstrings import described
 from oxcart.predictor import Predictor
-from oxcart.render.describe.arguments import check_counts
-from oxcart.render.describe.view import view_of
-from oxcart.render.describe.wording import percent
+from oxcart.render.checks import check_counts
 from oxcart.render.plots.axes import MAIN, MUTED, axes_or_new, bars_size, caption, draw_bars
+from oxcart.render.sklearn.view import view_of
+from oxcart.render.wording.numbers import percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,14 +12,13 @@ import numpy as np
 from oxcart.evaluation import Tally
 from oxcart.files import replacing
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.arguments import check_counts
-from oxcart.render.describe.view import view_of
-from oxcart.render.diagram.cards import DrawnTree
+from oxcart.render.checks import check_counts, require_matplotlib
+from oxcart.render.diagram.nodes import DrawnTree
 from oxcart.render.diagram.placement import BoxLayout
 from oxcart.render.diagram.scene import FONT_SIZE
 from oxcart.render.diagram.tree import SLIDE, tree_scene
-from oxcart.render.plots import require_matplotlib
 from oxcart.render.plots.tree import plot_tree
+from oxcart.render.sklearn.view import view_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

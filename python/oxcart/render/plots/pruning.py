@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oxcart.docstrings import described
-from oxcart.render.describe.view import model_of
 from oxcart.render.plots.axes import ACCENT, MAIN, MUTED, axes_or_new, check_drawable, lighten
+from oxcart.render.sklearn.view import model_of
 from oxcart.text import counted
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from oxcart.render.describe.values import time_text
-from oxcart.render.describe.wording import DAY, SECOND, round_step
+from oxcart.render.wording.numbers import DAY, SECOND, round_step
+from oxcart.render.wording.values import time_text
 from oxcart.schema.types import Column
 
 _MOST_TICKS = 7

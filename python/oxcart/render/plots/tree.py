@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oxcart.docstrings import described, docstring_parts
-from oxcart.render.describe.arguments import check_counts
-from oxcart.render.describe.boxes import Boxes, Limits, with_brackets
-from oxcart.render.describe.colours import ink_on, node_colours
-from oxcart.render.describe.graphviz import export_graphviz
-from oxcart.render.describe.view import view_of
+from oxcart.render.checks import check_counts, require_matplotlib
+from oxcart.render.colours import ink_on
 from oxcart.render.diagram.placement import BOX_PADDING, BoxLayout
-from oxcart.render.plots import require_matplotlib
 from oxcart.render.plots.axes import LITERAL, MUTED
+from oxcart.render.sklearn.boxes import Boxes, Limits, node_colours, with_brackets
+from oxcart.render.sklearn.graphviz import export_graphviz
+from oxcart.render.sklearn.view import view_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,4 +1,4 @@
-"""A column's levels, values and thresholds as text, in the column's own terms."""
+"""Levels, values and thresholds as text, in their column's own terms, and the targets' names."""
 
 import math
 import re
@@ -8,21 +8,14 @@ from datetime import UTC, datetime, timedelta
 from decimal import ROUND_FLOOR, Context, Decimal
 from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from oxcart.render.describe.wording import (
-    DAY,
-    SECOND,
-    UNPRINTABLE,
-    duration_text,
-    exact_number,
-    printable,
-    roundings,
-    some_of,
-)
+from oxcart.predictor import Predictor
+from oxcart.render.wording.numbers import DAY, SECOND, duration_text, exact_number, roundings
+from oxcart.render.wording.text import UNPRINTABLE, printable, some_of
 from oxcart.schema.conditions import NUMBER_KINDS, TIME_KINDS, Cut, as_time, levels_of
 from oxcart.schema.types import Column
 
@@ -175,3 +168,13 @@ def _time_threshold(column: Column, cut: Cut, coarse: bool) -> str:
     steps = _TIME_STEPS if coarse else (SECOND,) * neighbours_are_whole(SECOND)
     rounded = (whole - whole % step for step in steps)
     return time_text(column, next((time for time in rounded if time >= cut.below), whole))
+
+
+def target_names(model: Predictor[Any]) -> list[str]:
+    """What to call each output."""
+    targets = model.schema.targets
+    noun = "value" if targets[0].classes is None else "class"
+    return [
+        printable(target.name or (f"the {noun}" if len(targets) == 1 else f"output {index}"))
+        for index, target in enumerate(targets)
+    ]

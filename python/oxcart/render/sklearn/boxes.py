@@ -1,17 +1,19 @@
-"""The lines of text in a node's box, for Graphviz and matplotlib alike."""
+"""The text and the colour of a node's box, for Graphviz and matplotlib alike."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.render.describe.arguments import ArgumentError, check_counts, printable_names
-from oxcart.render.describe.conditions import sklearn_branch
-from oxcart.render.describe.values import to_decimals
-from oxcart.render.describe.view import TreeView
-from oxcart.render.describe.wording import printable, quantity, shortened, some_of, trimmed
-from oxcart.render.describe.wrapping import filled, wrapped
+from oxcart.render.checks import ArgumentError, check_counts, require_matplotlib
+from oxcart.render.colours import Rgb, palette, tint
+from oxcart.render.sklearn.view import TreeView, printable_names
+from oxcart.render.wording.conditions import sklearn_branch
+from oxcart.render.wording.numbers import quantity, trimmed
+from oxcart.render.wording.text import filled, printable, shortened, some_of, wrapped
+from oxcart.render.wording.values import to_decimals
 from oxcart.schema.conditions import Split
 
 _PRECISION = 3
@@ -163,3 +165,31 @@ def _bracketed(words: list[str], nesting: int) -> list[str]:
 def with_brackets(text: str) -> str:
     """Show the indices in a box's text as ``x[0]``."""
     return text.replace(INDEX_START, "[").replace(INDEX_END, "]")
+
+
+def node_colours(view: TreeView, chosen: Sequence[Any] | None = None) -> Callable[[int], str]:
+    """Colour a node by its class's lead, by its value, or with several outputs by its purity."""
+    count = 1 if view.classes is None else len(view.classes[0])
+    colours = palette(count) if chosen is None else _parse_colours(chosen, count)
+
+    def by_class(node: int) -> str:
+        shares = view.value(node)[0]
+        second, first = np.sort(shares)[-2:] if count > 1 else (0.0, 0.0)
+        return tint(colours[view.predicted_class(node)[0]], (first - second) / (1 - second))
+
+    if view.classes is not None and view.n_outputs == 1:
+        return by_class
+    scores = view.nodes.value[:, 0, 0] if view.n_outputs == 1 else -view.nodes.impurity
+    # Halving keeps the range of huge values from overflowing.
+    halves = np.nan_to_num(scores) / 2
+    strengths = (halves - halves.min()) / (np.ptp(halves) or 1.0)
+    return lambda node: tint(colours[0], strengths[node])
+
+
+def _parse_colours(chosen: Sequence[Any], count: int) -> list[Rgb]:
+    require_matplotlib("export_graphviz or plot_tree with fill_colors")
+    from matplotlib.colors import to_rgb
+
+    if len(chosen) != count:
+        raise ValueError(f"fill_colors has {len(chosen)} elements but tree has {count} classes")
+    return [tuple(round(255 * channel) for channel in to_rgb(colour)) for colour in chosen]

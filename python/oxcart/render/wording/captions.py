@@ -11,8 +11,9 @@ from oxcart.evaluation.output import Output
 from oxcart.evaluation.summary import Figures, Summary, event_label
 from oxcart.evaluation.sums import Floats, Keys
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.outcome import target_names
-from oxcart.render.describe.wording import percent, printable, quantity, rate_percent, shortened
+from oxcart.render.wording.numbers import percent, quantity, rate_percent
+from oxcart.render.wording.text import printable, shortened
+from oxcart.render.wording.values import target_names
 
 _LONGEST_CLASS = 28
 

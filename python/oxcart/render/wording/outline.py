@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.arguments import check_counts
-from oxcart.render.describe.columns import aligned
-from oxcart.render.describe.conditions import plain_branch, sides
-from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.outcome import target_names
-from oxcart.render.describe.wording import printable
-from oxcart.render.describe.wrapping import condition_lines
+from oxcart.render.checks import check_counts
+from oxcart.render.wording.captions import Captions
+from oxcart.render.wording.conditions import plain_branch, sides
+from oxcart.render.wording.text import aligned, condition_lines, printable
+from oxcart.render.wording.values import target_names
 from oxcart.schema.conditions import split_at
 
 _WIDTH = 64

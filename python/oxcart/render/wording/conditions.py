@@ -12,7 +12,8 @@ from functools import cached_property
 from itertools import accumulate
 
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.values import (
+from oxcart.render.wording.text import printable, shortened
+from oxcart.render.wording.values import (
     FOR_DIAGRAMS,
     FOR_RULES,
     Rounding,
@@ -20,7 +21,6 @@ from oxcart.render.describe.values import (
     level_set,
     threshold_text,
 )
-from oxcart.render.describe.wording import printable, shortened
 from oxcart.schema.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
 from oxcart.schema.types import Column, Scalar
 from oxcart.text import counted

@@ -1,15 +1,20 @@
-"""What the leaves give, as plain values. ``target`` is the position of one of the outputs."""
+"""The leaves' results and the columns' levels, as the plain values that every export writes.
+
+``target`` is the position of one of the outputs.
+"""
 
 from __future__ import annotations
 
 import datetime
+import unicodedata
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.schema.labels import as_durations
-from oxcart.schema.types import Scalar, Target
+from oxcart.schema.spelling import spellings
+from oxcart.schema.types import Column, Scalar, Target
 
 if TYPE_CHECKING:
     from oxcart.predictor import TreePredictor
@@ -46,3 +51,13 @@ def possible_classes(model: TreePredictor, target: int, leaf: int) -> tuple[tupl
     shares = probabilities(model, target, leaf)
     codes = np.flatnonzero(shares)
     return tuple(zip(codes.tolist(), shares[codes].tolist(), strict=True))
+
+
+def trimmed_spellings(column: Column) -> dict[str, int]:
+    """The code of the level that each text without padding stands for.
+
+    Neither SQL nor ONNX can compose accents everywhere, so the decomposed forms are listed too.
+    """
+    codes = spellings(column)
+    decomposed = {unicodedata.normalize("NFD", text): code for text, code in codes.items()}
+    return codes | decomposed

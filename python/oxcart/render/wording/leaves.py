@@ -13,10 +13,9 @@ from oxcart.evaluation import Tally
 from oxcart.evaluation.summary import Figures, Summary
 from oxcart.evaluation.sums import Floats
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.columns import aligned
-from oxcart.render.describe.conditions import Condition, paths
-from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.captions import Captions
+from oxcart.render.wording.conditions import Condition, paths
+from oxcart.render.wording.text import aligned, printable
 from oxcart.schema.nodes import Nodes
 from oxcart.text import counted, listed
 

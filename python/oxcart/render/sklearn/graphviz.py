@@ -9,11 +9,17 @@ from typing import Any, Protocol
 
 from oxcart.docstrings import described
 from oxcart.files import replacing
-from oxcart.render.describe.arguments import ArgumentError, check_counts
-from oxcart.render.describe.boxes import INDEX_END, INDEX_START, Boxes, Limits, with_brackets
-from oxcart.render.describe.colours import node_colours
-from oxcart.render.describe.view import TreeView, view_of
-from oxcart.render.describe.wording import printable
+from oxcart.render.checks import ArgumentError, check_counts
+from oxcart.render.sklearn.boxes import (
+    INDEX_END,
+    INDEX_START,
+    Boxes,
+    Limits,
+    node_colours,
+    with_brackets,
+)
+from oxcart.render.sklearn.view import TreeView, view_of
+from oxcart.render.wording.text import printable
 
 
 class _Writable(Protocol):

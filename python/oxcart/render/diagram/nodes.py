@@ -9,12 +9,8 @@ import numpy as np
 
 from oxcart.evaluation import Tally
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.colours import ink_on
-from oxcart.render.describe.conditions import plain_branch, sides
-from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.wording import percent, printable
-from oxcart.render.describe.wrapping import condition_lines, short_names
-from oxcart.render.diagram.marks import Scales
+from oxcart.render.colours import ink_on
+from oxcart.render.diagram.scales import Scales
 from oxcart.render.diagram.scene import (
     MUTED,
     RULE,
@@ -28,6 +24,10 @@ from oxcart.render.diagram.scene import (
     text_scene,
     text_width,
 )
+from oxcart.render.wording.captions import Captions
+from oxcart.render.wording.conditions import plain_branch, sides
+from oxcart.render.wording.numbers import percent
+from oxcart.render.wording.text import condition_lines, printable, short_names
 from oxcart.schema.conditions import split_at
 
 PILL_HEIGHT = 12.0

@@ -1,9 +1,8 @@
-"""What a diagram says of its leaves: below each box, or in a table beside the tree."""
+"""What a diagram says of its terminal nodes: below each box, or in a table beside the tree."""
 
 import textwrap
 
-from oxcart.render.describe.leaves import SHIFT_MARK
-from oxcart.render.diagram.cards import PILL_HEIGHT, DrawnTree
+from oxcart.render.diagram.nodes import PILL_HEIGHT, DrawnTree
 from oxcart.render.diagram.scene import (
     ALERT,
     INK,
@@ -15,6 +14,7 @@ from oxcart.render.diagram.scene import (
     stacked,
     text_scene,
 )
+from oxcart.render.wording.leaves import SHIFT_MARK
 from oxcart.text import counted
 
 _COLUMN_GAP, _BAR_WIDTH = 8, 76

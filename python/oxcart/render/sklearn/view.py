@@ -1,7 +1,7 @@
 """One view of a fitted tree, whether it is a model, our estimator or scikit-learn's."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.predictor import Predictor, TreePredictor
+from oxcart.render.checks import ArgumentError
+from oxcart.render.wording.text import printable
 from oxcart.schema.conditions import Cut, Split, split_at
 from oxcart.schema.types import Column
 
@@ -165,3 +167,10 @@ def _sklearn_split(nodes: Any, node: int) -> Split | None:
     saw_missing = missing_left != bool(nodes.n_node_samples[left] > nodes.n_node_samples[right])
     cut = Cut(threshold, threshold - slack, threshold + slack)
     return Split(int(nodes.feature[node]), Column("", "number"), cut, missing_left, saw_missing)
+
+
+def printable_names(argument: str, names: Iterable[object]) -> list[str]:
+    """A list of names that are safe to show."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise ArgumentError(f"{argument} must be a list of names, not {names!r}")
+    return [printable(name) for name in names]

@@ -1,9 +1,6 @@
-"""Checks of the exporters' arguments. scikit-learn's own would cost its import."""
+"""Checks of arguments, without the cost of importing scikit-learn's, and of matplotlib."""
 
-from collections.abc import Iterable
 from numbers import Integral
-
-from oxcart.render.describe.wording import printable
 
 
 class ArgumentError(ValueError, TypeError):
@@ -17,8 +14,11 @@ def check_counts(least: int, **counts: object) -> None:
             raise ArgumentError(f"{name} must be None or an int of at least {least}, not {count!r}")
 
 
-def printable_names(argument: str, names: Iterable[object]) -> list[str]:
-    """A list of names that are safe to show."""
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        raise ArgumentError(f"{argument} must be a list of names, not {names!r}")
-    return [printable(name) for name in names]
+def require_matplotlib(caller: str) -> None:
+    """Say how to get matplotlib, if it is absent."""
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError as error:
+        raise ImportError(
+            f"{caller} requires matplotlib: install it, or oxcart with its `plot` extra"
+        ) from error

@@ -1,7 +1,6 @@
-"""Names and numbers as text."""
+"""Numbers, shares and durations as text."""
 
 import math
-import re
 from collections.abc import Iterator
 from datetime import timedelta
 from decimal import ROUND_HALF_EVEN, Context, Decimal
@@ -10,29 +9,8 @@ import numpy as np
 
 from oxcart.text import counted
 
-# Control characters, invisible ones, those that reorder a line, and those that XML forbids.
-UNPRINTABLE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069"
-    r"\ud800-\udfff\ufeff\ufffe\uffff]"
-)
-
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
-
-
-def printable(text: object) -> str:
-    """The text with each control character as its escape, so that it can only be read."""
-    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
-
-
-def shortened(text: str, width: int) -> str:
-    """At most ``width`` characters. Long names tend to differ at their ends, so both are kept."""
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
-
-
-def some_of(words: list[str], total: int) -> str:
-    """``a, b, +7 more``, where the words are the first of ``total``."""
-    return ", ".join(words + [f"+{total - len(words)} more"] * (total > len(words)))
 
 
 def percent(share: float, brief: bool = False) -> str:

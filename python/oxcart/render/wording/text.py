@@ -1,12 +1,16 @@
-"""Text that has to fit a width, which is counted in letters."""
+"""Text that is safe to show and fits its room: escaped, shortened, wrapped or aligned."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import groupby
 from typing import TypeVar
 
-from oxcart.render.describe.wording import shortened
+# Control characters, invisible ones, those that reorder a line, and those that XML forbids.
+UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069"
+    r"\ud800-\udfff\ufeff\ufffe\uffff]"
+)
 
 # "+7 more", "A: 12" and "<= 3" count as one word.
 _WORD_START = re.compile(r"(?<=[^:=>] )(?!more\})")
@@ -16,6 +20,21 @@ _LONGEST_WHOLE_NAME = 18
 _LONGEST_NAME = 400
 
 _Piece = TypeVar("_Piece")
+
+
+def printable(text: object) -> str:
+    """The text with each control character as its escape, so that it can only be read."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def shortened(text: str, width: int) -> str:
+    """At most ``width`` characters. Long names tend to differ at their ends, so both are kept."""
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+
+
+def some_of(words: list[str], total: int) -> str:
+    """``a, b, +7 more``, where the words are the first of ``total``."""
+    return ", ".join(words + [f"+{total - len(words)} more"] * (total > len(words)))
 
 
 def short_names(names: Iterable[str], width: int) -> dict[str, str]:
@@ -82,3 +101,23 @@ def filled(pieces: Iterable[_Piece], fits: Callable[[list[_Piece]], bool]) -> li
 def _lines(pieces: list[str], width: int) -> list[str]:
     lines = filled(pieces, lambda line: len("".join(line).rstrip()) <= width)
     return ["".join(line).rstrip() for line in lines]
+
+
+def _cell_width(text: str) -> int:
+    """How many of a terminal's cells the text takes."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def aligned(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> list[str]:
+    """A line for each row. The columns at the positions ``left`` are flush left, others right."""
+    widths = [max(map(_cell_width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(position: int, cell: str) -> str:
+        padding = " " * (widths[position] - _cell_width(cell))
+        return cell + padding if position in left else padding + cell
+
+    return ["  ".join(map(padded, range(len(row)), row)).rstrip() for row in rows]

@@ -6,8 +6,8 @@ from itertools import zip_longest
 from oxcart.evaluation import Scores, Tally
 from oxcart.evaluation.output import Output
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.columns import aligned
-from oxcart.render.describe.wording import quantity
+from oxcart.render.wording.numbers import quantity
+from oxcart.render.wording.text import aligned
 
 # A heading, the scores on some rows, and the scores of no tree on those rows.
 ScoreSet = tuple[str, Scores, Scores]

@@ -1,14 +1,15 @@
-"""A tree as indented text."""
+"""A tree as indented text, in scikit-learn's layout."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from oxcart.docstrings import described
-from oxcart.render.describe.arguments import check_counts, printable_names
-from oxcart.render.describe.conditions import sklearn_branch
-from oxcart.render.describe.values import to_decimals
-from oxcart.render.describe.view import TreeView, view_of
-from oxcart.render.describe.wording import fixed, printable, quantity
+from oxcart.render.checks import check_counts
+from oxcart.render.sklearn.view import TreeView, printable_names, view_of
+from oxcart.render.wording.conditions import sklearn_branch
+from oxcart.render.wording.numbers import fixed, quantity
+from oxcart.render.wording.text import printable
+from oxcart.render.wording.values import to_decimals
 
 _DECIMALS = 2
 # Deeper lines state their depth, so that a chain's text does not grow with its length squared.

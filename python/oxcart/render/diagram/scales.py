@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oxcart.render.describe.colours import OTHER_CLASSES, class_colours, ramp
-from oxcart.render.describe.figures import Captions
+from oxcart.render.colours import OTHER_CLASSES, class_colours, ramp
 from oxcart.render.diagram.scene import (
     ALERT,
     INK,
@@ -19,6 +18,7 @@ from oxcart.render.diagram.scene import (
     in_a_row,
     text_scene,
 )
+from oxcart.render.wording.captions import Captions
 
 _BAR_HEIGHT, _BAR_COLOUR = 8.0, "#86b4dc"
 _ROUND_SHARES = [

@@ -1,1 +1,0 @@
-"""A tree in words: conditions, rules, explanations, text, DOT and HTML."""

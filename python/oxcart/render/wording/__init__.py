@@ -1,0 +1,1 @@
+"""A tree in words: numbers, conditions, rules, explanations and tables for a terminal."""
