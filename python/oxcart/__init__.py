@@ -55,8 +55,8 @@ _LAZY = {
     "RandomForestClassifier": "oxcart.ensemble",
     "RandomForestRegressor": "oxcart.ensemble",
     "draw_tree": "oxcart.render.plots.draw",
-    "export_graphviz": "oxcart.render.describe.graphviz",
-    "export_text": "oxcart.render.describe.text",
+    "export_graphviz": "oxcart.render.sklearn.graphviz",
+    "export_text": "oxcart.render.sklearn.text",
     "plot_decision_boundary": "oxcart.render.plots.boundary",
     "plot_importances": "oxcart.render.plots.importances",
     "plot_pruning": "oxcart.render.plots.pruning",
@@ -85,14 +85,14 @@ if TYPE_CHECKING:
         ExtraTreeRegressor,
     )
     from oxcart.fitting.gains import split_gains
-    from oxcart.render.describe.graphviz import export_graphviz
-    from oxcart.render.describe.text import export_text
     from oxcart.render.plots.boundary import plot_decision_boundary
     from oxcart.render.plots.draw import draw_tree
     from oxcart.render.plots.gains import plot_split_gains
     from oxcart.render.plots.importances import plot_importances
     from oxcart.render.plots.pruning import plot_pruning
     from oxcart.render.plots.tree import plot_tree
+    from oxcart.render.sklearn.graphviz import export_graphviz
+    from oxcart.render.sklearn.text import export_text
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:

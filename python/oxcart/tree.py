@@ -10,9 +10,9 @@ from oxcart.estimators import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
-from oxcart.render.describe.graphviz import export_graphviz
-from oxcart.render.describe.text import export_text
 from oxcart.render.plots.tree import plot_tree
+from oxcart.render.sklearn.graphviz import export_graphviz
+from oxcart.render.sklearn.text import export_text
 
 __all__ = [
     "BaseDecisionTree",

@@ -7,7 +7,8 @@ import numpy as np
 from oxcart.cli import terminal
 from oxcart.cli.fitted import Fitted
 from oxcart.evaluation import Tally
-from oxcart.render.describe.wording import estimate_text, printable, quantity
+from oxcart.render.wording.numbers import estimate_text, quantity
+from oxcart.render.wording.text import printable
 from oxcart.text import counted, listed
 
 # A score is too good to be true where it removes this share of the errors of no tree.

@@ -22,10 +22,9 @@ from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.options import ReadOptions
 from oxcart.evaluation import Tally
 from oxcart.evaluation.files import Scored, require_rows, score_file
-from oxcart.render.describe.columns import aligned
-from oxcart.render.describe.leaves import leaf_frame, leaves_text
-from oxcart.render.describe.scores import score_text, scores_table
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.leaves import leaf_frame, leaves_text
+from oxcart.render.wording.scores import score_text, scores_table
+from oxcart.render.wording.text import aligned, printable
 from oxcart.text import counted
 
 _MOST_CLASSES_LISTED = 50

@@ -18,7 +18,8 @@ from oxcart.data.reading.known import KnownColumns
 from oxcart.data.reading.names import Names
 from oxcart.data.reading.options import ReadOptions
 from oxcart.model.tree import Model
-from oxcart.render.describe.wording import printable, quantity
+from oxcart.render.wording.numbers import quantity
+from oxcart.render.wording.text import printable
 from oxcart.text import counted, listed
 
 Row = dict[str, object]

@@ -8,7 +8,7 @@ from oxcart.cli import terminal
 from oxcart.cli.models import cost_option, load_model, model_argument, one_tree
 from oxcart.cli.paths import OUTPUT, check_output, write_file
 from oxcart.model.tree import Model
-from oxcart.render.describe.outcome import target_names
+from oxcart.render.wording.values import target_names
 
 _DIALECTS = ("sqlite", "duckdb", "postgres")
 _BY_SUFFIX = {".py": "python", ".onnx": "onnx"}

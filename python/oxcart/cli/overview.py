@@ -7,10 +7,10 @@ import numpy as np
 from oxcart.cli.models import AnyModel
 from oxcart.model.forest import Importances
 from oxcart.model.tree import Model
-from oxcart.render.describe.columns import aligned
-from oxcart.render.describe.figures import Captions
-from oxcart.render.describe.outline import outline
-from oxcart.render.describe.wording import percent, printable, quantity
+from oxcart.render.wording.captions import Captions
+from oxcart.render.wording.numbers import percent, quantity
+from oxcart.render.wording.outline import outline
+from oxcart.render.wording.text import aligned, printable
 from oxcart.text import counted
 
 _MOST_NODES = 99

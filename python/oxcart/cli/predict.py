@@ -16,7 +16,7 @@ from oxcart.cli.paths import OUTPUT, check_output, data_argument
 from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.batches import Batch, locate, read_batches
 from oxcart.data.reading.options import ReadOptions
-from oxcart.render.describe.outcome import target_names
+from oxcart.render.wording.values import target_names
 from oxcart.text import quoted
 
 _MOST_PROBABILITIES_AT_ONCE = 1 << 21

@@ -14,8 +14,8 @@ from oxcart.cli.models import AnyModel
 from oxcart.cli.overview import describe_model, importance_lines, short_tree, size_text
 from oxcart.evaluation.files import Scored
 from oxcart.model.tree import Model
-from oxcart.render.describe.scores import scores_table, scores_text
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.scores import scores_table, scores_text
+from oxcart.render.wording.text import printable
 from oxcart.text import counted, listed
 
 _KINDS = {"float32": "number", "ordered": "ordered category", "time": "time of day"}

@@ -19,10 +19,10 @@ from oxcart.cli.overview import describe_model, importance_lines, size_text, tas
 from oxcart.cli.paths import DATA, OUTPUT, check_output, write_file
 from oxcart.data.reading.options import ReadOptions
 from oxcart.model.tree import Model
-from oxcart.render.describe.graphviz import export_graphviz
-from oxcart.render.describe.outcome import target_names
-from oxcart.render.describe.text import export_text
-from oxcart.render.describe.wording import printable
+from oxcart.render.sklearn.graphviz import export_graphviz
+from oxcart.render.sklearn.text import export_text
+from oxcart.render.wording.text import printable
+from oxcart.render.wording.values import target_names
 
 if TYPE_CHECKING:
     from oxcart.evaluation import Tally

@@ -13,7 +13,7 @@ import click
 from oxcart.data.reading.advice import Advice
 from oxcart.files import errors_naming
 from oxcart.progress import progress_bar
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.text import printable
 
 _RENAMED = {"text": "--categorical", "categorical_features": "--categorical", "n_jobs": "--jobs"}
 _SWITCHES = {

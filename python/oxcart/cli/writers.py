@@ -12,7 +12,7 @@ import polars as pl
 from oxcart.cli import terminal
 from oxcart.data.reading.text import is_text
 from oxcart.files import replacing
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.text import printable
 from oxcart.text import counted
 
 _PARQUET = (".parquet", ".pq")

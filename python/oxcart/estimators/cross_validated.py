@@ -17,7 +17,7 @@ from oxcart.fitting import Pruned, fit_pruned
 from oxcart.fitting.pruning import checked_scoring
 from oxcart.fitting.validation import check
 from oxcart.progress import progress_bar
-from oxcart.render.describe.wording import estimate_text, percent
+from oxcart.render.wording.numbers import estimate_text, percent
 
 _MOST_OF_THE_VARIATION = 0.5
 

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from oxcart.predictor import Row
-    from oxcart.render.describe.explanation import Explanation
-    from oxcart.render.describe.rules import Rule
+    from oxcart.render.wording.rules import Explanation, Rule
 
 
 class ModelCalls(TreeEstimator):

@@ -182,9 +182,9 @@ class Forest(Predictor[_core.Forest]):
 
     def to_onnx(self) -> Any:
         """An ONNX model with double thresholds. It needs the ``onnx`` extra."""
-        from oxcart.render.export.onnx import forest_to_onnx
+        from oxcart.render.export.onnx import to_onnx
 
-        return forest_to_onnx(self)
+        return to_onnx(self)
 
 
 def _balanced(codes: NDArray[np.intp], weights: NDArray[np.float64] | None) -> NDArray[np.float64]:

@@ -10,8 +10,7 @@ from oxcart.predictor import Row, TreePredictor
 if TYPE_CHECKING:
     import polars as pl
 
-    from oxcart.render.describe.explanation import Explanation
-    from oxcart.render.describe.rules import Rule
+    from oxcart.render.wording.rules import Explanation, Rule
 
 
 @described
@@ -44,7 +43,7 @@ class Model(TreePredictor):
         If age <= 34 and plan is basic, then the class is left
         (2 rows, support 33.3%, confidence 100%). Also for missing or unseen plan.
         """
-        from oxcart.render.describe.rules import rules
+        from oxcart.render.wording.rules import rules
 
         return rules(self)
 
@@ -58,7 +57,7 @@ class Model(TreePredictor):
         2. plan is basic, so plan is basic (2 rows)
         Leaf 2: the class is left (2 rows, support 33.3%, confidence 100%).
         """
-        from oxcart.render.describe.explanation import explain
+        from oxcart.render.wording.rules import explain
 
         return explain(self, row)
 
@@ -99,7 +98,7 @@ class Model(TreePredictor):
         ('age <= 34 and plan is basic', 2, 1.0)
         """
         from oxcart.evaluation import Tally
-        from oxcart.render.describe.leaves import leaf_frame
+        from oxcart.render.wording.leaves import leaf_frame
 
         tally = Tally.of(self, X, y, sample_weight, n_jobs, target=target, scored=False)
         return leaf_frame(self, tally, label, target)
