@@ -280,7 +280,7 @@ class Predictor(Frozen, Generic[_Fitted]):
         self._require_classes()
         return self._rows.predict_proba(row)
 
-    def encode_row(self, row: Row) -> list[float]:
+    def _encode_row(self, row: Row) -> list[float]:
         """The floats that a tree sees of a row, as `oxcart.schema.types.Column` describes them."""
         return self._rows.encode(row)
 
@@ -339,7 +339,7 @@ class TreePredictor(Predictor[_core.Tree]):
 
     def row_path(self, row: Row) -> list[int]:
         """The nodes that one row passes, from the root to its leaf."""
-        return self.tree.path(self.encode_row(row))
+        return self.tree.path(self._encode_row(row))
 
     def pruning_path(self, *, distinct: bool = True) -> tuple[NDArray[np.float64], ...]:
         """Rising alphas from 0, and the total impurity of the leaves that `prune` keeps at each.

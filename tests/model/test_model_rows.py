@@ -48,7 +48,7 @@ def test_any_cell_is_encoded_or_refused_as_in_a_table(mixed, name):
             (row, pd.DataFrame(matrix, columns=[name], dtype=object)),
             (list(row.values()), matrix),
         ):
-            alone = outcome(lambda one=one: model.encode_row(one)[position])
+            alone = outcome(lambda one=one: model._encode_row(one)[position])
             assert alone == outcome(lambda table=table: encode_for_prediction(table, schema)), cell
 
 
@@ -93,11 +93,11 @@ def database_row():
     ids=lambda row: type(row).__name__,
 )
 def test_any_mapping_or_sequence_is_a_row(named, row):
-    assert named.encode_row(row) == [1, 2]
+    assert named._encode_row(row) == [1, 2]
 
 
 def test_a_masked_cell_is_missing(named):
-    assert_array_equal(named.encode_row(np.ma.array([1.0, 2.0], mask=[0, 1])), [1, np.nan])
+    assert_array_equal(named._encode_row(np.ma.array([1.0, 2.0], mask=[0, 1])), [1, np.nan])
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_categories_and_gaps_follow_the_definition(seed):
     model = classifier(frame, rng.integers(0, 3, 40), rng.uniform(0.1, 3, 40))
     new = mixed_frame(3, seed // 2)[columns].assign(text=["unseen", None, "7"])
     for row, values in zip(new.to_dict("records"), model.shap_values(new), strict=True):
-        expected = shapley_by_definition(model.nodes, model.encode_row(row))
+        expected = shapley_by_definition(model.nodes, model._encode_row(row))
         assert_allclose(values, expected, atol=1e-13)
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from oxcart.cli import terminal
-from oxcart.render.describe.wording import estimate_text, printable, quantity
+from oxcart.render.wording.numbers import estimate_text, quantity
+from oxcart.render.wording.text import printable
 from oxcart.text import counted, listed
 from oxcart.workflow.fitted import Fitted
 

@@ -17,7 +17,7 @@ from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.batches import Batch, locate, read_batches
 from oxcart.data.reading.options import ReadOptions
 from oxcart.model.loading import AnyModel
-from oxcart.render.describe.outcome import target_names
+from oxcart.render.wording.values import target_names
 from oxcart.text import quoted
 
 _MOST_PROBABILITIES_AT_ONCE = 1 << 21

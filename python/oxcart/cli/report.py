@@ -12,8 +12,8 @@ from oxcart.cli.overview import importance_lines, short_tree, size_text
 from oxcart.evaluation.files import Scored
 from oxcart.model.loading import AnyModel
 from oxcart.model.tree import Model
-from oxcart.render.describe.scores import scores_table, scores_text
-from oxcart.render.describe.wording import printable
+from oxcart.render.wording.scores import scores_table, scores_text
+from oxcart.render.wording.text import printable
 from oxcart.text import counted, listed
 from oxcart.workflow.fitted import SOURCES, Fitted
 

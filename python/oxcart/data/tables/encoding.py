@@ -237,14 +237,18 @@ def shape_of(table: _Table) -> tuple[int, int]:
 
 
 def column_of(table: _Table, position: int) -> Floats:
-    """One column of a table that was encoded for fitting."""
+    """One column of an encoded table."""
     if isinstance(table, list):
         return table[position]
     if isinstance(table, np.ndarray):
         return table[:, position]
-    stored = slice(*table.indptr[position : position + 2])
     column: NDArray[Any] = np.zeros(table.shape[0], dtype=table.data.dtype)
-    column[table.indices[stored]] = table.data[stored]
+    if table.by_rows:
+        cells = np.flatnonzero(table.indices == position)
+        column[np.searchsorted(table.indptr, cells, "right") - 1] = table.data[cells]
+    else:
+        stored = slice(*table.indptr[position : position + 2])
+        column[table.indices[stored]] = table.data[stored]
     return column
 
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from oxcart.render.wording.text import filled
+
 FONT_SIZE = 10.0
 SMALL = 9.0
 LINE_HEIGHT = 1.2
@@ -15,6 +17,7 @@ LINE_HEIGHT = 1.2
 
 INK = "currentColor"
 """The text colour of the figure or the page, be it light or dark."""
+# RULE is for edges and outlines, and TRACK for grids and the background of bars.
 MAIN, MUTED, RULE, TRACK, ALERT = "#2f7fc1", "#6f7781", "#aab1ba", "#8a94a026", "#d55e00"
 
 # Letters' widths in font sizes. They are those of a wide font, so that any other has room too.
@@ -68,7 +71,7 @@ class Line(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A scene within a scene. A page can tell the tree's ``node`` from it, and show ``tip``."""
+    """A scene within a scene. In SVG it carries the number of its ``node``, and a tooltip."""
 
     x: float
     y: float
@@ -138,25 +141,16 @@ def in_a_row(scenes: Sequence[Scene], gap: float) -> Scene:
     return row
 
 
-def flowing(scenes: Sequence[Scene], width: float, gap: float) -> Scene:
+def in_rows(scenes: Sequence[Scene], width: float, gap: float) -> Scene:
     """The scenes in as many rows as it takes to keep within ``width``."""
-    rows: list[list[Scene]] = [[]]
-    for scene in scenes:
-        if rows[-1] and sum(each.width + gap for each in rows[-1]) + scene.width > width:
-            rows.append([])
-        rows[-1].append(scene)
+    rows = filled(scenes, lambda row: sum(scene.width + gap for scene in row) - gap <= width)
     return stacked([in_a_row(row, gap) for row in rows], 3)
 
 
 def paragraph(text: str, width: float, size: float = SMALL, colour: str = MUTED) -> Scene:
     """Text that is wrapped at spaces to keep within ``width``."""
-    lines: list[str] = []
-    for word in text.split(" "):
-        if lines and text_width(f"{lines[-1]} {word}", size) <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return text_scene("\n".join(lines), size, colour)
+    lines = filled(text.split(" "), lambda words: text_width(" ".join(words), size) <= width)
+    return text_scene("\n".join(map(" ".join, lines)), size, colour)
 
 
 def to_svg(scene: Scene, description: str, zoom: float) -> str:

@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from oxcart.data.tables.levels import TIME_LEVEL
-from oxcart.render.export.leaves import Result
+from oxcart.render.export.values import Result
 from oxcart.schema.conditions import Split, as_time, levels_of
 from oxcart.schema.spelling import PADDING
 from oxcart.schema.types import Column, Reading, Scalar
@@ -41,7 +41,7 @@ class Dialect(ABC):
         return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
 
     def resolved(self, name: str) -> str:
-        """What the engine makes of a column's name, and cannot tell from another's."""
+        """The name as the engine compares it. Two columns must not resolve alike."""
         return name.translate(_ASCII_LOWER)
 
     def literal(self, value: Result) -> str:

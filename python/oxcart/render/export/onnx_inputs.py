@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from oxcart.data.tables.encoding import takes_numbers
-from oxcart.render.export.levels import trimmed_spellings
 from oxcart.render.export.onnx_graph import Graph, as_tensor
+from oxcart.render.export.values import trimmed_spellings
 from oxcart.schema.spelling import PADDING, missing_values
 from oxcart.schema.types import Column, Reading, Scalar, Schema
 
@@ -70,7 +70,8 @@ def _codes(graph: Graph, values: str, code_of: dict[Scalar, int] | dict[str, int
 
 def _with_padding(graph: Graph, column: Column, texts: str, exact: str) -> str:
     """The codes of ``texts``, given those of the texts that are levels just as they are."""
-    # Splitting at no place trims spaces. It gives no column at all if every text is blank.
+    # StringSplit with maxsplit=0 trims spaces. If every text is blank it gives no column, so a
+    # blank one is appended.
     shape = graph.apply("Shape", graph.apply("Unsqueeze", texts, graph.axis(1)))
     blanks = graph.apply("Expand", graph.constant(np.array([""], dtype=object)), shape)
     pieces = graph.apply("Concat", graph.apply("StringSplit", texts, maxsplit=0), blanks, axis=1)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oxcart.render.describe.wording import printable, shortened
-from oxcart.render.plots import require_matplotlib
+from oxcart.render.checks import require_matplotlib
 from oxcart.render.plots.ticks import time_ticks
+from oxcart.render.wording.text import printable, shortened
 from oxcart.schema.conditions import TIME_KINDS, levels_of
 from oxcart.schema.types import Column
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.legend import Legend
 
-# Dollar signs and backslashes in names are not mathematics.
+# Stops matplotlib from reading dollar signs and backslashes in names as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 MAIN, ACCENT, MUTED = "#2f7fc1", "#d9662b", "#7a7a7a"
 

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.data.tables import encode_for_prediction
+from oxcart.data.tables import column_of, encode_for_prediction
 from oxcart.docstrings import described
 from oxcart.predictor import TreePredictor
-from oxcart.render.describe.colours import palette, tint
-from oxcart.render.describe.outcome import target_names
-from oxcart.render.describe.values import value_text
-from oxcart.render.describe.view import model_of
-from oxcart.render.describe.wording import estimate_text
+from oxcart.render.colours import palette, tint
 from oxcart.render.plots.axes import (
     LITERAL,
     MUTED,
@@ -25,7 +22,10 @@ from oxcart.render.plots.axes import (
     check_drawable,
     label_axis,
 )
-from oxcart.render.plots.regions import Region, Span, regions
+from oxcart.render.sklearn.view import model_of
+from oxcart.render.wording.conditions import Condition, paths
+from oxcart.render.wording.numbers import estimate_text
+from oxcart.render.wording.values import target_names, value_text
 from oxcart.schema.conditions import LEVEL_KINDS, NUMBER_KINDS, levels_of
 from oxcart.schema.types import Column
 
@@ -36,7 +36,17 @@ if TYPE_CHECKING:
 _MOST_LEGEND_ENTRIES = 15
 _MOST_HELD_NAMED = 4
 _WIDEST_DISCRETE_RANGE = 30
-_REGION_STRENGTH = 0.35
+_REGION_TINT = 0.35
+
+Span = tuple[float, float]
+
+
+class Region(NamedTuple):
+    """A rectangle of encoded values that all reach one leaf. A level is one unit wide."""
+
+    leaf: int
+    across: Span
+    up: Span
 
 
 @described
@@ -67,7 +77,7 @@ def plot_decision_boundary(
         raise ValueError("plot_decision_boundary draws a tree with one output")
     columns, pair = model.schema.columns, _choose(model, features)
     table = encode_for_prediction(X, model.schema)
-    across, up = (_values(table, feature) for feature in pair)
+    across, up = (column_of(table, feature).astype(float) for feature in pair)
     y = None if y is None else np.asarray(y).ravel()
     if y is not None and len(y) != len(across):
         raise ValueError(f"X has {len(across)} rows, but y has {len(y)}")
@@ -75,9 +85,9 @@ def plot_decision_boundary(
     held = sorted(set(model.nodes.feature[model.nodes.feature >= 0].tolist()) - set(pair))
     row = [np.nan] * len(columns)
     for feature in held:
-        row[feature] = _typical(columns[feature], _values(table, feature))
+        row[feature] = _typical(columns[feature], column_of(table, feature).astype(float))
     limits = _limits(columns[pair[0]], across), _limits(columns[pair[1]], up)
-    tiles = list(regions(model, pair, limits, row))
+    tiles = list(_regions(model, pair, limits, row))
 
     ax = axes_or_new(ax, "plot_decision_boundary", (7.2, 4.8))
     from matplotlib.collections import PolyCollection
@@ -88,7 +98,7 @@ def plot_decision_boundary(
     ax.set(xlim=limits[0], ylim=limits[1])
     paint = _paint_values if model.schema.targets[0].classes is None else _paint_classes
     colours = paint(ax, model, patches, tiles, y)
-    dots = _spread(columns[pair[0]], across, 0), _spread(columns[pair[1]], up, 1)
+    dots = _jittered(columns[pair[0]], across, 0), _jittered(columns[pair[1]], up, 1)
     size = np.clip(4_000 / max(len(across), 1), 3, 22)
     ax.scatter(*dots, s=size, c=colours, edgecolors="#222", linewidths=size / 50)
     label_axis(ax.xaxis, columns[pair[0]])
@@ -110,12 +120,31 @@ def _choose(model: TreePredictor, features: Sequence[str | int] | None) -> list[
     return pair
 
 
-def _values(table: Any, feature: int) -> NDArray[np.float64]:
-    if isinstance(table, list | np.ndarray):
-        return np.asarray(table[feature] if isinstance(table, list) else table[:, feature], float)
-    values, cells = np.zeros(table.shape[0]), np.flatnonzero(table.indices == feature)
-    values[np.searchsorted(table.indptr, cells, "right") - 1] = table.data[cells]
-    return values
+def _regions(
+    model: TreePredictor, features: Sequence[int], limits: Sequence[Span], row: Sequence[float]
+) -> Iterator[Region]:
+    """Tile ``limits`` of the two ``features``, with the other columns as in the encoded ``row``."""
+    columns = model.schema.columns
+    for node, conditions in paths(model):
+        others = (condition for key, condition in conditions.items() if key not in features)
+        if model.nodes.is_leaf[node] and all(c.holds(row[c.feature]) for c in others):
+            across, up = (
+                _spans(conditions.get(feature) or Condition(feature, columns[feature]), limit)
+                for feature, limit in zip(features, limits, strict=True)
+            )
+            yield from (Region(node, *spans) for spans in itertools.product(across, up))
+
+
+def _spans(condition: Condition, limit: Span) -> list[Span]:
+    if condition.column.kind in LEVEL_KINDS:
+        spans: list[Span] = []
+        for code in condition.codes:
+            start = spans.pop()[0] if spans and spans[-1][1] == code - 0.5 else code - 0.5
+            spans.append((start, code + 0.5))
+        return spans
+    low = max(limit[0], condition.low.threshold) if condition.low else limit[0]
+    high = min(limit[1], condition.high.threshold) if condition.high else limit[1]
+    return [(low, high)] if low < high else []
 
 
 def _typical(column: Column, values: NDArray[np.float64]) -> float:
@@ -150,7 +179,7 @@ def _is_discrete(column: Column, values: NDArray[np.float64]) -> bool:
     )
 
 
-def _spread(column: Column, values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
+def _jittered(column: Column, values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
     """Rows of one value are scattered around it, or they would hide each other."""
     if not _is_discrete(column, values):
         return values
@@ -186,7 +215,7 @@ def _paint_classes(
     colours = palette(len(classes))
     solid = {label: tint(colour) for label, colour in zip(classes, colours, strict=True)}
     codes = model.nodes.predicted_class[[tile.leaf for tile in tiles], 0]
-    patches.set_facecolor([tint(colours[code], _REGION_STRENGTH) for code in codes])
+    patches.set_facecolor([tint(colours[code], _REGION_TINT) for code in codes])
     if len(classes) <= _MOST_LEGEND_ENTRIES:
         add_legend(
             ax,

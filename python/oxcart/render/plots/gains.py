@@ -8,10 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oxcart.docstrings import described
-from oxcart.render.describe.branches import predicate
-from oxcart.render.describe.values import level_text, threshold_writer
-from oxcart.render.describe.wording import trimmed
-from oxcart.render.describe.wrapping import wrapped
 from oxcart.render.plots.axes import (
     ACCENT,
     LITERAL,
@@ -26,6 +22,10 @@ from oxcart.render.plots.axes import (
     label_axis,
     lighten,
 )
+from oxcart.render.wording.conditions import sklearn_branch
+from oxcart.render.wording.numbers import trimmed
+from oxcart.render.wording.text import some_of, wrapped
+from oxcart.render.wording.values import level_text, to_decimals
 from oxcart.schema.conditions import Cut, Split
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def plot_split_gains(gains: Mapping[str, Any], *, ax: Axes | None = None) -> Axe
         message = f"{caption(gains['column'].name)} has no cut to try"
         ax.text(0.5, 0.5, message, ha="center", transform=ax.transAxes, **LITERAL)
     elif by_levels:
-        _draw_divisions(gains, ax)
+        _draw_partitions(gains, ax)
     else:
         _draw_curves(gains, ax)
     return ax
@@ -73,7 +73,7 @@ def _gain_text(gain: float) -> str:
     return f"{gain:,.0f}" if 1e3 <= gain < 1e9 else f"{gain:.4g}"
 
 
-def _draw_divisions(gains: Mapping[str, Any], ax: Axes) -> None:
+def _draw_partitions(gains: Mapping[str, Any], ax: Axes) -> None:
     column = gains["column"]
     # None stands for the missing values.
     levels = [*column.levels, *[None] * gains["saw_missing"]]
@@ -87,7 +87,7 @@ def _draw_divisions(gains: Mapping[str, Any], ax: Axes) -> None:
             for level in levels
             if level in side
         ]
-        return ", ".join(words[:most] + [f"+{len(words) - most} more"] * (len(words) > most))
+        return some_of(words[:most], len(words))
 
     order = np.argsort(-gains["gain"], kind="stable")[:_MOST_BARS]
     missing_left = gains["missing_go_to_left"] & gains["saw_missing"]
@@ -129,7 +129,7 @@ def _draw_curves(gains: Mapping[str, Any], ax: Axes) -> None:
 
     where = Cut(*(float(gains[key][best]) for key in ("threshold", "below", "above")))
     split = Split(0, column, where, bool(missing_left[best]), saw_missing)
-    test = predicate(split, True, threshold_writer(None, 3, trimmed))
+    test = sklearn_branch(split, True, to_decimals(None, 3, trimmed))
     handles += ax.plot(threshold[best], gain[best], "o", color=ACCENT)
     labels.append(f"best: {caption(test, 48)} ({_gain_text(gain[best])})")
     with_legend = gain[best] * (1.05 + 0.12 * len(labels))

@@ -1,24 +1,26 @@
-"""The lines of text in a node's box, for Graphviz and matplotlib alike."""
+"""The text and the colour of a node's box, for Graphviz and matplotlib alike."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.render.describe.arguments import ArgumentError, check_counts, printable_names
-from oxcart.render.describe.branches import predicate
-from oxcart.render.describe.values import threshold_writer
-from oxcart.render.describe.view import TreeView
-from oxcart.render.describe.wording import printable, quantity, shortened, trimmed
-from oxcart.render.describe.wrapping import wrapped
+from oxcart.render.checks import ArgumentError, check_counts, require_matplotlib
+from oxcart.render.colours import Rgb, palette, tint
+from oxcart.render.sklearn.view import TreeView, printable_names
+from oxcart.render.wording.conditions import sklearn_branch
+from oxcart.render.wording.numbers import quantity, trimmed
+from oxcart.render.wording.text import filled, printable, shortened, some_of, wrapped
+from oxcart.render.wording.values import to_decimals
 from oxcart.schema.conditions import Split
 
 _PRECISION = 3
 _LINE_WIDTH = 75
 _LONGEST_NAME = 72
 
-# They stand around the index of an unnamed column or class. Printable text never holds them.
+# Markers around the index of an unnamed column or class. `printable` escapes them in any name.
 INDEX_START, INDEX_END = "\x02", "\x03"
 
 
@@ -57,7 +59,7 @@ class Boxes:
             raise ArgumentError(f"label must be 'all', 'root' or 'none', not {label!r}")
         self._view, self._limits, self._label = view, limits, label
         self._impurity, self._node_ids, self._proportion = impurity, node_ids, proportion
-        self._threshold = threshold_writer(precision, _PRECISION, trimmed)
+        self._rounding = to_decimals(precision, _PRECISION, trimmed)
         self._decimals = view.value_decimals(_PRECISION) if precision is None else precision
 
         given = view.feature_names if feature_names is None else feature_names
@@ -95,7 +97,7 @@ class Boxes:
 
     def _condition(self, split: Split) -> list[str]:
         name = self._shorten(self._features[split.feature])
-        test = predicate(split, True, self._threshold, self._limits.levels)
+        test = sklearn_branch(split, True, self._rounding, self._limits.levels)
         if split.saw_missing and not split.missing_left and not split.present_against_missing:
             test += " and not missing"
         text = f"{name} {test}"
@@ -126,8 +128,7 @@ class Boxes:
                 present = np.flatnonzero(row)
                 top = present[np.argsort(-row[present], kind="stable")[:3]]
                 words = [f"{printable(names[code])}: {word(row[code])}" for code in top]
-                words += [f"+{len(present) - 3} more"] * (len(present) > 3)
-                lines += self._wrap("{" + ", ".join(words) + "}")
+                lines += self._wrap("{" + some_of(words, len(present)) + "}")
             return lines
         rows = [[word(number) for number in row] for row in value.tolist()]
         if len(rows) == 1:
@@ -155,17 +156,40 @@ def _names(argument: str, given: Iterable[object] | None, letter: str, count: in
 
 def _bracketed(words: list[str], nesting: int) -> list[str]:
     """A list of numbers, in lines that break where scikit-learn's do."""
-    lines: list[list[str]] = [[]]
-    used = 2 * nesting
-    for word in words:
-        if lines[-1] and used + len(word) + 3 > _LINE_WIDTH:
-            lines.append([])
-            used = 2 * nesting
-        lines[-1].append(word)
-        used += len(word) + 4
+    room = _LINE_WIDTH + 1 - 2 * nesting
+    # Each number counts four characters more than its digits.
+    lines = filled(words, lambda line: sum(map(len, line)) + 4 * len(line) <= room)
     return ("[" + ("\n" + " " * (nesting - 1)).join(map(", ".join, lines)) + "]").split("\n")
 
 
 def with_brackets(text: str) -> str:
     """Show the indices in a box's text as ``x[0]``."""
     return text.replace(INDEX_START, "[").replace(INDEX_END, "]")
+
+
+def node_colours(view: TreeView, chosen: Sequence[Any] | None = None) -> Callable[[int], str]:
+    """Colour a node by its class's lead, by its value, or with several outputs by its purity."""
+    count = 1 if view.classes is None else len(view.classes[0])
+    colours = palette(count) if chosen is None else _parse_colours(chosen, count)
+
+    def by_class(node: int) -> str:
+        shares = view.value(node)[0]
+        second, first = np.sort(shares)[-2:] if count > 1 else (0.0, 0.0)
+        return tint(colours[view.predicted_class(node)[0]], (first - second) / (1 - second))
+
+    if view.classes is not None and view.n_outputs == 1:
+        return by_class
+    scores = view.nodes.value[:, 0, 0] if view.n_outputs == 1 else -view.nodes.impurity
+    # Halving keeps the range of huge values from overflowing.
+    halves = np.nan_to_num(scores) / 2
+    strengths = (halves - halves.min()) / (np.ptp(halves) or 1.0)
+    return lambda node: tint(colours[0], strengths[node])
+
+
+def _parse_colours(chosen: Sequence[Any], count: int) -> list[Rgb]:
+    require_matplotlib("export_graphviz or plot_tree with fill_colors")
+    from matplotlib.colors import to_rgb
+
+    if len(chosen) != count:
+        raise ValueError(f"fill_colors has {len(chosen)} elements but tree has {count} classes")
+    return [tuple(round(255 * channel) for channel in to_rgb(colour)) for colour in chosen]

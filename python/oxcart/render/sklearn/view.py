@@ -1,7 +1,7 @@
 """One view of a fitted tree, whether it is a model, our estimator or scikit-learn's."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.predictor import Predictor, TreePredictor
+from oxcart.render.checks import ArgumentError
+from oxcart.render.wording.text import printable
 from oxcart.schema.conditions import Cut, Split, split_at
 from oxcart.schema.types import Column
 
@@ -39,7 +41,7 @@ class TreeView:
     value: Callable[[int], NDArray[np.float64]]
     """Outputs by class shares, or outputs by one number."""
     observed: Callable[[int], NDArray[np.float64]]
-    """The same before shrinkage, which times the node's weight gives each class's."""
+    """The same before shrinkage. Times the node's weight, it gives each class's weight."""
     predicted_class: Callable[[int], NDArray[np.int64]]
     """For each output, the position of the class that a node predicts."""
     durations: Container[int] = ()
@@ -62,6 +64,12 @@ class TreeView:
             if left[node] >= 0 and depth != max_depth:
                 pending.append(Visit(int(right[node]), node, depth + 1, False))
                 pending.append(Visit(int(left[node]), node, depth + 1, True))
+
+    def children(self, max_depth: int | None) -> dict[int, tuple[int, int]]:
+        """The children of each split above ``max_depth``."""
+        left, right = self.nodes.children_left, self.nodes.children_right
+        parents = {visit.parent for visit in self.walk(max_depth)} - {-1}
+        return {node: (int(left[node]), int(right[node])) for node in parents}
 
     def value_decimals(self, least: int) -> int:
         """``least``, or more where a target is so small that every value would print as zero."""
@@ -150,11 +158,19 @@ def _sklearn_split(nodes: Any, node: int) -> Split | None:
     left, right = nodes.children_left[node], nodes.children_right[node]
     if left < 0:
         return None
-    # The training neighbours are not kept, so keep the threshold to single precision.
+    # scikit-learn does not keep the training values beside a threshold. Stand in for them with its
+    # neighbours in float32, so that the printed threshold has that precision.
     threshold = float(nodes.threshold[node])
     slack = 0.0 if math.isinf(threshold) else max(abs(threshold) * 2.0**-23, 1e-45)
-    # Nor is it kept whether any value was missing. If none was, they follow the larger side.
+    # Nor does it keep whether any value was missing. If none was, they follow the larger side.
     missing_left = bool(nodes.missing_go_to_left[node])
     saw_missing = missing_left != bool(nodes.n_node_samples[left] > nodes.n_node_samples[right])
     cut = Cut(threshold, threshold - slack, threshold + slack)
     return Split(int(nodes.feature[node]), Column("", "number"), cut, missing_left, saw_missing)
+
+
+def printable_names(argument: str, names: Iterable[object]) -> list[str]:
+    """A list of names that are safe to show."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise ArgumentError(f"{argument} must be a list of names, not {names!r}")
+    return [printable(name) for name in names]

@@ -1,14 +1,15 @@
-"""A tree as indented text."""
+"""A tree as indented text, in scikit-learn's layout."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from oxcart.docstrings import described
-from oxcart.render.describe.arguments import check_counts, printable_names
-from oxcart.render.describe.branches import predicate
-from oxcart.render.describe.values import threshold_writer
-from oxcart.render.describe.view import TreeView, view_of
-from oxcart.render.describe.wording import fixed, printable, quantity
+from oxcart.render.checks import check_counts
+from oxcart.render.sklearn.view import TreeView, printable_names, view_of
+from oxcart.render.wording.conditions import sklearn_branch
+from oxcart.render.wording.numbers import fixed, quantity
+from oxcart.render.wording.text import printable
+from oxcart.render.wording.values import to_decimals
 
 _DECIMALS = 2
 # Deeper lines state their depth, so that a chain's text does not grow with its length squared.
@@ -51,7 +52,7 @@ def export_text(
     view = view_of(decision_tree)
     names = _feature_names(view, feature_names)
     classes = _class_names(view, class_names)
-    threshold = threshold_writer(decimals, _DECIMALS, fixed)
+    rounding = to_decimals(decimals, _DECIMALS, fixed)
     places = view.value_decimals(_DECIMALS) if decimals is None else decimals
 
     def line(depth: int, text: str) -> str:
@@ -62,7 +63,7 @@ def export_text(
     last_depth = None if max_depth is None else max_depth + 1
     for node, parent, depth, is_left in view.walk(last_depth):
         if parent >= 0 and (split := view.split(parent)):
-            test = predicate(split, is_left, threshold, max_levels)
+            test = sklearn_branch(split, is_left, rounding, max_levels)
             aligned = f"> {test[1:]}" if test.startswith(">") else test
             lines.append(line(depth - 1, f"{names[split.feature]} {aligned}"))
         if view.is_leaf(node):
