@@ -38,13 +38,24 @@ pub enum Monotonic {
     Decreasing,
 }
 
+/// What a tree of a given size is to be best at.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Objective {
+    /// The least impurity in its leaves, counting any category penalty.
+    #[default]
+    Impurity,
+    /// The least training weight in the wrong class, each class's times its cost. In regression
+    /// the impurity is the error.
+    Error,
+}
+
 /// A search for the best tree as a whole, under the limits on its leaves and depth.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Lookahead {
     /// How much work to do, as a multiple of the default.
     pub effort: f64,
     /// What to reduce.
-    pub objective: crate::Objective,
+    pub objective: Objective,
 }
 
 /// Forces choices that are otherwise made for speed. None of them changes the tree.

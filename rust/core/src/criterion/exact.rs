@@ -6,7 +6,7 @@
 use super::fixed::FULL_SCALE;
 use super::summary::{ClassSum, class_loss};
 use super::{Gathered, NodeRows, Scorer, Units, groups_of_rows};
-use crate::data::sample::{Labels, class_runs};
+use crate::index::sample::{Labels, class_runs};
 use crate::util::float::{deviance, normalizer};
 use crate::{Criterion, Result, memory};
 

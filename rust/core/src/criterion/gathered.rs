@@ -3,7 +3,7 @@
 //! A node's rows lie all over the sample. Its summary, its scorer and its screen each go through
 //! them, so they are fetched once.
 
-use crate::data::sample::{Labels, Sample, Weights};
+use crate::index::sample::{Labels, Sample, Weights};
 use crate::{Result, memory};
 
 /// The rows of one node, by their position in it.

@@ -18,7 +18,7 @@ mod residuals;
 pub mod summary;
 
 use crate::criterion::summary::Summary;
-use crate::data::sample::Labels;
+use crate::index::sample::Labels;
 use crate::index::{Entry, UpTo};
 use crate::{Criterion, Result, memory};
 use fixed::Weights;

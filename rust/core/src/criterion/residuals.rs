@@ -15,7 +15,7 @@ use fearless_simd::{f32x16, i32x16, mask32x16};
 use super::NodeRows;
 use super::fixed::FULL_SCALE;
 use super::summary::runs;
-use crate::data::sample::Labels;
+use crate::index::sample::Labels;
 use crate::util::float::normalizer;
 use crate::{Criterion, Result, memory};
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Gathered;
-use crate::data::sample::{Labels, Sample, class_runs};
+use crate::index::sample::{Labels, Sample, class_runs};
 use crate::util::float::{Sum, deviance, normalizer};
 use crate::{Criterion, Result, memory};
 

@@ -1,7 +1,6 @@
 //! What a fit is given: the table, the targets and the weights.
 
 mod dataset;
-pub(crate) mod sample;
 pub(crate) mod table;
 
 pub use dataset::{Dataset, Targets};

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::node::Node;
 use super::{Job, Learner};
 use crate::criterion::summary::ClassSum;
-use crate::data::sample::Labels;
+use crate::index::sample::Labels;
 use crate::memory::prefetch;
 use crate::{NodeStats, Outputs, Result, Split, Tree, TreeBuilder, TreeInfo, memory};
 

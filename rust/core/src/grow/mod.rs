@@ -16,7 +16,7 @@ use fearless_simd::Level;
 
 use crate::criterion::summary::Summary;
 use crate::criterion::{EntropyTable, GatherScratch, Residuals, TermScratch};
-use crate::data::sample::Sample;
+use crate::index::sample::Sample;
 use crate::index::{ColumnInfo, RankedTable, Segment, varies};
 use crate::parallel::Spares;
 use crate::split::{self, Drawn};

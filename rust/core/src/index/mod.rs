@@ -1,7 +1,7 @@
 //! The ranked table: each cell replaced by the rank of its value among its column's values.
 //!
 //! It is made once and never changed, so every tree of a forest, and every thread, reads the same
-//! one. Its rows are those of a [`Sample`](crate::data::sample::Sample), and are known by id.
+//! one. Its rows are those of a [`Sample`](sample::Sample), and are known by id.
 
 mod buffer;
 mod column;
@@ -12,6 +12,7 @@ mod node_column;
 mod radix;
 mod rank;
 mod row_sums;
+pub mod sample;
 mod sparse;
 mod staging;
 mod tile;
@@ -23,7 +24,6 @@ pub use column::ColumnInfo;
 pub use entry::{Entry, MISSING, split_missing};
 pub use node_column::{NodeRanks, UpTo};
 pub use radix::sort;
-pub use rank::sort_rows;
 pub use row_sums::STEPS_PER_BIT;
 pub use sparse::SortedColumns;
 

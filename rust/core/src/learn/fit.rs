@@ -2,9 +2,9 @@
 
 use super::lookahead;
 use crate::Dataset;
-use crate::data::sample::Sample;
 use crate::grow::{AllGather, Job, planned_work};
 use crate::index::RankedTable;
+use crate::index::sample::Sample;
 use crate::{Control, Error, Params, Result, Tree, memory};
 
 /// Ranking takes about as long as growing this many levels.

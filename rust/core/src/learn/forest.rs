@@ -3,9 +3,9 @@
 use super::bootstrap::{Bootstrap, Urn};
 use super::fit::pruned;
 use super::node_size::{NodeSizes, scored_trees};
-use crate::data::sample::{Labels, Sample};
 use crate::grow::Job;
 use crate::index::RankedTable;
+use crate::index::sample::{Labels, Sample};
 use crate::{Control, Dataset, Params, Ranking, Result, Tree, memory, parallel};
 
 /// Trees grow side by side while they have no more rows than this in all, of which each takes

@@ -1,9 +1,9 @@
 //! The learner's inner loops, one at a time, for the benchmarks.
 
 use super::fit::prepare_all;
-use crate::data::sample::Sample;
 use crate::grow::Job;
 use crate::index::RankedTable;
+use crate::index::sample::Sample;
 use crate::{Control, Dataset, Params, Result};
 
 /// A ranked table, with its targets.

@@ -1,7 +1,7 @@
 //! A dataset's ranks, kept so that several steps of a fit need only one sort.
 
 use super::fit::{plan_growth, prepare_all};
-use crate::data::sample::Sample;
+use crate::index::sample::Sample;
 use crate::index::{RankedTable, STEPS_PER_BIT};
 use crate::{Control, Dataset, Error, Params, Result, memory};
 

@@ -8,21 +8,10 @@
 //! all other gains round to nothing.
 
 use super::Tree;
-use crate::{Control, Error, Result, memory};
+use crate::{Control, Error, Objective, Result, memory};
 
 /// Gains whose ratio is within this of 1 differ by rounding alone.
 const NOISE: f64 = 1e-12;
-
-/// What a tree of a given size is to be best at.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum Objective {
-    /// The least impurity in its leaves, counting any category penalty.
-    #[default]
-    Impurity,
-    /// The least training weight in the wrong class, each class's times its cost. In regression
-    /// the impurity is the error.
-    Error,
-}
 
 /// The choice at a size whose best subtree is that of a smaller size.
 const SMALLER: u32 = 0;

@@ -29,7 +29,6 @@ pub use builder::{Outputs, TreeBuilder, TreeInfo};
 pub use class_weights::ClassWeights;
 pub(crate) use class_weights::running_totals;
 pub(crate) use floats::{Floats, fits_single};
-pub use knapsack::Objective;
 pub(crate) use labels::ClassChooser;
 pub use labels::PredictedClass;
 pub use nodes::NodeStats;

@@ -1,8 +1,8 @@
 //! Growing the trees of a cross-validation from one sort of the table.
 
 use super::bad_folds;
-use crate::data::sample::Sample;
 use crate::grow::Job;
+use crate::index::sample::Sample;
 use crate::learn::lookahead;
 use crate::{Control, Dataset, Params, Ranking, Result, Tree, memory, parallel};
 

@@ -6,7 +6,7 @@ use super::loss::Loss;
 use super::plan::Plan;
 use crate::criterion::penalty;
 use crate::criterion::summary::Summary;
-use crate::data::sample::{Labels, Sample, class_runs};
+use crate::index::sample::{Labels, Sample, class_runs};
 use crate::index::{MISSING, RankedTable};
 use crate::util::float::midpoint;
 use crate::{

@@ -7,10 +7,9 @@
 
 use std::sync::Arc;
 
-use super::{Dataset, Targets};
-use crate::index::sort_rows;
+use super::rank::sort_rows;
 use crate::util::float::normalizer;
-use crate::{Control, Criterion, Error, Result, memory, parallel};
+use crate::{Control, Criterion, Dataset, Error, Result, Targets, memory, parallel};
 
 /// Keeps products of two weights, and their reciprocals, clear of overflow.
 const LIGHTEST: f64 = 1e-280;
