@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::node::Node;
 use super::{Job, Learner};
-use crate::criterion::summary::ClassSum;
+use crate::criterion::summary::{ClassSum, Summary};
 use crate::index::sample::Labels;
 use crate::memory::prefetch;
 use crate::{NodeStats, Outputs, Result, Split, Tree, TreeBuilder, TreeInfo, memory};
@@ -26,13 +26,14 @@ pub struct Fragment {
 #[derive(Default)]
 pub struct Outcome {
     pub split: Option<Split>,
-    /// As in a [`Decision`](super::decide::Decision).
+    /// As in a [`Decision`](super::decide::Decision). A shard has none, so the split's feature is
+    /// also its column in the job's table.
     pub unread: Option<[u32; 2]>,
     /// The number of the first child, unless the nodes come in preorder.
     pub first_child: Option<u32>,
 }
 
-/// Writes fragments.
+/// Writes fragments, for greedy growth and for the look-ahead search.
 #[derive(Default)]
 pub struct Writer {
     fragment: Fragment,
@@ -43,8 +44,9 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// Adds a node of greedy growth, whose values keep within any monotonic constraints.
     #[inline(always)]
-    pub fn push(&mut self, node: &Node, outcome: Outcome, learner: &Learner) -> Result<()> {
+    pub(super) fn push(&mut self, node: &Node, outcome: Outcome, learner: &Learner) -> Result<()> {
         let (place, summary, job) = (&node.rows.place, &node.summary, &learner.job);
         if self.fragment.rows == 0 {
             (self.fragment.start, self.fragment.rows) = (place.start, node.len);
@@ -53,9 +55,21 @@ impl Writer {
             Labels::Numbers(_) => true,
             Labels::Classes { n_classes, .. } => learner.constrained && n_classes == &[2],
         };
-        for &value in summary.values.iter().filter(|_| has_values) {
-            memory::push(&mut self.values, place.clip(value))?;
-        }
+        let values = summary.values.iter().filter(|_| has_values).map(|&value| place.clip(value));
+        self.push_summary(summary, node.len, values, outcome, job)
+    }
+
+    /// Adds a node of this many `rows`, with the `values` that a [`TreeBuilder`] wants.
+    #[inline(always)]
+    pub fn push_summary(
+        &mut self,
+        summary: &Summary,
+        rows: usize,
+        mut values: impl Iterator<Item = f64>,
+        outcome: Outcome,
+        job: &Job,
+    ) -> Result<()> {
+        values.try_for_each(|value| memory::push(&mut self.values, value))?;
         let classes = if outcome.split.is_none() { &summary.classes[..] } else { &[] };
         classes.iter().try_for_each(|&class| memory::push(&mut self.classes, class))?;
         outcome
@@ -64,21 +78,21 @@ impl Writer {
             .flatten()
             .for_each(|id| prefetch(&job.sample.source[id as usize]));
         let stats = NodeStats {
-            n_rows: node.len as u32,
+            n_rows: rows as u32,
             weight: summary.weight * job.sample.weight_unit,
             impurity: summary.impurity(job.sample.n_outputs(), job.params.criterion),
         };
         memory::push(&mut self.waiting, (stats, outcome, classes.len() as u32))?;
-        if self.waiting.len() == BATCH { self.flush(learner) } else { Ok(()) }
+        if self.waiting.len() == BATCH { self.flush(job) } else { Ok(()) }
     }
 
-    fn flush(&mut self, learner: &Learner) -> Result<()> {
+    fn flush(&mut self, job: &Job) -> Result<()> {
         for (_, outcome, _) in &self.waiting {
             if let Some((split, ids)) = outcome.split.as_ref().zip(outcome.unread) {
-                learner.prefetch_threshold(split, ids);
+                job.prefetch_threshold(split.feature, ids);
             }
         }
-        let (sample, nodes) = (learner.job.sample, &mut self.fragment.nodes);
+        let (sample, nodes) = (job.sample, &mut self.fragment.nodes);
         let width = self.values.len() / self.waiting.len().max(1);
         let (mut values, mut classes) = (self.values.drain(..), self.classes.drain(..));
         for (stats, Outcome { split, unread, first_child }, own_classes) in self.waiting.drain(..) {
@@ -94,7 +108,9 @@ impl Writer {
                 }
                 continue;
             };
-            unread.map_or(Ok(()), |ids| learner.read_threshold(&mut split, ids))?;
+            if let Some(ids) = unread {
+                split.rule = job.read_threshold(split.feature, ids, None)?;
+            }
             nodes.push_split(stats, split.as_ref(), values.by_ref().take(width))?;
             first_child.inspect(|&first_child| nodes.set_children(first_child));
         }
@@ -102,12 +118,13 @@ impl Writer {
     }
 
     /// Ends the fragment, and starts another.
-    pub fn finish(&mut self, learner: &Learner) -> Result<Fragment> {
-        self.flush(learner)?;
+    pub fn finish(&mut self, job: &Job) -> Result<Fragment> {
+        self.flush(job)?;
         Ok(std::mem::take(&mut self.fragment))
     }
 }
 
+/// The tree that these fragments make.
 pub fn tree(mut fragments: Vec<Fragment>, job: &Job) -> Result<Tree> {
     fragments.retain(|fragment| !fragment.nodes.is_empty());
     // In preorder, a node comes after the rows to its left, and before its smaller descendants.

@@ -5,15 +5,22 @@ use serde::{Deserialize, Serialize};
 
 use super::divide::Sides;
 use super::node::{Node, Rows};
-use super::{Learner, Workspace};
+use super::{Job, Learner, Workspace};
 use crate::index::{self, Buffer, ColumnInfo, MISSING, NodeRanks, UpTo, split_missing};
 use crate::split::{Candidate, Division};
 use crate::util::float::midpoint;
 use crate::{Result, Rule, Split, memory};
 
 /// The rule that sends every present value left.
-const ALL_PRESENT: Rule =
+pub const ALL_PRESENT: Rule =
     Rule::Threshold { threshold: f64::INFINITY, below: f64::INFINITY, above: f64::INFINITY };
+
+/// The side of missing values, which was `learned` if training met any. Otherwise they follow the
+/// side of more rows.
+#[inline(always)]
+pub fn missing_goes_left(learned: Option<bool>, left_rows: usize, rows: usize) -> bool {
+    learned.unwrap_or(2 * left_rows > rows)
+}
 
 /// A split, with what is needed to carry it out.
 #[derive(Serialize, Deserialize)]
@@ -59,8 +66,9 @@ impl<'a> Learner<'a> {
     }
 
     fn complete(&self, mut decision: Decision) -> Result<Decision> {
-        if let Some(ids) = decision.unread.take() {
-            self.read_threshold(&mut decision.split, ids)?;
+        if let Some((ids, column)) = decision.unread.take().zip(self.column(decision.split.feature))
+        {
+            decision.split.rule = self.job.read_threshold(column.slot, ids, None)?;
         }
         Ok(decision)
     }
@@ -92,7 +100,7 @@ impl<'a> Learner<'a> {
             let left = cut + if candidate.missing_left { missing } else { 0 };
             let mut split = self.split(&node, candidate, ALL_PRESENT, missing > 0, left);
             let ids = [cut - 1, cut].map(|at| node.rows.ids[present[at].row()]);
-            split.rule = self.threshold(column, self.cells(column, ids), drawn)?;
+            split.rule = self.job.read_threshold(column.slot, ids, drawn)?;
             splits.push((split, left));
         }
         Ok(splits)
@@ -137,8 +145,8 @@ impl<'a> Learner<'a> {
             (ranks.find(simd, MISSING).is_some(), unread.map(|(below, above)| [ids[below], ids[above]]))
         });
         let rule = match candidate.division {
-            Division::Between { below, above, drawn } if unread.is_none() => self.threshold(
-                column,
+            Division::Between { below, above, drawn } if unread.is_none() => self.job.threshold(
+                column.slot,
                 [column.values()[below as usize], column.values()[above as usize]],
                 drawn,
             )?,
@@ -173,53 +181,39 @@ impl<'a> Learner<'a> {
         saw_missing: bool,
         left_rows: usize,
     ) -> Split {
-        // Where training met no missing value, later ones follow the larger side.
-        let missing_left =
-            if saw_missing { candidate.missing_left } else { 2 * left_rows > node.len };
-        Split {
-            feature: candidate.feature,
-            rule,
-            missing_left,
-            saw_missing,
-            gain: self.gain_of(node, candidate),
-        }
+        let learned = saw_missing.then_some(candidate.missing_left);
+        let missing_left = missing_goes_left(learned, left_rows, node.len);
+        let (feature, gain) = (candidate.feature, self.gain_of(node, candidate));
+        Split { feature, rule, missing_left, saw_missing, gain }
     }
+}
 
+impl Job<'_> {
     /// Starts to fetch the cells that [`Self::read_threshold`] will read.
     #[inline(always)]
-    pub(super) fn prefetch_threshold(&self, split: &Split, ids: [u32; 2]) {
+    pub(super) fn prefetch_threshold(&self, slot: u32, ids: [u32; 2]) {
         for id in ids {
-            self.job
-                .table
-                .prefetch(self.job.sample.source[id as usize] as usize, split.feature as usize);
+            self.table.prefetch(self.sample.source[id as usize] as usize, slot as usize);
         }
     }
 
-    /// Sets a split's threshold from the values of the rows on either side of it.
+    /// The threshold between the values of two rows in the table's column `slot`.
     #[inline(always)]
-    pub(super) fn read_threshold(&self, split: &mut Split, ids: [u32; 2]) -> Result<()> {
-        if let Some(column) = self.column(split.feature) {
-            split.rule = self.threshold(column, self.cells(column, ids), None)?;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn cells(&self, column: &ColumnInfo, [below, above]: [u32; 2]) -> [f64; 2] {
-        let (source, slot) = (&self.job.sample.source, column.slot as usize);
-        // Adding zero turns -0.0, which shares a rank with 0.0, into that.
-        let cell = |id: u32| self.job.table.get(source[id as usize] as usize, slot) + 0.0;
-        [cell(below), cell(above)]
-    }
-
-    #[inline(always)]
-    fn threshold(
+    pub(super) fn read_threshold(
         &self,
-        column: &ColumnInfo,
-        [below, above]: [f64; 2],
+        slot: u32,
+        [below, above]: [u32; 2],
         drawn: Option<f64>,
     ) -> Result<Rule> {
-        let is_double = self.job.table.is_double(column.slot as usize);
+        let source = &self.sample.source;
+        // Adding zero turns -0.0, which shares a rank with 0.0, into that.
+        let cell = |id: u32| self.table.get(source[id as usize] as usize, slot as usize) + 0.0;
+        self.threshold(slot, [cell(below), cell(above)], drawn)
+    }
+
+    #[inline(always)]
+    fn threshold(&self, slot: u32, [below, above]: [f64; 2], drawn: Option<f64>) -> Result<Rule> {
+        let is_double = self.table.is_double(slot as usize);
         let threshold = drawn.unwrap_or_else(|| midpoint(below, above, is_double));
         if !(below..above).contains(&threshold) {
             return Err(index::changed());

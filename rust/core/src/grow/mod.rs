@@ -3,7 +3,7 @@
 //! A node is just a stretch of row ids. It is *opened*, which sums and searches it; a split is
 //! *decided* from its best candidate; and its ids are *divided* between its children.
 
-mod assemble;
+pub mod assemble;
 mod decide;
 mod divide;
 mod node;
@@ -23,6 +23,7 @@ use crate::split::{self, Drawn};
 use crate::util::lanes;
 use crate::{Control, Criterion, Dataset, Monotonic, Params, Result, Splitter, Table, Tree};
 use crate::{memory, parallel};
+pub use decide::{ALL_PRESENT, missing_goes_left};
 use node::{Place, Rows};
 pub use peers::AllGather;
 pub use schedule::planned_work;

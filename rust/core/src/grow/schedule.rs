@@ -100,7 +100,7 @@ impl<'a> Learner<'a> {
         stack.push(Some(root));
         while let Some(next) = stack.pop() {
             let Some(rows) = next else {
-                tasks.add_fragment(writer.finish(self)?)?;
+                tasks.add_fragment(writer.finish(&self.job)?)?;
                 continue;
             };
             let mut node = self.open(rows, workspace)?;
@@ -123,7 +123,7 @@ impl<'a> Learner<'a> {
             }
             stack.push(Some(left));
         }
-        tasks.add_fragment(writer.finish(self)?)
+        tasks.add_fragment(writer.finish(&self.job)?)
     }
 
     /// Carries out a node's decision, if it has one, and opens its children.
@@ -155,7 +155,7 @@ impl<'a> Learner<'a> {
                 let (split, children) = self.settle(&mut node, decision)?.unzip();
                 let mut writer = Writer::default();
                 writer.push(&node, Outcome { split, ..Outcome::default() }, self)?;
-                Ok((writer.finish(self)?, children))
+                Ok((writer.finish(&self.job)?, children))
             })? {
                 fragments.push(fragment);
                 level.extend(children.into_iter().flatten());
@@ -193,6 +193,6 @@ impl<'a> Learner<'a> {
             let (split, first_child) = split.unzip();
             writer.push(node, Outcome { split, unread: None, first_child }, self)?;
         }
-        writer.finish(self)
+        writer.finish(&self.job)
     }
 }

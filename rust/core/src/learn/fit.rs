@@ -15,7 +15,7 @@ const RANK_LEVELS: u64 = 6;
 /// The same rows give the same tree in any order and on any number of threads.
 pub fn fit(data: &Dataset, params: &Params, control: &Control) -> Result<Tree> {
     let (sample, ranked) = prepare_all(data, params, 1, control)?;
-    finish(data, Job::new(data, &sample, params, control)?, ranked)
+    finish(Job::new(data, &sample, params, control)?, ranked)
 }
 
 /// Fits the tree that [`fit`] would, while holding only some of the columns.
@@ -48,7 +48,6 @@ pub fn fit_shard(
     }
     let (sample, ranked) = prepare(data, features, params, 1, control)?;
     finish(
-        data,
         Job { n_features, peers: Some(peers), ..Job::new(data, &sample, params, control)? },
         ranked,
     )
@@ -90,8 +89,8 @@ pub(super) fn plan_growth(sample: &Sample, params: &Params, trees: usize, contro
     control.plan(trees as u64 * (planned_work(sample.len(), 0, params) + search));
 }
 
-fn finish(data: &Dataset, job: Job, ranked: RankedTable) -> Result<Tree> {
-    pruned(lookahead::grow(data, job, ranked)?, job.params)
+fn finish(job: Job, ranked: RankedTable) -> Result<Tree> {
+    pruned(lookahead::grow(job, ranked)?, job.params)
 }
 
 pub(super) fn pruned(tree: Tree, params: &Params) -> Result<Tree> {

@@ -59,7 +59,7 @@ pub fn grow_folds(
         let sample = Sample::of_sorted(source, data)?;
         sample.check(params.criterion)?;
         let ranked = ranked.select(&ids, control)?;
-        lookahead::grow(data, Job::new(data, &sample, &params, control)?, ranked)
+        lookahead::grow(Job::new(data, &sample, &params, control)?, ranked)
     };
     let tasks: Vec<_> =
         leaf_sizes.iter().flat_map(|&size| folds.iter().map(move |&fold| (size, fold))).collect();

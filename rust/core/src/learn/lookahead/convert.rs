@@ -6,13 +6,11 @@ use super::loss::Loss;
 use super::plan::Plan;
 use crate::criterion::penalty;
 use crate::criterion::summary::Summary;
+use crate::grow::assemble::{self, Outcome, Writer};
+use crate::grow::{ALL_PRESENT, Job, missing_goes_left};
 use crate::index::sample::{Labels, Sample, class_runs};
 use crate::index::{MISSING, RankedTable};
-use crate::util::float::midpoint;
-use crate::{
-    Control, Criterion, Dataset, NodeStats, Objective, Outputs, Params, Result, Rule, Split, Tree,
-    TreeBuilder, TreeInfo, memory, parallel,
-};
+use crate::{Control, Criterion, Objective, Params, Result, Rule, Split, Tree, memory, parallel};
 
 /// The bins of a numeric column, unless the table is so small that it can afford more.
 const BINS: f64 = 64.0;
@@ -52,7 +50,7 @@ pub fn columns(
 }
 
 pub fn loss(sample: &Sample, criterion: Criterion, objective: Objective) -> Result<Loss> {
-    let ids = memory::collect(0..sample.len() as u32)?;
+    let ids = sample.ids()?;
     let (mut classes, mut numbers) = ((0, Vec::new()), Vec::new());
     match &*sample.labels {
         Labels::Classes { run_ends, .. } => {
@@ -77,28 +75,19 @@ pub fn loss(sample: &Sample, criterion: Criterion, objective: Objective) -> Resu
     Loss::new(criterion, objective, classes, numbers, weights)
 }
 
-/// Makes a tree of a plan, with the statistics and thresholds that greedy growth would record.
-pub fn tree(search: &Search, plan: &Plan, data: &Dataset, sample: &Sample) -> Result<Tree> {
-    let (criterion, unit) = (search.params.criterion, sample.weight_unit);
-    let ids = memory::collect(0..sample.len() as u32)?;
+/// Makes a tree of a plan. Greedy growth's writer gives it its statistics and thresholds.
+pub fn tree(search: &Search, plan: &Plan, job: &Job) -> Result<Tree> {
+    let (criterion, sample) = (job.params.criterion, job.sample);
+    let ids = sample.ids()?;
     let root = Summary::new(sample, &ids, criterion)?;
     let share_of_root =
         |node: &Summary| node.convert(node.loss, root.target_scale.unit(), criterion) / root.loss;
-    let mut builder = TreeBuilder::default();
+    let mut writer = Writer::default();
     let mut pending = vec![(plan, ids, root.clone())];
     while let Some((plan, ids, summary)) = pending.pop() {
-        let impurity = summary.impurity(1, criterion);
-        let stats = NodeStats { n_rows: ids.len() as u32, weight: summary.weight * unit, impurity };
         let values = summary.values.iter().copied().filter(|_| summary.classes.is_empty());
         let Some((cut, [left, right])) = plan.split.as_ref().filter(|_| !summary.pure) else {
-            builder.push_leaf(stats, values)?;
-            for class in &summary.classes {
-                builder.push_class(
-                    class.class,
-                    class.weight * unit,
-                    sample.is_weighted().then_some(class.rows),
-                )?;
-            }
+            writer.push_summary(&summary, ids.len(), values, Outcome::default(), job)?;
             continue;
         };
         // Missing values on their own go right, as they do in a greedy tree.
@@ -113,7 +102,6 @@ pub fn tree(search: &Search, plan: &Plan, data: &Dataset, sample: &Sample) -> Re
             (&mirrored, right, left)
         };
         let [left_ids, right_ids] = search.bins.partition(cut, &ids, |id| id)?;
-        let mut split = split(search, cut, (&left_ids, &right_ids), data, sample)?;
         let impurity = |ids: &[u32]| search.loss.of_leaf(&search.loss.sums(ids))[0];
         let kept = if cut.charge > 0.0 {
             let gain = impurity(&ids) - impurity(&left_ids) - impurity(&right_ids);
@@ -126,55 +114,44 @@ pub fn tree(search: &Search, plan: &Plan, data: &Dataset, sample: &Sample) -> Re
             Summary::new(sample, &right_ids, criterion)?,
         ];
         let gain = share_of_root(&summary) - share_of_root(&sides[0]) - share_of_root(&sides[1]);
-        if gain > 1e-13 * share_of_root(&summary) {
-            split.gain = kept * gain.min(1.0);
-        }
-        builder.push_split(stats, split.as_ref(), values)?;
+        let gain = if gain > 1e-13 * share_of_root(&summary) { kept * gain.min(1.0) } else { 0.0 };
+        let outcome = outcome(search, cut, [&left_ids, &right_ids], gain, job)?;
+        writer.push_summary(&summary, ids.len(), values, outcome, job)?;
         let [left_summary, right_summary] = sides;
         pending.extend([(&**right, right_ids, right_summary), (&**left, left_ids, left_summary)]);
     }
-    let outputs = match &*sample.labels {
-        Labels::Classes { n_classes, .. } => Outputs::Classes(n_classes.clone()),
-        Labels::Numbers(_) => Outputs::Numbers(1),
-    };
-    let (n_features, weighted) = (data.table.shape()?.1, sample.is_weighted());
-    builder.finish(TreeInfo { criterion, n_features, outputs, weighted })
+    assemble::tree(vec![writer.finish(job)?], job)
 }
 
-/// The split that sends the rows to these sides, without its gain.
-fn split(
+/// The split that sends the rows to these sides. The writer reads its threshold, if it has one.
+fn outcome(
     search: &Search,
     cut: &Cut,
-    (left, right): (&[u32], &[u32]),
-    data: &Dataset,
-    sample: &Sample,
-) -> Result<Split> {
-    let column = &search.bins.columns[cut.column];
-    let rank = |id: &u32| column.ranks[*id as usize];
-    // Adding zero turns -0.0, which shares a rank with 0.0, into that.
-    let value = |id: u32| {
-        data.table.get(sample.source[id as usize] as usize, column.feature as usize) + 0.0
-    };
+    [left, right]: [&[u32]; 2],
+    gain: f64,
+    job: &Job,
+) -> Result<Outcome> {
+    let Column { feature, ref ranks, .. } = search.bins.columns[cut.column];
+    let rank = |id: &u32| ranks[*id as usize];
     let present = |ids| <[u32]>::iter(ids).copied().filter(|id| rank(id) != MISSING);
-    let rule = if let Test::Levels(places, _) = &cut.test {
+    let (rule, unread) = if let Test::Levels(places, _) = &cut.test {
+        let code =
+            |id: u32| job.table.get(job.sample.source[id as usize] as usize, feature as usize);
         let codes = |ids| {
             let mut example = memory::filled(places.len(), None)?;
             present(ids).for_each(|id| example[rank(&id) as usize] = Some(id));
             let mut codes = memory::with_capacity(example.iter().flatten().count())?;
-            codes.extend(example.into_iter().flatten().map(|id| value(id) as u32));
+            codes.extend(example.into_iter().flatten().map(|id| code(id) as u32));
             Ok(codes.into_boxed_slice())
         };
-        Rule::Levels { left: codes(left)?, right: codes(right)? }
-    } else if let (Some(below), Some(above)) =
-        (present(left).max_by_key(rank), present(right).min_by_key(rank))
-    {
-        let (below, above) = (value(below), value(above));
-        let double = matches!(data.table.stored(column.feature as usize), crate::Column::F64(_));
-        Rule::Threshold { threshold: midpoint(below, above, double), below, above }
+        (Rule::Levels { left: codes(left)?, right: codes(right)? }, None)
     } else {
-        Rule::Threshold { threshold: f64::INFINITY, below: f64::INFINITY, above: f64::INFINITY }
+        let nearest = present(left).max_by_key(rank).zip(present(right).min_by_key(rank));
+        (ALL_PRESENT, nearest.map(Into::into))
     };
     let saw_missing = left.iter().chain(right).any(|id| rank(id) == MISSING);
-    let missing_left = if saw_missing { cut.missing_left } else { left.len() > right.len() };
-    Ok(Split { feature: column.feature, rule, missing_left, saw_missing, gain: 0.0 })
+    let learned = saw_missing.then_some(cut.missing_left);
+    let missing_left = missing_goes_left(learned, left.len(), left.len() + right.len());
+    let split = Some(Split { feature, rule, missing_left, saw_missing, gain });
+    Ok(Outcome { split, unread, first_child: None })
 }

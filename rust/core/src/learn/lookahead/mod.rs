@@ -23,7 +23,7 @@ mod sweep;
 
 use crate::grow::Job;
 use crate::index::RankedTable;
-use crate::{Control, Dataset, Error, Lookahead, Objective, Params, Result, Tree, memory};
+use crate::{Control, Error, Lookahead, Objective, Params, Result, Tree, memory};
 use alternate::Moves;
 use bins::Bins;
 pub(super) use limits::validate;
@@ -59,7 +59,7 @@ pub(super) fn planned_work(rows: usize, params: &Params) -> u64 {
 }
 
 /// The job's greedy tree or, if its parameters ask for a search, any better one that this finds.
-pub(super) fn grow(data: &Dataset, job: Job, index: RankedTable) -> Result<Tree> {
+pub(super) fn grow(job: Job, index: RankedTable) -> Result<Tree> {
     let Job { sample, params, control, .. } = job;
     let Some(Lookahead { effort, objective }) = params.lookahead else { return job.grow(index) };
     let (n_rows, budget) = (sample.len(), limits::budget(params));
@@ -88,7 +88,7 @@ pub(super) fn grow(data: &Dataset, job: Job, index: RankedTable) -> Result<Tree>
     let mut front = search.improve(&root, None, budget, beam, planned_work(n_rows, params))?;
     search.polish(&root, &mut front, budget, Moves::AnyColumn)?;
     search.polish(&root, &mut front, budget, Moves::Nearby)?;
-    let tree = convert::tree(&search, front.best(), data, sample)?;
+    let tree = convert::tree(&search, front.best(), &job)?;
     let found_less =
         training_loss(&tree, objective)? < training_loss(&greedy, objective)? * (1.0 - 1e-12);
     Ok(if found_less { tree } else { greedy })
