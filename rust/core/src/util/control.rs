@@ -10,6 +10,9 @@ pub struct Control {
     cancelled: AtomicBool,
     planned: AtomicU64,
     done: AtomicU64,
+    /// The calls of [`Control::check`] so far, and the one at which to cancel, if it is not 0.
+    #[cfg(test)]
+    polls: (AtomicU64, usize),
 }
 
 impl Control {
@@ -21,6 +24,10 @@ impl Control {
     /// Fails once the job has been cancelled.
     #[inline]
     pub fn check(&self) -> Result<()> {
+        #[cfg(test)]
+        if self.polls.0.fetch_add(1, Relaxed) + 1 == self.polls.1 as u64 {
+            self.cancel();
+        }
         if self.cancelled.load(Relaxed) {
             return Err(Error::Cancelled);
         }
@@ -39,5 +46,16 @@ impl Control {
 
     pub(crate) fn advance(&self, work: u64) {
         self.done.fetch_add(work, Relaxed);
+    }
+}
+
+#[cfg(test)]
+impl Control {
+    pub(crate) fn cancelling_at(poll: usize) -> Self {
+        Self { polls: (AtomicU64::new(0), poll), ..Self::default() }
+    }
+
+    pub(crate) fn polls(&self) -> usize {
+        self.polls.0.load(Relaxed) as usize
     }
 }

@@ -20,6 +20,8 @@ mod rollout;
 mod search;
 mod starts;
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use crate::grow::Job;
 use crate::index::RankedTable;
