@@ -1,14 +1,17 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NotRequired, Protocol, TypeAlias, TypedDict, final
+from typing import Any, Literal, NotRequired, Protocol, Self, TypeAlias, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from oxcart.schema.types import Schema
 
 __all__ = [
     "BINARY_SIGNATURE",
+    "FREE_LEVELS",
     "MAX_FILE_BYTES",
+    "Fitted",
     "Forest",
     "Ranking",
     "RowPredictor",
@@ -53,9 +56,11 @@ _Table: TypeAlias = _Floats | list[_Floats] | _Sparse
 _Targets: TypeAlias = tuple[NDArray[np.uint32], list[int]] | NDArray[np.float64]
 
 class _Strategy(TypedDict, total=False):
-    sort_on_demand: bool
+    presort: bool
+    screen: bool
+    pair_rows: int
+    buckets: int
     block_rows: int
-    compact_routes: bool
     subtree_rows: int
     vector_bits: int
 
@@ -221,38 +226,26 @@ def fit_shard(
     depend on the data alone, so a shard that is rebuilt catches up on the recorded replies.
     """
 
-@final
-class Tree:
-    """A fitted tree over encoded tables. ``Tree(data)`` reads the tree of a model file."""
+@disjoint_base
+class Fitted:
+    """What a `Tree` and a `Forest` have in common."""
 
-    def __new__(cls, data: bytes) -> Tree: ...
     def __eq__(self, other: object, /) -> bool: ...
     @property
     def criterion(self) -> str: ...
-    @property
-    def n_features(self) -> int: ...
-    @property
-    def n_outputs(self) -> int: ...
-    @property
-    def n_classes(self) -> list[int] | None: ...
     @property
     def weighted(self) -> bool: ...
     @property
     def shrinkage(self) -> float: ...
     @property
     def costs(self) -> list[float] | None: ...
-    def with_shrinkage(self, shrinkage: float) -> Tree: ...
-    def with_costs(self, costs: Sequence[float] | None) -> Tree: ...
-    def path(self, row: Sequence[float]) -> list[int]:
-        """The nodes that one encoded row passes, root first."""
-
+    def with_shrinkage(self, shrinkage: float) -> Self: ...
+    def with_costs(self, costs: Sequence[float] | None) -> Self: ...
     @property
     def node_count(self) -> int: ...
-    @property
-    def n_leaves(self) -> int: ...
-    @property
-    def depth(self) -> int: ...
-    def apply(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.int64]: ...
+    def apply(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.int64]:
+        """Rows by trees of leaves, flat."""
+
     def predict_classes(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.int64]:
         """Rows by outputs of class codes, flat."""
 
@@ -269,6 +262,25 @@ class Tree:
 
     def expected_value(self) -> NDArray[np.float64]: ...
     def feature_importances(self) -> NDArray[np.float64]: ...
+
+@final
+class Tree(Fitted):
+    """A fitted tree over encoded tables. ``Tree(data)`` reads the tree of a model file."""
+
+    def __new__(cls, data: bytes) -> Tree: ...
+    @property
+    def n_features(self) -> int: ...
+    @property
+    def n_outputs(self) -> int: ...
+    @property
+    def n_classes(self) -> list[int] | None: ...
+    def path(self, row: Sequence[float]) -> list[int]:
+        """The nodes that one encoded row passes, root first."""
+
+    @property
+    def n_leaves(self) -> int: ...
+    @property
+    def depth(self) -> int: ...
     def node_arrays(self) -> dict[str, NDArray[Any]]: ...
     def node_levels(self) -> list[tuple[int, list[int], list[int]]]: ...
     def node_values(self, only: int | None = None) -> NDArray[np.float64]: ...
@@ -296,38 +308,14 @@ class Tree:
     def simplify(self) -> Tree: ...
 
 @final
-class Forest:
-    """Trees of the same columns, outputs, shrinkage and costs. Its calls are those of `Tree`."""
+class Forest(Fitted):
+    """Trees of the same columns, outputs, shrinkage and costs."""
 
     def __new__(cls, trees: Sequence[Tree]) -> Forest: ...
-    def __eq__(self, other: object, /) -> bool: ...
     @property
     def trees(self) -> list[Tree]: ...
     @property
     def n_trees(self) -> int: ...
-    @property
-    def node_count(self) -> int: ...
-    @property
-    def criterion(self) -> str: ...
-    @property
-    def weighted(self) -> bool: ...
-    @property
-    def shrinkage(self) -> float: ...
-    @property
-    def costs(self) -> list[float] | None: ...
-    def with_shrinkage(self, shrinkage: float) -> Forest: ...
-    def with_costs(self, costs: Sequence[float] | None) -> Forest: ...
-    def apply(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.int64]:
-        """Rows by trees, flat."""
-
-    def predict_classes(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.int64]: ...
-    def predict_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]: ...
-    def decision_path(
-        self, table: _Table, n_jobs: int | None = None
-    ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int64]]: ...
-    def shap_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]: ...
-    def expected_value(self) -> NDArray[np.float64]: ...
-    def feature_importances(self) -> NDArray[np.float64]: ...
     def out_of_bag_values(
         self, table: _Table, in_bag: NDArray[np.uint8], n_jobs: int | None = None
     ) -> NDArray[np.float64]:
@@ -349,22 +337,24 @@ class RowPredictor:
     """One row at a time. ``fallback`` is the module that handles unusual rows and cells."""
 
     def __new__(
-        cls, model: Tree | Forest, schema: Schema, labels: list[list[Any]], fallback: object
+        cls, model: Fitted, schema: Schema, labels: list[list[Any]], fallback: object
     ) -> RowPredictor: ...
     def encode(self, row: object, /) -> list[float]: ...
     def predict(self, row: object, /) -> Any: ...
     def predict_proba(self, row: object, /) -> Any: ...
 
 BINARY_SIGNATURE: bytes
+# The category penalty charges nothing for so many levels, with missing values as one.
+FREE_LEVELS: int
 MAX_FILE_BYTES: int
 
-def tested_columns(model: Tree | Forest) -> NDArray[np.bool_]:
+def tested_columns(model: Fitted) -> NDArray[np.bool_]:
     """For each column, whether any split tests it."""
 
-def training_rows(model: Tree | Forest) -> int:
+def training_rows(model: Fitted) -> int:
     """The distinct rows that a tree, or a forest's first tree, was grown on."""
 
-def encode_model(model: Tree | Forest, schema: Schema | None, for_pickle: bool = False) -> bytes:
+def encode_model(model: Fitted, schema: Schema | None, for_pickle: bool = False) -> bytes:
     """The bytes of a model file: binary for a forest or a pickle, and otherwise JSON."""
 
 def decode_model(data: bytes) -> tuple[Tree | Forest, Schema | None]: ...

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart._core import FREE_LEVELS
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, with_weight
 from oxcart.fitting.settings import Settings
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 # The repeats may add about so many rows, or so many cells, whichever is less.
 _MOST_ROWS, _MOST_CELLS = 2**20, 2**24
-# The category penalty charges nothing for so many levels, with missing values as one.
-_FREE_LEVELS = 4
 # Separate people would have given no equal pair at all one time in twenty.
 _EXPECTED_PAIRS = 3
 
@@ -77,7 +76,7 @@ def kind_matters(settings: Settings, columns: Sequence[Column], holds_out: bool)
         and settings.splitter == "best"
         and any(
             column.kind == "category"
-            and len(column.levels) + bool(column.has_missing) > _FREE_LEVELS
+            and len(column.levels) + bool(column.has_missing) > FREE_LEVELS
             for column in columns
         )
     )

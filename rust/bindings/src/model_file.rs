@@ -1,33 +1,18 @@
 //! The model file, and between `oxcart.schema.types`'s tuples and the core's schema.
 
-use oxcart::model::{
-    self, Encoding, Feature, Fitted, Kind, Reading, Scalar, Schema, Score, Target,
-};
-use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyValueError;
+use oxcart::model::{self, Encoding, Feature, Kind, Scalar, Schema, Target};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyString, PyTuple};
+use pythonize::{PythonizeTypes, PythonizeUnnamedMappingAdapter, pythonize, pythonize_custom};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::errors::to_python;
-use crate::forest::PyForest;
-use crate::tree::PyTree;
-
-const KINDS: [(&str, Kind); 9] = [
-    ("float32", Kind::Float32),
-    ("number", Kind::Number),
-    ("boolean", Kind::Boolean),
-    ("date", Kind::Date),
-    ("datetime", Kind::Datetime),
-    ("time", Kind::Time),
-    ("duration", Kind::Duration),
-    ("category", Kind::Category),
-    ("ordered", Kind::Ordered),
-];
+use crate::fitted::{PyFitted, to_object};
+use crate::params::parse;
 
 pub fn kind_of(column: &Bound<'_, PyAny>) -> PyResult<Kind> {
-    let name: String = column.getattr("kind")?.extract()?;
-    let known = KINDS.iter().find(|(known, _)| *known == name).map(|&(_, kind)| kind);
-    known.ok_or_else(|| PyValueError::new_err(format!("{name:?} is not a kind of column")))
+    parse("kind of column", &column.getattr("kind")?)
 }
 
 /// Converts each item of the iterable `owner.name`.
@@ -54,6 +39,12 @@ fn read_scalar(value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     }
 }
 
+/// The struct with the fields of a named tuple. This and [`write_record`] do not serve for columns
+/// and targets, whose infinite or huge levels need [`Scalar::Spelled`].
+fn read_record<T: DeserializeOwned>(record: &Bound<'_, PyAny>) -> PyResult<T> {
+    parse(record.get_type().name()?.to_str()?, &record.call_method0("_asdict")?)
+}
+
 fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
     let columns = each(schema, "columns", |column| {
         Ok(Feature {
@@ -74,21 +65,9 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             class_weights: target.getattr("class_weights")?.extract()?,
         })
     })?;
-    let reading = schema.getattr("reading")?.extract::<Option<_>>()?.map(
-        |(missing, not_missing, numeric, units, separator, decimal, day_first)| Reading {
-            missing,
-            not_missing,
-            numeric,
-            units,
-            separator,
-            decimal,
-            day_first,
-        },
-    );
-    let scores = each(schema, "scores", |score| {
-        let (name, value, source, rows, baseline, error) = score.extract()?;
-        Ok(Score { name, value, source, rows, baseline, error })
-    })?;
+    let reading = schema.getattr("reading")?;
+    let reading = (!reading.is_none()).then(|| read_record(&reading)).transpose()?;
+    let scores = each(schema, "scores", read_record)?;
     Ok(Schema { columns, targets, named: schema.getattr("named")?.extract()?, reading, scores })
 }
 
@@ -102,27 +81,37 @@ fn tuple_of<'py, T>(
 
 fn write_scalars<'py>(py: Python<'py>, scalars: &[Scalar]) -> PyResult<Bound<'py, PyTuple>> {
     tuple_of(py, scalars, |scalar| match scalar {
-        Scalar::Bool(value) => value.into_bound_py_any(py),
-        Scalar::Int(value) => value.into_bound_py_any(py),
-        Scalar::Unsigned(value) => value.into_bound_py_any(py),
-        Scalar::Float(value) => value.into_bound_py_any(py),
-        Scalar::Text(value) => value.into_bound_py_any(py),
         Scalar::Spelled { number } if number.ends_with("inf") => {
             py.get_type::<PyFloat>().call1((number,))
         }
         Scalar::Spelled { number } => py.get_type::<PyInt>().call1((number,)),
+        plain => Ok(pythonize(py, plain)?),
     })
+}
+
+/// Makes tuples of lists, since a schema is hashed.
+struct Tuples;
+
+impl PythonizeTypes for Tuples {
+    type Map = PyDict;
+    type NamedMap = PythonizeUnnamedMappingAdapter<PyDict>;
+    type List = PyTuple;
+}
+
+/// The named tuple of this `class` with the fields of a struct.
+fn write_record<'py>(
+    class: &Bound<'py, PyAny>,
+    record: &impl Serialize,
+) -> PyResult<Bound<'py, PyAny>> {
+    class.call((), Some(pythonize_custom::<Tuples, _>(class.py(), record)?.cast()?))
 }
 
 fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
     let types = py.import("oxcart.schema.types")?;
     let columns = tuple_of(py, &schema.columns, |column| {
         let Feature { name, kind, levels, time_zone, whole, has_missing } = column;
-        let kind = KINDS.iter().find(|(_, known)| known == kind).map(|(name, _)| name);
-        types.call_method1(
-            "Column",
-            (name, kind, write_scalars(py, levels)?, time_zone, whole, has_missing),
-        )
+        let (kind, levels) = (pythonize(py, kind)?, write_scalars(py, levels)?);
+        types.call_method1("Column", (name, kind, levels, time_zone, whole, has_missing))
     })?;
     let targets =
         tuple_of(py, &schema.targets, |Target { name, classes, dtype, class_weights }| {
@@ -130,45 +119,22 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
             let factors = class_weights.as_ref().map(|all| PyTuple::new(py, all)).transpose()?;
             types.call_method1("Target", (name, classes, dtype, factors))
         })?;
-    let reading = schema.reading.as_ref().map(|reading| {
-        let fields = (
-            PyTuple::new(py, &reading.missing)?,
-            PyTuple::new(py, &reading.not_missing)?,
-            PyTuple::new(py, &reading.numeric)?,
-            PyTuple::new(py, &reading.units)?,
-            reading.separator,
-            reading.decimal,
-            reading.day_first,
-        );
-        types.call_method1("Reading", fields)
-    });
-    let scores = tuple_of(py, &schema.scores, |score| {
-        let Score { name, value, source, rows, baseline, error } = score;
-        types.call_method1("Score", (name, value, source, rows, baseline, error))
-    })?;
+    let reading = schema.reading.as_ref().map(|it| write_record(&types.getattr("Reading")?, it));
+    let scores = tuple_of(py, &schema.scores, |it| write_record(&types.getattr("Score")?, it))?;
     types.call_method1("Schema", (columns, targets, schema.named, reading.transpose()?, scores))
-}
-
-/// The core's side of a `Tree` or a `Forest`.
-pub fn fitted(object: &Bound<'_, PyAny>) -> PyResult<Fitted> {
-    match object.cast::<PyForest>() {
-        Ok(forest) => Ok(Fitted::Forest(forest.get().0.clone())),
-        Err(_) => Ok(Fitted::Tree(object.cast::<PyTree>()?.get().0.clone())),
-    }
 }
 
 #[pyfunction]
 #[pyo3(signature = (model, schema, for_pickle=false))]
 pub fn encode_model<'py>(
-    model: &Bound<'py, PyAny>,
+    model: &Bound<'py, PyFitted>,
     schema: Option<&Bound<'py, PyAny>>,
     for_pickle: bool,
 ) -> PyResult<Bound<'py, PyBytes>> {
     let schema = schema.map(read_schema).transpose()?;
-    let (py, fitted) = (model.py(), fitted(model)?);
+    let (py, fitted) = (model.py(), &model.get().0);
     let encoding = if for_pickle { Encoding::Pickle } else { Encoding::File };
-    let data =
-        py.detach(|| model::encode(&fitted, schema.as_ref(), encoding)).map_err(to_python)?;
+    let data = py.detach(|| model::encode(fitted, schema.as_ref(), encoding)).map_err(to_python)?;
     // Unlike `PyBytes::new`, this raises MemoryError.
     PyBytes::new_with(py, data.len(), |bytes| {
         bytes.copy_from_slice(&data);
@@ -182,9 +148,5 @@ pub fn decode_model<'py>(
     data: &[u8],
 ) -> PyResult<(Bound<'py, PyAny>, Option<Bound<'py, PyAny>>)> {
     let (fitted, schema) = py.detach(|| model::decode(data)).map_err(to_python)?;
-    let model = match fitted {
-        Fitted::Tree(tree) => PyTree(tree).into_bound_py_any(py)?,
-        Fitted::Forest(forest) => PyForest(forest).into_bound_py_any(py)?,
-    };
-    Ok((model, schema.map(|schema| write_schema(py, &schema)).transpose()?))
+    Ok((to_object(py, fitted)?, schema.map(|schema| write_schema(py, &schema)).transpose()?))
 }

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::to_python;
-use crate::model_file::fitted;
+use crate::fitted::PyFitted;
 use crate::predict::Array;
 
 const NO_CHILD: i64 = -1;
@@ -67,11 +67,11 @@ pub fn levels(tree: &Tree) -> Vec<(usize, &[u32], &[u32])> {
 
 /// The distinct rows that a tree, or a forest's first tree, was grown on.
 #[pyfunction]
-pub fn training_rows(model: &Bound<'_, PyAny>) -> PyResult<u32> {
-    Ok(fitted(model)?.first().stats(0).n_rows)
+pub fn training_rows(model: &PyFitted) -> u32 {
+    model.0.first().stats(0).n_rows
 }
 
 #[pyfunction]
-pub fn tested_columns<'py>(model: &Bound<'py, PyAny>) -> PyResult<Array<'py, bool>> {
-    Ok(fitted(model)?.tested_columns().map_err(to_python)?.into_pyarray(model.py()))
+pub fn tested_columns<'py>(model: &Bound<'py, PyFitted>) -> PyResult<Array<'py, bool>> {
+    Ok(model.get().0.tested_columns().map_err(to_python)?.into_pyarray(model.py()))
 }

@@ -1,4 +1,4 @@
-//! What trees and forests share: running a job on a table, and handing back its arrays.
+//! Running a job on a table, and handing back its arrays.
 
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use oxcart::model::Paths;

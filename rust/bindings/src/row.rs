@@ -14,7 +14,8 @@ use pyo3::types::{
 use pyo3::{IntoPyObjectExt, intern};
 
 use crate::errors::to_python;
-use crate::model_file::{each, fitted, kind_of};
+use crate::fitted::PyFitted;
+use crate::model_file::{each, kind_of};
 
 /// Rows up to this wide are encoded on the stack.
 const NARROW: usize = 64;
@@ -260,7 +261,7 @@ fn per_output<'py>(
 impl RowPredictor {
     #[new]
     fn new(
-        model: Bound<'_, PyAny>,
+        model: &PyFitted,
         schema: Bound<'_, PyAny>,
         labels: Vec<Vec<Py<PyAny>>>,
         fallback: Bound<'_, PyAny>,
@@ -268,7 +269,7 @@ impl RowPredictor {
         let columns = each(&schema, "columns", |column| {
             Ok((column.getattr("name")?.extract()?, Encoding::new(column)?))
         })?;
-        let fitted = fitted(&model)?;
+        let fitted = model.0.clone();
         let counts = fitted.first().n_classes().unwrap_or_default();
         if !labels.iter().map(Vec::len).eq(counts.iter().map(|&count| count as usize)) {
             return Err(PyValueError::new_err("the schema's classes do not match the tree's"));

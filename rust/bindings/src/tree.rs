@@ -1,44 +1,35 @@
-//! The fitted tree, as Python sees it. Arrays come back flat, and `oxcart.Model` shapes them.
+//! The calls that a fitted tree has and a forest lacks.
 
 use numpy::IntoPyArray;
 use oxcart::model::{Fitted, decode};
-use oxcart::{Control, Criterion, Objective, PathEntry, Replaced, Table, Tree, memory};
+use oxcart::{Control, Objective, PathEntry, Replaced, Tree, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use crate::errors::to_python;
-use crate::predict::{Array, Csr, LEVELS_A_STEP, field, on_table, path_matrix};
+use crate::fitted::PyFitted;
+use crate::predict::{Array, field};
 use crate::{model_file, nodes, runtime};
 
-#[pyclass(frozen, eq, name = "Tree", module = "oxcart._core")]
-#[derive(PartialEq)]
+#[pyclass(frozen, extends = PyFitted, name = "Tree", module = "oxcart._core")]
 pub struct PyTree(pub Tree);
 
 /// The fields of [`Replaced`], in their order.
 type ReplacedInput = (Vec<f64>, f64, Vec<f64>, Vec<f64>);
 
-pub fn criterion_name(tree: &Tree) -> &'static str {
-    match tree.criterion() {
-        Criterion::Gini => "gini",
-        Criterion::Entropy => "entropy",
-        Criterion::SquaredError => "squared_error",
-        Criterion::AbsoluteError => "absolute_error",
-        Criterion::Poisson => "poisson",
+impl<'py> IntoPyObject<'py> for PyTree {
+    type Target = Self;
+    type Output = Bound<'py, Self>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        let base = PyClassInitializer::from(PyFitted(Fitted::Tree(self.0.clone())));
+        Bound::new(py, base.add_subclass(self))
     }
 }
 
 impl PyTree {
-    fn on_table<T: Send>(
-        &self,
-        table: &Bound<'_, PyAny>,
-        n_jobs: Option<isize>,
-        levels: usize,
-        job: impl FnOnce(&Tree, &Table, &Control) -> oxcart::Result<T> + Send,
-    ) -> PyResult<T> {
-        on_table(table, n_jobs, levels, |table, control| job(&self.0, table, control))
-    }
-
     /// Runs a job whose cost follows the size of the tree.
     fn on_nodes<T: Send>(
         &self,
@@ -52,20 +43,15 @@ impl PyTree {
 #[pymethods]
 impl PyTree {
     #[new]
-    fn new(py: Python<'_>, data: &[u8]) -> PyResult<Self> {
+    fn new<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, Self>> {
         match py.detach(|| decode(data)).map_err(to_python)?.0 {
-            Fitted::Tree(tree) => Ok(Self(tree)),
+            Fitted::Tree(tree) => Self(tree).into_pyobject(py),
             Fitted::Forest(_) => Err(PyValueError::new_err("the data is a forest, not one tree")),
         }
     }
 
     fn __getnewargs__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        Ok((model_file::encode_model(this, None, true)?,))
-    }
-
-    #[getter]
-    fn criterion(&self) -> &'static str {
-        criterion_name(&self.0)
+        Ok((model_file::encode_model(this.as_super(), None, true)?,))
     }
 
     #[getter]
@@ -83,36 +69,8 @@ impl PyTree {
         self.0.n_classes()
     }
 
-    #[getter]
-    fn weighted(&self) -> bool {
-        self.0.is_weighted()
-    }
-
-    #[getter]
-    fn shrinkage(&self) -> f64 {
-        self.0.shrinkage()
-    }
-
-    #[getter]
-    fn costs(&self) -> Option<&[f64]> {
-        self.0.costs()
-    }
-
-    fn with_shrinkage(&self, py: Python<'_>, shrinkage: f64) -> PyResult<Self> {
-        self.on_nodes(py, |tree| tree.with_shrinkage(shrinkage)).map(Self)
-    }
-
-    fn with_costs(&self, costs: Option<Vec<f64>>) -> PyResult<Self> {
-        self.0.with_costs(costs.as_deref()).map(Self).map_err(to_python)
-    }
-
     fn path(&self, row: Vec<f64>) -> PyResult<Vec<usize>> {
         self.0.row_path(&row).map_err(to_python)
-    }
-
-    #[getter]
-    fn node_count(&self) -> usize {
-        self.0.node_count()
     }
 
     #[getter]
@@ -123,67 +81,6 @@ impl PyTree {
     #[getter]
     fn depth(&self) -> PyResult<usize> {
         self.0.depth().map_err(to_python)
-    }
-
-    #[pyo3(signature = (table, n_jobs=None))]
-    fn apply<'py>(
-        &self,
-        py: Python<'py>,
-        table: &Bound<'py, PyAny>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<Array<'py, i64>> {
-        Ok(self.on_table(table, n_jobs, self.depth()?, Tree::apply)?.into_pyarray(py))
-    }
-
-    #[pyo3(signature = (table, n_jobs=None))]
-    fn predict_classes<'py>(
-        &self,
-        py: Python<'py>,
-        table: &Bound<'py, PyAny>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<Array<'py, i64>> {
-        let codes = self.on_table(table, n_jobs, self.depth()?, Tree::predict_classes)?;
-        Ok(codes.into_pyarray(py))
-    }
-
-    #[pyo3(signature = (table, n_jobs=None))]
-    fn predict_values<'py>(
-        &self,
-        py: Python<'py>,
-        table: &Bound<'py, PyAny>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<Array<'py, f64>> {
-        let values = self.on_table(table, n_jobs, self.depth()?, Tree::predict_values)?;
-        Ok(values.into_pyarray(py))
-    }
-
-    #[pyo3(signature = (table, n_jobs=None))]
-    fn decision_path<'py>(
-        &self,
-        py: Python<'py>,
-        table: &Bound<'py, PyAny>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<Csr<'py>> {
-        path_matrix(py, self.on_table(table, n_jobs, self.depth()?, Tree::decision_path)?, n_jobs)
-    }
-
-    #[pyo3(signature = (table, n_jobs=None))]
-    fn shap_values<'py>(
-        &self,
-        py: Python<'py>,
-        table: &Bound<'py, PyAny>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<Array<'py, f64>> {
-        let levels = self.node_count().saturating_mul(LEVELS_A_STEP + self.depth()?);
-        Ok(self.on_table(table, n_jobs, levels, Tree::shap_values)?.into_pyarray(py))
-    }
-
-    fn expected_value<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
-        Ok(self.on_nodes(py, Tree::expected_value)?.into_pyarray(py))
-    }
-
-    fn feature_importances<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
-        Ok(self.on_nodes(py, Tree::feature_importances)?.into_pyarray(py))
     }
 
     fn node_arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -269,7 +166,7 @@ impl PyTree {
     fn best_subtree(&self, py: Python<'_>, n_leaves: usize, by_error: bool) -> PyResult<Self> {
         let objective = if by_error { Objective::Error } else { Objective::Impurity };
         let job = |control: &Control| self.0.best_subtree(n_leaves, objective, control);
-        runtime::run(py, Some(1), self.node_count(), None, job).map(Self)
+        runtime::run(py, Some(1), self.0.node_count(), None, job).map(Self)
     }
 
     fn simplify(&self, py: Python<'_>) -> PyResult<Self> {

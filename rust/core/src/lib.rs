@@ -33,6 +33,7 @@ mod split;
 mod tree;
 mod util;
 
+pub use criterion::penalty::FREE_LEVELS;
 pub use data::*;
 pub use grow::AllGather;
 pub use learn::*;

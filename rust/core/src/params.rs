@@ -1,7 +1,10 @@
 //! What kind of tree to grow, and when to stop.
 
-/// The loss that splits reduce.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+use serde::{Deserialize, Serialize};
+
+/// The loss that splits reduce. Model files hold these names and, in binary, their positions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Criterion {
     /// Gini impurity, for classes.
     #[default]
@@ -17,7 +20,8 @@ pub enum Criterion {
 }
 
 /// Which cuts of a column are tried.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Splitter {
     /// All of them.
     #[default]
@@ -27,7 +31,8 @@ pub enum Splitter {
 }
 
 /// How the prediction may move as a column grows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Deserialize)]
+#[serde(try_from = "i64")]
 pub enum Monotonic {
     /// Either way.
     #[default]
@@ -38,8 +43,22 @@ pub enum Monotonic {
     Decreasing,
 }
 
+impl TryFrom<i64> for Monotonic {
+    type Error = String;
+
+    fn try_from(sign: i64) -> Result<Self, String> {
+        match sign {
+            -1 => Ok(Self::Decreasing),
+            0 => Ok(Self::Free),
+            1 => Ok(Self::Increasing),
+            _ => Err(format!("unknown monotonic constraint {sign}")),
+        }
+    }
+}
+
 /// What a tree of a given size is to be best at.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Objective {
     /// The least impurity in its leaves, counting any category penalty.
     #[default]
@@ -50,7 +69,8 @@ pub enum Objective {
 }
 
 /// A search for the best tree as a whole, under the limits on its leaves and depth.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(from = "(f64, Objective)")]
 pub struct Lookahead {
     /// How much work to do, as a multiple of the default.
     pub effort: f64,
@@ -58,8 +78,15 @@ pub struct Lookahead {
     pub objective: Objective,
 }
 
+impl From<(f64, Objective)> for Lookahead {
+    fn from((effort, objective): (f64, Objective)) -> Self {
+        Self { effort, objective }
+    }
+}
+
 /// Forces choices that are otherwise made for speed. None of them changes the tree.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Strategy {
     /// Keep every column of a dense table sorted in every node, as a sparse table's always are.
     pub presort: Option<bool>,
@@ -78,7 +105,8 @@ pub struct Strategy {
 }
 
 /// The settings of one fit. Counts are of rows with a positive weight.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Params {
     /// The loss that splits reduce.
     pub criterion: Criterion,

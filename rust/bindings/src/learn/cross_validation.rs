@@ -66,11 +66,11 @@ fn score_subtrees<'py>(
     whole: PyRef<'_, PyTree>,
     trees: Vec<PyRef<'_, PyTree>>,
     held_out: Vec<HeldOutInput<'_>>,
-    scoring: &str,
+    scoring: &Bound<'_, PyAny>,
     shrinkages: Vec<f64>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (whole, scoring) = (&whole.0, params::scoring(scoring)?);
+    let (whole, scoring) = (&whole.0, params::parse("scoring", scoring)?);
     let held_out = held_out.iter().map(HeldOutInput::read).collect::<PyResult<Vec<_>>>()?;
     let folds: Vec<_> = trees.iter().map(|tree| &tree.0).zip(&held_out).collect();
     let rows: usize = held_out.iter().map(|part| part.rows.len()).sum();
@@ -97,12 +97,13 @@ fn training_losses<'py>(
     py: Python<'py>,
     whole: PyRef<'_, PyTree>,
     training: HeldOutInput<'_>,
-    scoring: &str,
+    scoring: &Bound<'_, PyAny>,
     alphas: PyReadonlyArray1<'_, f64>,
     shrinkages: PyReadonlyArray1<'_, f64>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let (whole, training, scoring) = (&whole.0, training.read()?, params::scoring(scoring)?);
+    let (whole, training, scoring) =
+        (&whole.0, training.read()?, params::parse("scoring", scoring)?);
     let subtrees = (alphas.as_slice()?, shrinkages.as_slice()?);
     let losses = runtime::run(py, n_jobs, training.rows.len(), None, |control| {
         oxcart::training_losses(whole, &training, scoring, subtrees, control)

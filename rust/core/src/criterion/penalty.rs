@@ -23,7 +23,7 @@
 
 /// The search over a numeric column's thresholds gains about as much by chance as the search over
 /// this many levels does, and is not charged either.
-const FREE_LEVELS: usize = 4;
+pub const FREE_LEVELS: usize = 4;
 
 /// The least that the statistic of a split of this many `levels` is charged.
 pub fn charge(penalty: f64, levels: usize) -> f64 {

@@ -42,6 +42,22 @@ impl Fitted {
         &self.trees()[0]
     }
 
+    /// [`Tree::with_shrinkage`], for every tree.
+    pub fn with_shrinkage(&self, shrinkage: f64) -> Result<Self> {
+        match self {
+            Self::Tree(tree) => tree.with_shrinkage(shrinkage).map(Self::Tree),
+            Self::Forest(forest) => forest.with_shrinkage(shrinkage).map(Self::Forest),
+        }
+    }
+
+    /// [`Tree::with_costs`], for every tree.
+    pub fn with_costs(&self, costs: Option<&[f64]>) -> Result<Self> {
+        match self {
+            Self::Tree(tree) => tree.with_costs(costs).map(Self::Tree),
+            Self::Forest(forest) => forest.with_costs(costs).map(Self::Forest),
+        }
+    }
+
     /// For each column, whether any split tests it.
     pub fn tested_columns(&self) -> Result<Vec<bool>> {
         let mut tested = zeroed(self.first().n_features(), 1)?;

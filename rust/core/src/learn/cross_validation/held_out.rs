@@ -6,20 +6,27 @@ use super::bad_folds;
 use crate::util::float::deviance;
 use crate::{Control, Dataset, Error, Result, Targets, Tree, memory};
 
-/// The loss of one prediction. Several outputs count as the mean of their losses.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The loss of one prediction. Several outputs count as the mean of their losses. Each is
+/// read by scikit-learn's name for the score that it stands behind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
 pub enum Scoring {
     /// The squared error of the probabilities: of one of two classes, or summed over more.
+    #[serde(rename = "neg_brier_score")]
     Brier,
     /// Minus the natural logarithm of the true class's probability.
+    #[serde(rename = "neg_log_loss")]
     LogLoss,
     /// 1 for a wrong class.
+    #[serde(rename = "accuracy")]
     Misclassification,
     /// The square of the error.
+    #[serde(rename = "neg_mean_squared_error")]
     SquaredError,
     /// The size of the error.
+    #[serde(rename = "neg_mean_absolute_error")]
     AbsoluteError,
     /// Half the Poisson deviance.
+    #[serde(rename = "neg_mean_poisson_deviance")]
     Poisson,
 }
 

@@ -3,14 +3,14 @@
 mod binary;
 mod json;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use binary::BINARY_SIGNATURE;
 
 use super::validate::{check_tree, damaged, ensure};
 use super::validate_schema::check_schema;
 use super::{Fitted, Schema};
-use crate::{Criterion, Error, Result};
+use crate::{Error, Result};
 
 /// The version that [`encode`] writes, and the newest that [`decode`] reads.
 pub const FORMAT_VERSION: u64 = 2;
@@ -25,16 +25,6 @@ pub enum Encoding {
     File,
     /// A pickle, which is always binary.
     Pickle,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Criterion", rename_all = "snake_case")]
-enum CriterionName {
-    Gini,
-    Entropy,
-    SquaredError,
-    AbsoluteError,
-    Poisson,
 }
 
 /// The bytes of a model file.
@@ -66,15 +56,7 @@ fn complete(
     costs: Option<&[f64]>,
 ) -> Result<Fitted> {
     schema.map_or(Ok(()), |schema| check_schema(schema, &fitted))?;
-    let completed = match fitted {
-        Fitted::Tree(tree) => {
-            tree.with_shrinkage(shrinkage).and_then(|it| it.with_costs(costs)).map(Fitted::Tree)
-        }
-        Fitted::Forest(all) => {
-            all.with_shrinkage(shrinkage).and_then(|it| it.with_costs(costs)).map(Fitted::Forest)
-        }
-    };
-    completed.map_err(refused_as_damaged)
+    fitted.with_shrinkage(shrinkage).and_then(|it| it.with_costs(costs)).map_err(refused_as_damaged)
 }
 
 /// What would be a caller's mistake is damage when it comes from a file.

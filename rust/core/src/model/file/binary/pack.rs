@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::estimates::{Estimates, residual};
 use super::lists::{Bytes, Integers, Numbers};
 use crate::memory::zeroed;
-use crate::model::file::CriterionName;
 use crate::tree::Floats;
 use crate::{Criterion, Result, Tree, Values, memory};
 
@@ -13,7 +12,6 @@ use crate::{Criterion, Result, Tree, Values, memory};
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct PackedTree<'a> {
-    #[serde(with = "CriterionName")]
     pub criterion: Criterion,
     pub n_features: u32,
     pub weighted: bool,

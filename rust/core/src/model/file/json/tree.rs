@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::lists::{Float, List};
-use crate::model::file::{CriterionName, complete};
+use crate::model::file::complete;
 use crate::model::validate::{check_tree, damaged, ensure};
 use crate::model::{Fitted, Schema};
 use crate::tree::{Nodes, running_totals};
@@ -13,7 +13,6 @@ use crate::{ClassWeights, Criterion, NodeStats, Result, Rule, Split, Tree, Value
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StoredTree {
-    #[serde(with = "CriterionName")]
     criterion: Criterion,
     n_features: u32,
     nodes: StoredNodes,
@@ -210,13 +209,11 @@ impl StoredTree {
 
     /// The fields that version 1 had, in its order, unless the tree has later ones too.
     pub fn version_1(&self) -> Option<impl Serialize> {
-        #[derive(Serialize)]
-        struct Named(#[serde(with = "CriterionName")] Criterion);
         let Self { weighted: None, class_counts: None, shrinkage: None, costs: None, .. } = self
         else {
             return None;
         };
-        Some((Named(self.criterion), self.n_features, &self.nodes, &self.splits, &self.values))
+        Some((self.criterion, self.n_features, &self.nodes, &self.splits, &self.values))
     }
 
     /// The tree, once it has passed validation.
