@@ -108,10 +108,11 @@ fn write_record<'py>(
 
 fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyAny>> {
     let types = py.import("oxcart.schema.types")?;
+    let column_class = types.getattr("Column")?;
     let columns = tuple_of(py, &schema.columns, |column| {
         let Feature { name, kind, levels, time_zone, whole, has_missing } = column;
         let (kind, levels) = (pythonize(py, kind)?, write_scalars(py, levels)?);
-        types.call_method1("Column", (name, kind, levels, time_zone, whole, has_missing))
+        column_class.call1((name, kind, levels, time_zone, whole, has_missing))
     })?;
     let targets =
         tuple_of(py, &schema.targets, |Target { name, classes, dtype, class_weights }| {
