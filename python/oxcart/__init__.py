@@ -44,12 +44,12 @@ _LAZY = {
     # scikit-learn's own, so that a line which imports them beside the estimators can be swapped.
     "BaseDecisionTree": "sklearn.tree",
     "_tree": "sklearn.tree",
-    "DecisionTreeClassifier": "oxcart.estimators",
-    "DecisionTreeClassifierCV": "oxcart.estimators",
-    "DecisionTreeRegressor": "oxcart.estimators",
-    "DecisionTreeRegressorCV": "oxcart.estimators",
-    "ExtraTreeClassifier": "oxcart.estimators",
-    "ExtraTreeRegressor": "oxcart.estimators",
+    "DecisionTreeClassifier": "oxcart.estimators.trees",
+    "DecisionTreeClassifierCV": "oxcart.estimators.cross_validated",
+    "DecisionTreeRegressor": "oxcart.estimators.trees",
+    "DecisionTreeRegressorCV": "oxcart.estimators.cross_validated",
+    "ExtraTreeClassifier": "oxcart.estimators.trees",
+    "ExtraTreeRegressor": "oxcart.estimators.trees",
     "ExtraTreesClassifier": "oxcart.ensemble",
     "ExtraTreesRegressor": "oxcart.ensemble",
     "RandomForestClassifier": "oxcart.ensemble",
@@ -76,11 +76,10 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
-    from oxcart.estimators import (
+    from oxcart.estimators.cross_validated import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+    from oxcart.estimators.trees import (
         DecisionTreeClassifier,
-        DecisionTreeClassifierCV,
         DecisionTreeRegressor,
-        DecisionTreeRegressorCV,
         ExtraTreeClassifier,
         ExtraTreeRegressor,
     )

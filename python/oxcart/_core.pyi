@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from oxcart.progress import Progress
 from oxcart.schema.types import Schema
 
 __all__ = [
@@ -26,10 +27,8 @@ __all__ = [
     "grow_folds",
     "score_subtrees",
     "split_gains",
-    "tested_columns",
     "thread_count",
     "training_losses",
-    "training_rows",
 ]
 
 __version__: str
@@ -86,28 +85,16 @@ class _Params(TypedDict):
     seed: NotRequired[int]
     strategy: NotRequired[_Strategy]
 
+_Problem: TypeAlias = tuple[_Table, _Targets, NDArray[np.float64] | None, _Params]
+
 def thread_count(n_jobs: int | None) -> int: ...
-def fit(
-    table: _Table,
-    targets: _Targets,
-    weights: NDArray[np.float64] | None,
-    params: _Params,
-    n_jobs: int | None = None,
-    progress: Callable[[float], object] | None = None,
-) -> Tree: ...
+def fit(problem: _Problem, n_jobs: int | None = None, progress: Progress = None) -> Tree: ...
 
 @final
 class Ranking:
     """A table's ranks. A learner that takes them must get the same first four arguments."""
 
-    def __new__(
-        cls,
-        table: _Table,
-        targets: _Targets,
-        weights: NDArray[np.float64] | None,
-        params: _Params,
-        n_jobs: int | None = None,
-    ) -> Ranking: ...
+    def __new__(cls, problem: _Problem, n_jobs: int | None = None) -> Ranking: ...
     def row_keys(self, features: list[int], n_jobs: int | None = None) -> NDArray[np.uint64]:
         """A hash of each row's ranks, given the columns' numbers in the model."""
 
@@ -124,15 +111,12 @@ class _Bootstrap(TypedDict):
     chooses_node_size: bool
 
 def fit_forest(
-    table: _Table,
-    targets: _Targets,
-    weights: NDArray[np.float64] | None,
-    params: _Params,
+    problem: _Problem,
     ranking: Ranking,
     seeds: Sequence[int],
     bootstrap: _Bootstrap | None,
     n_jobs: int | None = None,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress = None,
 ) -> tuple[list[Tree], NDArray[np.uint32] | None, int | None]:
     """A tree for each seed, the order of the rows that an `Urn` needs, and any chosen node size.
 
@@ -154,15 +138,12 @@ class Urn:
         """How often the tree of this seed drew each row."""
 
 def grow_folds(
-    table: _Table,
-    targets: _Targets,
-    weights: NDArray[np.float64] | None,
-    params: _Params,
+    problem: _Problem,
     ranking: Ranking,
     leaf_sizes: list[int],
     folds: Sequence[tuple[NDArray[np.uint32] | None, NDArray[np.uint32]]],
     n_jobs: int | None = None,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress = None,
 ) -> list[Tree]:
     """An unpruned tree for each least leaf size and, within that, for each fold.
 
@@ -195,10 +176,7 @@ def training_losses(
     """The loss on its own rows of the tree pruned at each alpha, and shrunken."""
 
 def split_gains(
-    table: _Table,
-    targets: _Targets,
-    weights: NDArray[np.float64] | None,
-    params: _Params,
+    problem: _Problem,
 ) -> list[tuple[float, float, float, list[int] | None, bool, int, float]]:
     """Every cut that the root tries in a table of one column.
 
@@ -208,15 +186,12 @@ def split_gains(
     """
 
 def fit_shard(
-    table: _Table,
-    features: list[int],
+    problem: _Problem,
+    features: Sequence[int],
     n_features: int,
-    targets: _Targets,
-    weights: NDArray[np.float64] | None,
-    params: _Params,
     all_gather: Callable[[bytes], list[bytes]],
     n_jobs: int | None = None,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress = None,
 ) -> Tree:
     """Grow the whole tree while holding only the columns ``features`` (rising) of ``n_features``.
 
@@ -239,6 +214,11 @@ class Fitted:
     def shrinkage(self) -> float: ...
     @property
     def costs(self) -> list[float] | None: ...
+    @property
+    def training_rows(self) -> int:
+        """The distinct rows that a tree, or a forest's first tree, was grown on."""
+
+    def tested_columns(self) -> NDArray[np.bool_]: ...
     def with_shrinkage(self, shrinkage: float) -> Self: ...
     def with_costs(self, costs: Sequence[float] | None) -> Self: ...
     @property
@@ -347,12 +327,6 @@ BINARY_SIGNATURE: bytes
 # The category penalty charges nothing for so many levels, with missing values as one.
 FREE_LEVELS: int
 MAX_FILE_BYTES: int
-
-def tested_columns(model: Fitted) -> NDArray[np.bool_]:
-    """For each column, whether any split tests it."""
-
-def training_rows(model: Fitted) -> int:
-    """The distinct rows that a tree, or a forest's first tree, was grown on."""
 
 def encode_model(model: Fitted, schema: Schema | None, for_pickle: bool = False) -> bytes:
     """The bytes of a model file: binary for a forest or a pickle, and otherwise JSON."""

@@ -1,6 +1,6 @@
 """The forests of ``sklearn.ensemble``, under the same names."""
 
-from oxcart.estimators.forests import (
+from oxcart.estimators.forests.classes import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     RandomForestClassifier,

@@ -54,3 +54,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(FileNotFoundError):
             draft.unlink()
+
+
+def write_file(path: str | os.PathLike[str], content: bytes) -> None:
+    """Replace the file at ``path``, whole or not at all."""
+    with replacing(path) as draft:
+        draft.write_bytes(content)

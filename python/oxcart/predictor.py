@@ -21,7 +21,7 @@ from oxcart.schema.types import Reading, Schema, Score
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
-    from oxcart.data.tables import TableEncoder
+    from oxcart.data.tables.encoding import TableEncoder
 
 Row: TypeAlias = Mapping[str, Any] | Sequence[Any] | NDArray[Any]
 Costs: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]]
@@ -66,11 +66,9 @@ class Predictor(Frozen, Generic[_Fitted]):
         path
             Where to write. If writing fails, a file that was there stays as it was.
         """
-        from oxcart.files import replacing
+        from oxcart.files import write_file
 
-        data = _core.encode_model(self._fitted, self.schema)
-        with replacing(path) as draft:
-            draft.write_bytes(data)
+        write_file(path, _core.encode_model(self._fitted, self.schema))
 
     @property
     def criterion(self) -> str:
@@ -201,10 +199,9 @@ class Predictor(Frozen, Generic[_Fitted]):
     def encoder(self) -> TableEncoder:
         """What turns a table into the floats that a tree sees."""
         # A service that predicts single rows starts sooner without this.
-        from oxcart.data.tables import TableEncoder
+        from oxcart.data.tables.encoding import TableEncoder
 
-        used, rows = _core.tested_columns(self._fitted), _core.training_rows(self._fitted)
-        return TableEncoder(self.schema, used, rows)
+        return TableEncoder(self.schema, self._fitted.tested_columns(), self._fitted.training_rows)
 
     def _encode(self, X: Any) -> _Table:
         return self.encoder.encode(X)

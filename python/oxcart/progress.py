@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+# Called now and then with the share of the work that is done.
+Progress = Callable[[float], object] | None
+
 
 @contextmanager
-def progress_bar(
-    description: str, enabled: bool, *, transient: bool = False
-) -> Iterator[Callable[[float], None] | None]:
+def progress_bar(description: str, enabled: bool, *, transient: bool = False) -> Iterator[Progress]:
     """Give a function that takes the share of the work done, or None if not ``enabled``.
 
     A terminal or a notebook shows a moving bar; a log file gets one line at the end. A

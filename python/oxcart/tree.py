@@ -2,11 +2,10 @@
 
 from sklearn.tree import BaseDecisionTree, _tree  # noqa: F401
 
-from oxcart.estimators import (
+from oxcart.estimators.cross_validated import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from oxcart.estimators.trees import (
     DecisionTreeClassifier,
-    DecisionTreeClassifierCV,
     DecisionTreeRegressor,
-    DecisionTreeRegressorCV,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )

@@ -17,7 +17,9 @@ from oxcart import (
     DecisionTreeRegressor,
     DecisionTreeRegressorCV,
 )
-from oxcart.fitting import Settings, fit_model, fit_pruned
+from oxcart.fitting.problem import fit_model
+from oxcart.fitting.pruning import fit_pruned
+from oxcart.fitting.settings import Settings
 
 # Each criterion, its objective, and its number of classes.
 GOALS = [

@@ -14,8 +14,8 @@ from random_tables import (
 from scipy import sparse
 
 from oxcart import _core
-from oxcart.fitting import Settings
 from oxcart.fitting.problem import prepare
+from oxcart.fitting.settings import Settings
 from oxcart.model.tree import Model
 
 VARIANTS = [
@@ -83,10 +83,10 @@ def test_threads_on_a_tall_table():
 def test_forced_strategies(criterion, variant, weighted):
     X, y, w = problem(criterion, n_classes=2 + weighted)
     inputs, schema, *_ = prepare(X, y, Settings(criterion, **variant), w if weighted else None)
-    usual = Model(_core.fit(*inputs), schema)
+    usual = Model(_core.fit(inputs), schema)
     for strategy in STRATEGIES:
         inputs.params["strategy"] = strategy
-        assert_same_tree(Model(_core.fit(*inputs, 2), schema), usual, rtol=1e-11)
+        assert_same_tree(Model(_core.fit(inputs, 2), schema), usual, rtol=1e-11)
 
 
 @pytest.mark.parametrize(
@@ -99,9 +99,9 @@ def test_bounds_skip_no_winner_among_lopsided_weights_and_targets(criterion, dec
     if criterion == "squared_error":
         y = offset + y * rng.standard_cauchy(len(y)) ** 3
     inputs, schema, *_ = prepare(X, y, Settings(criterion), 10 ** rng.uniform(0, decades, len(y)))
-    usual = Model(_core.fit(*inputs), schema)
+    usual = Model(_core.fit(inputs), schema)
     inputs.params["strategy"] = {"screen": False, "block_rows": 0}
-    assert Model(_core.fit(*inputs), schema) == usual
+    assert Model(_core.fit(inputs), schema) == usual
 
 
 @each_criterion

@@ -19,7 +19,7 @@ def test_too_many_rows_or_columns(make, shape):
 def test_too_many_classes():
     targets = np.zeros((1, 2), dtype=np.uint32), [2**30, 2**30]
     with pytest.raises(ValueError, match="2147483647 classes"):
-        _core.fit(np.zeros((1, 1)), targets, None, {"criterion": "gini"})
+        _core.fit((np.zeros((1, 1)), targets, None, {"criterion": "gini"}))
 
 
 def test_classes_padded_past_the_limit():

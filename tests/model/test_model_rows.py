@@ -13,7 +13,7 @@ import pytest
 from model_tables import classifier, mixed_frame, numeric_table, regressor
 from numpy.testing import assert_array_equal
 
-from oxcart.data.tables import encode_for_prediction
+from oxcart.data.tables.encoding import encode_for_prediction
 
 CELLS = [
     *(None, np.nan, pd.NA, pd.NaT, np.datetime64("NaT", "s"), np.float32("nan"), Decimal("NaN")),

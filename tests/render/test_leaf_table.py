@@ -10,8 +10,8 @@ from described import HOSTILE, hostile_estimator, loans, stump
 from scipy import stats
 
 import oxcart
-from oxcart.evaluation import Tally
 from oxcart.evaluation.summary import Summary
+from oxcart.evaluation.tally import Tally
 from oxcart.render.wording.conditions import Condition
 from oxcart.render.wording.leaves import leaf_frame, leaves_text
 from oxcart.render.wording.text import aligned, printable

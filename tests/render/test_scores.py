@@ -10,8 +10,8 @@ from described import loans
 from sklearn import metrics
 
 import oxcart
-from oxcart.evaluation import Tally
 from oxcart.evaluation.scorers import Ranking
+from oxcart.evaluation.tally import Tally
 from oxcart.render.wording.scores import scores_table
 
 

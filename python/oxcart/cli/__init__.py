@@ -13,7 +13,6 @@ import click
 
 from oxcart import _core
 from oxcart.cli import terminal
-from oxcart.cli.failures import reported
 
 # `oxcart --help` prints this table, so that it imports no subcommand and no polars.
 COMMANDS = {
@@ -44,13 +43,13 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # --help and --version write their output here.
-        with reported():
+        with terminal.reported():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         from oxcart.data.tables import UnknownLevelsWarning
 
-        with reported():
+        with terminal.reported():
             # The reader reports unknown levels itself, with the line and the number of rows.
             warnings.simplefilter("ignore", UnknownLevelsWarning)
             return super().invoke(ctx)

@@ -16,7 +16,7 @@ from oxcart.dask.local import loopback_cluster
 from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import find_files
-from oxcart.fitting import Settings
+from oxcart.fitting.settings import Settings
 from oxcart.text import counted, quoted
 from oxcart.workflow.fitted import Fitted
 from oxcart.workflow.request import Request

@@ -17,10 +17,11 @@ from oxcart.cli.models import (
     one_tree,
 )
 from oxcart.cli.paths import OUTPUT, check_output, data_argument
+from oxcart.cli.scoring import score
 from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.options import ReadOptions
-from oxcart.evaluation import Tally
-from oxcart.evaluation.files import Scored, require_rows, score_file
+from oxcart.evaluation.files import Scored
+from oxcart.evaluation.tally import Tally
 from oxcart.model.facts import task_of
 from oxcart.render.wording.leaves import leaf_frame, leaves_text
 from oxcart.render.wording.scores import score_text, scores_table
@@ -74,8 +75,7 @@ def evaluate(
     tree = one_tree(model, "A table of leaves") if leaves or as_csv or output else None
     shown_class = chosen_label(model, label)
     file = open_table(data, reading.after(model.schema.reading))
-    with terminal.progress("Evaluating") as progress:
-        scored = require_rows(score_file(model, file, target, weight, progress))
+    scored = score(model, file, target, weight)
 
     if tree and (as_csv or output):
         write_batches([leaf_frame(tree, scored.tally, shown_class)], output, raw_text=False)

@@ -6,7 +6,8 @@ import click
 
 from oxcart.cli import terminal
 from oxcart.cli.models import cost_option, load_model, model_argument, one_tree
-from oxcart.cli.paths import OUTPUT, check_output, write_file
+from oxcart.cli.paths import OUTPUT, check_output
+from oxcart.files import write_file
 from oxcart.model.tree import Model
 from oxcart.render.wording.values import target_names
 

@@ -9,10 +9,10 @@ import click
 from oxcart.cli import terminal
 from oxcart.cli.cautions import note_suspects
 from oxcart.cli.file_options import file_options, open_table
-from oxcart.cli.holdout import HeldOutFile
 from oxcart.cli.models import chosen_label, cost_option, label_option
 from oxcart.cli.paths import OUTPUT, check_output, data_argument
 from oxcart.cli.report import print_fit
+from oxcart.cli.scoring import HeldOutFile
 from oxcart.cli.tree_options import tree_options
 from oxcart.cli.values import level_orders, literal, number_pairs
 from oxcart.data.reading.options import ReadOptions

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from oxcart.data.reading.paths import find_files
-from oxcart.files import errors_naming, replacing
+from oxcart.files import errors_naming
 
 _STANDARD_INPUT = Path("/dev/stdin")
 
@@ -53,8 +53,3 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         output.resolve().parent, os.W_OK
     ):
         raise ValueError(f"Cannot write {output}: its folder is read-only.")
-
-
-def write_file(output: Path, content: bytes) -> None:
-    with replacing(output) as draft:
-        draft.write_bytes(content)

@@ -16,8 +16,9 @@ from oxcart.cli.models import (
     one_tree,
 )
 from oxcart.cli.overview import importance_lines, size_text, tree_text
-from oxcart.cli.paths import DATA, OUTPUT, check_output, write_file
+from oxcart.cli.paths import DATA, OUTPUT, check_output
 from oxcart.data.reading.options import ReadOptions
+from oxcart.files import write_file
 from oxcart.model.facts import describe_model, task_of
 from oxcart.model.tree import Model
 from oxcart.render.sklearn.graphviz import export_graphviz
@@ -26,7 +27,7 @@ from oxcart.render.wording.text import printable
 from oxcart.render.wording.values import target_names
 
 if TYPE_CHECKING:
-    from oxcart.evaluation import Tally
+    from oxcart.evaluation.tally import Tally
 
 _PICTURES = (".png", ".svg", ".pdf")
 _PAGES = (".html", ".htm")
@@ -90,7 +91,13 @@ def show(
         return
     model = one_tree(loaded, "oxcart show", "--json gives its size and importances.")
     shown_class = chosen_label(model, label)
-    tally = _tally(model, test, target, weight, reading) if test else None
+    tally = None
+    if test:
+        # Imported here, since nothing else that this command does needs polars.
+        from oxcart.cli.scoring import score
+
+        file = open_table(test, reading.after(model.schema.reading))
+        tally = score(model, file, target, weight).tally
 
     if output is None or suffix == ".txt":
         text = (
@@ -105,7 +112,7 @@ def show(
     elif suffix in _PICTURES:
         _draw(model, output, max_depth, tally, shown_class, sklearn)
     elif suffix in _PAGES:
-        from oxcart.render.page import to_html
+        from oxcart.render.page.report import to_html
 
         write_file(output, to_html(model, tally, shown_class).encode())
     else:
@@ -114,17 +121,6 @@ def show(
             model, max_depth=max_depth, class_names=classes, filled=True, rounded=True
         )
         write_file(output, str(dot).encode())
-
-
-def _tally(
-    model: Model, test: Path, target: str | None, weight: str | None, reading: ReadOptions
-) -> "Tally":
-    # Imported here, since nothing else that this command does needs polars.
-    from oxcart.evaluation.files import require_rows, score_file
-
-    file = open_table(test, reading.after(model.schema.reading))
-    with terminal.progress("Testing") as progress:
-        return require_rows(score_file(model, file, target, weight, progress)).tally
 
 
 def _text(model: Model, max_depth: int | None, label: object, sklearn: bool) -> str:

@@ -4,15 +4,17 @@ import errno
 import json
 import os
 import shlex
+import signal
 import sys
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 import click
 
 from oxcart.data.reading.advice import Advice
 from oxcart.files import errors_naming
-from oxcart.progress import progress_bar
+from oxcart.progress import Progress, progress_bar
 from oxcart.render.wording.text import printable
 
 _RENAMED = {
@@ -93,12 +95,38 @@ def note(message: object) -> None:
     click.echo(f"{click.style('Note:', fg='yellow')} {worded(message)}", file=sys.stderr)
 
 
+@contextmanager
+def reported() -> Iterator[None]:
+    """Print warnings as notes, and turn a failure that the user can mend into one message.
+
+    Bad input is a ``ValueError`` throughout the package. Any kind that is not listed here, such as
+    a ``TypeError``, is a bug in oxcart and keeps its traceback.
+    """
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(message)
+            yield
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            # The reader, such as `head`, has had enough. click exits quietly.
+            raise
+        problem = f"{error.filename}: {error.strerror}." if error.filename else error
+        raise click.ClickException(worded(problem)) from None
+    except MemoryError:
+        raise click.ClickException("There is not enough memory for this job.") from None
+    except (ValueError, ImportError) as error:
+        raise click.ClickException(worded(error)) from None
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        raise click.exceptions.Exit(128 + signal.SIGINT) from None
+
+
 def write_source(text: str) -> None:
     """Text for a program: exact UTF-8 in a pipe or a file, and harmless on a terminal."""
     write(_safe(text) if is_terminal() else text.encode())
 
 
-def progress(description: str) -> AbstractContextManager[Callable[[float], None] | None]:
+def progress(description: str) -> AbstractContextManager[Progress]:
     return progress_bar(
         description, enabled=bool(sys.stderr and sys.stderr.isatty()), transient=True
     )

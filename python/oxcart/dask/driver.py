@@ -22,8 +22,9 @@ from oxcart.dask.placement import place, shortage
 from oxcart.dask.shard import TREES, Growth, Shard, announce
 from oxcart.dask.validation import MOST_HELD_OUT_CELLS, Folds, add_facts, assign_folds, send_rows
 from oxcart.dask.watch import MORE_MEMORY, PATIENCE_SECONDS, Watch
-from oxcart.fitting.problem import Progress, weight_kind
+from oxcart.fitting.problem import weight_kind
 from oxcart.fitting.settings import Settings
+from oxcart.progress import Progress
 from oxcart.schema.types import Schema
 
 

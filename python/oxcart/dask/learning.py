@@ -5,10 +5,11 @@ from functools import partial
 from oxcart.dask.driver import ClusterFit, Loaded
 from oxcart.dask.shard import Growth
 from oxcart.fitting.choice import Chooser, Pruned
-from oxcart.fitting.problem import Progress, finished
+from oxcart.fitting.problem import finished
 from oxcart.fitting.pruning import checked_scoring, leaf_sizes, try_leaf_sizes
 from oxcart.fitting.settings import Settings, core_params, count_features
 from oxcart.model.tree import Model
+from oxcart.progress import Progress
 
 
 def unsupported(settings: Settings, n_columns: int) -> list[str]:

@@ -118,18 +118,9 @@ class Shard:
                 if held_out is not None:
                     own_weights = np.ones(self.labels.n_rows) if weights is None else weights.copy()
                     own_weights[held_out] = 0
-                tree = _core.fit_shard(
-                    table,
-                    self.features,
-                    self.n_features,
-                    winsorized(targets, extremes),
-                    own_weights,
-                    params,
-                    hub.all_gather,
-                    thread_count(self.n_jobs),
-                    report,
-                )
-                trees.append(tree)
+                problem = table, winsorized(targets, extremes), own_weights, params
+                shard = self.features, self.n_features, hub.all_gather
+                trees.append(_core.fit_shard(problem, *shard, thread_count(self.n_jobs), report))
             if self.features[0] == 0:
                 post(self.fit, TREES, trees)
 

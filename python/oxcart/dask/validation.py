@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from oxcart.dask.loads import Columns, Labels, aligned
 from oxcart.dask.shard import post, thread_count
-from oxcart.data.tables import cells_of
+from oxcart.data.tables.encoding import cells_of
 from oxcart.fitting.choice import HeldOut, Validation
 from oxcart.fitting.extremes import Extremes, find_extremes
 from oxcart.fitting.folds import make_folds, trains_on

@@ -18,7 +18,7 @@ from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 from sklearn.utils.validation import check_is_fitted
 
 from oxcart import _core
-from oxcart.data.tables import has_names, shape_of, takes_numbers
+from oxcart.data.tables.encoding import has_names, shape_of, takes_numbers
 from oxcart.data.tables.sparse import compress, is_sparse
 from oxcart.docstrings import described
 from oxcart.estimators.docstrings import like

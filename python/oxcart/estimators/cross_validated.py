@@ -14,8 +14,9 @@ from oxcart.estimators.docstrings import documented
 from oxcart.estimators.parameters import checked_settings, sklearn_errors
 from oxcart.estimators.tree_base import TreeEstimator
 from oxcart.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from oxcart.fitting import Pruned, Settings, fit_pruned
-from oxcart.fitting.pruning import checked_scoring
+from oxcart.fitting.choice import Pruned
+from oxcart.fitting.pruning import checked_scoring, fit_pruned
+from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import check
 from oxcart.progress import progress_bar
 from oxcart.render.wording.numbers import estimate_text, percent

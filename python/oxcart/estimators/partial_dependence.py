@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.data.tables import column_of, encode_for_prediction
+from oxcart.data.tables.encoding import column_of, encode_for_prediction
 from oxcart.data.tables.floats import Floats
 from oxcart.model.tree import Model
 from oxcart.schema.nodes import Nodes

@@ -8,11 +8,13 @@ import polars as pl
 from oxcart.data.preparation import as_target, check_weights, is_present
 from oxcart.data.reading.advice import ColumnError, Remedy
 from oxcart.data.reading.batches import locate, read_batches
-from oxcart.data.reading.files import Progress, TableFile
+from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.markers import without_marked_times
 from oxcart.data.reading.text import as_text
-from oxcart.evaluation import Scores, Tally
+from oxcart.evaluation.scorers import Scores
+from oxcart.evaluation.tally import Tally
 from oxcart.predictor import Predictor
+from oxcart.progress import Progress
 from oxcart.schema.types import Column, Target
 from oxcart.text import quoted
 
@@ -33,7 +35,7 @@ def score_file(
     file: TableFile,
     target: str | None = None,
     weight: str | None = None,
-    progress: Progress | None = None,
+    progress: Progress = None,
 ) -> Scored:
     """Score the rows that have a target, a batch at a time. ``target`` defaults to the model's."""
     described, *others = model.schema.targets
@@ -67,12 +69,6 @@ def score_file(
                 known.select(model.feature_names), _comparable(known[target], described), weights
             )
     return Scored(tally, rows_without_target)
-
-
-def require_rows(scored: Scored) -> Scored:
-    if not scored.tally.rows:
-        raise ValueError("No row has a value in the target column, so there is nothing to score.")
-    return scored
 
 
 def _target_column(name: str, target: Target) -> Column:

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.data.tables import shape_of
-from oxcart.data.tables.encoding import callers_level
+from oxcart.data.tables.encoding import callers_level, shape_of
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Rows, are_rising, row_keys
 from oxcart.fitting.settings import draw_seed

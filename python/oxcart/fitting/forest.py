@@ -14,10 +14,11 @@ from oxcart.data.tables.weights import balancing_factors, with_class_weights
 from oxcart.fitting.bootstrap import Samples, core_seeds, count_draws, is_lopsided
 from oxcart.fitting.grouping import Grouping, find_groups, row_facts
 from oxcart.fitting.keys import Keys, are_rising
-from oxcart.fitting.problem import Problem, Progress, prepare
+from oxcart.fitting.problem import Problem, prepare
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, number, require, whole
 from oxcart.model.forest import Forest
+from oxcart.progress import Progress
 from oxcart.schema.types import Schema
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ def fit_forest(
     table, targets, weights, params = problem
     n_rows, n_jobs = len(values_of(targets)), settings.n_jobs
     draws = count_draws(bagging.max_samples, n_rows, weights) if bagging.bootstrap else 0
-    ranking, grouping = _core.Ranking(*problem, n_jobs), Grouping()
+    ranking, grouping = _core.Ranking(problem, n_jobs), Grouping()
     bootstrap: _Bootstrap | None = None
     if draws:
         needs_out_of_bag = bagging.scores or bagging.chooses_node_size
@@ -133,7 +134,7 @@ def fit_forest(
     # Passing over the earlier trees' numbers gives the forest that one fit would have grown.
     states = _random_states(settings.random_state, bagging.n_estimators)[had:]
     trees, order, node_size = _core.fit_forest(
-        *problem, ranking, core_seeds(states), bootstrap, n_jobs, progress
+        problem, ranking, core_seeds(states), bootstrap, n_jobs, progress
     )
     # The weights may be the caller's own array, which can change later.
     weights = None if weights is None else weights.copy()

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from oxcart import _core
-from oxcart.data.tables import column_of
+from oxcart.data.tables.encoding import column_of
 from oxcart.docstrings import described
 from oxcart.fitting.problem import prepare
-from oxcart.fitting.settings import CLASS_CRITERIA, NUMBER_CRITERIA, Settings
+from oxcart.fitting.settings import Settings
+from oxcart.fitting.validation import CLASS_CRITERIA, NUMBER_CRITERIA
 
 
 @described
@@ -58,7 +59,7 @@ def split_gains(
     column = schema.columns[position]
     problem.params["categorical"] = [0] if column.kind == "category" else []
     values = column_of(problem.table, position)
-    cuts = _core.split_gains(*problem._replace(table=[values]))
+    cuts = _core.split_gains(problem._replace(table=[values]))
     counted = values if problem.weights is None else values[problem.weights > 0]
 
     threshold, below, above, left_codes, missing_left, n_left, gain = (

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.data.tables import column_of, encode_for_fit
+from oxcart.data.tables.encoding import column_of, encode_for_fit
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, sums_by_group, with_weight

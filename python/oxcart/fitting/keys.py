@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.data.tables import shape_of
+from oxcart.data.tables.encoding import shape_of
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
 
@@ -23,7 +23,7 @@ Keys = NDArray[np.uint64]
 def ranking_of(table: _Table, weights: Weights | None, n_jobs: int | None = None) -> _core.Ranking:
     """The ranks of the rows that have weight, where no tree is to be grown from them."""
     one_class = np.zeros((shape_of(table)[0], 1), np.uint32), [1]
-    return _core.Ranking(table, one_class, weights, {"criterion": "gini"}, n_jobs)
+    return _core.Ranking((table, one_class, weights, {"criterion": "gini"}), n_jobs)
 
 
 def row_keys(

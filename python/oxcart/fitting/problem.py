@@ -8,23 +8,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.data.tables import encode_for_fit, rows_of, shape_of
+from oxcart.data.tables.encoding import encode_for_fit, rows_of, shape_of
 from oxcart.data.tables.targets import encode_targets, targets_of, values_of
 from oxcart.data.tables.weights import Weights, sample_weights, with_class_weights
 from oxcart.fitting.counts import Repeats, are_whole, inferred_kind, kind_matters, repeats_of
 from oxcart.fitting.keys import Keys, row_keys
 from oxcart.fitting.settings import Settings, core_params, split_penalty
 from oxcart.model.tree import Model
+from oxcart.progress import Progress
 from oxcart.schema.types import Column, Schema, Target
 
 if TYPE_CHECKING:
     from oxcart._core import _Params, _Table, _Targets
 
-Progress = Callable[[float], object] | None
-
 
 class Problem(NamedTuple):
-    """The first four arguments of the core's learners, in their order."""
+    """What the core's learners take."""
 
     table: _Table
     targets: _Targets
@@ -126,7 +125,7 @@ def fit_model(
 
 def grow_model(prepared: Prepared, settings: Settings, progress: Progress = None) -> Model:
     """`fit_model`, for inputs that are prepared."""
-    tree = _core.fit(*prepared.problem, settings.n_jobs, progress)
+    tree = _core.fit(prepared.problem, settings.n_jobs, progress)
     return Model(finished(tree, settings), prepared.schema)
 
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from oxcart import _core
-from oxcart.data.tables import cells_of, shape_of
+from oxcart.data.tables.encoding import cells_of, shape_of
 from oxcart.fitting.choice import Candidate, Chooser, HeldOut, Pruned, Validation
 from oxcart.fitting.extremes import Extremes, find_extremes, winsorized
 from oxcart.fitting.folds import Fold, check_counts, given_folds, make_folds, trains_on
 from oxcart.fitting.grouping import Grouping, find_groups, label_codes, row_facts
-from oxcart.fitting.problem import Prepared, Problem, Progress, prepare
+from oxcart.fitting.problem import Prepared, Problem, prepare
 from oxcart.fitting.settings import Settings, count_rows
 from oxcart.fitting.validation import (
     CLASS_SCORINGS,
@@ -25,6 +25,7 @@ from oxcart.fitting.validation import (
     require,
     words,
 )
+from oxcart.progress import Progress
 
 if TYPE_CHECKING:
     from oxcart._core import _Params
@@ -59,7 +60,7 @@ def fit_pruned(
     table, targets, weights, _ = prepared.problem
     extremes = find_extremes(targets, weights, settings)
     problem = prepared.problem._replace(targets=winsorized(targets, extremes))
-    ranking = _core.Ranking(*problem, settings.n_jobs)
+    ranking = _core.Ranking(problem, settings.n_jobs)
     folds, grouping = _folds(prepared, ranking, settings, cv, groups, times)
     validation = _validation(prepared, folds, grouping, extremes)
     chooser = Chooser(validation, prepared.schema, settings, scoring)
@@ -184,7 +185,7 @@ def _grow(
     """A candidate for each leaf size, with some ``changes`` to the core's parameters."""
     problem = problem._replace(params=cast("_Params", problem.params | changes))
     every: list[Fold] = [(None, np.empty(0, np.uint32)), *folds]
-    trees = iter(_core.grow_folds(*problem, ranking, sizes, every, n_jobs, progress))
+    trees = iter(_core.grow_folds(problem, ranking, sizes, every, n_jobs, progress))
     return [chooser.candidate(size, [next(trees) for _ in every]) for size in sizes]
 
 

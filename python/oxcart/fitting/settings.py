@@ -8,23 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oxcart.fitting.validation import CLASS_CRITERIA, NUMBER_CRITERIA, check, check_lookahead
+from oxcart.fitting.validation import CLASS_CRITERIA, check, check_lookahead
 from oxcart.schema.types import Column, Schema
 
 if TYPE_CHECKING:
     from oxcart._core import _Params
-
-__all__ = [
-    "CLASS_CRITERIA",
-    "CROSS_VALIDATED",
-    "NUMBER_CRITERIA",
-    "Settings",
-    "core_params",
-    "count_features",
-    "count_rows",
-    "draw_seed",
-    "split_penalty",
-]
 
 # What cross-validation starts from, where that is not a plain fit's default.
 CROSS_VALIDATED: dict[str, Any] = {

@@ -97,7 +97,7 @@ class Model(TreePredictor):
         >>> model.leaf_table(label="left").select("rule", "rows", "rate").row(0)
         ('age <= 34 and plan is basic', 2, 1.0)
         """
-        from oxcart.evaluation import Tally
+        from oxcart.evaluation.tally import Tally
         from oxcart.render.wording.leaves import leaf_frame
 
         tally = Tally.of(self, X, y, sample_weight, n_jobs, target=target, scored=False)
@@ -121,14 +121,14 @@ class Model(TreePredictor):
             New rows, which add their scores, their figures in each leaf, and charts of gains and
             calibration.
         """
-        from oxcart.evaluation import Tally
-        from oxcart.render.page import to_html
+        from oxcart.evaluation.tally import Tally
+        from oxcart.render.page.report import to_html
 
         tally = Tally.of(self, X, y, sample_weight, n_jobs, target=target or 0)
         return to_html(self, tally, label, target)
 
     def _repr_html_(self) -> str:
-        from oxcart.render.page import notebook_html
+        from oxcart.render.page.report import notebook_html
 
         return notebook_html(self)
 

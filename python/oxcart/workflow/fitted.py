@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.evaluation import Tally
 from oxcart.evaluation.files import Scored
-from oxcart.fitting import Pruned
+from oxcart.evaluation.tally import Tally
+from oxcart.fitting.choice import Pruned
 from oxcart.fitting.grouping import Grouping
 from oxcart.model.facts import describe_model
 from oxcart.model.forest import Importances

@@ -11,13 +11,15 @@ from oxcart.data.preparation import Features, Labels, no_features, prepare_featu
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.table import read_columns
 from oxcart.data.roles import Roles
-from oxcart.evaluation import Tally
 from oxcart.evaluation.files import Scored
-from oxcart.fitting import Pruned, Settings, fit_pruned
+from oxcart.evaluation.tally import Tally
+from oxcart.fitting.choice import Pruned
 from oxcart.fitting.counts import Repeats
 from oxcart.fitting.forest import GrownForest, fit_forest
 from oxcart.fitting.grouping import Grouping
 from oxcart.fitting.problem import grow_model, prepare
+from oxcart.fitting.pruning import fit_pruned
+from oxcart.fitting.settings import Settings
 from oxcart.model.loading import AnyModel
 from oxcart.workflow.fitted import Fitted
 from oxcart.workflow.holdout import held_out_rows

@@ -10,9 +10,10 @@ from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.reading.names import Names
 from oxcart.data.roles import ColumnChoices, Roles
 from oxcart.fitting.forest import Bagging
-from oxcart.fitting.problem import Progress
-from oxcart.fitting.settings import CLASS_CRITERIA, CROSS_VALIDATED, Settings
+from oxcart.fitting.settings import CROSS_VALIDATED, Settings
+from oxcart.fitting.validation import CLASS_CRITERIA
 from oxcart.model.loading import AnyModel
+from oxcart.progress import Progress
 from oxcart.schema.labels import by_class
 from oxcart.schema.types import Reading
 

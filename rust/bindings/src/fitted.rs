@@ -72,6 +72,15 @@ impl PyFitted {
         either!(self.0, node_count())
     }
 
+    #[getter]
+    fn training_rows(&self) -> u32 {
+        self.0.first().stats(0).n_rows
+    }
+
+    fn tested_columns<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, bool>> {
+        Ok(self.0.tested_columns().map_err(to_python)?.into_pyarray(py))
+    }
+
     fn with_shrinkage<'py>(&self, py: Python<'py>, shrinkage: f64) -> PyResult<Bound<'py, PyAny>> {
         to_object(py, py.detach(|| self.0.with_shrinkage(shrinkage)).map_err(to_python)?)
     }

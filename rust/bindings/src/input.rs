@@ -98,3 +98,9 @@ impl TableInput<'_> {
         })
     }
 }
+
+/// One of the core's types, from the plain values that stand for it. An error names it as `what`.
+pub fn parse<T: serde::de::DeserializeOwned>(what: &str, value: &Bound<'_, PyAny>) -> PyResult<T> {
+    pythonize::depythonize(value)
+        .map_err(|error| PyValueError::new_err(format!("invalid {what}: {error}")))
+}

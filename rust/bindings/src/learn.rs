@@ -1,23 +1,21 @@
 //! The functions that grow trees.
 
-#![expect(clippy::too_many_arguments, reason = "these are Python signatures")]
-
-mod cross_validation;
-mod forest;
-mod ranking;
+pub mod cross_validation;
+pub mod forest;
+pub mod ranking;
 
 use std::sync::OnceLock;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
-use oxcart::{Dataset, Error, Rule, Targets};
+use oxcart::{Dataset, Error, Params, Rule, Targets};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 
 use crate::errors::to_python;
-use crate::input::{TableInput, view};
+use crate::input::{TableInput, parse, view};
+use crate::runtime;
 use crate::tree::PyTree;
-use crate::{params, runtime};
 
 #[derive(FromPyObject)]
 pub enum TargetsInput<'py> {
@@ -51,19 +49,30 @@ pub fn dataset<'a>(
     Ok((Dataset { table, targets, weights: weights.as_ref().map(view).transpose()? }, steps))
 }
 
+/// The table, targets, weights and parameters of a fit.
+#[derive(FromPyObject)]
+pub struct ProblemInput<'py>(TableInput<'py>, TargetsInput<'py>, Weights<'py>, Bound<'py, PyDict>);
+
+impl ProblemInput<'_> {
+    /// Also gives the steps that the fit may take. A search can be long on any table.
+    pub fn read(&self) -> PyResult<(Dataset<'_>, Params, usize)> {
+        let (data, steps) = dataset(&self.0, &self.1, &self.2)?;
+        let params: Params = parse("parameter", &self.3)?;
+        let steps = params.lookahead.map_or(steps, |_| usize::MAX);
+        Ok((data, params, steps))
+    }
+}
+
 #[pyfunction]
-#[pyo3(signature = (table, targets, weights, params, n_jobs=None, progress=None))]
+#[pyo3(signature = (problem, n_jobs=None, progress=None))]
 pub fn fit(
     py: Python<'_>,
-    table: TableInput<'_>,
-    targets: TargetsInput<'_>,
-    weights: Weights<'_>,
-    params: &Bound<'_, PyDict>,
+    problem: ProblemInput<'_>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<PyTree> {
-    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
-    runtime::run(py, n_jobs, params::steps(steps, &params), progress.as_ref(), |control| {
+    let (data, params, steps) = problem.read()?;
+    runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
         oxcart::fit(&data, &params, control)
     })
     .map(PyTree)
@@ -72,14 +81,8 @@ pub fn fit(
 type CutRow = (f64, f64, f64, Option<Vec<u32>>, bool, usize, f64);
 
 #[pyfunction]
-pub fn split_gains(
-    py: Python<'_>,
-    table: TableInput<'_>,
-    targets: TargetsInput<'_>,
-    weights: Weights<'_>,
-    params: &Bound<'_, PyDict>,
-) -> PyResult<Vec<CutRow>> {
-    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+pub fn split_gains(py: Python<'_>, problem: ProblemInput<'_>) -> PyResult<Vec<CutRow>> {
+    let (data, params, steps) = problem.read()?;
     let cuts = runtime::run(py, None, steps, None, |control| {
         oxcart::split_gains(&data, &params, control)
     })?;
@@ -94,22 +97,17 @@ pub fn split_gains(
 }
 
 #[pyfunction]
-#[pyo3(signature = (
-    table, features, n_features, targets, weights, params, all_gather, n_jobs=None, progress=None
-))]
+#[pyo3(signature = (problem, features, n_features, all_gather, n_jobs=None, progress=None))]
 pub fn fit_shard(
     py: Python<'_>,
-    table: TableInput<'_>,
+    problem: ProblemInput<'_>,
     features: Vec<usize>,
     n_features: usize,
-    targets: TargetsInput<'_>,
-    weights: Weights<'_>,
-    params: &Bound<'_, PyDict>,
     all_gather: Py<PyAny>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<PyTree> {
-    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    let (data, params, steps) = problem.read()?;
     let raised = OnceLock::new();
     let peers = |message: Vec<u8>| {
         let replies = Python::attach(|py| {
@@ -126,14 +124,4 @@ pub fn fit_shard(
         oxcart::fit_shard(&data, &features, n_features, &params, &peers, control)
     });
     raised.into_inner().map_or(tree, Err).map(PyTree)
-}
-
-/// Adds the learners to the module.
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(fit, module)?)?;
-    module.add_function(wrap_pyfunction!(split_gains, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_shard, module)?)?;
-    module.add_class::<ranking::PyRanking>()?;
-    forest::register(module)?;
-    cross_validation::register(module)
 }

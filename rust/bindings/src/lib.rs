@@ -7,29 +7,32 @@ mod input;
 mod learn;
 mod model_file;
 mod nodes;
-mod params;
 mod predict;
 mod row;
 mod runtime;
 mod tree;
 
-use pyo3::prelude::*;
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::{
+        fitted::PyFitted,
+        forest::PyForest,
+        learn::cross_validation::{grow_folds, score_subtrees, training_losses},
+        learn::forest::{PyUrn, fit_forest},
+        learn::{fit, fit_shard, ranking::PyRanking, split_gains},
+        model_file::{decode_model, encode_model},
+        row::RowPredictor,
+        runtime::thread_count,
+        tree::PyTree,
+    };
+    use pyo3::prelude::*;
 
-#[pymodule]
-fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<fitted::PyFitted>()?;
-    module.add_class::<tree::PyTree>()?;
-    module.add_class::<forest::PyForest>()?;
-    module.add_class::<row::RowPredictor>()?;
-    module.add_function(wrap_pyfunction!(model_file::encode_model, module)?)?;
-    module.add_function(wrap_pyfunction!(model_file::decode_model, module)?)?;
-    module.add_function(wrap_pyfunction!(nodes::tested_columns, module)?)?;
-    module.add_function(wrap_pyfunction!(nodes::training_rows, module)?)?;
-    module.add("FREE_LEVELS", oxcart::FREE_LEVELS)?;
-    module.add("MAX_FILE_BYTES", oxcart::model::MAX_FILE_BYTES)?;
-    module.add("BINARY_SIGNATURE", oxcart::model::BINARY_SIGNATURE)?;
-    learn::register(module)?;
-    module.add_function(wrap_pyfunction!(runtime::thread_count, module)?)?;
-    Ok(())
+    #[pymodule_init]
+    fn add_constants(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("FREE_LEVELS", oxcart::FREE_LEVELS)?;
+        module.add("MAX_FILE_BYTES", oxcart::model::MAX_FILE_BYTES)?;
+        module.add("BINARY_SIGNATURE", oxcart::model::BINARY_SIGNATURE)
+    }
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::errors::to_python;
 use crate::fitted::{PyFitted, to_object};
-use crate::params::parse;
+use crate::input::parse;
 
 pub fn kind_of(column: &Bound<'_, PyAny>) -> PyResult<Kind> {
     parse("kind of column", &column.getattr("kind")?)

@@ -6,7 +6,6 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::to_python;
-use crate::fitted::PyFitted;
 use crate::predict::Array;
 
 const NO_CHILD: i64 = -1;
@@ -63,15 +62,4 @@ pub fn levels(tree: &Tree) -> Vec<(usize, &[u32], &[u32])> {
             Rule::Threshold { .. } => None,
         })
         .collect()
-}
-
-/// The distinct rows that a tree, or a forest's first tree, was grown on.
-#[pyfunction]
-pub fn training_rows(model: &PyFitted) -> u32 {
-    model.0.first().stats(0).n_rows
-}
-
-#[pyfunction]
-pub fn tested_columns<'py>(model: &Bound<'py, PyFitted>) -> PyResult<Array<'py, bool>> {
-    Ok(model.get().0.tested_columns().map_err(to_python)?.into_pyarray(model.py()))
 }

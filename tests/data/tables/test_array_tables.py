@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from oxcart.data.tables import encode_for_fit, encode_for_prediction
+from oxcart.data.tables.encoding import encode_for_fit, encode_for_prediction
 from oxcart.schema.types import Column, Schema, Target
 
 nan = np.nan

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from oxcart.data.tables import column_of, encode_for_fit, encode_for_prediction, shape_of
+from oxcart.data.tables.encoding import column_of, encode_for_fit, encode_for_prediction, shape_of
 from oxcart.schema.types import Column, Schema, Target
 
 nan = np.nan
@@ -299,7 +299,7 @@ def test_a_small_frame_is_encoded_as_a_large_one(values):
 def test_a_polars_frame_is_refused_in_a_forked_child_only_if_it_would_hang():
     program = """if True:
         import os, signal, oxcart, polars as pl
-        from oxcart.data.tables import encode_for_fit
+        from oxcart.data.tables.encoding import encode_for_fit
 
         def use():
             encode_for_fit(pl.DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]}))

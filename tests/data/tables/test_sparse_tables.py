@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from oxcart.data.tables import encode_for_fit, encode_for_prediction
+from oxcart.data.tables.encoding import encode_for_fit, encode_for_prediction
 from oxcart.schema.types import Schema, Target
 
 DENSE = np.array([[0, 2, 0], [np.nan, 0, -1], [0, 0, 0], [4, 0, 5]])

@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from oxcart import DecisionTreeClassifier, RandomForestClassifier
-from oxcart.data.tables import UnknownLevelsWarning, encode_for_fit, encode_for_prediction
+from oxcart.data.tables import UnknownLevelsWarning
+from oxcart.data.tables.encoding import encode_for_fit, encode_for_prediction
 from oxcart.schema.types import Column, Reading, Schema, Target
 
 nan = np.nan

@@ -20,8 +20,8 @@ from oxcart import (
     RandomForestRegressor,
     _core,
 )
-from oxcart.fitting import Settings
 from oxcart.fitting.forest import Bagging, fit_forest
+from oxcart.fitting.settings import Settings
 
 RNG = np.random.default_rng(0)
 ROWS = 300

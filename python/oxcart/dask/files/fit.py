@@ -17,8 +17,8 @@ from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.files import Header, TableFile
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import Roles
-from oxcart.evaluation import Tally
 from oxcart.evaluation.files import Scored, score_file
+from oxcart.evaluation.tally import Tally
 from oxcart.fitting.grouping import Grouping
 from oxcart.model.loading import AnyModel
 from oxcart.workflow.fitted import Fitted

@@ -8,9 +8,10 @@ import polars as pl
 from oxcart.data.reading.advice import ColumnError, LayoutError, Remedy, TableWarning
 from oxcart.data.reading.blocks import prefetched
 from oxcart.data.reading.extra_rows import Totals
-from oxcart.data.reading.files import Progress, Rows, TableFile
+from oxcart.data.reading.files import Rows, TableFile
 from oxcart.data.reading.known import KnownColumns, has_kind
 from oxcart.data.reading.plain import PlainValues
+from oxcart.progress import Progress
 from oxcart.schema.types import Column, Schema
 from oxcart.text import listed, quoted
 
@@ -56,7 +57,7 @@ def read_batches(
     file: TableFile,
     columns: dict[str, Column],
     keep: Sequence[str] = (),
-    progress: Progress | None = None,
+    progress: Progress = None,
     refuse_totals: bool = False,
 ) -> Iterator[Batch]:
     """A batch for each few megabytes. ``columns`` are keyed by their names in the file.

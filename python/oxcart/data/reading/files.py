@@ -20,12 +20,11 @@ from oxcart.data.reading.names import Names
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import Paths, find_files
 from oxcart.data.reading.text import without
+from oxcart.progress import Progress
 from oxcart.schema.types import Reading
 from oxcart.text import counted, listed
 
 _EMPTY_BLOCK_CELLS = 1 << 20
-
-Progress = Callable[[float], object]
 
 
 class Rows(NamedTuple):
@@ -79,7 +78,7 @@ class TableFile:
         self,
         names: Sequence[str],
         on_totals: Callable[[Totals], TableWarning | None],
-        progress: Progress | None = None,
+        progress: Progress = None,
         keep_empty: bool = False,
     ) -> Iterator[Rows]:
         """The columns ``names`` of each file in turn.

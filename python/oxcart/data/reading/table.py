@@ -8,7 +8,7 @@ import polars as pl
 from oxcart.data.reading.advice import LayoutError, Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.extra_rows import Totals
-from oxcart.data.reading.files import Progress, TableFile
+from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.inference import Inference
 from oxcart.data.reading.numbers import LEADING_ZERO
 from oxcart.data.reading.options import ReadOptions
@@ -16,6 +16,7 @@ from oxcart.data.reading.paths import Paths
 from oxcart.data.reading.pieces import joined_as_text, joined_in_one_type, types_of
 from oxcart.data.reading.plain import PlainValues, plain_text
 from oxcart.data.reading.text import as_text
+from oxcart.progress import Progress
 
 
 def read_table(
@@ -127,9 +128,7 @@ def _words(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(map(str, given))
 
 
-def read_columns(
-    file: TableFile, names: Sequence[str], progress: Progress | None = None
-) -> pl.DataFrame:
+def read_columns(file: TableFile, names: Sequence[str], progress: Progress = None) -> pl.DataFrame:
     """The named columns, but for any that has neither a header nor a value."""
 
     def refuse(totals: Totals) -> None:

@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from oxcart import _core
-from oxcart.data.tables import encode_for_fit, takes_numbers
+from oxcart.data.tables.encoding import encode_for_fit, takes_numbers
 from oxcart.data.tables.sparse import is_sparse
 from oxcart.docstrings import described
 from oxcart.estimators.base import Estimator, grouping_attributes

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from oxcart.evaluation import Tally
+from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.colours import ink_on
 from oxcart.render.diagram.scales import Scales

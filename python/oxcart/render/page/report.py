@@ -9,7 +9,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from oxcart.evaluation import Tally
+from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.diagram.charts import calibration_chart, gains_chart
 from oxcart.render.diagram.nodes import DrawnTree

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.data.tables import column_of, encode_for_prediction
+from oxcart.data.tables.encoding import column_of, encode_for_prediction
 from oxcart.docstrings import described
 from oxcart.predictor import TreePredictor
 from oxcart.render.colours import palette, tint

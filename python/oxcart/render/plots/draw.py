@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 from oxcart.docstrings import described
-from oxcart.evaluation import Tally
+from oxcart.evaluation.tally import Tally
 from oxcart.render.checks import check_counts, require_matplotlib
 from oxcart.render.diagram.nodes import DrawnTree
 from oxcart.render.diagram.tree import SLIDE, tree_scene

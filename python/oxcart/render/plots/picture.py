@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oxcart.evaluation import Tally
+from oxcart.evaluation.tally import Tally
 from oxcart.files import replacing
 from oxcart.predictor import TreePredictor
 from oxcart.render.checks import check_counts, require_matplotlib

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from oxcart.docstrings import described
-from oxcart.files import replacing
+from oxcart.files import write_file
 from oxcart.render.checks import ArgumentError, check_counts
 from oxcart.render.sklearn.boxes import (
     INDEX_END,
@@ -121,8 +121,7 @@ def export_graphviz(
     if out_file is None:
         return dot
     if isinstance(out_file, str | os.PathLike):
-        with replacing(out_file) as draft:
-            draft.write_text(dot, encoding="utf-8")
+        write_file(out_file, dot.encode())
     else:
         out_file.write(dot)
     return None

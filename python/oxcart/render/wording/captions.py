@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from oxcart.evaluation import Tally
 from oxcart.evaluation.output import Output
 from oxcart.evaluation.summary import Figures, Summary, event_label
 from oxcart.evaluation.sums import Floats, Keys
+from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.wording.numbers import percent, quantity, rate_percent
 from oxcart.render.wording.text import printable, shortened

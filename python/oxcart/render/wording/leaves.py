@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.evaluation import Tally
 from oxcart.evaluation.summary import Figures, Summary
 from oxcart.evaluation.sums import Floats
+from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.conditions import Condition, paths

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from oxcart.evaluation import Scores, Tally
 from oxcart.evaluation.output import Output
+from oxcart.evaluation.scorers import Scores
+from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.wording.numbers import quantity
 from oxcart.render.wording.text import aligned

@@ -6,13 +6,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::ranking::PyRanking;
-use super::{Rows, TargetsInput, Weights, dataset};
-use crate::input::TableInput;
+use super::{ProblemInput, Rows, TargetsInput, Weights, dataset};
+use crate::input::{TableInput, parse};
+use crate::runtime;
 use crate::tree::PyTree;
-use crate::{params, runtime};
 
 #[derive(FromPyObject)]
-struct HeldOutInput<'py>(
+pub struct HeldOutInput<'py>(
     TableInput<'py>,
     TargetsInput<'py>,
     Weights<'py>,
@@ -32,26 +32,23 @@ impl HeldOutInput<'_> {
 }
 
 #[pyfunction]
-#[pyo3(signature = (table, targets, weights, params, ranking, leaf_sizes, folds, n_jobs=None, progress=None))]
-fn grow_folds(
+#[pyo3(signature = (problem, ranking, leaf_sizes, folds, n_jobs=None, progress=None))]
+pub fn grow_folds(
     py: Python<'_>,
-    table: TableInput<'_>,
-    targets: TargetsInput<'_>,
-    weights: Weights<'_>,
-    params: &Bound<'_, PyDict>,
+    problem: ProblemInput<'_>,
     ranking: PyRef<'_, PyRanking>,
     leaf_sizes: Vec<usize>,
     folds: Vec<(Option<Rows<'_>>, Rows<'_>)>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Vec<PyTree>> {
-    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    let (data, params, steps) = problem.read()?;
     let folds = folds.iter().map(|(train, held_out)| {
         let train = train.as_ref().map(|rows| rows.as_slice()).transpose()?;
         Ok(Fold { train, held_out: held_out.as_slice()? })
     });
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    let steps = params::steps(steps, &params).saturating_mul(folds.len() * leaf_sizes.len());
+    let steps = steps.saturating_mul(folds.len() * leaf_sizes.len());
     let ranking = ranking.get()?;
     let trees = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
         oxcart::grow_folds(&data, ranking, &params, &leaf_sizes, &folds, control)
@@ -61,7 +58,7 @@ fn grow_folds(
 
 #[pyfunction]
 #[pyo3(signature = (whole, trees, held_out, scoring, shrinkages, n_jobs=None))]
-fn score_subtrees<'py>(
+pub fn score_subtrees<'py>(
     py: Python<'py>,
     whole: PyRef<'_, PyTree>,
     trees: Vec<PyRef<'_, PyTree>>,
@@ -70,7 +67,7 @@ fn score_subtrees<'py>(
     shrinkages: Vec<f64>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (whole, scoring) = (&whole.0, params::parse("scoring", scoring)?);
+    let (whole, scoring) = (&whole.0, parse("scoring", scoring)?);
     let held_out = held_out.iter().map(HeldOutInput::read).collect::<PyResult<Vec<_>>>()?;
     let folds: Vec<_> = trees.iter().map(|tree| &tree.0).zip(&held_out).collect();
     let rows: usize = held_out.iter().map(|part| part.rows.len()).sum();
@@ -93,7 +90,7 @@ fn score_subtrees<'py>(
 
 #[pyfunction]
 #[pyo3(signature = (whole, training, scoring, alphas, shrinkages, n_jobs=None))]
-fn training_losses<'py>(
+pub fn training_losses<'py>(
     py: Python<'py>,
     whole: PyRef<'_, PyTree>,
     training: HeldOutInput<'_>,
@@ -102,17 +99,10 @@ fn training_losses<'py>(
     shrinkages: PyReadonlyArray1<'_, f64>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let (whole, training, scoring) =
-        (&whole.0, training.read()?, params::parse("scoring", scoring)?);
+    let (whole, training, scoring) = (&whole.0, training.read()?, parse("scoring", scoring)?);
     let subtrees = (alphas.as_slice()?, shrinkages.as_slice()?);
     let losses = runtime::run(py, n_jobs, training.rows.len(), None, |control| {
         oxcart::training_losses(whole, &training, scoring, subtrees, control)
     })?;
     Ok(PyArray1::from_vec(py, losses))
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(grow_folds, module)?)?;
-    module.add_function(wrap_pyfunction!(training_losses, module)?)?;
-    module.add_function(wrap_pyfunction!(score_subtrees, module)?)
 }

@@ -3,20 +3,19 @@
 use numpy::IntoPyArray;
 use oxcart::{Bootstrap, Draws, Urn, memory};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use super::ranking::PyRanking;
-use super::{Rows, TargetsInput, Weights, dataset};
+use super::{ProblemInput, Rows, Weights};
 use crate::errors::to_python;
-use crate::input::{TableInput, view};
+use crate::input::view;
 use crate::predict::Array;
+use crate::runtime;
 use crate::tree::PyTree;
-use crate::{params, runtime};
 
 /// A dict with the fields of [`Bootstrap`] and of its [`Draws`].
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct BootstrapInput<'py> {
+pub struct BootstrapInput<'py> {
     rows: u32,
     reserves: bool,
     balanced: bool,
@@ -35,22 +34,17 @@ impl BootstrapInput<'_> {
 type Grown<'py> = (Vec<PyTree>, Option<Array<'py, u32>>, Option<u32>);
 
 #[pyfunction]
-#[pyo3(signature = (
-    table, targets, weights, params, ranking, seeds, bootstrap, n_jobs=None, progress=None
-))]
-fn fit_forest<'py>(
+#[pyo3(signature = (problem, ranking, seeds, bootstrap, n_jobs=None, progress=None))]
+pub fn fit_forest<'py>(
     py: Python<'py>,
-    table: TableInput<'_>,
-    targets: TargetsInput<'_>,
-    weights: Weights<'_>,
-    params: &Bound<'_, PyDict>,
+    problem: ProblemInput<'_>,
     mut ranking: PyRefMut<'_, PyRanking>,
     seeds: Vec<u64>,
     bootstrap: Option<BootstrapInput<'_>>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Grown<'py>> {
-    let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    let (data, params, steps) = problem.read()?;
     let bootstrap = bootstrap.as_ref().map(BootstrapInput::read).transpose()?;
     let draws = bootstrap.map_or(0, |bootstrap| bootstrap.draws.rows as usize);
     let (steps, ranking) = (steps.max(draws).saturating_mul(seeds.len().max(1)), ranking.take()?);
@@ -64,7 +58,7 @@ fn fit_forest<'py>(
 
 /// What a fit's draws ran over.
 #[pyclass(frozen, name = "Urn", module = "oxcart._core")]
-struct PyUrn(Urn);
+pub struct PyUrn(Urn);
 
 #[pymethods]
 impl PyUrn {
@@ -91,9 +85,4 @@ impl PyUrn {
         let draw = |control: &_| self.0.counts(Draws { rows, reserves }, seed, control);
         Ok(runtime::run(py, Some(1), rows as usize, None, draw)?.into_pyarray(py))
     }
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<PyUrn>()?;
-    module.add_function(wrap_pyfunction!(fit_forest, module)?)
 }

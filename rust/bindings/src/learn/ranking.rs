@@ -4,12 +4,10 @@ use numpy::IntoPyArray;
 use oxcart::Ranking;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
-use super::{TargetsInput, Weights, dataset};
-use crate::input::TableInput;
+use super::ProblemInput;
 use crate::predict::Array;
-use crate::{params, runtime};
+use crate::runtime;
 
 /// It is empty once a forest has taken the ranks, which it frees when it has its own copy.
 #[pyclass(name = "Ranking", module = "oxcart._core")]
@@ -37,16 +35,9 @@ impl PyRanking {
 #[pymethods]
 impl PyRanking {
     #[new]
-    #[pyo3(signature = (table, targets, weights, params, n_jobs=None))]
-    fn new(
-        py: Python<'_>,
-        table: TableInput<'_>,
-        targets: TargetsInput<'_>,
-        weights: Weights<'_>,
-        params: &Bound<'_, PyDict>,
-        n_jobs: Option<isize>,
-    ) -> PyResult<Self> {
-        let ((data, steps), params) = (dataset(&table, &targets, &weights)?, params::read(params)?);
+    #[pyo3(signature = (problem, n_jobs=None))]
+    fn new(py: Python<'_>, problem: ProblemInput<'_>, n_jobs: Option<isize>) -> PyResult<Self> {
+        let (data, params, steps) = problem.read()?;
         let rank = |control: &_| Ranking::new(&data, &params, control);
         runtime::run(py, n_jobs, steps, None, rank).map(Some).map(Self)
     }

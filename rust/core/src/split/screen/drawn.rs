@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16, mask32x16};
+use fearless_simd::{f32x16, mask32x16};
 
 use super::pairs::{MOST_ROWS, Probe, SmallNode};
 use super::range::Range;
@@ -62,16 +62,8 @@ impl Cuts<'_> {
 }
 
 impl Screen<'_> {
-    pub(super) fn drawn(
-        &mut self,
-        columns: &[&ColumnInfo],
-        scratch: &mut ScreenScratch,
-    ) -> Result<bool> {
-        dispatch!(self.rules.level, simd => self.drawn_with(simd, columns, scratch))
-    }
-
     #[inline(always)]
-    fn drawn_with<S: Simd>(
+    pub(super) fn drawn<S: Simd>(
         &mut self,
         simd: S,
         columns: &[&ColumnInfo],

@@ -8,7 +8,7 @@ use std::ops::Range as Rows;
 use std::slice::ChunksExact;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, u32x16};
+use fearless_simd::u32x16;
 
 use super::bounds::Histogram;
 use super::buckets::Buckets;
@@ -108,16 +108,8 @@ fn fold(sums: &mut [Floats], block: usize, width: usize) {
 }
 
 impl Screen<'_> {
-    pub(super) fn histogram(
-        &mut self,
-        columns: &[&ColumnInfo],
-        scratch: &mut ScreenScratch,
-    ) -> Result<bool> {
-        dispatch!(self.rules.level, simd => self.histogram_with(simd, columns, scratch))
-    }
-
     #[inline(always)]
-    fn histogram_with<S: Simd>(
+    pub(super) fn histogram<S: Simd>(
         &mut self,
         simd: S,
         columns: &[&ColumnInfo],

@@ -11,7 +11,7 @@ mod pairs;
 mod range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, mask32x16};
+use fearless_simd::{dispatch, f32x16, mask32x16};
 
 use super::Rules;
 use super::candidate::Precedence;
@@ -202,13 +202,17 @@ impl<'a> Screen<'a> {
         scratch.suspects.clear();
         scratch.unbounded.clear();
         memory::at_least(&mut scratch.rows, self.ids.len().min(CHUNK_ROWS))?;
-        let mut any_varies = false;
+        let (level, mut any_varies) = (self.rules.level, false);
         for batch in columns.chunks(LANES) {
             self.rules.control.check()?;
             any_varies |= match self.method {
-                Method::Histogram => self.histogram(batch, scratch)?,
-                Method::Pairs => self.pairs(batch, scratch)?,
-                Method::Drawn | Method::DrawnWithoutEstimate => self.drawn(batch, scratch)?,
+                Method::Histogram => {
+                    dispatch!(level, simd => self.histogram(simd, batch, scratch))?
+                }
+                Method::Pairs => dispatch!(level, simd => self.pairs(simd, batch, scratch))?,
+                Method::Drawn | Method::DrawnWithoutEstimate => {
+                    dispatch!(level, simd => self.drawn(simd, batch, scratch))?
+                }
             };
         }
         Ok(any_varies)

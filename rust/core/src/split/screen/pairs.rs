@@ -4,7 +4,7 @@
 //! sums at the cut that follows it, in all the lanes at once. That tries every cut without a sort.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16, i32x16, mask32x16, u32x16};
+use fearless_simd::{f32x16, i32x16, mask32x16, u32x16};
 
 use super::range::Range;
 use super::{Limits, NO_CUT, Screen, ScreenScratch, Suspect};
@@ -57,16 +57,8 @@ pub struct SmallNode<'a> {
 }
 
 impl Screen<'_> {
-    pub(super) fn pairs(
-        &mut self,
-        columns: &[&ColumnInfo],
-        scratch: &mut ScreenScratch,
-    ) -> Result<bool> {
-        dispatch!(self.rules.level, simd => self.pairs_with(simd, columns, scratch))
-    }
-
     #[inline(always)]
-    fn pairs_with<S: Simd>(
+    pub(super) fn pairs<S: Simd>(
         &mut self,
         simd: S,
         columns: &[&ColumnInfo],

@@ -1,4 +1,4 @@
-"""The test rows of ``oxcart fit --test FILE``."""
+"""Scoring a model on the files that a command names."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,9 +12,18 @@ from oxcart.data.reading.advice import TableError
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices
-from oxcart.evaluation.files import Scored, require_rows, score_file
+from oxcart.evaluation.files import Scored, score_file
 from oxcart.model.loading import AnyModel
 from oxcart.text import quoted
+
+
+def score(model: AnyModel, file: TableFile, target: str | None, weight: str | None) -> Scored:
+    """`score_file` with a progress bar, for a file that must have some rows to score."""
+    with terminal.progress("Scoring") as progress:
+        scored = score_file(model, file, target, weight, progress)
+    if not scored.tally.rows:
+        raise ValueError("No row has a value in the target column, so there is nothing to score.")
+    return scored
 
 
 class HeldOutFile:
@@ -37,10 +46,10 @@ class HeldOutFile:
             self._weight = None
 
     def score(self, model: AnyModel) -> Scored:
-        with self._naming(), terminal.progress("Testing") as progress:
+        with self._naming():
             reading = self._reading.after(model.schema.reading)
             file = TableFile(self._file.paths, reading, terminal.note)
-            return require_rows(score_file(model, file, None, self._weight, progress))
+            return score(model, file, None, self._weight)
 
     @contextmanager
     def _naming(self) -> Iterator[None]:
