@@ -92,7 +92,7 @@ def fit(problem: _Problem, n_jobs: int | None = None, progress: Progress = None)
 
 @final
 class Ranking:
-    """A table's ranks. A learner that takes them must get the same first four arguments."""
+    """A table's ranks. A learner that takes them must get the same problem."""
 
     def __new__(cls, problem: _Problem, n_jobs: int | None = None) -> Ranking: ...
     def row_keys(self, features: list[int], n_jobs: int | None = None) -> NDArray[np.uint64]:

@@ -301,9 +301,6 @@ class Predictor(Frozen, Generic[_Fitted]):
 class TreePredictor(Predictor[_core.Tree]):
     """A tree and its schema: all of `oxcart.Model` but what renders it."""
 
-    def __init__(self, tree: _core.Tree, schema: Schema) -> None:
-        super().__init__(tree, schema)
-
     def __repr__(self) -> str:
         return (
             f"<oxcart.Model: {self.criterion}, {len(self.schema.columns)} columns, "

@@ -144,11 +144,8 @@ def _contributions(model: AnyModel, row: Row) -> list[str]:
     if target.classes:
         label = model.predict_one(row)
         at = model._class_code(0, label)
-        shares, average, subject = (
-            shares[:, at],
-            average[at],
-            f"the probability of {printable(label)}",
-        )
+        shares, average = shares[:, at], average[at]
+        subject = f"the probability of {printable(label)}"
 
     def amount(number: float) -> str:
         return quantity(number, target.is_duration)

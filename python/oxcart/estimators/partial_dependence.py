@@ -41,10 +41,7 @@ def partial_dependence(model: Model, grid: Any, features: Any) -> NDArray[np.flo
 
 def _goes_left(nodes: Nodes, node: int, values: Floats) -> NDArray[np.bool_]:
     if node in nodes.left_codes:
-        left, right = (
-            np.isin(values, nodes.left_codes[node]),
-            np.isin(values, nodes.right_codes[node]),
-        )
+        left, right = (np.isin(values, it[node]) for it in (nodes.left_codes, nodes.right_codes))
     else:
         left, right = values <= nodes.threshold[node], values > nodes.threshold[node]
     return ~right if nodes.missing_go_to_left[node] else left

@@ -150,9 +150,8 @@ class Chooser:
         evidence = candidate.chi_squares[0] / _mean_group_size(self._held_out)
         significant = is_significant(evidence, len(self._schema.columns))
         while True:
-            pruned, grown = self._pruned(
-                candidate, results, choose_subtree(results, rule, significant)
-            )
+            row = choose_subtree(results, rule, significant)
+            pruned, grown = self._pruned(candidate, results, row)
             tree = pruned.model.tree if self._validation.extremes else grown
             allowed = [each for each in shrinkages if each <= pruned.shrinkage]
             while len(allowed) > 1 and not is_borne_out(allowed[-1], tree, grown):
@@ -180,14 +179,11 @@ class Chooser:
         """Also returns the subtree as it was grown: before restoring and shrinking."""
         grown = candidate.whole.prune_to_leaves(int(results["n_leaves"][row]))
         extremes = self._validation.extremes
-        tree = (extremes.restored(grown) if extremes else grown).with_shrinkage(
-            results["shrinkage"][row]
-        )
+        tree = extremes.restored(grown) if extremes else grown
         capped = extremes.are_ruinous(grown) if extremes else np.empty(0, np.bool_)
-        model = Model(tree, self._schema)
-        return Pruned(
-            model, results, row, self._scoring, candidate, self._validation, capped
-        ), grown
+        model = Model(tree.with_shrinkage(results["shrinkage"][row]), self._schema)
+        pruned = Pruned(model, results, row, self._scoring, candidate, self._validation, capped)
+        return pruned, grown
 
     def _results(self, candidate: Candidate) -> Results:
         for known, results in self._scored:
@@ -204,9 +200,8 @@ class Chooser:
         repeats = _repeats(self._held_out) * self._validation.grouping.repetition
         results["cv_loss_se"] *= math.sqrt(repeats)
         # The core gives the root's error over whole groups, if there are any.
-        results["cv_excess_se"][: -1 if self._held_out[0].groups is not None else None] *= (
-            math.sqrt(repeats)
-        )
+        by_row = slice(None if self._held_out[0].groups is None else -1)
+        results["cv_excess_se"][by_row] *= math.sqrt(repeats)
         alphas = candidate.whole.collapse_alphas()
         weak = np.sort(alphas[(alphas > 0) & (candidate.chi_squares < self._penalty)])
         results["n_weak_splits"] = len(weak) - np.searchsorted(weak, results["ccp_alpha"], "right")

@@ -130,10 +130,8 @@ def find_groups(
         if has_copies:
             labels = _copies(facts, rows, outcomes[rows])
             sizes = np.bincount(labels)
-            n_copies, repetition = (
-                len(rows) - int(np.count_nonzero(sizes)),
-                float(sizes @ sizes) / len(rows),
-            )
+            n_copies = len(rows) - int(np.count_nonzero(sizes))
+            repetition = float(sizes @ sizes) / len(rows)
         if facts.stretches is not None:
             # Copies have the same time, so a stretch holds them whole.
             time_feature, stretch = facts.stretches.feature, facts.stretches.codes[rows]

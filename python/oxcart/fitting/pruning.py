@@ -149,13 +149,13 @@ def _folds(
         groups = None if groups is None else repeats.groups(label_codes(groups, "groups", n_rows))
         times = None if times is None else label_codes(times, "times", n_rows)[repeats.source]
     columns = dict(enumerate(schema.columns))
-    facts = row_facts(ranking, table, columns, targets, weights, settings.n_jobs)
-    grouping = (
-        Grouping() if times is not None else find_groups(facts, targets, weights, settings, groups)
-    )
-    return make_folds(
-        facts.keys, targets, weights, settings, grouping, cv=cv, times=times
-    ), grouping
+    is_free = groups is None and times is None
+    facts = row_facts(ranking, table, columns, targets, weights, settings.n_jobs, is_free)
+    grouping = Grouping()
+    if times is None:
+        grouping = find_groups(facts, targets, weights, settings, groups)
+    folds = make_folds(facts.keys, targets, weights, settings, grouping, cv=cv, times=times)
+    return folds, grouping
 
 
 def _validation(

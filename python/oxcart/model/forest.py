@@ -47,9 +47,6 @@ class Forest(Predictor[_core.Forest]):
     (50, (6, 2))
     """
 
-    def __init__(self, forest: _core.Forest, schema: Schema) -> None:
-        super().__init__(forest, schema)
-
     def __repr__(self) -> str:
         return (
             f"<oxcart.Forest: {self.criterion}, {len(self.schema.columns)} columns, "

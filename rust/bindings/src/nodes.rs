@@ -6,7 +6,6 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::to_python;
-use crate::predict::Array;
 
 const NO_CHILD: i64 = -1;
 const NO_FEATURE: i64 = -2;

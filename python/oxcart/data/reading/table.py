@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 
 import polars as pl
 
@@ -88,22 +89,10 @@ def read_table(
     >>> oxcart.read_table("prices.csv").rows()
     [('tea', 2.5), ('bun', None), ('jam', 3.25)]
     """
-    options = ReadOptions(
-        sheet=sheet,
-        separator=separator,
-        encoding=encoding,
-        header=header,
-        skip_rows=skip_rows,
-        drop_lines=frozenset(drop_lines),
-        pad_rows=pad_rows,
-        decimal=decimal,
-        day_first=day_first,
-        year_first=year_first,
-        missing=_words(missing),
-        not_missing=_words(not_missing),
-        numeric=_words(numeric),
-        text=_words(text),
-    )
+    given = locals()
+    plain = {it.name: given[it.name] for it in fields(ReadOptions) if it.name in given}
+    lists = {name: _words(given[name]) for name in ("missing", "not_missing", "numeric", "text")}
+    options = ReadOptions(**plain | lists | {"drop_lines": frozenset(drop_lines)})
     notes: list[TableWarning] = []
     file = TableFile(path, options, notes.append)
     names = file.columns if columns is None else file.names.find_all(_words(columns))
