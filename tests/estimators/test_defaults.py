@@ -151,7 +151,7 @@ def test_pure_noise_gives_next_to_no_tree():
 
 def test_a_large_table_gets_small_leaves_only_where_they_are_needed(monkeypatch):
     rng, grow_folds, tried = np.random.default_rng(0), oxcart._core.grow_folds, []
-    monkeypatch.setattr(oxcart._core, "grow_folds", lambda *a: tried.extend(a[5]) or grow_folds(*a))
+    monkeypatch.setattr(oxcart._core, "grow_folds", lambda *a: tried.extend(a[2]) or grow_folds(*a))
     X = rng.permutation(102_400)[:, None] // 20
     DecisionTreeRegressorCV(cv=2).fit(X, (X[:, 0] > 999) + rng.normal(size=len(X)))
     assert tried == [32]

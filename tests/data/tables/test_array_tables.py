@@ -134,7 +134,7 @@ def test_bad_categorical_features(selection):
 
 def test_an_array_needs_numpy_alone():
     code = (
-        "import sys, numpy, oxcart.data.tables; oxcart.data.tables.encode_for_fit(numpy.eye(2));"
+        "import sys, numpy, oxcart.data.tables.encoding as e; e.encode_for_fit(numpy.eye(2));"
         "assert not {'narwhals', 'scipy', 'sklearn', 'pandas', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

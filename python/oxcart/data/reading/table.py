@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from typing import Any
 
 import polars as pl
 
@@ -90,11 +91,11 @@ def read_table(
     [('tea', 2.5), ('bun', None), ('jam', 3.25)]
     """
     given = locals()
-    plain = {it.name: given[it.name] for it in fields(ReadOptions) if it.name in given}
-    lists = {name: _words(given[name]) for name in ("missing", "not_missing", "numeric", "text")}
-    options = ReadOptions(**plain | lists | {"drop_lines": frozenset(drop_lines)})
+    stated: dict[str, Any] = {f.name: given[f.name] for f in fields(ReadOptions) if f.name in given}
+    stated |= {name: _words(given[name]) for name in ("missing", "not_missing", "numeric", "text")}
+    stated["drop_lines"] = frozenset(drop_lines)
     notes: list[TableWarning] = []
-    file = TableFile(path, options, notes.append)
+    file = TableFile(path, ReadOptions(**stated), notes.append)
     names = file.columns if columns is None else file.names.find_all(_words(columns))
     dropped = set(file.names.find_all(_words(drop)))
     try:
