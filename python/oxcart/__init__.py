@@ -30,6 +30,7 @@ __all__ = [
     "draw_tree",
     "export_graphviz",
     "export_text",
+    "fit_file",
     "load",
     "plot_decision_boundary",
     "plot_importances",
@@ -57,6 +58,7 @@ _LAZY = {
     "draw_tree": "oxcart.render.plots.draw",
     "export_graphviz": "oxcart.render.sklearn.graphviz",
     "export_text": "oxcart.render.sklearn.text",
+    "fit_file": "oxcart.workflow.local",
     "plot_decision_boundary": "oxcart.render.plots.boundary",
     "plot_importances": "oxcart.render.plots.importances",
     "plot_pruning": "oxcart.render.plots.pruning",
@@ -92,6 +94,7 @@ if TYPE_CHECKING:
     from oxcart.render.plots.tree import plot_tree
     from oxcart.render.sklearn.graphviz import export_graphviz
     from oxcart.render.sklearn.text import export_text
+    from oxcart.workflow.local import fit_file
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:

@@ -7,30 +7,42 @@ from pathlib import Path
 
 import pytest
 
-from oxcart.data.reading.files import TableFile
-from oxcart.data.reading.options import ReadOptions
-from oxcart.data.roles import ColumnChoices
-from oxcart.workflow.local import fit_file
-from oxcart.workflow.request import Request
+import oxcart
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
 
-def fit(**options):
-    request = Request(ColumnChoices(target="species"), **options)
-    return fit_file(TableFile(PENGUINS, ReadOptions(), print), request)
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("", {}),
+        ("--test 0.25 --cost Chinstrap=3", {"test": 0.25, "costs": {"Chinstrap": 3}}),
+        (f"--test {PENGUINS} --max-depth 3", {"test": PENGUINS, "max_depth": 3}),
+        ("--trees 10 --drop year", {"trees": 10, "drop": "year"}),
+        ("--prune none --missing Dream", {"prune": "none", "missing": "Dream"}),
+    ],
+)
+def test_the_summary_and_the_model_are_those_of_the_command(flags, options, tmp_path):
+    line = ["-m", "oxcart", "fit", PENGUINS, "-t", "species", "--json", "-o", tmp_path / "m.json"]
+    printed = subprocess.run([sys.executable, *line, *flags.split()], capture_output=True).stdout
+    fitted = oxcart.fit_file(PENGUINS, "species", **options)
+    summary = fitted.summary() | {"model": str(tmp_path / "m.json")}
+    assert json.loads(json.dumps(summary)) == json.loads(printed)
+    fitted.model.save(tmp_path / "own.json")
+    assert (tmp_path / "own.json").read_text() == (tmp_path / "m.json").read_text()
 
 
 @pytest.mark.parametrize(
-    ("flags", "options"),
-    [("", {}), ("--test 0.25 --cost Chinstrap=3", {"test_share": 0.25, "costs": {"Chinstrap": 3}})],
+    ("options", "message"),
+    [
+        ({"class_weight": {"Emperor": 2}}, "^class_weight names 'Emperor'"),
+        ({"test": 2.5}, "^test must be"),
+        ({"rule": "best"}, "^rule must be"),
+        ({"task": "ranking"}, "^task must be"),
+        ({"trees": 5, "leaves": 4}, "^Give trees or leaves"),
+        ({"depth": 3}, "no option 'depth'"),
+    ],
 )
-def test_the_summary_is_what_the_command_prints(flags, options):
-    line = ["-m", "oxcart", "fit", PENGUINS, "-t", "species", "--json", *flags.split()]
-    printed = subprocess.run([sys.executable, *line], capture_output=True, check=True).stdout
-    assert json.loads(json.dumps(fit(**options).summary() | {"model": None})) == json.loads(printed)
-
-
-def test_an_error_names_the_option_as_python_spells_it():
-    with pytest.raises(ValueError, match=r"^class_weight names 'Emperor'"):
-        fit(class_weight={"Emperor": 2})
+def test_an_error_names_the_option_as_python_spells_it(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        oxcart.fit_file(PENGUINS, "species", **options)

@@ -17,10 +17,9 @@ from oxcart.cli.models import (
     one_tree,
 )
 from oxcart.cli.paths import OUTPUT, check_output, data_argument
-from oxcart.cli.scoring import score
 from oxcart.cli.writers import check_format, write_batches
 from oxcart.data.reading.options import ReadOptions
-from oxcart.evaluation.files import Scored
+from oxcart.evaluation.files import Scored, score_file
 from oxcart.evaluation.tally import Tally
 from oxcart.model.facts import task_of
 from oxcart.render.wording.leaves import leaf_frame, leaves_text
@@ -75,7 +74,8 @@ def evaluate(
     tree = one_tree(model, "A table of leaves") if leaves or as_csv or output else None
     shown_class = chosen_label(model, label)
     file = open_table(data, reading.after(model.schema.reading))
-    scored = score(model, file, target, weight)
+    with terminal.progress("Scoring") as progress:
+        scored = score_file(model, file, target, weight, progress)
 
     if tree and (as_csv or output):
         write_batches([leaf_frame(tree, scored.tally, shown_class)], output, raw_text=False)

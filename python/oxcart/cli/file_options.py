@@ -88,5 +88,4 @@ def open_table(data: Path | Sequence[Path], reading: ReadOptions) -> "TableFile"
     from oxcart.data.reading.files import TableFile
 
     given = [data] if isinstance(data, Path) else data
-    paths = [path if path.is_dir() else rereadable(path) for path in given]
-    return TableFile(paths, reading, terminal.note)
+    return TableFile(list(map(rereadable, given)), reading, terminal.note)

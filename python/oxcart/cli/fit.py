@@ -1,6 +1,6 @@
 """``oxcart fit``."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,40 +10,19 @@ from oxcart.cli import terminal
 from oxcart.cli.cautions import note_suspects
 from oxcart.cli.file_options import file_options, open_table
 from oxcart.cli.models import chosen_label, cost_option, label_option
-from oxcart.cli.paths import OUTPUT, check_output, data_argument
+from oxcart.cli.paths import OUTPUT, check_output, data_argument, is_input, rereadable
 from oxcart.cli.report import print_fit
-from oxcart.cli.scoring import HeldOutFile
 from oxcart.cli.tree_options import tree_options
 from oxcart.cli.values import level_orders, literal, number_pairs
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.roles import ColumnChoices
-from oxcart.fitting.forest import Bagging
-from oxcart.fitting.settings import CROSS_VALIDATED, Settings
-from oxcart.fitting.validation import CLASS_SCORINGS, NUMBER_SCORINGS, ParameterError, check
-from oxcart.workflow.local import fit_file
-from oxcart.workflow.request import Request
+from oxcart.fitting.validation import CLASS_SCORINGS, NUMBER_SCORINGS, ParameterError
+from oxcart.workflow.held_out_file import HeldOutFile
+from oxcart.workflow.local import fit_table
+from oxcart.workflow.options import BY_NAME, UsageError, make_request
 
 _NOT_MODELS = (".csv", ".tsv", ".parquet", ".png", ".svg", ".pdf", ".html", ".sql", ".py", ".onnx")
 # Parameters that another option sets too.
 _ALIASES = {"ccp_alpha": "prune", "max_leaf_nodes": "leaves", "n_estimators": "trees"}
-# Each option, and those that contradict it.
-_EXCLUSIVE = {
-    "prune": ("ccp_alpha",),
-    "group": ("time", "independent_rows"),
-    "time": ("independent_rows",),
-    "leaves": ("max_leaf_nodes",),
-    "trees": (
-        "leaves",
-        "prune",
-        "cv",
-        "rule",
-        "scoring",
-        "search",
-        "effort",
-        "objective",
-        "split_penalty",
-    ),
-}
 
 
 def _file_or_share(_: object, __: object, text: str | None) -> Path | float | None:
@@ -162,14 +141,20 @@ def fit(
         )
     check_output(output, *data, *([test] if isinstance(test, Path) else []))
     given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() & BY_NAME:
+        is_balanced = (name, *given[name]) == ("class_weight", "balanced")
+        flag = terminal.flag_of(name)
+        given[name] = "balanced" if is_balanced else number_pairs(flag, given[name])
     try:
-        request = _request(given, test if isinstance(test, float) else None)
-        test_file = None
+        request = make_request(given | {"test": test}, terminal.flag_of, terminal.note)
+        request, test_file = replace(request, progress=terminal.progress), None
         if isinstance(test, Path):
-            test_file = HeldOutFile(test, data, reading, request.columns)
+            test_file = HeldOutFile(rereadable(test), reading, request.columns, terminal.note)
+            if seen := next((own for own in test_file.paths if is_input(own, data)), None):
+                terminal.note(f"{seen} is learnt from too, so the test scores flatter the model.")
         reading = replace(reading, text=request.columns.read_as_text)
         if scheduler is None:
-            fitted = fit_file(open_table(data, reading), request)
+            fitted = fit_table(open_table(data, reading), request)
         else:
             from oxcart.cli.cluster import fit_on_cluster
 
@@ -177,8 +162,11 @@ def fit(
     except ParameterError as error:
         name = alias if (alias := _ALIASES.get(error.name, "")) in given else error.name
         raise click.UsageError(f"{terminal.flag_of(name)} {error.typed_problem}.") from None
+    except UsageError as error:
+        raise click.UsageError(str(error)) from None
     if test_file:
-        fitted.scored["test"] = test_file.score(fitted.model)
+        with terminal.progress("Scoring") as progress:
+            fitted.scored["test"] = test_file.score(fitted.model, progress)
     shown_class = chosen_label(fitted.model, label)
     if output:
         fitted.with_recorded_scores().save(output)
@@ -187,60 +175,3 @@ def fit(
     else:
         print_fit(fitted, output, shown_class)
     note_suspects(fitted)
-
-
-def _request(given: dict[str, Any], test_share: float | None) -> Request:
-    for name, others in _EXCLUSIVE.items():
-        if name in given and (other := next(filter(given.__contains__, others), None)):
-            flags = terminal.flag_of(name), terminal.flag_of(other)
-            raise click.UsageError("Give {} or {}, not both.".format(*flags))
-
-    def picked(names: Any) -> dict[str, Any]:
-        return {name: given[name] for name in names if name in given}
-
-    pairs: dict[str, Any] = {
-        name: "balanced"
-        if (name, *texts) == ("class_weight", "balanced")
-        else number_pairs(terminal.flag_of(name), texts)
-        for name, texts in picked(["class_weight", "monotonic_cst", "costs"]).items()
-    }
-    parameters: dict[str, Any] = {"random_state": 0} | picked(Settings._fields - pairs.keys())
-    if "leaves" in given:
-        parameters = {"search": "lookahead", "max_leaf_nodes": given["leaves"]} | parameters
-    if parameters.get("search") != "lookahead" and picked(["effort", "objective"]):
-        raise click.UsageError("--effort and --objective steer a search. Add --leaves N.")
-    prune = given.get("prune")
-    if isinstance(prune, int | float):
-        parameters["ccp_alpha"] = prune
-    elif prune not in (None, "cv", "none"):
-        raise click.UsageError(f"--prune takes cv, none or a number, not {prune!r}.")
-
-    validation, bagging = None, None
-    if prune != "none" and "ccp_alpha" not in parameters and "trees" not in given:
-        # --leaves has settled the size, so the folds only score it, unless pruning is asked for.
-        rule = None if "leaves" in given and prune is None else "1se"
-        validation = {"cv": "auto", "rule": rule} | picked(["cv", "rule", "scoring"])
-        parameters = CROSS_VALIDATED | parameters
-        check("cv", validation["cv"])
-    elif "trees" in given:
-        if is_auto := parameters.get("min_samples_split", "auto") == "auto":
-            parameters.pop("min_samples_split", None)
-        bagging = Bagging(given["trees"], scores=True, chooses_node_size=is_auto).checked()
-        if "time" in given and not test_share:
-            terminal.note("Out-of-bag scores ignore --time. Add --test 0.25 to follow it.")
-    elif unused := picked(["cv", "rule", "scoring", *(() if test_share else ("group", "time"))]):
-        flags_text = " or ".join(map(terminal.flag_of, unused))
-        terminal.note(f"This fit is not cross-validated, so no folds follow {flags_text}.")
-    Settings(**parameters).checked(auto=validation is not None)
-    return Request(
-        columns=ColumnChoices(**picked(field.name for field in fields(ColumnChoices))),
-        task=given.get("task"),
-        parameters=parameters,
-        validation=validation,
-        test_share=test_share,
-        independent_rows="independent_rows" in given,
-        bagging=bagging,
-        option_name=terminal.flag_of,
-        progress=terminal.progress,
-        **pairs,
-    )

@@ -21,7 +21,7 @@ data_argument = click.argument("data", type=DATA, nargs=-1, required=True)
 
 def rereadable(data: Path) -> Path:
     """``data`` itself, or for a pipe a copy that lasts until the command ends."""
-    if str(data) != "-" and (data.is_file() or not data.exists()):
+    if str(data) != "-" and (data.is_file() or data.is_dir() or not data.exists()):
         return data
     folder = click.get_current_context().with_resource(TemporaryDirectory(prefix="oxcart-"))
     copy = Path(folder, "input")

@@ -94,10 +94,11 @@ def show(
     tally = None
     if test:
         # Imported here, since nothing else that this command does needs polars.
-        from oxcart.cli.scoring import score
+        from oxcart.evaluation.files import score_file
 
         file = open_table(test, reading.after(model.schema.reading))
-        tally = score(model, file, target, weight).tally
+        with terminal.progress("Scoring") as progress:
+            tally = score_file(model, file, target, weight, progress).tally
 
     if output is None or suffix == ".txt":
         text = (

@@ -40,12 +40,12 @@ _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 _MANY_ROWS = 256
 _CORES = os.cpu_count() or 1
 
-Fitted = TypeVar("Fitted", bound="Predictor[Any]")
+ModelT = TypeVar("ModelT", bound="Predictor[Any]")
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-def passed_on(
+def delegated(
     call: Callable[Concatenate[Any, _Arguments], _Result],
 ) -> Callable[Concatenate[Estimator[Any], _Arguments], _Result]:
     """The model's ``call`` as an estimator's method, whose ``n_jobs`` defaults to its own."""
@@ -64,33 +64,33 @@ def passed_on(
 
 
 @described
-class Estimator(Generic[Fitted]):
+class Estimator(Generic[ModelT]):
     """What trees and forests share. It overrides the methods that reach scikit-learn's trees."""
 
     max_features: float | str | None
     n_jobs: int | None
     verbose: int
-    model_: Fitted
+    model_: ModelT
     # The shape of a row that needs no encoding and no warning; None if no row is so.
     _plain_row_shape: tuple[int] | None = None
     # Copies of the model in other forms. They are built on first use, and never pickled.
-    _COPIES: tuple[str, ...] = ("_sklearn_tree",)
+    _CACHES: tuple[str, ...] = ("_sklearn_tree",)
 
-    predict_proba_one = passed_on(Model.predict_proba_one)
-    shap_values = passed_on(Model.shap_values)
-    save = passed_on(Model.save)
-    to_onnx = passed_on(Model.to_onnx)
+    predict_proba_one = delegated(Model.predict_proba_one)
+    shap_values = delegated(Model.shap_values)
+    save = delegated(Model.save)
+    to_onnx = delegated(Model.to_onnx)
 
     def _store(self, arguments: dict[str, Any]) -> None:
         del arguments["self"]
         vars(self).update(arguments)
 
-    def _adopt(self, model: Fitted, **attributes: Any) -> Self:
+    def _adopt(self, model: ModelT, **attributes: Any) -> Self:
         """Become the fitted estimator of ``model``."""
         schema = model.schema
         n_features = len(schema.columns)
         state = self.__dict__ | attributes | self._target_attributes(model)
-        for name in ("feature_names_in_", *self._COPIES):
+        for name in ("feature_names_in_", *self._CACHES):
             state.pop(name, None)
         if schema.named:
             state["feature_names_in_"] = np.array(model.feature_names, dtype=object)
@@ -106,7 +106,7 @@ class Estimator(Generic[Fitted]):
         self.__dict__ = state
         return self
 
-    def _target_attributes(self, model: Fitted) -> dict[str, Any]:
+    def _target_attributes(self, model: ModelT) -> dict[str, Any]:
         return {}
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -123,7 +123,7 @@ class Estimator(Generic[Fitted]):
 
     def __getstate__(self) -> dict[str, Any]:
         # With the model as bytes, the state holds only the plain types that skops can save.
-        state = {name: value for name, value in vars(self).items() if name not in self._COPIES}
+        state = {name: value for name, value in vars(self).items() if name not in self._CACHES}
         if "model_" in state:
             state["model_"] = self.model_._to_bytes()
         return state
@@ -150,7 +150,7 @@ class Estimator(Generic[Fitted]):
         return None if allowed >= _CORES else min(allowed, _core.thread_count(None))
 
     @property
-    def _model(self) -> Fitted:
+    def _model(self) -> ModelT:
         if "model_" not in self.__dict__:
             check_is_fitted(self)
         return self.model_

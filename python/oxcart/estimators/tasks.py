@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from oxcart.docstrings import described
-from oxcart.estimators.base import Estimator, Fitted
+from oxcart.estimators.base import Estimator, ModelT
 from oxcart.estimators.partial_dependence import partial_dependence
 
 
 @described
-class Classifier(Estimator[Fitted]):
+class Classifier(Estimator[ModelT]):
     """Classes and their probabilities."""
 
-    def _target_attributes(self, model: Fitted) -> dict[str, Any]:
+    def _target_attributes(self, model: ModelT) -> dict[str, Any]:
         classes = [np.array(target.classes, dtype=target.dtype) for target in model.schema.targets]
         if len(classes) == 1:
             return {"classes_": classes[0], "n_classes_": np.intp(len(classes[0]))}
@@ -26,7 +26,7 @@ class Classifier(Estimator[Fitted]):
         return self.model_._predict_proba_encoded(table, self._threads(table))
 
 
-class Regressor(Estimator[Fitted]):
+class Regressor(Estimator[ModelT]):
     """Numbers."""
 
     # scikit-learn's regressors have this attribute, and libraries that take either task read it.

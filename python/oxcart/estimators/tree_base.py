@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
 from oxcart.docstrings import described
-from oxcart.estimators.base import Estimator, passed_on
+from oxcart.estimators.base import Estimator, delegated
 from oxcart.estimators.docstrings import like
 from oxcart.estimators.parameters import checked_settings
 from oxcart.estimators.sklearn_tree import (
@@ -35,14 +35,14 @@ class TreeEstimator(Estimator[Model]):
 
     _sklearn_tree: Any
 
-    pruning_path = passed_on(Model.pruning_path)
-    row_path = passed_on(Model.row_path)
-    explain = passed_on(Model.explain)
-    rules = passed_on(Model.rules)
-    leaf_table = passed_on(Model.leaf_table)
-    to_html = passed_on(Model.to_html)
-    to_sql = passed_on(Model.to_sql)
-    to_python = passed_on(Model.to_python)
+    pruning_path = delegated(Model.pruning_path)
+    row_path = delegated(Model.row_path)
+    explain = delegated(Model.explain)
+    rules = delegated(Model.rules)
+    leaf_table = delegated(Model.leaf_table)
+    to_html = delegated(Model.to_html)
+    to_sql = delegated(Model.to_sql)
+    to_python = delegated(Model.to_python)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree. If this fails or is interrupted, the estimator stays as it was."""

@@ -9,7 +9,7 @@ from oxcart.data.preparation import as_target, check_weights, is_present
 from oxcart.data.reading.advice import ColumnError, Remedy
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.files import TableFile
-from oxcart.data.reading.markers import without_marked_times
+from oxcart.data.reading.markers import without_marked
 from oxcart.data.reading.text import as_text
 from oxcart.evaluation.scorers import Scores
 from oxcart.evaluation.tally import Tally
@@ -36,6 +36,7 @@ def score_file(
     target: str | None = None,
     weight: str | None = None,
     progress: Progress = None,
+    may_be_empty: bool = False,
 ) -> Scored:
     """Score the rows that have a target, a batch at a time. ``target`` defaults to the model's."""
     described, *others = model.schema.targets
@@ -58,7 +59,7 @@ def score_file(
         y = values[target]
         # A model applies its markers of times to its own columns, and the target is none of them.
         if y.dtype.is_temporal() and model.schema.reading:
-            y = without_marked_times(y, model.schema.reading)
+            y = without_marked(y, model.schema.reading)
         known = values.filter(is_present(y))
         rows_without_target += values.height - known.height
         if known.height:
@@ -68,6 +69,8 @@ def score_file(
             tally.add(
                 known.select(model.feature_names), _comparable(known[target], described), weights
             )
+    if not (tally.rows or may_be_empty):
+        raise ValueError("No row has a value in the target column, so there is nothing to score.")
     return Scored(tally, rows_without_target)
 
 

@@ -65,7 +65,7 @@ class Output:
         return np.array(list(costs.values())) if costs else np.ones(self._width)
 
     def decide(self, probabilities: Floats) -> Keys:
-        """The class that the model names on these probabilities: the costliest to miss."""
+        """The class that the model names on these: that of most probability times cost."""
         codes: Keys = (probabilities * self.costs).argmax(axis=-1)
         return codes
 
@@ -77,7 +77,7 @@ class Output:
         if not isinstance(self.model, TreePredictor):
             mean = np.atleast_2d(self._own(self.model.expected_value))
             return self._without_class_weights(mean).ravel()
-        plain = self.plain(_ROOT)[0]
+        plain = self.unweighted_shares(_ROOT)[0]
         prior: Floats = self.observed(_ROOT)[0] if weighted or np.isnan(plain[0]) else plain
         return prior
 
@@ -100,7 +100,7 @@ class Output:
         """The same in the training rows: under sample weights, but without class weights."""
         return self._without_class_weights(self._gather("observed", nodes))
 
-    def plain(self, nodes: Keys) -> Floats:
+    def unweighted_shares(self, nodes: Keys) -> Floats:
         """The classes' shares of the training rows, whatever their weights; NaN if unknown."""
         if self.model.nodes.class_counts_of(int(nodes[0])) is None:
             return np.full((len(nodes), self._width), np.nan)
@@ -111,7 +111,7 @@ class Output:
         weights: Floats = self.model.nodes.weighted_n_node_samples[nodes]
         if self.target.class_weights is None:
             return weights
-        parts = (self._gather("observed", part) @ self._undoing for part in self.pieces(nodes))
+        parts = (self._gather("observed", part) @ self._inverses for part in self.pieces(nodes))
         return np.asarray(weights * np.concatenate(list(parts)))
 
     @cached_property
@@ -155,12 +155,12 @@ class Output:
         return np.asarray(values[:, self.index, : self._width], np.float64)
 
     @cached_property
-    def _undoing(self) -> Floats:
+    def _inverses(self) -> Floats:
         """The factors that undo class weights. A class of weight 0 has no rows in the tree."""
         return np.array([1 / weight if weight else 0 for weight in self.target.class_weights or ()])
 
     def _without_class_weights(self, shares: Floats) -> Floats:
-        return shares if self.target.class_weights is None else _shares(shares * self._undoing)
+        return shares if self.target.class_weights is None else _shares(shares * self._inverses)
 
 
 def _shares(amounts: Floats) -> Floats:

@@ -107,7 +107,7 @@ class Summary:
         rate = output.pick(output.observed, nodes, codes)
         plain_rate, variance = rate, None
         if output.weighted:
-            plain_rate = output.pick(output.plain, nodes, codes)
+            plain_rate = output.pick(output.unweighted_shares, nodes, codes)
         if not output.labels:
             # Only one output's squared error is a variance.
             is_known = self.model.criterion == "squared_error" and self.model.tree.n_outputs == 1

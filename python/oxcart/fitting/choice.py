@@ -15,8 +15,8 @@ from oxcart.fitting.extremes import Extremes, winsorized
 from oxcart.fitting.grouping import Grouping
 from oxcart.fitting.keys import Rows
 from oxcart.fitting.settings import Settings, split_penalty
-from oxcart.fitting.shrinkage import SHRINKAGES, is_borne_out
-from oxcart.fitting.size_rule import Results, choose_subtree, choose_table, is_significant
+from oxcart.fitting.shrinkage import SHRINKAGES, keeps_leaves_in_intervals
+from oxcart.fitting.size_rule import Results, best_candidate, choose_subtree, is_significant
 from oxcart.model.tree import Model
 from oxcart.schema.types import Schema
 
@@ -135,7 +135,7 @@ class Chooser:
         self._scored: list[tuple[Candidate, Results]] = []
 
     def candidate(self, size: int, trees: Sequence[_core.Tree]) -> Candidate:
-        """Of the grown tree of all rows and then those of the folds, whose splits it charges."""
+        """Apply the split penalty. ``trees`` has the tree of all rows, then one for each fold."""
         whole, *folds = (tree.with_split_penalty(self._penalty) for tree in trees)
         return Candidate(size, whole, folds, trees[0].chi_squares())
 
@@ -144,7 +144,7 @@ class Chooser:
         if not self._held_out:
             return self._pruned(candidates[0], _results_of_leaf(self._shrinkages[0]), 0)[0]
         tables = [self._results(candidate) for candidate in candidates]
-        best = choose_table(tables, rule)
+        best = best_candidate(tables, rule)
         candidate, results, shrinkages = candidates[best], tables[best], self._shrinkages
         # At worst, the rows of a group are only one row's evidence.
         evidence = candidate.chi_squares[0] / _mean_group_size(self._held_out)
@@ -154,7 +154,7 @@ class Chooser:
             pruned, grown = self._pruned(candidate, results, row)
             tree = pruned.model.tree if self._validation.extremes else grown
             allowed = [each for each in shrinkages if each <= pruned.shrinkage]
-            while len(allowed) > 1 and not is_borne_out(allowed[-1], tree, grown):
+            while len(allowed) > 1 and not keeps_leaves_in_intervals(allowed[-1], tree, grown):
                 allowed.pop()
             if allowed[-1] == pruned.shrinkage:
                 return pruned
@@ -180,7 +180,7 @@ class Chooser:
         grown = candidate.whole.prune_to_leaves(int(results["n_leaves"][row]))
         extremes = self._validation.extremes
         tree = extremes.restored(grown) if extremes else grown
-        capped = extremes.are_ruinous(grown) if extremes else np.empty(0, np.bool_)
+        capped = extremes.stay_winsorized(grown) if extremes else np.empty(0, np.bool_)
         model = Model(tree.with_shrinkage(results["shrinkage"][row]), self._schema)
         pruned = Pruned(model, results, row, self._scoring, candidate, self._validation, capped)
         return pruned, grown

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # The repeats may add about so many rows, or so many cells, whichever is less.
 _MOST_ROWS, _MOST_CELLS = 2**20, 2**24
-# Separate people would have given no equal pair at all one time in twenty.
+# Where chance should give three pairs of equal rows, it gives none only 5% of the time.
 _EXPECTED_PAIRS = 3
 
 

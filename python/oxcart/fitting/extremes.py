@@ -64,7 +64,7 @@ class Extremes(NamedTuple):
         return np.asarray((self.shares > _DOMINANT_SHARE) | (self.shares.sum() > _NEARLY_ALL))
 
     @np.errstate(over="ignore")
-    def are_ruinous(self, tree: _core.Tree) -> NDArray[np.bool_]:
+    def stay_winsorized(self, tree: _core.Tree) -> NDArray[np.bool_]:
         """Whether each row dominates, and would leave its leaf's mean true of none of its rows."""
         assert self.cells is not None
         leaves, nodes = tree.apply(self.cells), tree.node_arrays()
@@ -77,7 +77,7 @@ class Extremes(NamedTuple):
     def restored(self, tree: _core.Tree, trained: NDArray[np.bool_] | None = None) -> _core.Tree:
         """The tree with the true targets of the rows that it was ``trained`` on, by default all."""
         assert self.cells is not None
-        chosen = ~self.are_ruinous(tree) & (True if trained is None else trained)
+        chosen = ~self.stay_winsorized(tree) & (True if trained is None else trained)
         parts = (
             part[chosen].tolist() for part in (self.cells, self.weights, self.used, self.targets)
         )

@@ -202,9 +202,9 @@ def _runs(keys: Keys) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.in
 def _mostly_agree(
     agree: NDArray[np.bool_], sizes: NDArray[np.intp], frequencies: NDArray[np.float64]
 ) -> bool:
-    """Whether rows are in groups of one target more than halfway from chance to always.
+    """Whether equal rows tend to share their target, with a Cohen's kappa above a half.
 
-    That is Cohen's kappa above a half. ``frequencies`` has the share of each distinct target.
+    ``frequencies`` has the share of each distinct target.
     """
     lengths, groups = np.unique(sizes, return_counts=True)
     shares, targets = np.unique(frequencies, return_counts=True)
@@ -222,7 +222,7 @@ def _beyond_chance(by_chance: NDArray[np.float64], sizes: NDArray[np.intp]) -> N
     bars, kind = np.unique(by_chance[is_unlikely], return_inverse=True)
     rows = np.bincount(kind, sizes[is_unlikely], len(bars))
     expected, found = (bars * rows / 2).cumsum(), (rows - np.bincount(kind)).cumsum()
-    # Chance often gives one match where it is expected to give a fifth of one.
+    # Nearly one match is discounted, since a single match is often chance.
     passing = bars[expected <= _FALSE_COPIES * (found - 0.9)]
     return by_chance <= float(passing.max(initial=-1.0))
 
@@ -242,7 +242,7 @@ def _stretches(
     codes = np.full(len(times), -1, np.int8)
     codes[rows] = stretch
 
-    # A target of yes or no keeps any one row from deciding which column is chosen.
+    # The target is made binary, so that an outlier cannot decide which column is chosen.
     y = values_of(targets)[rows, 0]
     y = y == np.bincount(y).argmax() if isinstance(targets, tuple) else y > np.median(y)
     return Stretches(feature, codes, _dependence(y.astype(np.float64), moment, stretch))

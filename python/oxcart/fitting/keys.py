@@ -39,7 +39,7 @@ def row_keys(
 def outcome_keys(
     targets: _Targets, weights: Weights | None, n_jobs: int | None, *, with_weights: bool = True
 ) -> Keys:
-    """The keys of the targets and weights, as columns whose numbers no table reaches."""
+    """The hashes of the targets and weights, as columns from 2³¹ on, which no feature is."""
     columns: list[Any] = list(values_of(targets).astype(np.float64, copy=False).T)
     if with_weights:
         columns.append(np.ones(len(columns[0])) if weights is None else weights)

@@ -34,8 +34,8 @@ class Problem(NamedTuple):
 class Prepared(NamedTuple):
     """A problem, and how it stands to the user's table.
 
-    ``weight_kind`` is "counts" or "sampling", or None if nothing raised the question. For counts,
-    the problem's rows are the ``repeats``.
+    ``weight_kind`` is "counts" or "sampling", or None if it was neither given nor needed. For
+    counts, the problem's rows are the ``repeats``.
     """
 
     problem: Problem
@@ -105,14 +105,14 @@ def prepare_outcomes(
     targets, described = encode_targets(y, settings.classifies)
     values = values_of(targets)
     if settings.criterion == "poisson":
-        _check_counts(values)
+        _check_poisson_targets(values)
     if len(values) != n_rows:
         raise ValueError(
             f"Number of labels={len(values)} does not match number of samples={n_rows}."
         )
     weights = sample_weights(sample_weight, n_rows)
     if settings.criterion == "poisson" and weights is not None:
-        _check_counts(values[weights > 0])
+        _check_poisson_targets(values[weights > 0])
     return Outcomes(targets, weights, described)
 
 
@@ -137,7 +137,7 @@ def finished(tree: _core.Tree, settings: Settings) -> _core.Tree:
     return tree if settings.shrinkage in (0, "auto") else tree.with_shrinkage(settings.shrinkage)
 
 
-def _check_counts(y: NDArray[Any]) -> None:
+def _check_poisson_targets(y: NDArray[Any]) -> None:
     if y.min() < 0:
         raise ValueError("Some values of y are negative, which Poisson regression cannot fit.")
     if not y.any(axis=0).all():

@@ -131,7 +131,7 @@ def _folds(
     groups: Any,
     times: Any,
 ) -> tuple[list[Fold], Grouping]:
-    """``cv``, ``groups`` and ``times`` speak of the user's rows, and the folds of the problem's."""
+    """The arguments index the user's rows. The folds index the rows as counts repeat them."""
     (table, targets, weights, _), schema, _, repeats = prepared
     n_rows = repeats.n_sources if repeats else shape_of(table)[0]
     if not isinstance(cv, int | np.integer | str):

@@ -18,7 +18,7 @@ _LEAKED = 0.01
 
 
 @np.errstate(all="ignore")
-def is_borne_out(shrinkage: float, tree: _core.Tree, winsorized: _core.Tree) -> bool:
+def keeps_leaves_in_intervals(shrinkage: float, tree: _core.Tree, winsorized: _core.Tree) -> bool:
     """Whether every large leaf of ``tree`` is predicted within its own 95% interval.
 
     Shrinkage also passes an extreme row's target on to the leaves around it, which must be slight.

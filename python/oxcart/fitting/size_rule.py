@@ -12,7 +12,7 @@ Results = dict[str, NDArray[Any]]
 
 # Equal losses may differ in their last digits, being sums in different orders.
 _ROUNDING = 1e-12
-# The best of many subtrees beats the root by one standard error on one table of noise in five.
+# On pure noise, the best subtree beats the root by one standard error 20% of the time.
 _CLEAR_ERRORS = 2
 # Weak splits, which could each be chance, may still lower the loss together. A reader cannot trust
 # any one of them, so a tree that has only such splits is priced as if it were 32 times as large.
@@ -21,8 +21,8 @@ _DOUBLINGS_IF_ALL_WEAK = 5
 _NEEDED_SHARE = 0.25
 
 
-def choose_table(tables: Sequence[Results], rule: str | None) -> int:
-    """Which of several trees has the best subtree, or without a rule is the best whole."""
+def best_candidate(tables: Sequence[Results], rule: str | None) -> int:
+    """Which of several trees has the best subtree. With no rule, the unpruned trees compete."""
     price = _price_of_doubling(tables) if rule == "1se" else 0.0
     rows = [slice(_first_allowed(it) if rule == "1se" else 0, None if rule else 1) for it in tables]
     costs = np.array(

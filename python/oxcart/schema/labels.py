@@ -28,7 +28,7 @@ def class_arrays(targets: Iterable[Target]) -> list[NDArray[Any]]:
         try:
             dtype = np.dtype(name)
             size += dtype.itemsize * len(classes)
-            labels = _held(classes, dtype) if size <= _MOST_BYTES else None
+            labels = _cast_losslessly(classes, dtype) if size <= _MOST_BYTES else None
         except (TypeError, ValueError, ArithmeticError, SyntaxError):
             labels = None
         if labels is None:
@@ -38,7 +38,7 @@ def class_arrays(targets: Iterable[Target]) -> list[NDArray[Any]]:
     return arrays
 
 
-def _held(classes: tuple[Any, ...], dtype: np.dtype[Any]) -> NDArray[Any] | None:
+def _cast_losslessly(classes: tuple[Any, ...], dtype: np.dtype[Any]) -> NDArray[Any] | None:
     # Text of no stated width would take that of the longest class.
     if dtype.kind not in "biufUOMm" or not dtype.itemsize:
         return None
@@ -64,7 +64,7 @@ def codes_of(classes: Iterable[Any], labels: Iterable[object], option: str) -> l
     ``1`` and ``"1"`` name the same class, whichever of them the model holds.
     """
     known = list(classes)
-    plain = [it.item() if _has_plain_twin(it) else it for it in known]
+    plain = [it.item() if _is_numpy_scalar(it) else it for it in known]
     by_text = {str(it).lower(): code for code, it in enumerate(plain) if isinstance(it, bool)}
     by_text |= {str(it): code for form in (known, plain) for code, it in enumerate(form)}
     by_value = {it: code for code, it in enumerate(plain)}
@@ -77,7 +77,9 @@ def codes_of(classes: Iterable[Any], labels: Iterable[object], option: str) -> l
         # Equal times have different hashes in numpy, pandas and Python.
         if isinstance(label, _TIMES) and label in known:
             return known.index(label)
-        shown = listed(plain, word="{!r:.60}".format)
+        shown = listed(
+            [str(it) if isinstance(it, _TIMES) else it for it in plain], word="{!r:.60}".format
+        )
         raise ValueError(f"{option} names {label!r:.80}, but the classes are {shown}.")
 
     return list(map(code_of, labels))
@@ -89,7 +91,7 @@ def by_class(classes: Sequence[Any], given: Mapping[str, float], option: str) ->
     return dict(zip(named, given.values(), strict=True))
 
 
-def _has_plain_twin(label: object) -> bool:
+def _is_numpy_scalar(label: object) -> bool:
     return isinstance(label, np.generic) and not isinstance(label, _TIMES)
 
 

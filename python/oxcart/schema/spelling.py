@@ -41,7 +41,7 @@ MINUTES = "m:ss"
 """The unit of a column of durations in which 4:13 is a little over four minutes."""
 
 CLOCK_PREFIXES = {"time": "time ", "duration": "duration "}
-"""A recorded marker starts so, where its clock would otherwise fit both kinds of column."""
+"""The prefixes by which a recorded marker tells a time of day from a duration."""
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0)?")
@@ -106,21 +106,23 @@ def markers(usual: tuple[str, ...], reading: Reading | None) -> frozenset[str]:
 def missing_values(column: Column, reading: Reading | None) -> tuple[float, ...]:
     """The encoded values, such as -999, that the model's file had in place of missing ones.
 
-    The file reader records a plain spelling of each date and time, so a service needs no reader.
+    The file reader records a plain spelling of each marker, so a service needs no reader.
     """
     if reading is None or column.levels:
         return ()
     values: set[float] = set()
     for marker in map(tidy, reading.missing):
         if column.kind in ("number", "float32"):
-            values.update(_marked_numbers(marker, reading))
+            values.update(_marked_numbers(marker, column, reading))
         elif column.kind != "boolean":
             value = plain_value(_for_column(marker, column, reading), column.kind)
             values.update([] if value is None else [_encoded_time(value, column.kind)])
     return tuple(sorted(value for value in values if value == value))
 
 
-def _marked_numbers(marker: str, reading: Reading) -> list[float]:
+def _marked_numbers(marker: str, column: Column, reading: Reading) -> list[float]:
+    if unit := dict(reading.units).get(column.name):
+        marker = marker.removesuffix(f" {unit}")
     try:
         number = float(marker.replace(",", ".") if reading.decimal == "," else marker)
     except ValueError:

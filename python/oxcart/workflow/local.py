@@ -1,7 +1,10 @@
 """From a file and a request to a scored model, in this process."""
 
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
+from warnings import warn
 
 import numpy as np
 import polars as pl
@@ -9,6 +12,8 @@ from numpy.typing import NDArray
 
 from oxcart.data.preparation import Features, Labels, no_features, prepare_features, prepare_labels
 from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.paths import Paths
 from oxcart.data.reading.table import read_columns
 from oxcart.data.roles import Roles
 from oxcart.evaluation.files import Scored
@@ -21,17 +26,50 @@ from oxcart.fitting.problem import grow_model, prepare
 from oxcart.fitting.pruning import fit_pruned
 from oxcart.fitting.settings import Settings
 from oxcart.model.loading import AnyModel
+from oxcart.text import listed
 from oxcart.workflow.fitted import Fitted
+from oxcart.workflow.held_out_file import HeldOutFile
 from oxcart.workflow.holdout import held_out_rows
+from oxcart.workflow.options import OPTIONS, make_request
 from oxcart.workflow.request import Request, offering_drop, plan_fit
 from oxcart.workflow.resampling import score_folds, score_out_of_bag
 
 
-def fit_file(file: TableFile, request: Request) -> Fitted:
-    """Read the whole table, fit it and score the model.
+def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
+    """Read, fit and score a file as ``oxcart fit`` does.
 
-    The file must have been opened with the request's ``columns.read_as_text`` as its text.
+    Parameters
+    ----------
+    data
+        A file, a folder, a pattern, or a list of these.
+    target
+        The column to predict.
+    **options
+        Those of ``read_table``, the estimators' parameters, and the command's own options, such
+        as ``weight``, ``group``, ``test``, ``costs``, ``leaves``, ``trees`` and ``prune``.
+
+    Returns
+    -------
+    Fitted
+        Its ``model`` is the model, and its ``summary()`` is what ``oxcart fit --json`` prints.
     """
+    given = {name: value for name, value in options.items() if value is not None}
+    reading = ReadOptions.among(given)
+    if unknown := sorted(given.keys() - OPTIONS - vars(reading).keys()):
+        raise TypeError(f"fit_file has no option {listed(unknown)}.")
+    request = make_request(given | {"target": target}, str, warn)
+    test, test_file = given.get("test"), None
+    if isinstance(test, str | PathLike):
+        test_file = HeldOutFile(Path(test), reading, request.columns, warn)
+    reading = replace(reading, text=[*reading.text, *request.columns.read_as_text])
+    fitted = fit_table(TableFile(data, reading, warn), request)
+    if test_file:
+        fitted.scored["test"] = test_file.score(fitted.model)
+    return fitted._replace(model=fitted.with_recorded_scores())
+
+
+def fit_table(file: TableFile, request: Request) -> Fitted:
+    """The file must have been opened with the request's ``columns.read_as_text`` as its text."""
     roles = Roles.find(file.columns, request.columns)
     with offering_drop(roles):
         return _fit(file, roles, request)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oxcart.data.preparation import Labels, as_target, infer_task
@@ -10,7 +10,7 @@ from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.reading.names import Names
 from oxcart.data.roles import ColumnChoices, Roles
 from oxcart.fitting.forest import Bagging
-from oxcart.fitting.settings import CROSS_VALIDATED, Settings
+from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import CLASS_CRITERIA
 from oxcart.model.loading import AnyModel
 from oxcart.progress import Progress
@@ -20,19 +20,14 @@ from oxcart.schema.types import Reading
 
 @dataclass(frozen=True)
 class Request:
-    """The options of a fit, as far as they are known without the table.
-
-    The defaults are those of ``oxcart fit``. Classes and columns are named as a user types them.
-    """
+    """A fit's options, as far as they are known without the table, in the user's own names."""
 
     columns: ColumnChoices
-    task: str | None = None
-    parameters: dict[str, Any] = field(
-        default_factory=lambda: CROSS_VALIDATED | {"random_state": 0}
-    )
+    parameters: dict[str, Any]
     """Fields of `Settings`. The criterion is absent unless it was given."""
-    validation: dict[str, Any] | None = field(default_factory=lambda: {"cv": "auto", "rule": "1se"})
+    validation: dict[str, Any] | None
     """``cv``, ``rule`` and ``scoring``, or None for a fit without cross-validation."""
+    task: str | None = None
     class_weight: Mapping[str, float] | str | None = None
     monotonic_cst: Mapping[str, float] | None = None
     costs: Mapping[str, float] | None = None

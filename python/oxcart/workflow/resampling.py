@@ -107,14 +107,14 @@ def _score(
 
 @np.errstate(all="ignore")
 def _error_of_ratio(
-    above: NDArray[Any], below: NDArray[Any], shares: NDArray[Any], groups: Rows | None
+    numerator: NDArray[Any], denominator: NDArray[Any], shares: NDArray[Any], groups: Rows | None
 ) -> float | None:
     """The standard error of a ratio of two weighted means, by the delta method.
 
     1 - R² is such a ratio. An outlier raises both its parts, so it counts less than in either.
     The rows of a group err together, so their deviations are added before they are squared.
     """
-    ratio = (shares @ above) / (shares @ below)
-    deviations = shares * (above - ratio * below) / (shares @ below)
+    ratio = (shares @ numerator) / (shares @ denominator)
+    deviations = shares * (numerator - ratio * denominator) / (shares @ denominator)
     error = float(np.linalg.norm(deviations if groups is None else np.bincount(groups, deviations)))
     return error if np.isfinite(error) else None

@@ -128,6 +128,34 @@ def test_a_marker_of_a_time_is_missing_however_the_file_writes_it(engine, tmp_pa
         assert pl.read_csv(undone.encode()).to_series(-1)[1] == "early"
 
 
+@pytest.mark.parametrize("form", ["{:,}", "${}.0", "{}.0%", "{}.0kg", "({}.0)", "{}.0 €"])
+def test_a_marker_of_a_number_is_missing_however_the_file_writes_it(engine, tmp_path, form):
+    numbers, y, saved = [100, 9999, 10_000, 20_000], ["lo", "hi", "lo", "lo"], tmp_path / "m.json"
+    texts = list(map(form.format, numbers))
+    write(tmp_path / "t.csv", {"x": texts, "y": y})
+    options = "--missing", texts[1], "--numeric=x", "--prune=none"
+    run("fit", tmp_path / "t.csv", "-t", "y", *options, "-o", saved)
+    model, X = oxcart.load(saved), pl.DataFrame({"x": numbers}) * (-1 if "(" in form else 1)
+    assert model.predict(X).tolist() == engine.run(model, X)["prediction", 0] == y
+
+
+def test_a_marker_with_a_unit_spares_columns_without_it(tmp_path):
+    write(tmp_path / "t.csv", {"price": ["$0.00", "$5"], "count": [0, 1]})
+    assert oxcart.read_table(tmp_path / "t.csv", missing="$0").rows() == [(None, 0), (5, 1)]
+
+
+def test_a_marker_of_two_readings_follows_the_cells_or_is_refused(tmp_path):
+    days, saved = ["02/01/2020", "01/02/2020", "15/03/2020", ""], tmp_path / "model.json"
+    write(tmp_path / "t.csv", {"x": days, "y": "abcm"})
+    write(tmp_path / "new.csv", {"x": days[:2]})
+    run("fit", tmp_path / "t.csv", "-t", "y", "--prune=none", "-o", saved)
+    printed = run("predict", saved, tmp_path / "new.csv", "--missing", days[1])
+    assert pl.read_csv(printed.encode()).to_series(-1).to_list() == ["a", "m"]
+    write(tmp_path / "iso.csv", {"x": ["2020-01-02", "2020-02-01"]})
+    with pytest.raises(ValueError, match="'01/02/2020' is a date that reads in two ways"):
+        oxcart.read_table(tmp_path / "iso.csv", missing=days[1])
+
+
 def test_a_marker_of_a_date_matches_its_other_spellings_at_fit(tmp_path):
     write(
         tmp_path / "t.csv", {"x": ["1 Jan 1900", "2 Feb 2020"], "y": ["1900-01-01", "2020-02-02"]}

@@ -29,7 +29,7 @@ _Show = Callable[[list[TableWarning]], None]
 
 
 def fit_files(client: Client, files: Files, show: _Show) -> Fitted:
-    """Fit and score as `oxcart.workflow.local.fit_file` does. ``show`` gets the files' notes."""
+    """Fit and score as `oxcart.workflow.local.fit_table` does. ``show`` gets the files' notes."""
     with offering_drop(files.roles):
         fitted = _fit(client, files, show) or _fit(client, files.with_every_feature(), show)
     if fitted is None:
@@ -91,7 +91,7 @@ def _tally_file(
     options: ReadOptions, roles: Roles, header: Header, model: AnyModel, path: Path
 ) -> Tally:
     file = TableFile(path, options, lambda _: None, header)
-    return score_file(model, file, roles.target, roles.weight).tally
+    return score_file(model, file, roles.target, roles.weight, may_be_empty=True).tally
 
 
 def _merged(tallies: list[Tally]) -> Tally:

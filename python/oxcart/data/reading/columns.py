@@ -8,7 +8,7 @@ from oxcart.data.reading import dates, numbers
 from oxcart.data.reading.advice import AmbiguityError, Notify, Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells
 from oxcart.data.reading.conventions import Convention
-from oxcart.data.reading.markers import plain_spellings, without_marked_times
+from oxcart.data.reading.markers import plain_spellings, without_marked
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import without
 from oxcart.schema.spelling import BOOLEANS, MINUTES, TEXT_MARKERS, VALUE_MARKERS
@@ -64,9 +64,11 @@ class Interpreter:
             day_first=self.day_first.known,
         )
 
+    def _year_first(self) -> bool:
+        return self.options.year_first or _YEAR_FIRST in self.units.values()
+
     def _with_plain_spellings(self, typed: Collection[str]) -> tuple[str, ...]:
-        year_first = self.options.year_first or _YEAR_FIRST in self.units.values()
-        habits = bool(self.day_first.known), year_first
+        habits = bool(self.day_first.in_force), self._year_first(), self.decimal.in_force or "."
         plain = {spelling for marker in typed for spelling in plain_spellings(marker, *habits)}
         return (*typed, *sorted(plain.difference(typed)))
 
@@ -76,14 +78,26 @@ class Interpreter:
             return list(columns)
         # A model's own markers of times were typed for another file, so the model applies them.
         new = [marker for marker in stated if marker not in self.options.fitted.missing]
-        reading = self.reading(())._replace(missing=self._with_plain_spellings(new))
+        for_numbers = self.reading(())._replace(decimal=self.decimal.in_force)
+        for_times = for_numbers._replace(
+            missing=self._with_plain_spellings(new), day_first=self.day_first.in_force
+        )
 
         def cleared(column: pl.Series) -> pl.Series:
+            if column.dtype in (pl.Date, pl.Datetime) and self.day_first.in_force is None:
+                self._refuse_two_readings(new)
             if column.dtype.is_temporal():
-                return without_marked_times(column, reading)
-            return without(column, stated) if column.dtype.is_numeric() else column
+                return without_marked(column, for_times)
+            return without_marked(column, for_numbers) if column.dtype.is_numeric() else column
 
         return list(map(cleared, columns))
+
+    def _refuse_two_readings(self, markers: list[str]) -> None:
+        for marker in markers:
+            one, other = (plain_spellings(marker, it, self._year_first()) for it in (True, False))
+            if one != other:
+                finding = f"The missing value {quoted(marker)} is a date that reads in two ways."
+                raise AmbiguityError(f"{finding} Write it as 2024-01-31.")
 
     def read_all(
         self, names: Iterable[str], read: Callable[[str], pl.Series]

@@ -45,6 +45,12 @@ class Convention(Generic[Choice]):
         shown = set(self._shown.values())
         return shown.pop() if len(shown) == 1 else None
 
+    @property
+    def in_force(self) -> Choice | None:
+        """The choice that is `known`, or else the one that was assumed or inherited."""
+        assumed = next(iter(self._assumed.values()), self.inherited)
+        return assumed if self.known is None else self.known
+
     def choose(
         self,
         cells: Cells,

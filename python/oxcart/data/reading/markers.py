@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import polars as pl
 
-from oxcart.data.reading import dates
-from oxcart.schema.spelling import CLOCK_PREFIXES, missing_values, tidy
+from oxcart.data.reading import dates, numbers
+from oxcart.schema.spelling import CLOCK_PREFIXES, missing_values, plain_value, tidy
 from oxcart.schema.types import Column, Kind, Reading
 
 _MAY_BE_A_TIME = re.compile(r"\d:|\d[-/.]\d+[-/.]|\d[-/]\d|\d\W*[A-Za-z]|[A-Za-z]\W*\d")
@@ -14,12 +14,17 @@ _MAY_BE_A_TIME = re.compile(r"\d:|\d[-/.]\d+[-/.]|\d[-/]\d|\d\W*[A-Za-z]|[A-Za-z
 
 # Every column of every block of a file asks for the same few.
 @lru_cache(maxsize=256)
-def plain_spellings(marker: str, day_first: bool, year_first: bool) -> list[str]:
-    """The marker as an ISO date, time or duration, if a cell like it would be read as one."""
+def plain_spellings(marker: str, day_first: bool, year_first: bool, mark: str = ".") -> list[str]:
+    """The marker as a plain number, date, time or duration, if a cell like it would be one."""
+    text = pl.Series([tidy(marker)])
+    if re.search(r"\d", marker) and plain_value(text[0], "number", mark) is None:
+        unit = numbers.units(text)[0]
+        bare = numbers.multiplied(numbers.undecorated(text.str.strip_suffix(unit or "")))
+        if (number := numbers.parse_numbers(bare.str.strip_chars(), mark)[0]) is not None:
+            return [f"{number} {unit or numbers.symbols(text)[0] or ''}".strip()]
     # A bare clock is plain already, and each column gives it its own meaning.
     if not _MAY_BE_A_TIME.search(marker) or re.fullmatch(r"\d+:\d\d(:\d\d)?", marker):
         return []
-    text = pl.Series([tidy(marker)])
     days, clocks = dates.split_moments(text)
     orders = [None] * year_first + [day_first, not day_first]
     parsed = (dates.with_times(dates.parse_dates(days, order), clocks) for order in orders)
@@ -36,10 +41,12 @@ def _as_clock(microseconds: int) -> str:
     return "-" * (microseconds < 0) + (f"{clock}.{fraction:06}" if fraction else clock)
 
 
-def without_marked_times(column: pl.Series, reading: Reading) -> pl.Series:
-    """A column of dates or times, with null for each value that a marker stands for."""
+def without_marked(column: pl.Series, reading: Reading) -> pl.Series:
+    """A column of numbers, dates or times, with null for each value that a marker stands for."""
     kind: Kind
-    if column.dtype == pl.Date:
+    if column.dtype.is_numeric():
+        kind, encoded = "number", column
+    elif column.dtype == pl.Date:
         kind, encoded = "date", column.to_physical()
     elif column.dtype == pl.Time:
         kind, encoded = "time", column.to_physical() // 1000

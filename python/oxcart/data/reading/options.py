@@ -1,12 +1,16 @@
 """The choices that a file cannot always settle by itself."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from typing import Self
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 from oxcart.data.reading.advice import OptionError
 from oxcart.schema.spelling import markers
 from oxcart.schema.types import Reading
+
+
+def as_list(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(map(str, given))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +47,15 @@ class ReadOptions:
             "".encode(self.encoding)
         except LookupError:
             raise OptionError(f"There is no encoding named {self.encoding!r}.") from None
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """The options that are among a function's arguments."""
+        stated = {it.name: given[it.name] for it in fields(cls) if it.name in given}
+        lists = stated.keys() & {"missing", "not_missing", "numeric", "text"}
+        stated |= {name: as_list(stated[name]) for name in lists}
+        stated["drop_lines"] = frozenset(stated.get("drop_lines", ()))
+        return cls(**stated)
 
     def markers(self, usual: tuple[str, ...]) -> list[str]:
         """The texts that are missing values: the ``usual`` ones, as these options amend them."""

@@ -2,8 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
-from typing import Any
 
 import polars as pl
 
@@ -13,7 +11,7 @@ from oxcart.data.reading.extra_rows import Totals
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.inference import Inference
 from oxcart.data.reading.numbers import LEADING_ZERO
-from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.options import ReadOptions, as_list
 from oxcart.data.reading.paths import Paths
 from oxcart.data.reading.pieces import joined_as_text, joined_in_one_type, types_of
 from oxcart.data.reading.plain import PlainValues, plain_text
@@ -90,14 +88,11 @@ def read_table(
     >>> oxcart.read_table("prices.csv").rows()
     [('tea', 2.5), ('bun', None), ('jam', 3.25)]
     """
-    given = locals()
-    stated: dict[str, Any] = {f.name: given[f.name] for f in fields(ReadOptions) if f.name in given}
-    stated |= {name: _words(given[name]) for name in ("missing", "not_missing", "numeric", "text")}
-    stated["drop_lines"] = frozenset(drop_lines)
+    options = ReadOptions.among(locals())
     notes: list[TableWarning] = []
-    file = TableFile(path, ReadOptions(**stated), notes.append)
-    names = file.columns if columns is None else file.names.find_all(_words(columns))
-    dropped = set(file.names.find_all(_words(drop)))
+    file = TableFile(path, options, notes.append)
+    names = file.columns if columns is None else file.names.find_all(as_list(columns))
+    dropped = set(file.names.find_all(as_list(drop)))
     try:
         frame = read_columns(file, [name for name in names if name not in dropped])
     except TableError as error:
@@ -112,10 +107,6 @@ def read_table(
         if is_numbers and not column.str.contains(LEADING_ZERO).any():
             frame = frame.with_columns(column.cast(pl.Categorical))
     return frame
-
-
-def _words(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(map(str, given))
 
 
 def read_columns(file: TableFile, names: Sequence[str], progress: Progress = None) -> pl.DataFrame:
@@ -151,8 +142,8 @@ def read_columns(file: TableFile, names: Sequence[str], progress: Progress = Non
                 quantities.add(name)
         elif not typed and (not types or (pl.Float64 in types and column.is_nan().any())):
             found[name] = column.cast(pl.Float64).fill_nan(None)
-    words = plain_text((found[name] for name in unread - stated), interpreter.text_markers)
-    found, unread = found | words, unread - words.keys()
+    plain_words = plain_text((found[name] for name in unread - stated), interpreter.text_markers)
+    found, unread = found | plain_words, unread - plain_words.keys()
 
     inference, place = Inference(interpreter), Place("", parts=places)
 

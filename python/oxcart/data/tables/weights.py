@@ -28,7 +28,7 @@ def sample_weights(
 def with_class_weights(
     weights: Weights | None, class_weight: Any, codes: NDArray[np.uint32], targets: Sequence[Target]
 ) -> tuple[Weights, tuple[Target, ...]]:
-    """``weights`` times the weight of each row's class in every output, and targets that say so."""
+    """``weights`` times those of each row's classes, and the targets with ``class_weights``."""
     if isinstance(class_weight, dict) and len(targets) > 1:
         raise ValueError("For several outputs, class_weight is 'balanced' or a list of dicts.")
     per_output = class_weight if isinstance(class_weight, list) else [class_weight] * len(targets)

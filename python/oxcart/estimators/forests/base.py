@@ -71,7 +71,7 @@ class ForestEstimator(Estimator[Forest]):
     class_weight: Any
     category_penalty: float | str
     estimator_params = TREE_PARAMETERS
-    _COPIES = ("_members",)
+    _CACHES = ("_members",)
     _members: Trees
     _grown_with: dict[str, Any]
     _tree_class: type[TreeEstimator]

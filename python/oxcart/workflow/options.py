@@ -1,0 +1,100 @@
+"""From the options of ``oxcart fit`` to a request, with their defaults and checks."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from typing import Any
+
+from oxcart.data.reading.options import as_list
+from oxcart.data.roles import ColumnChoices
+from oxcart.fitting.forest import Bagging
+from oxcart.fitting.settings import CROSS_VALIDATED, Settings
+from oxcart.fitting.validation import check, number, require, words
+from oxcart.workflow.request import Request
+
+# Each option, and those that contradict it.
+_EXCLUSIVE = {
+    "prune": ("ccp_alpha",),
+    "group": ("time", "independent_rows"),
+    "time": ("independent_rows",),
+    "leaves": ("max_leaf_nodes",),
+    "trees": (
+        "leaves",
+        "prune",
+        "cv",
+        "rule",
+        "scoring",
+        "search",
+        "effort",
+        "objective",
+        "split_penalty",
+    ),
+}
+# These name classes or columns, so they wait until the table has been read.
+BY_NAME = ("class_weight", "monotonic_cst", "costs")
+_COLUMNS = [field.name for field in fields(ColumnChoices)]
+OPTIONS = {*_COLUMNS, *Settings._fields, *BY_NAME, *_EXCLUSIVE, *_EXCLUSIVE["trees"]}
+OPTIONS |= {"task", "test", "independent_rows"}
+
+
+class UsageError(ValueError):
+    """The options contradict each other."""
+
+
+def make_request(
+    given: dict[str, Any], name_of: Callable[[str], str], notify: Callable[[str], None]
+) -> Request:
+    """``name_of`` spells an option as the user does. Only a share counts as the ``test``."""
+    for name, others in _EXCLUSIVE.items():
+        if name in given and (other := next(filter(given.__contains__, others), None)):
+            raise UsageError(f"Give {name_of(name)} or {name_of(other)}, not both.")
+
+    def picked(names: Iterable[str]) -> dict[str, Any]:
+        return {name: given[name] for name in names if name in given}
+
+    parameters: dict[str, Any] = {"random_state": 0} | picked({*Settings._fields} - {*BY_NAME})
+    if "leaves" in given:
+        parameters = {"search": "lookahead", "max_leaf_nodes": given["leaves"]} | parameters
+    if parameters.get("search") != "lookahead" and picked(["effort", "objective"]):
+        effort, objective, leaves = map(name_of, ("effort", "objective", "leaves"))
+        raise UsageError(f"{effort} and {objective} steer a search. Add {leaves} N.")
+    if isinstance(prune := given.get("prune"), int | float):
+        parameters["ccp_alpha"] = prune
+    elif prune not in (None, "cv", "none"):
+        raise UsageError(f"{name_of('prune')} takes cv, none or a number, not {prune!r}.")
+    if "task" in given:
+        require("task", given["task"], *words("classification", "regression"))
+    if isinstance(share := given.get("test"), int | float):
+        require("test", share, number("from 0.01 to 0.99", lambda x: 0.01 <= x <= 0.99))
+    else:
+        share = None
+
+    validation, bagging = None, None
+    if prune != "none" and "ccp_alpha" not in parameters and "trees" not in given:
+        # "leaves" has settled the size, so the folds only score it, unless pruning is asked for.
+        rule = None if "leaves" in given and prune is None else "1se"
+        validation = {"cv": "auto", "rule": rule} | picked(["cv", "rule", "scoring"])
+        parameters = CROSS_VALIDATED | parameters
+        for name in ("cv", "rule"):
+            check(name, validation[name])
+    elif "trees" in given:
+        if is_auto := parameters.get("min_samples_split", "auto") == "auto":
+            parameters.pop("min_samples_split", None)
+        bagging = Bagging(given["trees"], scores=True, chooses_node_size=is_auto).checked()
+        if "time" in given and not share:
+            time, test = name_of("time"), name_of("test")
+            notify(f"Out-of-bag scores ignore {time}. Add {test} 0.25 to follow it.")
+    elif unused := picked(["cv", "rule", "scoring", *(() if share else ("group", "time"))]):
+        names = " or ".join(map(name_of, unused))
+        notify(f"This fit is not cross-validated, so no folds follow {names}.")
+    Settings(**parameters).checked(auto=validation is not None)
+    lists: dict[str, Any] = picked(["features", "drop", "categorical"])
+    lists = {name: as_list(names) for name, names in lists.items()}
+    return Request(
+        columns=ColumnChoices(**picked(_COLUMNS) | lists),
+        parameters=parameters,
+        validation=validation,
+        test_share=share,
+        bagging=bagging,
+        option_name=name_of,
+        **picked(["task", "independent_rows", *BY_NAME]),
+    )
