@@ -29,7 +29,7 @@ def test_the_summary_and_the_model_are_those_of_the_command(flags, options, tmp_
     summary = fitted.summary() | {"model": str(tmp_path / "m.json")}
     assert json.loads(json.dumps(summary)) == json.loads(printed)
     fitted.model.save(tmp_path / "own.json")
-    assert (tmp_path / "own.json").read_text() == (tmp_path / "m.json").read_text()
+    assert (tmp_path / "own.json").read_bytes() == (tmp_path / "m.json").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,7 @@ def codes_of(classes: Iterable[Any], labels: Iterable[object], option: str) -> l
         # Equal times have different hashes in numpy, pandas and Python.
         if isinstance(label, _TIMES) and label in known:
             return known.index(label)
-        shown = listed(
-            [str(it) if isinstance(it, _TIMES) else it for it in plain], word="{!r:.60}".format
-        )
+        shown = listed(plain, word=lambda it: (str if isinstance(it, _TIMES) else repr)(it)[:60])
         raise ValueError(f"{option} names {label!r:.80}, but the classes are {shown}.")
 
     return list(map(code_of, labels))

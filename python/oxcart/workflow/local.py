@@ -44,7 +44,7 @@ def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
         A file, a folder, a pattern, or a list of these.
     target
         The column to predict.
-    **options
+    options
         Those of ``read_table``, the estimators' parameters, and the command's own options, such
         as ``weight``, ``group``, ``test``, ``costs``, ``leaves``, ``trees`` and ``prune``.
 
