@@ -49,15 +49,16 @@ def delegated(
     call: Callable[Concatenate[Any, _Arguments], _Result],
 ) -> Callable[Concatenate[Estimator[Any], _Arguments], _Result]:
     """The model's ``call`` as an estimator's method, whose ``n_jobs`` defaults to its own."""
-    signature = inspect.signature(call)
+    signature, name = inspect.signature(call), call.__name__
+    has_jobs = "n_jobs" in signature.parameters
 
     @functools.wraps(call)
     def method(self: Estimator[Any], /, *args: Any, **kwargs: Any) -> Any:
-        if "n_jobs" in signature.parameters:
+        if has_jobs:
             _, *given = signature.bind(self, *args, **kwargs).arguments.items()
             args, kwargs = (), dict(given)
             kwargs["n_jobs"] = kwargs.get("n_jobs") or self._threads()
-        return getattr(self._model, call.__name__)(*args, **kwargs)
+        return getattr(self._model, name)(*args, **kwargs)
 
     method.__doc__ = None
     return like(call)(method)
@@ -76,7 +77,6 @@ class Estimator(Generic[ModelT]):
     # Copies of the model in other forms. They are built on first use, and never pickled.
     _CACHES: tuple[str, ...] = ("_sklearn_tree",)
 
-    predict_proba_one = delegated(Model.predict_proba_one)
     shap_values = delegated(Model.shap_values)
     save = delegated(Model.save)
     to_onnx = delegated(Model.to_onnx)
@@ -230,6 +230,10 @@ class Estimator(Generic[ModelT]):
     @like(Model.predict_one)
     def predict_one(self, row: Row) -> Any:
         return self._model.predict_one(row)
+
+    @like(Model.predict_proba_one)
+    def predict_proba_one(self, row: Row) -> Any:
+        return self._model.predict_proba_one(row)
 
     def to_sklearn(self) -> Any:
         """A plain, fitted scikit-learn estimator with this tree or these trees.
