@@ -1,7 +1,6 @@
 """One file of any format, as text to cut into cells or as a frame that has its own types."""
 
 import bz2
-import csv
 import glob
 import gzip
 import io
@@ -12,16 +11,16 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
-from oxcart.data.reading.advice import FormatError, Notify, Remedy, TableWarning
+from oxcart.data.reading.advice import FormatError, Notify
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import tables_among
-from oxcart.text import listed, quoted
+from oxcart.data.reading.workbooks import sheet_as_csv
+from oxcart.text import listed
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -73,7 +72,7 @@ class Source:
                 raise FormatError(f"The file is {foreign}. Save the table as CSV or Parquet.")
             self.format = _match(_FORMATS, start) or "text"
             if self.format == "workbook":
-                self._sheet = _sheet_as_csv(start + stream.read(), options, notify)
+                self._sheet = sheet_as_csv(start + stream.read(), options, notify)
             elif self.format != "text":
                 is_direct = stream is raw and not start.startswith(b"\xef\xbb\xbf")
                 self.frame = self._scan(path.resolve() if is_direct else start + stream.read())
@@ -152,39 +151,3 @@ def _table_in_zip(raw: IO[bytes]) -> IO[bytes]:
         return archive.open(tables[0])
     except RuntimeError as error:
         raise FormatError(f"Unpack the archive first: {error}.") from None
-
-
-def _sheet_as_csv(content: bytes, options: ReadOptions, notify: Notify) -> bytes:
-    """A sheet has a text file's titles, markers and totals, so it is read as one, row by row."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
-        by_number = {str(number): name for number, name in enumerate(names, 1)}
-        if options.sheet is None:
-            # A sheet of notes often comes before the table.
-            tables = (sheet for sheet in map(load, names) if min(sheet.height, sheet.width) > 1)
-            sheet = next(tables, None) or max(map(load, names), key=lambda sheet: sheet.height)
-        elif name := options.sheet if options.sheet in names else by_number.get(str(options.sheet)):
-            sheet = load(str(name))
-        else:
-            raise FormatError(f"There is no sheet {quoted(options.sheet)} among {listed(names)}.")
-        rows = sheet.to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise FormatError(f"The file is not a readable workbook: {error}.") from None
-    if options.sheet is None and len(names) > 1:
-        other = next(name for name in names if name != sheet.name)
-        finding = f"Read the sheet {quoted(sheet.name)}. The workbook has {listed(names)}."
-        notify(TableWarning(finding, Remedy("sheet", other, "(or another name) to read another")))
-
-    def written(cell: object) -> object:
-        if not isinstance(cell, float):
-            return cell
-        # As text, 1.234 might be taken for a thousand and more, which 1.2340 cannot.
-        digits = re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell).removesuffix(".0"))
-        return digits.replace(".", options.decimal or ".")
-
-    text = io.StringIO()
-    csv.writer(text).writerows(map(written, row) for row in rows)
-    return text.getvalue().encode()
