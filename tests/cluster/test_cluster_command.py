@@ -132,3 +132,22 @@ def test_refusals_come_before_the_cluster(arguments, message, monkeypatch):
     result = run(f"fit {arguments} -t y --scheduler local")
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+def test_a_partitioned_folder_gives_the_local_model(client):
+    scheduler = client.scheduler.address
+    TABLE.to_pandas().to_parquet("sales", partition_cols=["size"])
+    Path("sales/_SUCCESS").touch()
+    Path(next(Path("sales").glob("size=*")), "part-0.parquet").touch()
+    for name, where in {"local": "", "spread": f"--scheduler {scheduler}"}.items():
+        assert run(f"fit sales -t label --max-depth 4 -o {name}.json {where}").exit_code == 0
+    assert oxcart.load("spread.json") == oxcart.load("local.json")
+    assert "size" in oxcart.load("spread.json").feature_names
+
+
+def test_units_and_centuries_come_from_the_rows_of_all_files(client):
+    first = [f"{1 + at % 2} kg,31/01/{30 + at % 9},{at % 2}" for at in range(40)]
+    second = [f"{3 + at % 2} kg,31/01/{41 + at % 9},{at % 2}" for at in range(40)]
+    write_text("mass,born,y", first, second)
+    report = assert_same_as_local(client.scheduler.address, "-t y --cv 2")
+    assert report["columns"] == {"mass": "number", "born": "date"}

@@ -14,8 +14,8 @@ from oxcart.dask.files.table import Files
 from oxcart.dask.learning import unsupported
 from oxcart.dask.local import loopback_cluster
 from oxcart.data.reading.advice import TableWarning
+from oxcart.data.reading.files import files_with_content
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.paths import find_files
 from oxcart.fitting.settings import Settings
 from oxcart.text import counted, quoted
 from oxcart.workflow.fitted import Fitted
@@ -30,7 +30,7 @@ def fit_on_cluster(
     """Fit the files of ``data``, which the workers must find at the same paths."""
     if Path("-") in data:
         raise ValueError("A cluster cannot read standard input. Save the table to a file.")
-    paths = [path.absolute() for path in find_files(data)]
+    paths = files_with_content([path.expanduser().absolute() for path in data], terminal.note)
     files = Files(paths, reading, request)
     _refuse_unsupported(request, files.n_columns)
     with _connected(scheduler) as client:

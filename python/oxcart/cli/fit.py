@@ -150,7 +150,7 @@ def fit(
         request, test_file = replace(request, progress=terminal.progress), None
         if isinstance(test, Path):
             test_file = HeldOutFile(rereadable(test), reading, request.columns, terminal.note)
-            if seen := next((own for own in test_file.paths if is_input(own, data)), None):
+            if seen := next((own for own in test_file.paths if is_input(own.path, data)), None):
                 terminal.note(f"{seen} is learnt from too, so the test scores flatter the model.")
         reading = replace(reading, text=request.columns.read_as_text)
         if scheduler is None:

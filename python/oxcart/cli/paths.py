@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,8 +24,14 @@ def rereadable(data: Path) -> Path:
     """``data`` itself, or for a pipe a copy that lasts until the command ends."""
     if str(data) != "-" and (data.is_file() or data.is_dir() or not data.exists()):
         return data
-    folder = click.get_current_context().with_resource(TemporaryDirectory(prefix="oxcart-"))
-    copy = Path(folder, "input")
+    if str(data) == "-" and (sys.stdin is None or sys.stdin.closed):
+        raise ValueError("Standard input is closed, so - has no table to give.")
+    # The reader imports polars, which --help has no need of.
+    from oxcart.data.reading.formats import close_readers
+
+    context = click.get_current_context()
+    copy = Path(context.with_resource(TemporaryDirectory(prefix="oxcart-")), "input")
+    context.call_on_close(lambda: close_readers(copy))
     with errors_naming(copy), click.open_file(data, "rb") as pipe, copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
     return copy
@@ -33,7 +40,7 @@ def rereadable(data: Path) -> Path:
 def is_input(file: Path, inputs: Sequence[Path]) -> bool:
     """Whether ``file`` is among some files, folders, patterns or standard input."""
     named = [given for given in inputs if str(given) != "-"]
-    sources = find_files(named) if named else []
+    sources = [found.path for found in find_files(named)] if named else []
     if len(named) < len(inputs) and _STANDARD_INPUT.exists():
         sources.append(_STANDARD_INPUT)
     return any(map(file.samefile, sources))

@@ -10,6 +10,13 @@ _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|(serial|row|record|sl|sr)[\W_]*(no|nr|num|number)?\.?"
     r"|rowid|rownames|index|no\.?|#|unnamed(: 0|_1)|__index_level_0__)|.*[a-z](Id|ID)"
 )
+# CLIENTNUM, customerid, policy_no, OrderKey, id_client. A count may have such a name too.
+_LIKELY_NAME = re.compile(
+    r"(?i:(?!.*(paid|valid|acid|liquid|fluid|solid|lipid|covid|grid|inum|annum)$)(?!(.*[\W_])?[abm]id$)"
+    r".+(id|num|number|nbr|[\W_](no|nr|key|ref|code)|#)\.?|id[\W_].+)"
+    r"|.*[a-z](No|Nr|Key|Ref|Code)\.?|(id|Id|ID)[A-Z][a-z].*"
+)
+_FEWEST_ROWS_IF_LIKELY = 30
 # In fewer rows than this, any column may be all distinct by chance.
 _FEWEST_ROWS = 10
 _LEAST_DISTINCT_SHARE = 0.95
@@ -17,8 +24,8 @@ _LEAST_DISTINCT_SHARE = 0.95
 
 def identifier_reason(column: pl.Series) -> str | None:
     """Why a column looks like an identifier, or None if it does not."""
-    is_named = bool(_IDENTIFIER_NAME.fullmatch(column.name))
-    count = column.count()
+    count, is_named = column.count(), bool(_IDENTIFIER_NAME.fullmatch(column.name))
+    is_named |= count >= _FEWEST_ROWS_IF_LIKELY and bool(_LIKELY_NAME.fullmatch(column.name))
     if count < (2 if is_named else _FEWEST_ROWS):
         return None
     counts_from_start = column.dtype.is_numeric() and column.head(2).to_list() in ([0, 1], [1, 2])

@@ -100,13 +100,14 @@ def prepare_features(columns: Iterable[pl.Series], roles: Roles, has_target: pl.
     """Give each column its stated type, and leave out those that a tree cannot learn from."""
     kept, categorical, left_out = [], [], {}
     for column in columns:
-        name, column = column.name, _typed(column, roles)
+        name, has_levels = column.name, is_text(column)
+        column = _typed(column, roles)
         is_stated = name in roles.categorical or name in roles.ordered
         if not (is_stated or roles.listed) and (reason := _reason_to_leave_out(column, roles)):
             left_out[name] = reason
             continue
         kept.append(_compact(_filtered(column, has_target)))
-        if is_stated or is_text(column):
+        if is_stated or has_levels:
             categorical.append(name)
     return Features(pl.DataFrame(kept), categorical, left_out)
 
@@ -195,7 +196,13 @@ def _typed(column: pl.Series, roles: Roles) -> pl.Series:
         raise error
     if name in roles.ordered:
         return _in_order(column, roles.ordered[name])
-    return _numbers_if_all(column.cast(pl.String)) if name in roles.categorical else column
+    # A file's category of numbers comes as one of their digits.
+    is_numbered = (
+        column.dtype == pl.Categorical and narrowest(column.unique().cast(pl.String)).count()
+    )
+    if name in roles.categorical or is_numbered:
+        return _numbers_if_all(column.cast(pl.String))
+    return column
 
 
 def _in_order(column: pl.Series, levels: tuple[str, ...]) -> pl.Series:

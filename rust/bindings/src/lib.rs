@@ -12,7 +12,8 @@ mod row;
 mod runtime;
 mod tree;
 
-#[pyo3::pymodule]
+// The lock on idle thread pools is safe across a fork only while the GIL guards it.
+#[pyo3::pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
     use crate::{

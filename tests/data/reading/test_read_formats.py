@@ -1,11 +1,15 @@
 """Archives, workbooks, JSON, Arrow, several files, and the files that are only named."""
 
 import bz2
+import contextlib
 import gzip
 import io
 import lzma
 import multiprocessing
 import os
+import subprocess
+import sys
+import threading
 import zipfile
 from datetime import date, datetime, time, timedelta
 
@@ -15,7 +19,8 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 import oxcart
-from oxcart.data.reading.formats import zstd
+from oxcart.data.reading.blocks import prefetched
+from oxcart.data.reading.compression import zstd
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -196,3 +201,50 @@ def test_a_forked_child_never_hangs(read, tmp_path):
     status = child.exitcode
     child.kill()
     assert status == 0
+
+
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma, zstd])
+def test_every_stream_of_a_file_is_read_or_the_file_is_refused(read, packer):
+    texts = [b"", b"a,b\n", *(b"%d,w\n" % at * 100 for at in range(3))]
+    streams = list(map(packer.compress, texts))
+    assert read(b"".join(streams)).height == 300
+    if packer is not zstd:
+        assert read((b"\0" * 4).join([*streams, b""])).height == 300
+    damaged = bytearray(streams[3])
+    for at in range(len(damaged)):
+        damaged[at] ^= 4
+        with contextlib.suppress(ValueError):
+            assert read(b"".join([*streams[:3], damaged, streams[4]])).height == 300
+        damaged[at] ^= 4
+
+
+def test_zstd_may_start_with_a_skippable_frame(read):
+    assert_frame_equal(read(b"\x50\x2a\x4d\x18\x02\0\0\0ab" + zstd.compress(CSV)), TABLE)
+
+
+def test_a_thread_that_outlives_the_main_one_can_read(tmp_path):
+    (tmp_path / "t.csv").write_bytes(CSV)
+    TABLE.write_parquet(tmp_path / "u.parquet")
+    code = (
+        "import sys, threading, oxcart; read = oxcart.read_table\n"
+        "threading.Thread(target=lambda: threading.main_thread().join() or "
+        "print(read(sys.argv[1]).height)).start()"
+    )
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("6\n", "")
+
+
+def test_a_reader_that_its_own_source_closes_does_not_wait_for_itself():
+    """The garbage collector may close an abandoned reader in the thread that works for it."""
+    is_abandoned, is_closed = threading.Event(), threading.Event()
+
+    def source():
+        yield 1
+        is_abandoned.wait()
+        reader.close()
+        is_closed.set()
+
+    reader = prefetched(source())
+    assert next(reader) == 1
+    is_abandoned.set()
+    assert is_closed.wait(10)

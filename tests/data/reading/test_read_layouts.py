@@ -153,12 +153,23 @@ def test_a_row_of_totals_is_refused(read):
     assert read(text, text=["name"]).height == 3
 
 
+def test_a_repeated_name_is_numbered(read):
+    with pytest.warns(UserWarning, match="later columns are 'Why_3', 'Why_4'"):
+        table = read("Why,Why_2,Why,Why\n1,2,3,4\n")
+    assert table.to_dicts() == [{"Why": 1, "Why_2": 2, "Why_3": 3, "Why_4": 4}]
+
+
+@pytest.mark.parametrize("copy", [", a , b\t", '\ufeff,"a","b"', ",a,b"])
+def test_a_header_is_recognised_again_however_it_is_padded(read, copy):
+    with pytest.raises(ValueError, match="Line 3 looks like a second header"):
+        read(f",a ,b\n0,p,q\n{copy}\n0,r,s\n")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "is empty"),
         ("\n \n", "is empty"),
-        ("a,b,a\n1,2,3\n", "2 columns the name 'a'"),
         (gzip.compress(CLEAN.encode())[:-12], "incomplete archive"),
         (b"PAR1 and then nothing", "not a readable Parquet"),
         ("a,^b$\n1,2\n", "takes it for a pattern"),

@@ -1,5 +1,6 @@
 """Numbers, dates, times, text and missing values."""
 
+import warnings
 from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import oxcart
-from oxcart.data.reading import plain, table
+from oxcart.data.reading import gathering, plain
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -131,9 +132,60 @@ def test_mixed_notations_are_refused(column, cells):
         column(cells)
 
 
-def test_units_are_text_until_asked(column):
-    with pytest.warns(UserWarning, match=r"numeric=\['x'\]"):
-        assert column(["1.5kg", "2 kg"]).dtype == pl.String
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1248 CC", "998 CC", "1,498 CC", "NA"], [1248, 998, 1498, None]),
+        (["74 bhp", "9.5 bhp", "8 bhp", "0", "null bhp", " bhp"], [74, 9.5, 8, 0, None, None]),
+        (["1 year", "2 years", "10 years"], [1, 2, 10]),
+        (["1 200 sq. ft.", "850 sq. ft.", "90 sq. ft."], [1200, 850, 90]),
+        (["35,5 m2", "40 m2", "-1,25m2"], [35.5, 40, -1.25]),
+        (["800m", "1500m", "400m"], [800, 1500, 400]),
+    ],
+)
+def test_numbers_that_share_a_unit_are_numbers(column, cells, expected):
+    assert column(cells).to_list() == expected
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["36 months", "60 months", "36 months"],
+        ["4th", "5th", "6th"],
+        ["007A", "012A", "110A"],
+        ["90 min", "2 Seasons", "3 Seasons"],
+        ["2D", "3S", "4H"],
+    ],
+)
+def test_levels_that_only_resemble_measures_stay_text(column, cells):
+    assert column(cells).to_list() == cells
+
+
+def test_lengths_of_time_in_words(column):
+    cells = {"2h 50m": 170, "19h": 1140, "5m": 5, "1 day, 3 hours": 1620, "1.5 hrs": 90}
+    cells |= {"PT1H30M": 90, "P1DT1M": 1441, "1 hr 2 mins 30 secs": 62.5, "0:45:00": 45}
+    assert column(cells).to_list() == [timedelta(minutes=it) for it in cells.values()]
+
+
+@pytest.mark.parametrize(
+    "years",
+    [(1958, 1965, 1971), (1999, 2024), (1950, 2005), range(1925, 2006, 4), range(1925, 1970, 3)],
+)
+@pytest.mark.parametrize("form", ["%d/%m/%y", "%d-%b-%y", "%m/%d/%y 10:30"])
+def test_two_digit_years_stay_in_one_stretch(column, years, form):
+    cells = [date(year, 1, 31).strftime(form) for year in years]
+    with warnings.catch_warnings(action="ignore"):
+        assert column(cells).dt.year().to_list() == list(years)
+
+
+def test_a_doubtful_century_gets_a_note_and_four_digits_stay(column):
+    with pytest.warns(UserWarning, match="Line 2 has '31/01/65'.* as in 1965"):
+        assert column(["31/01/65", "31/01/2065"]).dt.year().to_list() == [1965, 2065]
+
+
+def test_units_among_other_words_are_text_until_asked(column):
+    with pytest.warns(UserWarning, match=r"(?s)Line 5 has 'heavy'.*numeric=\['x'\]"):
+        assert column(["1.5kg", "2 kg", "3kg", "heavy"]).dtype == pl.String
     assert column(["1.5kg", "2 kg"], numeric=["x"]).to_list() == [1.5, 2.0]
     with pytest.raises(ValueError, match="Line 3 has '2g'"):
         column(["1.5kg", "2g"], numeric=["x"])
@@ -146,7 +198,7 @@ def test_a_multiple_is_not_mixed_with_a_unit(column):
 
 @pytest.mark.parametrize(
     "form",
-    ["1h {}m", "PT{}M5S", "Jan-{}", "{}-Jan", "$1.{} million", "08:{}Z", "2024-01-31 08:{} EST"],
+    ["1y {}m", "Jan-{}", "{}-Jan", "$1.{} million", "08:{}Z", "2024-01-31 08:{} EST"],
 )
 def test_quantities_in_an_unknown_form_are_not_text_in_silence(column, form):
     with pytest.warns(UserWarning, match="Line 2 has .* read as text"):
@@ -161,8 +213,8 @@ def test_text_that_starts_like_a_value_is_text_without_comment(column, form):
 
 def test_columns_with_the_same_cells_each_get_their_values_and_notes(read):
     assert read("a,b\n$1,$2\n$2,\n,$1\n").rows() == [(1, 2), (2, None), (None, 1)]
-    with pytest.warns(UserWarning, match="read as text") as notes:
-        read("a,b\n1kg,2kg\n2kg,1kg\n")
+    with pytest.warns(UserWarning, match="read as codes") as notes:
+        read("a,b\n1,02\n02,1\n")
     assert [note.message.remedies[0].value for note in notes] == [["a"], ["b"]]
 
 
@@ -303,15 +355,14 @@ KINDS = [
 MARKERS = st.sampled_from(["", "NA", " ? ", "-", "#N/A"])
 
 
-@pytest.mark.filterwarnings("ignore")
 @settings(max_examples=80)
 @given(st.sampled_from(KINDS).flatmap(lambda kind: st.lists(kind | kind | MARKERS, min_size=1)))
 def test_the_quick_way_agrees_with_the_general_one(tmp_path_factory, cells):
     path = tmp_path_factory.mktemp("csv") / "table.csv"
     path.write_text("x,y\n" + "".join(f"{cell},k\n" for cell in cells), encoding="utf-8")
-    quick = oxcart.read_table(path, day_first=False, header=True)
-    with pytest.MonkeyPatch.context() as patch:
+    with warnings.catch_warnings(action="ignore"), pytest.MonkeyPatch.context() as patch:
+        quick = oxcart.read_table(path, day_first=False, header=True)
         patch.setattr(plain.PlainValues, "cast", lambda *_: {})
-        patch.setattr(table, "plain_text", lambda *_: {})
+        patch.setattr(gathering, "plain_text", lambda *_: {})
         general = oxcart.read_table(path, day_first=False, header=True)
     assert_frame_equal(quick, general, check_exact=True)

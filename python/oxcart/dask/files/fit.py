@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from pathlib import Path
 
 from dask.delayed import delayed
 from distributed import Client
 
 from oxcart.dask.driver import ClusterFit
-from oxcart.dask.files.parts import shared_reading
 from oxcart.dask.files.table import Files, Findings, Outcome
 from oxcart.dask.graph import join_anywhere
 from oxcart.dask.learning import fit_model, fit_pruned
 from oxcart.data.preparation import no_features
 from oxcart.data.reading.advice import TableWarning
+from oxcart.data.reading.columns import shared_reading
 from oxcart.data.reading.files import Header, TableFile
 from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.paths import TablePath
 from oxcart.data.roles import Roles
 from oxcart.evaluation.files import Scored, score_file
 from oxcart.evaluation.tally import Tally
@@ -88,7 +88,7 @@ def _score_training(client: Client, model: AnyModel, files: Files) -> Scored:
 
 
 def _tally_file(
-    options: ReadOptions, roles: Roles, header: Header, model: AnyModel, path: Path
+    options: ReadOptions, roles: Roles, header: Header, model: AnyModel, path: TablePath
 ) -> Tally:
     file = TableFile(path, options, lambda _: None, header)
     return score_file(model, file, roles.target, roles.weight, may_be_empty=True).tally

@@ -1,23 +1,23 @@
 """Files as one table on a cluster, with the roles that a local ``oxcart fit`` gives its columns."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import narwhals as nw
 import polars as pl
 from dask.delayed import Delayed, delayed
 
-from oxcart.dask.files.parts import Part, cut, joined, read_part, shared_reading
+from oxcart.dask.files.parts import Joiner, Part, cut, read_part
 from oxcart.dask.graph import join_anywhere, join_on
 from oxcart.dask.loads import Columns, Labels
 from oxcart.data.preparation import no_features, prepare_features, prepare_labels, rows_with_target
 from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
+from oxcart.data.reading.paths import TablePath
 from oxcart.data.roles import Roles
 from oxcart.data.tables.columns import learn_column
 from oxcart.data.tables.frames import series_source
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
 class Files:
     """A `SpreadTable` of files, which every worker must find at the same ``paths``."""
 
-    def __init__(self, paths: list[Path], options: ReadOptions, request: Request) -> None:
+    def __init__(self, paths: list[TablePath], options: ReadOptions, request: Request) -> None:
         # The workers read each file again, and give its notes.
         table = TableFile(paths, options, lambda _: None)
         self.paths, self.options, self.request, self.header = paths, options, request, table.header
@@ -82,32 +82,23 @@ class Files:
         return list(map(delayed(read), self.paths))
 
 
-def _whole(
-    names: Iterable[str], parts: list[Part], options: ReadOptions, notes: list[TableWarning]
-) -> list[pl.Series]:
-    columns = (joined(name, parts, options, notes) for name in names)
-    return [column for column in columns if column is not None]
-
-
 def _join_labels(options: ReadOptions, roles: Roles, request: Request, parts: list[Part]) -> Labels:
-    notes = [note for part in parts for note in part.notes]
-    table = pl.DataFrame(_whole(roles.labels, parts, options, notes))
+    joiner = Joiner(parts, options)
+    table = pl.DataFrame(joiner.columns(roles.labels))
     labels, plan = plan_fit(prepare_labels(table, roles), roles, request)
-    reading = shared_reading([part.reading for part in parts])
-    outcome = Outcome(plan, labels.rows_without_target, notes, reading)
+    outcome = Outcome(plan, labels.rows_without_target, joiner.notes, joiner.reading)
     return Labels.of(labels.y, labels.weights, plan.settings, outcome)
 
 
 def _join_columns(
     options: ReadOptions, roles: Roles, names: dict[int, str], parts: list[Part]
 ) -> Columns:
-    notes = [note for part in parts for note in part.notes]
-    has_target = rows_with_target(pl.DataFrame(_whole([roles.target], parts, options, [])), roles)
-    features = prepare_features(_whole(names.values(), parts, options, notes), roles, has_target)
+    joiner = Joiner(parts, options)
+    has_target = rows_with_target(pl.DataFrame(joiner.columns([roles.target])), roles)
+    features = prepare_features(joiner.columns(names.values()), roles, has_target)
     learnt = {}
     for position, name in names.items():
         if name in features.X.schema:
             source = series_source(name, nw.from_native(features.X[name], series_only=True))
             learnt[position] = learn_column(name, source, name in features.categorical)
-    reading = shared_reading([part.reading for part in parts])
-    return Columns.of(learnt, Findings(features.left_out, notes, reading))
+    return Columns.of(learnt, Findings(features.left_out, joiner.notes, joiner.reading))

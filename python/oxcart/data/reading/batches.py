@@ -7,6 +7,7 @@ import polars as pl
 
 from oxcart.data.reading.advice import ColumnError, LayoutError, Remedy, TableWarning
 from oxcart.data.reading.blocks import prefetched
+from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.extra_rows import Totals
 from oxcart.data.reading.files import Rows, TableFile
 from oxcart.data.reading.known import KnownColumns, has_kind
@@ -72,11 +73,13 @@ def read_batches(
             raise LayoutError(totals.finding, totals.remedy)
         return TableWarning(totals.finding, totals.remedy)
 
-    plain = PlainValues([name for name in columns if not columns[name].levels], file.interpreter)
-    reader = KnownColumns(columns, file.interpreter, file.numeric)
+    readers: dict[Interpreter, tuple[PlainValues, KnownColumns]] = {}
 
     def typed(rows: Rows) -> Batch:
-        cells = rows.cells.to_dict()
+        if (interpreter := rows.interpreter) not in readers:
+            plain = PlainValues([name for name in columns if not columns[name].levels], interpreter)
+            readers[interpreter] = plain, KnownColumns(columns, interpreter, file.numeric)
+        (plain, reader), cells = readers[interpreter], rows.cells.to_dict()
         cast = {name: c for name, c in plain.cast(rows).items() if has_kind(c, columns[name])}
         values = reader.read(pl.DataFrame(cells | cast), rows.place)
         return Batch(values, pl.DataFrame([cells[name] for name in keep]))
@@ -87,6 +90,7 @@ def read_batches(
         empty = [name for name in empty if not batch.values[name].count()]
         count += batch.values.height
         yield batch
-    reader.report_unseen()
+    for _, reader in readers.values():
+        reader.report_unseen()
     if empty and count > 1:
         file.notify(TableWarning(f"No row has a value in {listed(empty)}, which was full at fit."))

@@ -1,7 +1,8 @@
 """One file's rows as cells, a few megabytes at a time."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from threading import Thread
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -47,11 +48,11 @@ def filled_rows(cells: pl.DataFrame) -> pl.Series:
 
 def typed_blocks(source: Source, names: Sequence[str]) -> Iterator[Block]:
     """At least one block, so that even a file without rows tells its types."""
-    frame = source.frame
-    assert frame is not None
     with source.naming_damage():
+        # Some column must give the number of rows, even if none is wanted.
+        frame = source.scan(names or (source.columns or [])[:1])
         total, done = frame.select(pl.len()).collect().item(), 0
-        frame, size = frame.select(names), _TYPED_BLOCK_CELLS // max(len(names), 1) + 1
+        size = _TYPED_BLOCK_CELLS // max(len(names), 1) + 1
         for cells in frame.collect_batches(chunk_size=size) if total > size else [frame.collect()]:
             numbers = pl.int_range(done + 1, done + cells.height + 1, eager=True)
             done += cells.height
@@ -67,17 +68,25 @@ def text_blocks(source: Source, layout: Layout, options: ReadOptions) -> Iterato
 
 
 def prefetched(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each made in another thread while the one before it is in use."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item
-    finally:
-        # The garbage collector closes an abandoned reader in whichever thread it runs, even one
-        # that the pool's thread is waiting for. Waiting here too would be a deadlock.
-        pool.shutdown(wait=False)
+    """The same items, each made in another thread while the one before it is in use.
+
+    A thread ends with its item, so an abandoned reader leaves nothing to wait for. A pool would
+    have to be shut down, and takes no work once the main thread has ended.
+    """
+    made: SimpleQueue[Item | BaseException | None] = SimpleQueue()
+
+    def make() -> None:
+        try:
+            made.put(next(items, None))
+        except BaseException as error:
+            made.put(error)
+
+    Thread(target=make).start()
+    while (item := made.get()) is not None:
+        if isinstance(item, BaseException):
+            raise item
+        Thread(target=make).start()
+        yield item
 
 
 def _checked(records: Records, layout: Layout, options: ReadOptions, total: int) -> Block:

@@ -1,10 +1,10 @@
 """Parsing text as numbers, dates or times, in the way that its file writes them."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import polars as pl
 
-from oxcart.data.reading import dates, numbers
+from oxcart.data.reading import centuries, dates, numbers
 from oxcart.data.reading.advice import AmbiguityError, Notify, Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells
 from oxcart.data.reading.conventions import Convention
@@ -26,8 +26,24 @@ def parse_truths(values: pl.Series, expected: bool = False) -> pl.Series:
     return values.str.to_lowercase().replace_strict(spellings, default=None)
 
 
+def shared_reading(readings: Sequence[Reading]) -> Reading:
+    """How several files, or several of their columns, were read as a whole."""
+    # A model keeps the habits of one separator: the first whose files show any.
+    shown = (each for each in readings if (each.decimal, each.day_first) != (None, None))
+    first = next(shown, readings[0])
+    alike = [each for each in readings if each.separator == first.separator]
+    decimals = {each.decimal for each in alike} - {None}
+    orders = {each.day_first for each in alike} - {None}
+    return first._replace(
+        missing=tuple(dict.fromkeys(marker for each in readings for marker in each.missing)),
+        units=tuple(sorted(dict(unit for each in readings for unit in each.units).items())),
+        decimal=decimals.pop() if len(decimals) == 1 else None,
+        day_first=orders.pop() if len(orders) == 1 else None,
+    )
+
+
 class Interpreter:
-    """Reads the columns of one file, and learns how that file writes numbers and dates.
+    """Reads the columns of files of one dialect, and learns how they write numbers and dates.
 
     Each method gives a result for each distinct cell, which is null where it does not parse.
     """
@@ -37,6 +53,7 @@ class Interpreter:
         self._separator = separator
         self._notify = notify
         self.n_notes = 0
+        self._doubted: set[str] = set()
         self._may_assume = False
         self.markers = options.markers(VALUE_MARKERS)
         self.text_markers = options.markers(TEXT_MARKERS)
@@ -65,7 +82,7 @@ class Interpreter:
         )
 
     def _year_first(self) -> bool:
-        return self.options.year_first or _YEAR_FIRST in self.units.values()
+        return self.options.year_first or any(_YEAR_FIRST in unit for unit in self.units.values())
 
     def _with_plain_spellings(self, typed: Collection[str]) -> tuple[str, ...]:
         habits = bool(self.day_first.in_force), self._year_first(), self.decimal.in_force or "."
@@ -124,13 +141,18 @@ class Interpreter:
             return without(cells.words, {*self.text_markers} - {"NA"} | {*self.options.missing})
         return text
 
-    def forced_numbers(self, cells: Cells) -> pl.Series:
-        """Numbers without the unit that they share. Other words are missing."""
+    def measures(self, cells: Cells) -> pl.Series:
+        """Numbers without the unit that they share."""
         values = cells.values
-        if unit := self._one_unit(cells, numbers.units(values)) or self.units.get(cells.name):
-            values = values.str.strip_suffix(unit).str.strip_chars()
+        unit = self._one_unit(cells, numbers.units(values)) or self.units.get(cells.name, "")
+        if not numbers.is_word(unit):
+            return self.numbers(cells, values)
         # Beside 800m, 5k is in another unit.
-        parsed = self.numbers(cells, values, multiples=not unit)
+        return self.numbers(cells, numbers.without_unit(values, unit), multiples=False)
+
+    def forced_numbers(self, cells: Cells) -> pl.Series:
+        """The `measures`, with every other word as a missing value."""
+        parsed = self.measures(cells)
         if (failed := cells.failed(parsed)).any():
             self.notify(cells.read_as_missing(failed))
         return parsed
@@ -166,17 +188,39 @@ class Interpreter:
     def moments(self, cells: Cells, may_ask: bool = False) -> pl.Series:
         days, clocks = dates.split_moments(cells.values)
         readings = {order: dates.parse_dates(days, order) for order in (True, False)}
-        year_first = self.options.year_first or self.units.get(cells.name) == _YEAR_FIRST
+        year_first = self.options.year_first or _YEAR_FIRST in self.units.get(cells.name, "")
         if days.str.contains(dates.SHORT_DATE).any() and (
             year_first or (may_ask and self._shows_year_first(cells, days, readings))
         ):
-            self.units[cells.name] = _YEAR_FIRST
+            self.units.setdefault(cells.name, _YEAR_FIRST)
             readings = dict.fromkeys(readings, dates.parse_dates(days, None))
         parsed = self.day_first.choose(cells, readings, self._may_assume)
+        if (is_short := parsed.is_not_null() & ~days.str.contains(r"\d{4}")).any():
+            parsed = self._with_centuries(cells, parsed, is_short, is_new=may_ask)
         zoned = parsed.is_not_null() & dates.has_zone(clocks)
         if zoned.any() and (zoneless := parsed.is_not_null() & ~zoned).any():
             raise TableError(f"{cells.cite(zoneless)}, without the time zone that others have.")
         return dates.with_times(parsed, clocks)
+
+    def _with_centuries(
+        self, cells: Cells, parsed: pl.Series, is_short: pl.Series, is_new: bool
+    ) -> pl.Series:
+        """A new column gets a window of its own. A model's column has that of its fit."""
+        unit = self.units.get(cells.name, "")
+        start = centuries.recorded_start(unit) or centuries.UNRECORDED_START
+        if is_new and not cells.failed(parsed).any():
+            start = centuries.window_start(parsed.filter(is_short).dt.year().unique().to_list())
+            self.units[cells.name] = centuries.recorded(unit, start)
+        moved = centuries.in_window(parsed, is_short, start)
+        # Nothing in the text settles the century of a year from 30 to 69.
+        doubtful = is_short & (moved.dt.year() % 100).is_between(30, 69)
+        is_kept = not is_new and centuries.recorded_start(unit)
+        if doubtful.any() and not is_kept and cells.name not in self._doubted:
+            self._doubted.add(cells.name)
+            year = moved.filter(doubtful).dt.year()[0]
+            finding = f"{cells.cite(doubtful)}, which is read as in {year}."
+            self.notify(TableWarning(f"{finding} If it is not, write years with four digits."))
+        return moved
 
     def _shows_year_first(
         self, cells: Cells, days: pl.Series, readings: dict[bool, pl.Series]
@@ -202,7 +246,7 @@ class Interpreter:
         values = cells.values
         # Beside 1:02:03, 4:13 is a little over four minutes.
         is_mixed = {1, 2} <= set(values.str.count_matches(":").unique())
-        times, durations = dates.parse_times(values), dates.parse_durations(values, is_mixed)
+        times, durations = dates.parse_times(values), dates.parse_clocks(values, is_mixed)
         wins_ties = is_mixed and values.str.contains(r"^\d:\d\d:").any()
         if durations.count() + wins_ties <= times.count():
             return times
@@ -218,7 +262,7 @@ class Interpreter:
         if not len(found := units.drop_nulls()):
             return None
         unit = self.units.setdefault(cells.name, found[0])
-        if (other := units != unit).any():
+        if (other := numbers.singular(units) != numbers.singular(pl.Series([unit]))[0]).any():
             finding = f"{cells.cite(other)}, where earlier values are in {quoted(unit)}."
             raise TableError(f"{finding} Write them all in one unit.", *remedies)
         return unit

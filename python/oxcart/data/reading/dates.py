@@ -32,6 +32,18 @@ _CLOCK = (
     rf" ?(?:(?P<half>[AaPp])\.?[Mm]\.?)? ?(?P<zone>{_ZONE})?$"
 )
 _SECOND = 1_000_000
+# Each unit's spellings, and its seconds. Months and years have no one length.
+_WORDS = {
+    "w|wks?|weeks?": 604_800,
+    "d|days?": 86_400,
+    "h|hrs?|hours?": 3600,
+    "m|mins?|minutes?": 60,
+    "s|secs?|seconds?": 1,
+    "ms": 0.001,
+}
+_LENGTH = "(?i)^{}$".format(
+    "".join(rf"(?:([0-9]{{1,7}}(?:\.[0-9]+)?) ?(?:{word})\.?,? ?(?:and )?)?" for word in _WORDS)
+)
 
 
 def split_moments(values: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -88,6 +100,12 @@ def parse_times(values: pl.Series) -> pl.Series:
 
 
 def parse_durations(values: pl.Series, short_is_minutes: bool) -> pl.Series:
+    """Each value as a clock, or else in words."""
+    clocks = parse_clocks(values, short_is_minutes)
+    return clocks if clocks.count() == values.count() else clocks.fill_null(_in_words(values))
+
+
+def parse_clocks(values: pl.Series, short_is_minutes: bool) -> pl.Series:
     """``h:mm:ss``, perhaps after days. Two fields are ``h:mm``, or else ``m:ss``."""
     is_minutes = pl.col("third").is_null() & (pl.col("fraction").is_not_null() | short_is_minutes)
     clock = _microseconds(pl.col("first"), pl.when(is_minutes).then(1).otherwise(60))
@@ -95,6 +113,16 @@ def parse_durations(values: pl.Series, short_is_minutes: bool) -> pl.Series:
     total = signed + pl.col("days").fill_null(0) * (86_400 * _SECOND)
     duration = pl.when(pl.col("half").is_null(), pl.col("zone").is_null()).then(total)
     return _fields(values).select(duration.cast(pl.Duration("us"))).to_series()
+
+
+def _in_words(values: pl.Series) -> pl.Series:
+    """Lengths of time in words, as ``2h 50m`` and ``1 day, 3 hours``, or ISO 8601's ``PT2H50M``."""
+    is_iso = values.str.contains(r"^P(\d+D)?T[\d.HMS]+$|^P\d+D$").fill_null(False)
+    worded = values.str.replace_all("[PT]", "").zip_with(is_iso, values)
+    counts = worded.str.extract_groups(_LENGTH).struct.unnest().cast(pl.Float64)
+    each = (pl.col(str(at)) * (size * _SECOND) for at, size in enumerate(_WORDS.values(), 1))
+    total = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.sum_horizontal(each))
+    return counts.select(total.round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
 
 
 def _since_midnight(values: pl.Series) -> pl.Series:

@@ -8,6 +8,7 @@ import polars as pl
 from oxcart.data.reading.advice import LayoutError, Remedy
 from oxcart.data.reading.blocks import MOST_LINES_OFFERED, Block
 from oxcart.data.reading.numbers import MAY_BE_A_VALUE
+from oxcart.schema.spelling import PADDING
 from oxcart.text import quoted
 
 _LABEL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
@@ -15,14 +16,15 @@ _ROWS_PER_LEVEL = 8
 _MOST_COLUMNS_COMPARED = 30
 
 
-def check_headers(block: Block, is_first: bool) -> None:
+def check_headers(block: Block, header: list[str], is_first: bool) -> None:
     """Refuse a copy of the header, and a row of labels under it such as survey tools write."""
-    copies = block
-    for name in block.cells.columns:
-        copies = copies.filter(copies.cells[name] == name)
-        if copies.cells.is_empty():
-            break
-    lines = copies.lines.head(MOST_LINES_OFFERED).to_list() if block.cells.width > 1 else []
+    copies, named = block, 0
+    for name, written in zip(block.cells.columns, header, strict=True):
+        if written and copies.cells.height:
+            # A byte-order mark before the quotes keeps them in the first cell.
+            cells = copies.cells[name].str.strip_chars(PADDING + '"')
+            copies, named = copies.filter(cells == written.strip('"')), named + 1
+    lines = copies.lines.head(MOST_LINES_OFFERED).to_list() if named > 1 else []
     if is_first and _starts_with_labels(block.cells[:10_000, :_MOST_COLUMNS_COMPARED]):
         lines = [block.lines[0]]
     if lines:

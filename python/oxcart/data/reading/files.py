@@ -1,9 +1,9 @@
 """An opened table, in one file or several, of any format."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -12,13 +12,13 @@ from oxcart.data.forks import require_polars_threads
 from oxcart.data.reading.advice import ColumnError, Notify, TableError, TableWarning
 from oxcart.data.reading.blocks import Block, filled_rows, text_blocks, typed_blocks
 from oxcart.data.reading.cells import Place
-from oxcart.data.reading.columns import Interpreter
+from oxcart.data.reading.columns import Interpreter, shared_reading
 from oxcart.data.reading.extra_rows import Totals, check_headers, find_totals
-from oxcart.data.reading.formats import Source
+from oxcart.data.reading.formats import Source, is_empty
 from oxcart.data.reading.layout import Layout, find_layout
 from oxcart.data.reading.names import Names
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.paths import Paths, find_files
+from oxcart.data.reading.paths import Paths, TablePath, find_files
 from oxcart.data.reading.text import without
 from oxcart.progress import Progress
 from oxcart.schema.types import Reading
@@ -28,11 +28,16 @@ _EMPTY_BLOCK_CELLS = 1 << 20
 
 
 class Rows(NamedTuple):
-    """Some rows of one file. Unless they are ``typed``, their text has yet to be interpreted."""
+    """Some rows of one file. Unless they are ``typed``, their text has yet to be interpreted.
+
+    The text of the columns ``from_folders`` always has.
+    """
 
     cells: pl.DataFrame
     place: Place
     typed: bool
+    interpreter: Interpreter
+    from_folders: Collection[str] = ()
 
 
 class Header(NamedTuple):
@@ -40,6 +45,16 @@ class Header(NamedTuple):
 
     columns: list[str]
     unnamed: set[str]
+
+
+def files_with_content(paths: Paths, notify: Notify) -> list[TablePath]:
+    """The files of a table, without the empty ones unless all are."""
+    found = find_files(paths, notify)
+    files = [file for file in found if not is_empty(file.path)] or found
+    # Spark writes a part for each of its tasks, even for one that has no rows.
+    if empty := [str(it) for it in {*found} - {*files} if not it.path.name.startswith("part-")]:
+        notify(TableWarning(f"Passed over {listed(sorted(empty))}, with nothing in it."))
+    return files
 
 
 class TableFile:
@@ -52,7 +67,7 @@ class TableFile:
         self, paths: Paths, options: ReadOptions, notify: Notify, header: Header | None = None
     ) -> None:
         require_polars_threads("Reading a file")
-        self.paths = find_files(paths)
+        self.paths = files_with_content(paths, notify)
         self.options = options
         self.notify = notify
         self._has_several = len(self.paths) > 1 or header is not None
@@ -66,13 +81,21 @@ class TableFile:
         self.names = Names(self.columns)
         self.numeric = set(self.names.find_all(options.numeric))
         self.text = set(self.names.find_all(options.text))
-        separator = layout.separator if layout else ","
-        if len(self.columns) == 1 and not options.separator:
-            separator = options.fitted.separator
-        self.interpreter = Interpreter(options, separator, notify)
+        self._interpreters: dict[tuple[str, str], Interpreter] = {}
 
     def reading(self) -> Reading:
-        return self.interpreter.reading(self.numeric)
+        """What a model should keep of how the files were read."""
+        return shared_reading([each.reading(self.numeric) for each in self._interpreters.values()])
+
+    def _interpreter(self, file: "_OneFile") -> Interpreter:
+        """Files of one format and separator come from one program, and share their habits."""
+        separator = file.layout.separator if file.layout else ","
+        if len(file.own_columns) == 1 and not self.options.separator:
+            separator = self.options.fitted.separator
+        dialect = "Arrow" if file.source.is_typed else file.source.format.split()[0], separator
+        if dialect not in self._interpreters:
+            self._interpreters[dialect] = Interpreter(self.options, separator, self.notify)
+        return self._interpreters[dialect]
 
     def rows(
         self,
@@ -91,9 +114,13 @@ class TableFile:
                 file = _OneFile(path, self.options, note) if done else self.first
                 own = self._own_names(file, names)
                 unit = self._prefix(path) + ("Line" if file.layout else "Row")
-                typed = file.source.format.startswith(("Parquet", "Arrow"))
-                for block in file.blocks(list(filter(None, own)), on_totals, keep_empty):
-                    cells = block.cells
+                typed, interpreter = file.source.is_typed, self._interpreter(file)
+                from_folders = [
+                    new for old, new in zip(own, names, strict=True) if old in file.folders
+                ]
+                stored = [name for name in own if name and name not in file.folders]
+                for block in file.blocks(stored, on_totals, keep_empty):
+                    cells = file.with_folders(block.cells)
                     if not own == cells.columns == list(names):
                         found, nulls = cells.to_dict(), block.lines.clear(cells.height)
                         pairs = zip(own, names, strict=True)
@@ -101,7 +128,7 @@ class TableFile:
                     if typed and (markers := self.options.missing):
                         # These formats have real nulls, so only the user's own markers count.
                         cells = pl.DataFrame([without(column, markers) for column in cells])
-                    yield Rows(cells, Place(unit, block.lines), typed)
+                    yield Rows(cells, Place(unit, block.lines), typed, interpreter, from_folders)
                     if progress:
                         progress((done + block.done) / len(self.paths))
 
@@ -117,11 +144,11 @@ class TableFile:
             file.notify(TableWarning(f"Left out {listed(extra)}, which the first file lacks."))
         return ["" if name in absent else theirs.find(name) for name in names]
 
-    def _prefix(self, path: Path) -> str:
+    def _prefix(self, path: TablePath) -> str:
         return f"{path}: " if self._has_several else ""
 
     @contextmanager
-    def _naming(self, path: Path) -> Iterator[Notify]:
+    def _naming(self, path: TablePath) -> Iterator[Notify]:
         """Among several files, errors and notes say which one they are about."""
         prefix = self._prefix(path)
         try:
@@ -136,20 +163,33 @@ class TableFile:
 class _OneFile:
     """``layout`` is None unless the file is read as text."""
 
-    def __init__(self, path: Path, options: ReadOptions, notify: Notify) -> None:
-        self.source = Source(path, options, notify)
+    def __init__(self, path: TablePath, options: ReadOptions, notify: Notify) -> None:
+        self.source = Source(path.path, options, notify)
         if self.source.format == "workbook":
             options = replace(options, separator=",", encoding="utf-8")
         self.options = options
         self.notify = notify
-        if self.source.frame is None:
+        if self.source.columns is None:
             self.layout: Layout | None = find_layout(self.source, options, notify)
-            self.columns = self.layout.names
+            self.own_columns = self.layout.names
         else:
-            self.layout, self.columns = None, self.source.frame.collect_schema().names()
+            self.layout, self.own_columns = None, self.source.columns
+        # Some writers keep a partition's column in its files as well.
+        self.folders = {key: value for key, value in path.partition if key not in self.own_columns}
+        self.columns = [*self.own_columns, *self.folders]
         for name in self.columns:
             if name == "*" or (name.startswith("^") and name.endswith("$")):
                 raise ColumnError(f"Rename column {listed([name])}: polars takes it for a pattern.")
+
+    def with_folders(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """The cells, and the columns that the file has from the names of its folders."""
+        for name, value in self.folders.items():
+            if value and self.layout and self.layout.separator != ",":
+                # Beside decimal commas, 1.234 would be over a thousand, which 1.2340 cannot be.
+                value = re.sub(r"^-?\d+\.\d{3}$", r"\g<0>0", value)
+            column = pl.repeat(value, cells.height, dtype=pl.String, eager=True)
+            cells = cells.with_columns(column.alias(name))
+        return cells
 
     def blocks(
         self, names: list[str], on_totals: Callable[[Totals], TableWarning | None], keep_empty: bool
@@ -168,7 +208,7 @@ class _OneFile:
                     waiting, inside, left_out = waiting - count, inside + count, left_out - count
                 block = block if kept.all() else block.filter(kept)
                 if self.options.header is None:
-                    check_headers(block, is_first=last is None)
+                    check_headers(block, self.layout.header, is_first=last is None)
                 yield (last := block)
             dropped = len(kept) - int(kept.sum())
             waiting, left_out = waiting + dropped * keep_empty, left_out + dropped

@@ -1,39 +1,21 @@
 """One file of any format, as text to cut into cells or as a frame that has its own types."""
 
-import bz2
 import glob
-import gzip
 import io
-import lzma
 import re
-import sys
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
+from weakref import WeakSet
 
 import polars as pl
 
-from oxcart.data.reading.advice import FormatError, Notify
+from oxcart.data.reading.advice import FormatError, Notify, TableError
+from oxcart.data.reading.compression import DAMAGE, unpacked
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.paths import tables_among
 from oxcart.data.reading.workbooks import sheet_as_csv
-from oxcart.text import listed
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-# Formats are known by their first bytes, since names mislead and standard input has none.
-_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-    rb"\x28\xb5\x2f\xfd": zstd.open,
-}
 _BEFORE_JSON = rb"(\xef\xbb\xbf)?(\s|(//|#).*)*+"
 _FORMATS = {
     "Parquet": rb"PAR1",
@@ -54,44 +36,47 @@ _FOREIGN_FORMATS = {
     "a tar, 7z or RAR archive": rb"(?s).{257}ustar[\0 ]|7z\xbc\xaf|Rar!\x1a",
     "a web page, XML or PDF": rb"(?i)\s*<(!doctype|html|\?xml)|%PDF-",
 }
-_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# Compressed, nothing at all takes fewer bytes than this.
+_EMPTY_BYTES = 200
+_open_files: WeakSet[IO[bytes]] = WeakSet()
 
 
 class Source:
-    """A file whose format is known. ``frame`` is None for text and for workbooks."""
+    """A file whose format is known. ``columns`` is None for text and for workbooks."""
+
+    scan: Callable[[Sequence[str]], pl.LazyFrame]
+    """Some of the ``columns``."""
 
     def __init__(self, path: Path, options: ReadOptions, notify: Notify) -> None:
         if not path.is_file():
             raise FormatError(f"{path} is a pipe or a device. Save the table to a file.")
         self.path = path
         self._sheet: bytes | None = None
-        self.frame: pl.LazyFrame | None = None
+        self.columns: list[str] | None = None
         with self.open() as (stream, raw):
             start = stream.read(1 << 16)
             if foreign := _match(_FOREIGN_FORMATS, start):
                 raise FormatError(f"The file is {foreign}. Save the table as CSV or Parquet.")
             self.format = _match(_FORMATS, start) or "text"
+            self.is_typed = self.format.startswith(("Parquet", "Arrow"))
             if self.format == "workbook":
                 self._sheet = sheet_as_csv(start + stream.read(), options, notify)
             elif self.format != "text":
-                is_direct = stream is raw and not start.startswith(b"\xef\xbb\xbf")
-                self.frame = self._scan(path.resolve() if is_direct else start + stream.read())
+                is_direct = stream is raw and not start.startswith(_BYTE_ORDER_MARK)
+                rest = b"" if is_direct else start.removeprefix(_BYTE_ORDER_MARK) + stream.read()
+                with self.naming_damage():
+                    self._open_table(path.resolve() if is_direct else rest)
 
     @contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         """The unpacked bytes, and the file that they come from, whose position is the progress."""
         with ExitStack() as stack:
             raw = self.path.open("rb") if self._sheet is None else io.BytesIO(self._sheet)
-            start = stack.enter_context(raw).read(8)
-            raw.seek(0)
-            stream: IO[bytes] = raw
+            _open_files.add(stack.enter_context(raw))
             try:
-                if start.startswith(b"PK\3\4"):
-                    stream = _table_in_zip(raw)
-                for magic, unpack in _COMPRESSIONS.items():
-                    stream = unpack(raw) if re.match(magic, start) else stream
-                yield stack.enter_context(stream), raw
-            except _DAMAGE as error:
+                yield stack.enter_context(unpacked(raw)), raw
+            except DAMAGE as error:
                 if getattr(error, "errno", None):
                     raise
                 raise FormatError(f"This is a damaged or incomplete archive: {error}.") from None
@@ -100,54 +85,58 @@ class Source:
     def naming_damage(self) -> Iterator[None]:
         try:
             yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        except BaseException as error:
+            # arro3 raises plain exceptions, and each extension has a class of its own for a panic.
+            is_own = type(error) is Exception or type(error).__name__ == "PanicException"
+            is_damage = is_own or isinstance(
+                error, pl.exceptions.PolarsError | ValueError | OSError
+            )
+            if not is_damage or isinstance(error, TableError) or getattr(error, "errno", None):
+                raise
             reason = str(error).partition("\n")[0]
             if self.format.startswith("JSON"):
                 reason += ". JSON has no NaN, Infinity, comments or trailing commas."
             raise FormatError(f"The file is not a readable {self.format} file: {reason}") from None
 
-    def _scan(self, data: Path | bytes) -> pl.LazyFrame:
-        data = data.removeprefix(b"\xef\xbb\xbf") if isinstance(data, bytes) else data
-        with self.naming_damage():
-            if self.format == "Parquet":
-                frame = pl.scan_parquet(data, glob=False, hive_partitioning=False)
-            elif self.format == "Arrow":
-                frame = pl.scan_ipc(data, glob=False, hive_partitioning=False)
-            elif self.format == "Arrow stream":
-                frame = pl.read_ipc_stream(data).lazy()
-            elif self.format == "JSON":
-                frame = pl.read_json(data, infer_schema_length=None).lazy()
-            else:
-                # This function always takes a name for a pattern.
-                data = Path(glob.escape(str(data))) if isinstance(data, Path) else data
-                frame = pl.scan_ndjson(data, infer_schema_length=None)
-            # A single object around the table would be read as one row.
-            nested = [dtype.is_nested() for dtype in frame.collect_schema().dtypes()]
-            if self.format.startswith("JSON") and (
-                all(nested) or (any(nested) and frame.head(2).collect().height == 1)
-            ):
-                raise FormatError(
-                    "This JSON file is not a list of flat records, as pandas writes them with "
-                    "to_json(orient='records')."
-                )
-        return frame
+    def _open_table(self, data: Path | bytes) -> None:
+        if self.is_typed:
+            # Reading text does without this import.
+            from oxcart.data.reading.arrow import ArrowFile
+
+            file = ArrowFile(data, self.format)
+            self.columns, self.scan = file.names, file.scan
+            return
+        if self.format == "JSON":
+            frame = pl.read_json(data, infer_schema_length=None).lazy()
+        else:
+            # This function always takes a name for a pattern.
+            data = Path(glob.escape(str(data))) if isinstance(data, Path) else data
+            frame = pl.scan_ndjson(data, infer_schema_length=None)
+        # A single object around the table would be read as one row.
+        nested = [dtype.is_nested() for dtype in frame.collect_schema().dtypes()]
+        if all(nested) or (any(nested) and frame.head(2).collect().height == 1):
+            raise FormatError(
+                "This JSON file is not a list of flat records, as pandas writes them with "
+                "to_json(orient='records')."
+            )
+        self.columns, self.scan = frame.collect_schema().names(), frame.select
+
+
+def is_empty(path: Path) -> bool:
+    """Whether a file holds nothing, not even a header."""
+    if path.is_file() and path.stat().st_size < _EMPTY_BYTES:
+        with suppress(FormatError, *DAMAGE), path.open("rb") as raw:
+            start = unpacked(raw).read(_EMPTY_BYTES)
+            return len(start) < _EMPTY_BYTES and not start.removeprefix(_BYTE_ORDER_MARK).strip()
+    return False
+
+
+def close_readers(path: Path) -> None:
+    """An abandoned reader keeps its file open, and Windows cannot remove a file that is open."""
+    for file in list(_open_files):
+        if getattr(file, "name", None) == str(path):
+            file.close()
 
 
 def _match(patterns: dict[str, bytes], start: bytes) -> str | None:
     return next((name for name, pattern in patterns.items() if re.match(pattern, start)), None)
-
-
-def _table_in_zip(raw: IO[bytes]) -> IO[bytes]:
-    archive = zipfile.ZipFile(raw)
-    names = [member.filename for member in archive.infolist() if not member.is_dir()]
-    if {"[Content_Types].xml", "mimetype"}.intersection(names):
-        # A workbook is a zip too.
-        raw.seek(0)
-        return raw
-    if len(tables := tables_among(names)) != 1:
-        held = listed(tables) or "no table"
-        raise FormatError(f"The archive holds {held}. Unpack it, and give the file to read.")
-    try:
-        return archive.open(tables[0])
-    except RuntimeError as error:
-        raise FormatError(f"Unpack the archive first: {error}.") from None

@@ -4,17 +4,19 @@ from collections.abc import Callable
 
 import polars as pl
 
-from oxcart.data.reading import numbers
+from oxcart.data.reading import dates, numbers
 from oxcart.data.reading.advice import Remedy, TableWarning
 from oxcart.data.reading.cells import Cells
 from oxcart.data.reading.columns import Interpreter, parse_truths
-from oxcart.data.reading.text import loosened
+from oxcart.data.reading.text import loosened, without
 from oxcart.text import quoted
 
 MOST_LEVELS_COMPARED = 10_000
 _MOST_NUMBERED_LEVELS = 20
 # PC 17599, c-536, 12a and 12-14 are codes. 12kg, <5 and "about 5" are quantities.
 _CODE = r"[A-Z].*\d|\d.*[A-Z]|^[a-z]+[-_]?\d|^\d+([a-z]|[-/]\d+)$"
+# 007A is a code, and 4th is followed by 21st.
+_NO_MEASURE = r"^0\d|\d(?i:st|nd|rd|th)$"
 # A clock or a date; Jan-24 or 31-Jan; 1h 30m or $2 million; PT1H30M.
 _QUANTITY = (
     r"\d:\d\d|(?:19|20)\d\d\D\d\d?\D\d"
@@ -65,6 +67,8 @@ def infer(cells: Cells, interpreter: Interpreter) -> pl.Series:
         may_parse = cells.mostly(values.str.extract(numbers.HAS_ONLY_WORDS_OF_VALUES, 0))
         if may_parse and (quantities := _quantities(cells, interpreter)) is not None:
             return quantities
+        if (measures := _measures(cells, interpreter)) is not None:
+            return measures
         if note := _unread_quantities(cells):
             interpreter.notify(note)
     if len(values) <= MOST_LEVELS_COMPARED and (note := _near_duplicates(cells)):
@@ -98,6 +102,31 @@ def _quantities(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
     return None
 
 
+def _measures(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
+    """Numbers that all share a unit, or lengths of time in several. None for any other column."""
+    values = cells.values
+    units = numbers.units(values)
+    stems = numbers.singular(units).drop_nulls().unique()
+    if len(stems) == 1 and cells.mostly(units):
+        # One split parts two levels anyway, and "60 months" says more than a threshold.
+        if values.drop_nulls().n_unique() <= 2 or values.str.contains(_NO_MEASURE).any():
+            return None
+        bare = numbers.without_unit(values, unit := units.drop_nulls()[0])
+        # A program that adds the unit to every value also writes "null kg".
+        bare = without(bare, interpreter.markers)
+        parsed = interpreter.numbers(cells, bare, multiples=False)
+        if parsed.count() == bare.count():
+            interpreter.units[cells.name] = unit
+            return parsed
+        return None
+    # A look at the first values spares most text the long pattern.
+    for some in (values.head(_MOST_NUMBERED_LEVELS), values):
+        if (lengths := dates.parse_durations(some, False)).count() < some.count():
+            return None
+    # 2D and 3S are cards.
+    return None if values.str.contains(r"^\d+[A-Z]$").any() else lengths
+
+
 def _padded_codes(values: pl.Series) -> pl.Series:
     """Digits that would lose something as numbers: leading zeros, or all but the first few."""
     is_long = values.str.contains("^[0-9]{19,}$") & values.cast(pl.Int64, strict=False).is_null()
@@ -123,9 +152,12 @@ def _read_as_codes(cells: Cells, codes: pl.Series) -> TableWarning:
 def _unread_quantities(cells: Cells) -> TableWarning | None:
     """A note on text that has an order, which a tree would not see in its levels."""
     units = numbers.units(cells.values)
-    if units.drop_nulls().n_unique() == 1 and cells.mostly(units):
-        finding = f"{cells.cite(units.is_not_null())}, so the column is read as text."
-        as_numbers = Remedy("numeric", [cells.name], "to drop the unit and read numbers")
+    bare = cells.values.str.extract(r"^([-+]?[\d.,]+)$")
+    if numbers.singular(units).drop_nulls().n_unique() == 1 and cells.mostly(units):
+        if not (strays := cells.failed(units.fill_null(bare))).any():
+            return None
+        finding = f"{cells.cite(strays)}, among numbers with a unit, so the column is read as text."
+        as_numbers = Remedy("numeric", [cells.name], "to read numbers, and other words as missing")
         return TableWarning(finding, as_numbers)
     found = cells.values.str.extract(_QUANTITY, 0)
     if found.count() > _MOST_NUMBERED_LEVELS and cells.mostly(found):

@@ -9,6 +9,7 @@ from oxcart.data.reading.advice import Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.columns import Interpreter, parse_truths
 from oxcart.data.reading.dates import parse_times
+from oxcart.data.reading.numbers import is_word, without_unit
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import is_text, without
 from oxcart.schema.spelling import spellings
@@ -26,7 +27,7 @@ class KnownColumns:
         self._numeric = numeric
         self._columns = columns
         self._fitted = interpreter.options.fitted
-        units = dict(self._fitted.units)
+        self._units = units = dict(self._fitted.units)
         for name, column in columns.items():
             if column.name in units:
                 interpreter.units[name] = units[column.name]
@@ -89,14 +90,22 @@ class KnownColumns:
         if raw.name in self._numeric or column.name in self._fitted.numeric:
             numbers = interpreter.forced_numbers(cells)
         else:
-            numbers = interpreter.numbers(cells, cells.values)
-            if not numbers.count():
-                numbers = parse_truths(cells.values).cast(pl.Int64)
-            cells.complete(numbers, "number")
+            numbers = self._numbers(cells, column)
         if column.levels:
             levels = pl.Series(column.levels, dtype=pl.Float64, strict=False)
             self._count_unseen(cells, ~numbers.cast(pl.Float64).is_in(levels.implode()))
         return cells.spread(numbers)
+
+    def _numbers(self, cells: Cells, column: Column) -> pl.Series:
+        interpreter = self._interpreter
+        if is_word(unit := self._units.get(column.name, "")):
+            numbers = interpreter.measures(cells)
+            written = without(without_unit(cells.values, unit), interpreter.markers)
+            if numbers.count() == written.count():
+                return numbers
+        elif not (numbers := interpreter.numbers(cells, cells.values)).count():
+            numbers = parse_truths(cells.values).cast(pl.Int64)
+        return cells.complete(numbers, "number")
 
     def _matched(self, cells: Cells, column: Column) -> pl.Series:
         """Each cell's level: one spelled just like it, or else the one that it stands for."""

@@ -12,7 +12,7 @@ from oxcart.data.reading.formats import Source
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.records import read_lines, read_records
 from oxcart.schema.spelling import VALUE_MARKERS, tidy
-from oxcart.text import counted, quoted
+from oxcart.text import counted, listed
 
 _HEAD_ROWS = 100
 _FEWEST_HEAD_ROWS = 10
@@ -31,6 +31,8 @@ class Layout(NamedTuple):
     """The names that were made up, for columns that have none in the header."""
     first_line: int
     """The line after the header."""
+    header: list[str]
+    """The names as the file has them, of which some may be empty or the same."""
 
 
 class Row(NamedTuple):
@@ -64,14 +66,25 @@ def find_layout(source: Source, options: ReadOptions, notify: Notify) -> Layout:
         )
     prefix = "column" if options.header is False else "unnamed"
     names = [name or f"{prefix}_{place}" for place, name in enumerate(header, 1)]
-    name, uses = Counter(names).most_common(1)[0]
-    if uses > 1:
-        raise LayoutError(
-            f"Line {top.line} gives {uses} columns the name {quoted(name)}. Rename them.",
-            Remedy("skip_rows", top.next_line - 1, "if the header is further down"),
-        )
+    unnamed = {name for name, written in zip(names, header, strict=True) if not written}
+    distinct = _numbered(names)
+    if renamed := [new for new, old in zip(distinct, names, strict=True) if new != old]:
+        finding = f"Line {top.line} repeats a name, so the later columns are {listed(renamed)}."
+        further_down = Remedy("skip_rows", top.next_line - 1, "if the header is further down")
+        notify(TableWarning(finding, further_down))
     first_line = top.line if options.header is False else top.next_line
-    return Layout(separator, names, set(names) - set(header), first_line)
+    return Layout(separator, distinct, unnamed, first_line, header)
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """The names, with ``_2``, ``_3`` and so on after one that has been used."""
+    taken, uses, distinct = set(names), Counter[str](), []
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name}_{uses[name]}" in taken:
+            uses[name] += 1
+        distinct.append(name if uses[name] == 1 else f"{name}_{uses[name]}")
+    return distinct
 
 
 def _read_head(source: Source, options: ReadOptions) -> tuple[str, list[Row]]:

@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|INR)\b"
-_UNIT = r"^[-+]?[0-9][0-9.,]* ?([\p{L}°℃℉][\p{L}°/²³]{0,5})$"
+# One word such as kg, km/h or m2, or a square or cubic one such as "sq. ft."
+_UNIT = r"(?:(?i:sq|cu|square|cubic)\.? )?[\p{L}°℃℉][\p{L}°/²³]{0,11}[23.]?"
 _TYPOGRAPHY = {"\u2212": "-", "\u2013": "-", "\u2009": " ", "\u202f": " ", "\u2019": "'"} | {
     chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%()"
 }
@@ -55,7 +56,25 @@ def symbols(values: pl.Series) -> pl.Series:
 
 def units(values: pl.Series) -> pl.Series:
     """The ``kg`` of ``1.4kg``. The ``M`` of ``1.2M`` is part of the number."""
-    return values.str.extract(_UNIT).replace(list(_EXPONENTS), None)
+    found = values.str.extract(rf"^[-+]?[0-9](?:[0-9.,]| [0-9]{{3}})* ?({_UNIT})$")
+    # What follows the digits of 1e3 is no unit, and nor is a currency.
+    is_unit = ~found.str.contains(rf"^(?:[eE][23]|{_CURRENCY})$") & ~found.is_in([*_EXPONENTS])
+    return found.set(~is_unit.fill_null(False), None)
+
+
+def is_word(unit: str) -> bool:
+    """Whether a column's unit is one that `units` finds, and not a currency or percent sign."""
+    return units(pl.Series([f"1{unit}"])).to_list() == [unit]
+
+
+def singular(units: pl.Series) -> pl.Series:
+    """``year`` for ``years``. Beside ``m``, ``ms`` is another unit."""
+    return units.str.replace(r"^(..+)s$", "${1}")
+
+
+def without_unit(values: pl.Series, unit: str) -> pl.Series:
+    stem = singular(pl.Series([unit]))[0]
+    return values.str.replace(rf" ?{pl.escape_regex(stem)}{'s?' * (len(stem) > 1)}$", "")
 
 
 def parse_numbers(bare: pl.Series, decimal: str) -> pl.Series:

@@ -6,16 +6,13 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from oxcart.data.reading.advice import LayoutError, Remedy, TableError, TableWarning
-from oxcart.data.reading.cells import Cells, Place
+from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.extra_rows import Totals
-from oxcart.data.reading.files import TableFile
-from oxcart.data.reading.inference import Inference
+from oxcart.data.reading.files import Rows, TableFile
+from oxcart.data.reading.gathering import Gathering, check_units
 from oxcart.data.reading.numbers import LEADING_ZERO
 from oxcart.data.reading.options import ReadOptions, as_list
 from oxcart.data.reading.paths import Paths
-from oxcart.data.reading.pieces import joined_as_text, joined_in_one_type, types_of
-from oxcart.data.reading.plain import PlainValues, plain_text
-from oxcart.data.reading.text import as_text
 from oxcart.progress import Progress
 
 
@@ -117,44 +114,21 @@ def read_columns(file: TableFile, names: Sequence[str], progress: Progress = Non
             as_level = Remedy("text", [totals.column], "if that is a level like any other")
             raise LayoutError(totals.finding, totals.remedy, as_level)
 
-    interpreter, stated = file.interpreter, file.text | file.numeric
-    pieces: dict[str, list[pl.Series]] = {name: [] for name in names}
-    plain = PlainValues(pieces.keys() - file.text, interpreter)
-    places, typed = [], True
-    for rows in file.rows(list(pieces), refuse, progress):
-        for name, piece in (rows.cells.to_dict() | plain.cast(rows)).items():
-            pieces[name].append(piece)
-        places.append(rows.place)
-        typed &= rows.typed
-
-    found, quantities, unread = {}, set(), set(stated if typed else file.text)
-    for name in list(pieces):
-        # Each column's pieces are freed as soon as it is whole.
-        types = types_of(own := pieces.pop(name))
-        if (column := joined_in_one_type(own, types)) is None:
-            column = joined_as_text(own, interpreter.decimal.of(name))
-        del own
-        # A fit uses numbers in place if they are in one piece, but it encodes text anyway.
-        found[name] = column = column if typed or column.dtype == pl.String else column.rechunk()
-        if column.dtype == pl.String and (not typed or len(types) > 1):
-            unread.add(name)
-            if any(dtype.is_float() or dtype.is_temporal() for dtype in types):
-                quantities.add(name)
-        elif not typed and (not types or (pl.Float64 in types and column.is_nan().any())):
-            found[name] = column.cast(pl.Float64).fill_nan(None)
-    plain_words = plain_text((found[name] for name in unread - stated), interpreter.text_markers)
-    found, unread = found | plain_words, unread - plain_words.keys()
-
-    inference, place = Inference(interpreter), Place("", parts=places)
-
-    def interpret(name: str) -> pl.Series:
-        cells = Cells(as_text(found[name]), place, interpreter.markers, name in quantities)
-        if name in file.text:
-            return cells.spread(interpreter.text(cells))
-        if name in file.numeric:
-            return cells.spread(interpreter.forced_numbers(cells))
-        return inference.column(cells)
-
-    found |= interpreter.read_all([name for name in found if name in unread], interpret)
-    kept = (c for name, c in found.items() if name not in file.unnamed or c.count() or not len(c))
-    return pl.DataFrame(interpreter.without_markers(kept))
+    dialects: dict[Interpreter, Gathering] = {}
+    blocks = []
+    for rows in file.rows(list(dict.fromkeys(names)), refuse, progress):
+        if rows.interpreter not in dialects:
+            dialects[rows.interpreter] = Gathering(file, names, rows.interpreter)
+        dialects[rows.interpreter].add(rows)
+        blocks.append((rows.interpreter, rows.place, rows.cells.height))
+    frames = {interpreter: own.finish() for interpreter, own in dialects.items()}
+    frame, *others = frames.values()
+    if others:
+        check_units(frames)
+        # Each dialect has settled its own values, so what remains is a join of typed columns.
+        whole = Gathering(file, names, Interpreter(ReadOptions(), ",", file.notify), settled=True)
+        for interpreter, place, count in blocks:
+            own, frames[interpreter] = frames[interpreter][:count], frames[interpreter][count:]
+            whole.add(Rows(own, place, True, interpreter))
+        frame = whole.finish()
+    return pl.DataFrame([c for c in frame if c.name not in file.unnamed or c.count() or not len(c)])
