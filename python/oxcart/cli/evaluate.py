@@ -73,7 +73,7 @@ def evaluate(
     model = load_model(model_path, costs, reading)
     tree = one_tree(model, "A table of leaves") if leaves or as_csv or output else None
     shown_class = chosen_label(model, label)
-    file = open_table(data, reading.after(model.schema.reading))
+    file = open_table(data, reading.for_model(model.schema, target or model.schema.targets[0].name))
     with terminal.progress("Scoring") as progress:
         scored = score_file(model, file, target, weight, progress)
 

@@ -69,7 +69,7 @@ def explain(
         one_tree(model, "Following a row to its leaf", "Add --shap for each column's contribution.")
     if shap and len(model.schema.targets) > 1:
         raise ValueError("--shap needs a model with one output.")
-    reading = reading.after(model.schema.reading)
+    reading = reading.for_model(model.schema)
     changes = _typed_values(model, typed, reading)
     if data is None:
         terminal.say(_account(model, _completed(model, changes), shap))

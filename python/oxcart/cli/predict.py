@@ -64,7 +64,7 @@ def predict(
         one_tree(model, "--leaf")
     if proba and model.schema.targets[0].classes is None:
         raise ValueError("--proba is for classification, but this model predicts a number.")
-    file = open_table(data, reading.after(model.schema.reading))
+    file = open_table(data, reading.for_model(model.schema))
     columns = locate(file, model.schema)
     kept = file.columns if keep_all else list(dict.fromkeys(file.names.find_all(keep)))
     # A bar would be drawn among the rows that go to the same terminal.

@@ -96,7 +96,9 @@ def show(
         # Imported here, since nothing else that this command does needs polars.
         from oxcart.evaluation.files import score_file
 
-        file = open_table(test, reading.after(model.schema.reading))
+        file = open_table(
+            test, reading.for_model(model.schema, target or model.schema.targets[0].name)
+        )
         with terminal.progress("Scoring") as progress:
             tally = score_file(model, file, target, weight, progress).tally
 

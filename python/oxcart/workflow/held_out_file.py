@@ -23,7 +23,7 @@ class HeldOutFile:
     ) -> None:
         self._path, self._notify, self._weight = path, notify, columns.weight
         # Line numbers belong to the training file.
-        self._reading = replace(reading, drop_lines=())
+        self._reading = replace(reading, drop_lines=(), wanted=[columns.target])
         with self._naming():
             file = TableFile(path, self._reading, notify)
             file.names.find(columns.target)
@@ -34,7 +34,8 @@ class HeldOutFile:
 
     def score(self, model: AnyModel, progress: Progress = None) -> Scored:
         with self._naming():
-            file = TableFile(self.paths, self._reading.after(model.schema.reading), self._notify)
+            reading = self._reading.for_model(model.schema, *self._reading.wanted)
+            file = TableFile(self.paths, reading, self._notify)
             return score_file(model, file, None, self._weight, progress)
 
     @contextmanager

@@ -61,7 +61,7 @@ def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
     test, test_file = given.get("test"), None
     if isinstance(test, str | PathLike):
         test_file = HeldOutFile(Path(test), reading, request.columns, warn)
-    reading = replace(reading, text=[*reading.text, *request.columns.read_as_text])
+    reading = replace(reading, text=[*reading.text, *request.columns.read_as_text], wanted=[target])
     fitted = fit_table(TableFile(data, reading, warn), request)
     if test_file:
         fitted.scored["test"] = test_file.score(fitted.model)

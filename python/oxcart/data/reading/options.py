@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from oxcart.data.reading.advice import OptionError
 from oxcart.schema.spelling import markers
-from oxcart.schema.types import Reading
+from oxcart.schema.types import Reading, Schema
 
 
 def as_list(given: Iterable[str]) -> list[str]:
@@ -15,7 +15,10 @@ def as_list(given: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """``read_table`` documents these. ``fitted`` is how a model's own file was read."""
+    """``read_table`` documents these. ``fitted`` is how a model's own file was read.
+
+    ``wanted`` names the columns by which a workbook's sheet is chosen, if ``sheet`` is None.
+    """
 
     sheet: str | int | None = None
     separator: str | None = None
@@ -31,6 +34,7 @@ class ReadOptions:
     not_missing: Collection[str] = ()
     numeric: Collection[str] = ()
     text: Collection[str] = ()
+    wanted: Collection[str] = ()
     fitted: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
@@ -60,6 +64,11 @@ class ReadOptions:
     def markers(self, usual: tuple[str, ...]) -> list[str]:
         """The texts that are missing values: the ``usual`` ones, as these options amend them."""
         return sorted(markers(usual, Reading(tuple(self.missing), tuple(self.not_missing))))
+
+    def for_model(self, schema: Schema, *more: str | None) -> Self:
+        """These options for a file that should have a model's columns, and any ``more``."""
+        wanted = [*(column.name for column in schema.columns), *filter(None, more)]
+        return replace(self.after(schema.reading), wanted=wanted)
 
     def after(self, fitted: Reading | None) -> Self:
         """These options on top of those that a model was fitted with."""

@@ -88,10 +88,11 @@ def read_table(
     >>> oxcart.read_table("prices.csv").rows()
     [('tea', 2.5), ('bun', None), ('jam', 3.25)]
     """
+    wanted = [] if columns is None else as_list(columns)
     options = ReadOptions.among(locals())
     notes: list[TableWarning] = []
     file = TableFile(path, options, notes.append)
-    names = file.columns if columns is None else file.names.find_all(as_list(columns))
+    names = file.columns if columns is None else file.names.find_all(wanted)
     dropped = set(file.names.find_all(as_list(drop)))
     try:
         frame = read_columns(file, [name for name in names if name not in dropped])
