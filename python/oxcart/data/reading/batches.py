@@ -78,7 +78,7 @@ def read_batches(
     def typed(rows: Rows) -> Batch:
         cells = rows.cells.to_dict()
         cast = {name: c for name, c in plain.cast(rows).items() if has_kind(c, columns[name])}
-        values = reader.read(pl.DataFrame(cells | cast), rows.place)
+        values = reader.read(pl.DataFrame(cells | cast), rows.place, rows.has_percent_formats)
         return Batch(values, pl.DataFrame([cells[name] for name in keep]))
 
     names = list(dict.fromkeys([*columns, *keep]))

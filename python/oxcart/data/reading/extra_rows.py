@@ -60,9 +60,10 @@ def find_totals(last: Block) -> Totals | None:
     """The last row, if its only word is one such as "Total", which no row near it has."""
     cells = last.cells.row(-1, named=True).items()
     words = [(name, cell) for name, cell in cells if cell and any(map(str.isalpha, cell))]
-    if len(words) != 1:
+    # A label that is merged across a sheet's columns stands in each.
+    if len({word for _, word in words}) != 1:
         return None
-    [(name, word)] = words
+    name, word = words[0]
     if not _LABEL.fullmatch(word) or (last.cells[name] == word).sum() > 1:
         return None
     line, label = last.lines[-1], word.strip()

@@ -33,6 +33,7 @@ class Rows(NamedTuple):
     cells: pl.DataFrame
     place: Place
     typed: bool
+    has_percent_formats: bool = False
 
 
 class Header(NamedTuple):
@@ -101,7 +102,9 @@ class TableFile:
                     if typed and (markers := self.options.missing):
                         # These formats have real nulls, so only the user's own markers count.
                         cells = pl.DataFrame([without(column, markers) for column in cells])
-                    yield Rows(cells, Place(unit, block.lines), typed)
+                    yield Rows(
+                        cells, Place(unit, block.lines), typed, file.source.has_percent_formats
+                    )
                     if progress:
                         progress((done + block.done) / len(self.paths))
 

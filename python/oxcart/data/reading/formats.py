@@ -65,6 +65,7 @@ class Source:
             raise FormatError(f"{path} is a pipe or a device. Save the table to a file.")
         self.path = path
         self._sheet: bytes | None = None
+        self.has_percent_formats = False
         self.frame: pl.LazyFrame | None = None
         with self.open() as (stream, raw):
             start = stream.read(1 << 16)
@@ -72,7 +73,8 @@ class Source:
                 raise FormatError(f"The file is {foreign}. Save the table as CSV or Parquet.")
             self.format = _match(_FORMATS, start) or "text"
             if self.format == "workbook":
-                self._sheet = sheet_as_csv(start + stream.read(), options, notify)
+                content = start + stream.read()
+                self._sheet, self.has_percent_formats = sheet_as_csv(content, options, notify)
             elif self.format != "text":
                 is_direct = stream is raw and not start.startswith(b"\xef\xbb\xbf")
                 self.frame = self._scan(path.resolve() if is_direct else start + stream.read())

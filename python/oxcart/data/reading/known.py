@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from oxcart.data.reading.advice import Remedy, TableError, TableWarning
+from oxcart.data.reading.advice import AmbiguityError, Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.columns import Interpreter, parse_truths
 from oxcart.data.reading.dates import parse_times
@@ -39,7 +39,9 @@ class KnownColumns:
         self._unseen_rows: Counter[str] = Counter()
         self._first_unseen: dict[str, str] = {}
 
-    def read(self, table: pl.DataFrame, place: Place) -> pl.DataFrame:
+    def read(
+        self, table: pl.DataFrame, place: Place, has_percent_formats: bool = False
+    ) -> pl.DataFrame:
         cells, units = table.to_dict(), self._interpreter.units
         had_unit = set(units)
         found = self._interpreter.read_all(
@@ -47,6 +49,8 @@ class KnownColumns:
         )
         found = dict(zip(found, self._interpreter.without_markers(found.values()), strict=True))
         for name in self._columns:
+            if has_percent_formats and units.get(name) == "%":
+                self._require_fitted_percentages(name)
             if units.get(name) == "%" and name not in had_unit:
                 finding = f"Column {quoted(name)} holds percentages: 12% is read as 12, not 0.12."
                 self._interpreter.notify(TableWarning(finding))
@@ -59,6 +63,19 @@ class KnownColumns:
             finding = f"{self._first_unseen[name]}, a level that the model never saw"
             count = counted(rows, "row")
             self._interpreter.notify(TableWarning(f"{finding} ({count} with such a level)."))
+
+    def _require_fitted_percentages(self, name: str) -> None:
+        """A model without the unit may know a cell that shows 12% as 12, or as the stored 0.12."""
+        if name in self._numeric or (self._columns[name].name, "%") in self._fitted.units:
+            return
+        error = AmbiguityError(
+            f"Column {quoted(name)} shows percentages, but the model was fitted on plain numbers. "
+            "If it knows 12% as 0.12, as earlier releases read a workbook, fit it again or format "
+            "the cells as numbers.",
+            Remedy("numeric", [name], "if it knows 12% as 12"),
+        )
+        error.column = name
+        raise error
 
     def _read(self, raw: pl.Series, place: Place) -> pl.Series:
         column, interpreter = self._columns[raw.name], self._interpreter
