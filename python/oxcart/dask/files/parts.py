@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from oxcart.data.reading.advice import TableWarning
+from oxcart.data.reading.centuries import recorded_start, window_start
 from oxcart.data.reading.columns import shared_reading
 from oxcart.data.reading.files import Header, TableFile
 from oxcart.data.reading.numbers import units
@@ -62,17 +63,20 @@ class Joiner:
             for part in self._parts
         ]
         column = joined_in_one_type(pieces, types_of(pieces) or {pl.Float64()})
-        own_units = {dict(part.reading.units).get(name) for part in self._parts}
-        if column is not None and len(own_units) == 1 and not _may_be_measures(column):
+        unit, *others = {dict(part.reading.units).get(name, "") for part in self._parts}
+        if column is not None and not others and _holds_for_all_rows(column, unit):
             return column
         # Where the files disagree, one reading of them all decides, as it does in a local fit.
         whole = TableFile([part.path for part in self._parts], self._options, self.notes.append)
         column = read_columns(whole, [name])[name]
-        others = tuple(unit for unit in self.reading.units if unit[0] != name)
-        self.reading = shared_reading([self.reading._replace(units=others), whole.reading()])
+        kept = tuple(pair for pair in self.reading.units if pair[0] != name)
+        self.reading = shared_reading([self.reading._replace(units=kept), whole.reading()])
         return column
 
 
-def _may_be_measures(column: pl.Series) -> bool:
-    """A file with only two values such as 60 months keeps them as text, but all may hold more."""
-    return column.dtype == pl.String and units(column.drop_nulls().head(1)).count() > 0
+def _holds_for_all_rows(column: pl.Series, unit: str) -> bool:
+    """Whether the files together would be read in the way that each was alone."""
+    if column.dtype.is_temporal() and (start := recorded_start(unit)):
+        return window_start(column.dt.year().drop_nulls().unique().to_list()) == start
+    # A file with only two values such as 60 months keeps them as text, but all may hold more.
+    return column.dtype != pl.String or not units(column.drop_nulls().head(1)).count()

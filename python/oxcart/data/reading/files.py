@@ -38,6 +38,7 @@ class Rows(NamedTuple):
     typed: bool
     interpreter: Interpreter
     from_folders: Collection[str] = ()
+    has_percent_formats: bool = False
 
 
 class Header(NamedTuple):
@@ -128,7 +129,8 @@ class TableFile:
                     if typed and (markers := self.options.missing):
                         # These formats have real nulls, so only the user's own markers count.
                         cells = pl.DataFrame([without(column, markers) for column in cells])
-                    yield Rows(cells, Place(unit, block.lines), typed, interpreter, from_folders)
+                    place, percent = Place(unit, block.lines), file.source.has_percent_formats
+                    yield Rows(cells, place, typed, interpreter, from_folders, percent)
                     if progress:
                         progress((done + block.done) / len(self.paths))
 

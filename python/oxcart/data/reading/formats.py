@@ -14,7 +14,6 @@ import polars as pl
 from oxcart.data.reading.advice import FormatError, Notify, TableError
 from oxcart.data.reading.compression import DAMAGE, unpacked
 from oxcart.data.reading.options import ReadOptions
-from oxcart.data.reading.workbooks import sheet_as_csv
 
 _BEFORE_JSON = rb"(\xef\xbb\xbf)?(\s|(//|#).*)*+"
 _FORMATS = {
@@ -53,6 +52,7 @@ class Source:
             raise FormatError(f"{path} is a pipe or a device. Save the table to a file.")
         self.path = path
         self._sheet: bytes | None = None
+        self.has_percent_formats = False
         self.columns: list[str] | None = None
         with self.open() as (stream, raw):
             start = stream.read(1 << 16)
@@ -61,7 +61,11 @@ class Source:
             self.format = _match(_FORMATS, start) or "text"
             self.is_typed = self.format.startswith(("Parquet", "Arrow"))
             if self.format == "workbook":
-                self._sheet = sheet_as_csv(start + stream.read(), options, notify)
+                # Only a workbook needs these imports.
+                from oxcart.data.reading.workbooks.sheets import sheet_as_csv
+
+                content = start + stream.read()
+                self._sheet, self.has_percent_formats = sheet_as_csv(content, options, notify)
             elif self.format != "text":
                 is_direct = stream is raw and not start.startswith(_BYTE_ORDER_MARK)
                 rest = b"" if is_direct else start.removeprefix(_BYTE_ORDER_MARK) + stream.read()
