@@ -1,117 +1,120 @@
 """Parquet and Arrow files, with the types that their writers meant.
 
-polars reads the values. It drops the order of a category and the fact that numbers are levels, and
-it panics at an offset such as +05:30. So arro3, which wraps Arrow's Rust crates, reads the schema.
+polars is the quicker reader, but it drops the order of a category and the fact that numbers are
+levels. So pyarrow reads the schema, and the values of the few files at which polars stops.
 """
 
-import json
 import re
-from base64 import b64decode
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from arro3.core import DataType, RecordBatchReader, Schema, Table, dictionary_dictionary
-from arro3.io import read_ipc, read_ipc_stream, read_parquet
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
 
 from oxcart.data.reading.advice import TableError
 from oxcart.text import quoted
 
-_Data = Path | bytes
-_scan_parquet = partial(pl.scan_parquet, glob=False, hive_partitioning=False)
-_SCANS: dict[str, Callable[[_Data], pl.LazyFrame]] = {
-    "Parquet": _scan_parquet,
-    "Arrow": partial(pl.scan_ipc, glob=False, hive_partitioning=False),
-}
-_READERS: dict[str, Callable[[_Data], RecordBatchReader]] = {
-    "Parquet": partial(read_parquet, batch_size=1 << 16),
-    "Arrow": read_ipc,
-    "Arrow stream": read_ipc_stream,
-}
-# What polars makes of a time in Spark's 96 bits that nanoseconds cannot hold.
-_OVERFLOW = 2**63 - 1
-
 
 class ArrowFile:
-    """``data`` is a file or its bytes, in one of the three formats."""
+    """``data`` is a file or its bytes, in Parquet or one of Arrow's two formats."""
 
-    def __init__(self, data: _Data, file_format: str) -> None:
+    def __init__(self, data: Path | bytes, file_format: str) -> None:
         self._data, self._format = data, file_format
-        self._read = partial(_READERS[file_format], data)
-        schema = self._schema()
-        self._types = dict(zip(schema.names, schema.types, strict=True))
-        if len(self._types) < len(schema.names):
-            twice = next(name for name in schema.names if schema.names.count(name) > 1)
+        self._is_parquet = file_format == "Parquet"
+        with self._open() as file:
+            schema = file.schema_arrow if self._is_parquet else file.schema
+            stored = file.schema if self._is_parquet else ()
+            self._by_spark = [it.path for it in stored if it.physical_type == "INT96"]
+        self.names: list[str] = schema.names
+        self._types = dict(zip(self.names, schema.types, strict=True))
+        if len(self._types) < len(self.names):
+            twice = next(name for name in self.names if self.names.count(name) > 1)
             raise TableError(f"The file gives two columns the name {quoted(twice)}. Rename one.")
-        by_pandas = json.loads(schema.metadata.get(b"pandas", "{}")).get("columns", [])
-        self._is_by_pandas = bool(by_pandas)
-        self._ordered = {c["name"] for c in by_pandas if (c.get("metadata") or {}).get("ordered")}
-        zones = {dtype.tz for dtype in schema.types} - {None}
-        has_offset = any(re.fullmatch(r"[-+]\d\d:?(?!00)\d\d", str(zone)) for zone in zones)
-        self._frame = None if has_offset or file_format not in _SCANS else _SCANS[file_format](data)
-        self.names = schema.names if self._frame is None else self._frame.collect_schema().names()
-
-    def _schema(self) -> Schema:
-        """Of a Parquet file, the Arrow schema that its writer may have added."""
-        if self._format != "Parquet":
-            return self._read().schema
-        message = pl.read_parquet_metadata(self._data).get("ARROW:schema")
-        return read_ipc_stream(b64decode(message)).schema if message else Schema([])
+        # Whether each category is ordered. polars writes unsigned codes, and knows its own.
+        self._ordered = {
+            name: dtype.ordered
+            for name, dtype in self._types.items()
+            if pa.types.is_dictionary(dtype) and pa.types.is_signed_integer(dtype.index_type)
+        }
+        # In Parquet, only pandas' own record tells that numbers are levels. It lacks their order,
+        # so ordered ones stay numbers.
+        for column in (schema.pandas_metadata or {}).get("columns", []):
+            if (column.get("metadata") or {}).get("ordered") is False:
+                self._ordered.setdefault(column.get("name"), False)
 
     def scan(self, names: Sequence[str]) -> pl.LazyFrame:
-        coded = [n for n in names if n in self._types and DataType.is_dictionary(self._types[n])]
-        # pandas gives a missing level the code -1, at which polars stops.
-        if self._frame is None or (coded and self._is_by_pandas and self._format != "Parquet"):
-            frame = self._by_arro3(names).lazy()
+        coded = [name for name in names if name in self._ordered]
+        # polars panics at an offset such as +05:30, and refuses pandas' code of a missing level.
+        if any(map(_has_odd_offset, self._types.values())) or (coded and not self._is_parquet):
+            frame = self._by_pyarrow(names).lazy()
         else:
-            frame = self._with_distant_times(self._frame, names)
+            frame = self._by_polars
         schema = frame.collect_schema()
         extended = [(n, it) for n in names if isinstance(it := schema[n], pl.BaseExtension)]
         frame = frame.with_columns(starmap(_without_extension, extended))
         return frame.with_columns(self._category(it, schema[it]) for it in coded).select(names)
 
+    def _open(self) -> Any:
+        data = pa.BufferReader(self._data) if isinstance(self._data, bytes) else self._data
+        if self._is_parquet:
+            return ParquetFile(data, coerce_int96_timestamp_unit="us")
+        return pa.ipc.open_file(data) if self._format == "Arrow" else pa.ipc.open_stream(data)
+
+    @cached_property
+    def _by_polars(self) -> pl.LazyFrame:
+        if self._format == "Arrow stream":
+            return pl.read_ipc_stream(self._data).lazy()
+        if self._format == "Arrow":
+            return pl.scan_ipc(self._data, glob=False, hive_partitioning=False)
+        frame = pl.scan_parquet(self._data, glob=False, hive_partitioning=False)
+        if not (by_spark := self._types.keys() & self._by_spark):
+            return frame
+        # Nanoseconds, which polars would take, end in the year 2262.
+        schema = dict(frame.collect_schema())
+        for name in by_spark:
+            schema[name] = pl.Datetime("us", getattr(schema[name], "time_zone", None))
+        return pl.scan_parquet(self._data, glob=False, hive_partitioning=False, schema=schema)
+
+    def _by_pyarrow(self, names: Sequence[str]) -> pl.DataFrame:
+        with self._open() as file:
+            table = file.read(list(names)) if self._is_parquet else file.read_all().select(names)
+        table.validate(full=True)
+        fields = []
+        for field in table.schema:
+            if field.name in self._ordered and pa.types.is_dictionary(field.type):
+                field = field.with_type(field.type.value_type)
+            is_odd = _has_odd_offset(field.type)
+            fields.append(
+                field.with_type(pa.timestamp(field.type.unit, "UTC")) if is_odd else field
+            )
+        return pl.DataFrame(table.cast(pa.schema(fields)))
+
     def _category(self, name: str, dtype: pl.DataType) -> pl.Expr:
-        column = pl.col(name)
         if not (dtype.is_numeric() or dtype in (pl.String, pl.Categorical)):
-            return column
-        if name not in self._ordered:
-            return column.cast(pl.String).cast(pl.Categorical)
-        if dtype.is_numeric() and self._format == "Parquet":
-            # Parquet keeps the order of levels that are text. Numbers have one of their own.
-            return column
-        # pandas writes all the levels with each batch of rows, but arro3 leaves them out of a
-        # batch that has no value.
-        batches = (
-            read_parquet(self._data, batch_size=1) if self._format == "Parquet" else self._read()
-        )
-        found = (dictionary_dictionary(batch[name]) for batch in batches)
-        levels = pl.Series(next(filter(len, found), [])).cast(pl.String)
-        return column.cast(pl.String).cast(pl.Enum(levels))
+            return pl.col(name)
+        levels = pl.Enum(self._levels(name)) if self._ordered[name] else pl.Categorical()
+        return pl.col(name).cast(pl.String).cast(levels)
 
-    def _by_arro3(self, names: Sequence[str]) -> pl.DataFrame:
-        table = self._read().read_all()
-        columns: dict[str, Any] = {name: table[name] for name in names}
-        for name, column in columns.items():
-            dtype = column.type
-            if DataType.is_dictionary(dtype):
-                columns[name] = column.cast(dtype.value_type)
-            elif dtype.tz and dtype.tz[0] in "+-":
-                columns[name] = column.cast(DataType.timestamp(dtype.time_unit, tz="UTC"))
-        return pl.DataFrame(Table.from_pydict(columns))
+    def _levels(self, name: str) -> pl.Series:
+        """Each batch of rows lists all the levels, unless it has no value."""
+        with self._open() as file:
+            if self._is_parquet:
+                batches = file.iter_batches(1, columns=[name])
+            elif self._format == "Arrow":
+                batches = map(file.get_batch, range(file.num_record_batches))
+            else:
+                batches = file
+            levels = next(filter(len, (batch[name].dictionary for batch in batches)), pa.nulls(0))
+        levels.validate(full=True)
+        return pl.Series(levels).cast(pl.String)
 
-    def _with_distant_times(self, frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
-        """Spark's timestamps in microseconds, where nanoseconds cannot hold them."""
-        schema = frame.collect_schema()
-        fine = [name for name in names if schema[name] == pl.Datetime("ns", None)]
-        if fine and self._format == "Parquet":
-            latest = frame.select(pl.col(fine).to_physical().max()).collect()
-            if overflowed := [name for name in fine if latest[name][0] == _OVERFLOW]:
-                coarser = dict(schema) | dict.fromkeys(overflowed, pl.Datetime("us"))
-                return _scan_parquet(self._data, schema=coarser)
-        return frame
+
+def _has_odd_offset(dtype: Any) -> bool:
+    return bool(re.fullmatch(r"[-+]\d\d:?(?!00)\d\d", getattr(dtype, "tz", None) or ""))
 
 
 def _without_extension(name: str, dtype: pl.BaseExtension) -> pl.Expr:

@@ -35,6 +35,11 @@ _FOREIGN_FORMATS = {
     "a tar, 7z or RAR archive": rb"(?s).{257}ustar[\0 ]|7z\xbc\xaf|Rar!\x1a",
     "a web page, XML or PDF": rb"(?i)\s*<(!doctype|html|\?xml)|%PDF-",
 }
+# pyarrow's errors are of Python's own kinds.
+_UNREADABLE = (
+    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
+    *(ValueError, OSError, NotImplementedError, LookupError),
+)
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # Compressed, nothing at all takes fewer bytes than this.
 _EMPTY_BYTES = 200
@@ -89,13 +94,8 @@ class Source:
     def naming_damage(self) -> Iterator[None]:
         try:
             yield
-        except BaseException as error:
-            # arro3 raises plain exceptions, and each extension has a class of its own for a panic.
-            is_own = type(error) is Exception or type(error).__name__ == "PanicException"
-            is_damage = is_own or isinstance(
-                error, pl.exceptions.PolarsError | ValueError | OSError
-            )
-            if not is_damage or isinstance(error, TableError) or getattr(error, "errno", None):
+        except _UNREADABLE as error:
+            if isinstance(error, TableError) or getattr(error, "errno", None):
                 raise
             reason = str(error).partition("\n")[0]
             if self.format.startswith("JSON"):
