@@ -225,6 +225,43 @@ def test_skl2onnx_converts_the_forest_with_its_missing_values(skl2onnx):
     assert_allclose(shares, forest.predict_proba(gaps), atol=1e-6)
 
 
+@each_forest
+@pytest.mark.parametrize("depth", [1, None])
+def test_skl2onnx_gives_each_trees_leaves_and_paths(skl2onnx, name, depth):
+    runtime = pytest.importorskip("onnxruntime")
+    gaps = np.where(np.random.default_rng(0).random(X.shape) < 0.2, np.nan, X)[:80]
+    y = np.digitize(Y[:80], [100, 200])
+    forest = getattr(oxcart, name)(6, max_depth=depth, random_state=0).fit(gaps, y)
+    options = {"decision_leaf": True, "decision_path": True}
+    options |= {"zipmap": False} if "Classifier" in name else {}
+    graph = skl2onnx.to_onnx(forest, X[:1], options=options if depth else {id(forest): options})
+    *_, paths, leaves = runtime.InferenceSession(graph.SerializeToString()).run(None, {"X": gaps})
+    assert_array_equal(leaves, forest.apply(gaps))
+    passed = [list(map(int, "".join(row))) for row in paths]
+    assert_array_equal(passed, forest.decision_path(gaps)[0].toarray())
+
+
+def test_skl2onnx_converts_several_outputs_cut_between_neighbouring_floats(skl2onnx):
+    runtime = pytest.importorskip("onnxruntime")
+    rng = np.random.default_rng(0)
+    close = (1 + rng.integers(0, 9, (60, 3)) * 2.0**-23).astype(np.float32)
+    close[rng.random(close.shape) < 0.2] = np.nan
+    forest = RandomForestClassifier(4, random_state=0).fit(close, rng.integers(0, 3, (60, 2)))
+    graph = skl2onnx.to_onnx(forest, close[:1], options={"zipmap": False})
+    _, shares = runtime.InferenceSession(graph.SerializeToString()).run(None, {"X": close})
+    assert_allclose(shares, forest.predict_proba(close), atol=1e-6)
+
+
+def test_skl2onnx_routes_doubles_that_lie_on_a_threshold(skl2onnx):
+    runtime = pytest.importorskip("onnxruntime")
+    tenths = np.c_[:40] / 10
+    forest = RandomForestClassifier(2, bootstrap=False).fit(tenths[::2], np.arange(20) % 3)
+    on_cuts = np.c_[np.unique(forest.model_.trees[0].nodes.threshold)]
+    graph = skl2onnx.to_onnx(forest, on_cuts, options={"zipmap": False})
+    labels, _ = runtime.InferenceSession(graph.SerializeToString()).run(None, {"X": on_cuts})
+    assert_array_equal(labels, forest.predict(on_cuts))
+
+
 def test_the_estimator_passes_on_the_calls_of_its_model(tmp_path):
     forest = flowers()
     forest.save(tmp_path / "forest.oxcart")
