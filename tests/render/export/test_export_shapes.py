@@ -133,3 +133,24 @@ def test_onnx_refuses_a_table_of_probabilities_past_its_limit(monkeypatch):
     monkeypatch.setattr("oxcart.render.export.onnx.MAX_PROBABILITIES", 8)
     with pytest.raises(ValueError, match="limit for ONNX is 8 probabilities"):
         classifier([[0], [1], [2]], [0, 1, 2]).to_onnx()
+
+
+def test_onnx_counts_sets_of_levels_towards_its_limit(monkeypatch):
+    # One split, with half of the levels on each side.
+    model = classifier(
+        np.c_[:4000], np.arange(4000) % 2, categorical_features=[0], category_penalty=0
+    )
+    size = model.to_onnx().ByteSize()
+    monkeypatch.setattr("oxcart.render.export.onnx_graph.MAX_BYTES", size + 4000)
+    model.to_onnx()
+    monkeypatch.setattr("oxcart.render.export.onnx_graph.MAX_BYTES", size - 4000)
+    with pytest.raises(ValueError, match="sets of levels need over"):
+        model.to_onnx()
+
+
+def test_onnx_loads_a_deep_tree_of_few_levels(onnx):
+    """ONNX Runtime 1.23 takes minutes to load this if it can unroll the sets."""
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({name: rng.integers(30, size=5000) for name in "abcd"})
+    params = {"splitter": "random", "categorical_features": [0, 1, 2, 3], "random_state": 0}
+    assert_agrees(onnx, regressor(frame, rng.normal(size=5000), **params), frame)

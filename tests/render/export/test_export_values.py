@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from export_engines import as_sqlite_keeps, assert_agrees, classifier, regressor
 
-from oxcart import Forest, _core
+from oxcart import Forest, RandomForestRegressor, _core
 
 RNG = np.random.default_rng(0)
 FRAME = pl.DataFrame(
@@ -64,6 +64,14 @@ def forest_of(fit, y):
 def test_a_forest_in_onnx(onnx, fit, y, costs, shrinkage):
     forest = forest_of(fit, y).with_shrinkage(shrinkage)
     assert_agrees(onnx, forest.with_costs(costs) if costs else forest, FRAME)
+
+
+def test_forests_of_tiny_trees_in_onnx(onnx):
+    """Older runtimes mistake some roots for leaves."""
+    frame = pl.DataFrame({"x": [0.0, 1, 2, None, np.inf]})
+    for seed in range(30):
+        forest = RandomForestRegressor(4, random_state=seed).fit(frame[:3], [0, 1, 3]).model_
+        assert_agrees(onnx, forest, frame)
 
 
 def test_a_forest_of_durations_in_onnx(onnx):

@@ -21,11 +21,14 @@ if TYPE_CHECKING:
 
 # ONNX Runtime loads a tree by recursion, and a deeper one can overflow a thread's 1 MB stack.
 MAX_DEPTH = 1_000
-# A protocol buffer holds 2 GiB, and the tree needs its share.
+# These refuse a graph that would outgrow a file before its tables are built.
 MAX_PROBABILITIES = 2**27
 MAX_LEAVES = 2**24
 
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
+# ONNX Runtime 1.23 and 1.24 can take a root for a leaf if its two sides have the same number. With
+# these in front, a leaf's number is above that of any branch beside it at a root.
+_SPARE_LEAVES = 2
 
 
 class Trees(Protocol):
@@ -141,7 +144,7 @@ def _leaf_places(graph: Graph, trees: Sequence[TreePredictor], matrix: str) -> s
     parts: list[dict[str, NDArray[Any]]] = []
     roots, n_branches, n_leaves = [], 0, 0
     for tree in trees:
-        parts.append(_branches(tree, n_branches, n_leaves))
+        parts.append(_branches(tree, n_branches, _SPARE_LEAVES + n_leaves))
         roots.append(n_branches)
         n_branches, n_leaves = n_branches + len(parts[-1]["nodes_modes"]), n_leaves + tree.n_leaves
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -151,13 +154,15 @@ def _leaf_places(graph: Graph, trees: Sequence[TreePredictor], matrix: str) -> s
         for name, values in joined.items()
         if len(values)
     }
+    sizes = [tree.n_leaves for tree in trees]
+    sizes[0] += _SPARE_LEAVES
     found = graph.apply(
         "TreeEnsemble",
         matrix,
         n_targets=len(trees),
         tree_roots=roots,
-        leaf_targetids=np.repeat(range(len(trees)), [tree.n_leaves for tree in trees]).tolist(),
-        leaf_weights=np.arange(n_leaves, dtype=DOUBLE),
+        leaf_targetids=np.repeat(range(len(trees)), sizes).tolist(),
+        leaf_weights=np.arange(-_SPARE_LEAVES, n_leaves, dtype=DOUBLE),
         **attributes,
     )
     return graph.apply("CastLike", found, graph.axis(0))
@@ -170,11 +175,12 @@ def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[s
     place = (
         np.where(is_leaf, np.cumsum(is_leaf) + first_leaf, np.cumsum(~is_leaf) + first_branch) - 1
     )
-    # A lone leaf needs a branch, which leads to it on both sides.
+    # A lone leaf needs a branch, which sends every row to it, and none to the first spare leaf.
     yes, no = (np.maximum(side, 0) for side in (nodes.children_left, nodes.children_right))
     branches = np.flatnonzero(~is_leaf) if len(nodes) > 1 else np.zeros(1, np.int64)
     modes = np.full(len(nodes), _BRANCH_LEQ, dtype=np.uint8)
     thresholds, missing = nodes.threshold.copy(), nodes.missing_go_to_left.astype(np.int64)
+    thresholds[is_leaf], missing[is_leaf] = math.inf, 1
 
     members: list[float] = []
     for node in sorted(nodes.left_codes):
@@ -183,8 +189,9 @@ def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[s
         if missing[node]:
             yes[node], no[node] = no[node], yes[node]
         modes[node], thresholds[node], missing[node] = _BRANCH_MEMBER, 0.0, 0
-        # No level has the code -1, and a set may not be empty.
-        members += [*(listed or [-1]), math.nan]
+        # No level has the code -1. A set may not be empty, and ONNX Runtime 1.23 unrolls one that
+        # holds only small codes, which takes time exponential in the tree's depth.
+        members += [*listed, -1, math.nan]
     return {
         "nodes_featureids": np.maximum(nodes.feature[branches], 0),
         "nodes_modes": modes[branches],
@@ -192,7 +199,7 @@ def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[s
         "nodes_missing_value_tracks_true": missing[branches],
         "nodes_truenodeids": place[yes[branches]],
         "nodes_trueleafs": is_leaf[yes[branches]].astype(np.int64),
-        "nodes_falsenodeids": place[no[branches]],
+        "nodes_falsenodeids": place[no[branches]] * (len(nodes) > 1),
         "nodes_falseleafs": is_leaf[no[branches]].astype(np.int64),
         "membership_values": np.array(members, dtype=DOUBLE),
     }

@@ -14,6 +14,8 @@ try:
 except ModuleNotFoundError as error:
     raise ImportError("The export to ONNX needs onnx: pip install onnx") from error
 
+# A protocol buffer holds 2 GiB, and the metadata and the lists of inputs need their share.
+MAX_BYTES = 2_000_000_000
 _ML_DOMAIN = "ai.onnx.ml"
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsemble")
 
@@ -27,18 +29,21 @@ class Graph:
         self._outputs: list[ValueInfoProto] = []
         self._constants: list[TensorProto] = []
         self._nodes: list[NodeProto] = []
+        self._size = 0
 
     def input(self, name: str, dtype: np.dtype[Any], row_shape: Sequence[int] = ()) -> str:
         self._inputs.append(_batch(name, dtype, row_shape))
         return name
 
     def constant(self, values: NDArray[Any]) -> str:
+        self._make_room([values])
         name = self._fresh(f"constant_{len(self._constants)}")
         self._constants.append(numpy_helper.from_array(values, name))
         return name
 
     def apply(self, operator: str, *operands: str, name: str = "", **attributes: Any) -> str:
         name = self._fresh(name or f"{operator}_{len(self._nodes)}")
+        self._make_room([name, name, *operands, *attributes.values()])
         attributes = {
             key: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
             for key, value in attributes.items()
@@ -75,6 +80,14 @@ class Graph:
         helper.set_model_props(model, metadata)
         return model
 
+    def _make_room(self, contents: Iterable[Any]) -> None:
+        self._size += sum(map(_most_bytes, contents))
+        if self._size > MAX_BYTES:
+            raise ValueError(
+                f"The nodes, leaves and sets of levels need over {MAX_BYTES:,} bytes, which is the "
+                "limit for ONNX. Grow fewer leaves or trees, or use fewer levels."
+            )
+
     def _fresh(self, name: str) -> str:
         while name in self._taken:
             name += "_"
@@ -90,6 +103,16 @@ def as_tensor(values: Sequence[Scalar], what: str) -> NDArray[Any]:
     if tensor.dtype.kind not in "biuf" or tensor.tolist() != list(values):
         raise ValueError(f"No one type in ONNX holds all of {what}.")
     return tensor
+
+
+def _most_bytes(value: Any) -> int:
+    """A bound on the size in a file of a tensor, a list of indices, a text or a number."""
+    if isinstance(value, np.ndarray):
+        return sum(map(_most_bytes, value.flat)) if value.dtype == object else value.nbytes
+    if isinstance(value, list):
+        # Each index has a tag, and then seven of its bits to a byte.
+        return len(value) * (2 + int(max(value, default=0)).bit_length() // 7)
+    return len(str(value).encode()) + 8
 
 
 def _batch(name: str, dtype: np.dtype[Any], row_shape: Sequence[int]) -> ValueInfoProto:
