@@ -10,6 +10,8 @@ import pytest
 from export_engines import assert_agrees, classifier, memoriser, regressor
 
 from oxcart.render.export.sql import DIALECTS
+from oxcart.schema.spelling import VALUE_MARKERS
+from oxcart.schema.types import Reading
 
 
 @pytest.fixture(params=["duckdb", "postgres"])
@@ -135,6 +137,74 @@ def test_text_that_sqlite_would_misread_is_an_error(sqlite, values, cell):
     assert cell.rstrip("\0") in str(raised.value)
 
 
+NOON = datetime.datetime(2024, 1, 31, 12, 30)
+STRAYS = [
+    *("abc", "nA", "now", "$-", "no", "n.k.", "NA x", b"NA", b"12", 2, 2460000.5, -999, "-999"),
+    *("12", " 1e1", "1.5", "0x10", "24:00", "12:305", "12:30:61", "-1:30:00", "1-2:30:00", "9:30"),
+    *("12:30:00.0000009", "2024-01-31", "2024-02-30", "0000-01-01", "2024-01-31 00:00:00"),
+    *("2024-01-31T12:30", "2024-01-31 24:00", "2024-01-31 12:30:00+01:00", "2024-01-31 12:30:001"),
+]
+
+
+@pytest.mark.parametrize("declared", ["", "text", "numeric"])
+@pytest.mark.parametrize(
+    ("values", "params"),
+    [
+        ([1.0, 11.0, 2000.0], {}),
+        ([0, 2, 12], {"categorical_features": [0]}),
+        ([False, True], {}),
+        ([datetime.date(2024, 1, 1), NOON.date()], {}),
+        ([NOON, NOON + datetime.timedelta(seconds=1)], {}),
+        ([NOON.time(), datetime.time(12, 30, 0, 1)], {}),
+        ([datetime.timedelta(hours=-2), datetime.timedelta(hours=2)], {}),
+    ],
+)
+def test_sqlite_answers_as_the_model_does_or_refuses(sqlite, declared, values, params):
+    def store(cell):
+        sqlite.load(column([None], pl.String), [declared])
+        sqlite.connection.execute("UPDATE t SET x = ?", [cell])
+        return sqlite.select("x")
+
+    plain = memoriser(column([*values, None]), **params)
+    stated = Reading(missing=("n.k.", "no", "-999"), not_missing=("NA",), decimal=",")
+    for model, markers in [
+        (plain, [None, "", " ", " NA\r", *VALUE_MARKERS]),
+        (plain._with_reading(stated), ["n.k."]),
+        (plain._with_reading(Reading(numeric=("x",))), ["NA"]),
+    ]:
+        expression = model.to_sql("sqlite")
+        for cell in [*markers, *STRAYS, "NA"]:
+            row = store(cell)
+            try:
+                answer = sqlite.select(expression)
+            except sqlite3.OperationalError as error:
+                assert "Column x needs" in str(error)
+                assert cell not in markers
+            else:
+                assert answer == [model.predict_one(row)], cell
+
+
+def test_sqlite_takes_words_as_missing_where_the_model_was_told_to(sqlite):
+    model = memoriser(column([1, 2, None]))._with_reading(Reading(numeric=("x",)))
+    assert_agrees(sqlite, model, column(["2", "not asked", "1"]))
+
+
+@pytest.mark.parametrize(
+    ("values", "fitting", "stray"),
+    [
+        ([False, True], [0, 1], 2),
+        ([datetime.date(2024, 1, 1), NOON.date()], [datetime.datetime(2024, 1, 31)], NOON),
+    ],
+)
+def test_a_wider_type_may_hold_only_values_of_the_columns_kind(database, values, fitting, stray):
+    model = memoriser(column(values))
+    assert_agrees(database, model, column([*fitting, None]))
+    with pytest.raises(ValueError, match="Column 'x' held"):
+        model.predict(column([stray]))
+    with pytest.raises(Exception, match="Column x needs"):
+        database.run(model, column([stray]))
+
+
 def test_a_real_column_matches_fractional_levels(typed):
     frame = column([0.1, 0.2, 0.3, 4, None], pl.Float32)
     assert_agrees(typed, memoriser(frame, categorical_features=[0]), frame)
@@ -234,7 +304,7 @@ def test_a_csv_imported_into_sqlite_as_text(sqlite):
 def test_numeric_levels_kept_as_text_in_sqlite(sqlite):
     # As pandas stores a categorical column of whole numbers that has gaps.
     model = memoriser(column([0.0, 1, 2, 2.5, None], pl.Float64), categorical_features=[0])
-    sqlite.load(column(["0.0", "1.0", "2", "2.50", None, "", "NA", "x"]))
+    sqlite.load(column(["0.0", "1.0", "2", "2.50", None, "", "NA", "-"]))
     expected = model.predict(column([0.0, 1, 2, 2.5, None, None, None, None], pl.Float64))
     assert sqlite.select(model.to_sql("sqlite")) == expected.tolist()
 

@@ -2,7 +2,6 @@
 
 import csv
 import datetime
-import sqlite3
 
 import numpy as np
 import pandas as pd
@@ -184,12 +183,7 @@ def test_a_marker_at_the_end_of_time(engine, tmp_path, microsecond):
     saved = tmp_path / "model.json"
     run("fit", tmp_path / "t.csv", "-t", "y", "--missing", marker, "--prune=none", "-o", saved)
     model, X = oxcart.load(saved), pl.DataFrame({"x": values})
-    if engine.name == "sqlite" and microsecond == 999_999:
-        # SQLite rounds to milliseconds, which takes this past the last time that it knows.
-        with pytest.raises(sqlite3.OperationalError, match="needs ISO 8601 text"):
-            engine.run(model, X)
-    else:
-        assert engine.run(model, X)["prediction", 0] == list(y)
+    assert engine.run(model, X)["prediction", 0] == list(y)
 
 
 @pytest.mark.parametrize("later", [["2020-01-02", "2020-03-15"], ["1/2/2020", "3/15/2020"]])

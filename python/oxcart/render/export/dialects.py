@@ -138,6 +138,12 @@ def clock_text(microseconds: int) -> str:
     return "-" * (microseconds < 0) + text + (f".{fraction:06}" if fraction else "")
 
 
+def holds_booleans(column: Column) -> bool:
+    """Whether the column is one of booleans, or of levels that are."""
+    levels = levels_of(column)
+    return bool(levels) and all(isinstance(level, bool) for level in levels)
+
+
 class TypedDialect(Dialect):
     """An engine whose columns each hold one type."""
 
@@ -152,6 +158,13 @@ class TypedDialect(Dialect):
         """A test of whether a regular expression matches anywhere in the expression ``text``."""
 
     def guards(self, column: Column, reading: Reading | None, result: str) -> Iterator[str]:
+        name = self.identifier(column.name)
+        if holds_booleans(column):
+            test = f"{name}::int NOT IN (0, 1)"
+            yield self._refusal(test, self.text(f"Column {column.name} needs booleans"), result)
+        elif column.kind == "date":
+            message = self.text(f"Column {column.name} needs dates without a time")
+            yield self._refusal(f"{name} <> {name}::date", message, result)
         if not self.is_text(column):
             return
         rare = self.trim(PADDING).replace(" ", "")
@@ -162,9 +175,12 @@ class TypedDialect(Dialect):
         trimmed = {level: self.trim(str(level)) for level in column.levels}
         if padded := tuple(level for level, short in trimmed.items() if short != short.strip(rare)):
             test += f" AND {text} NOT {self.listing(padded)}"
-        # A failed cast is the one error whose message can be chosen in both engines.
         message = self.text(f"Column {column.name} is padded with an unusual space. Trim it: ")
-        yield f"WHEN (CASE WHEN {test} THEN {message} || {text} END)::boolean THEN {result}"
+        yield self._refusal(test, f"{message} || {text}", result)
+
+    def _refusal(self, test: str, message: str, result: str) -> str:
+        # A failed cast is the one error whose message can be chosen in both engines.
+        return f"WHEN (CASE WHEN {test} THEN {message} END)::boolean THEN {result}"
 
     def double(self, value: float) -> str:
         # A bare decimal would be compared with a REAL column as a REAL, or as a DECIMAL.
@@ -194,7 +210,7 @@ class TypedDialect(Dialect):
 
     def among(self, column: Column, levels: tuple[Scalar, ...]) -> str:
         name, known = self.identifier(column.name), levels_of(column)
-        if all(isinstance(level, bool) for level in known):
+        if holds_booleans(column):
             return f"{name}::int {self.listing(tuple(map(int, levels)))}"
         # By way of its shortest digits, a REAL 0.1 is the level 0.1, as in the model.
         fractional = any(isinstance(level, float) for level in known)
