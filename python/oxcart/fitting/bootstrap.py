@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.data.tables.encoding import callers_level, shape_of
 from oxcart.data.tables.weights import Weights
-from oxcart.fitting.keys import Rows, are_rising, row_keys
+from oxcart.fitting.keys import Keys, Rows, are_rising, row_keys, sums_by_group
 from oxcart.fitting.settings import draw_seed
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ class Samples(NamedTuple):
 
     ``order``, ``weights`` and ``groups`` are those of `_core.Urn`. Each tree has an entry in
     ``random_states``, and one in ``draws``, which is 0 if it took every row once. ``reserving``
-    lists the random states of the trees that first set some rows aside.
+    lists the random states of the trees that first set some rows aside. ``digest`` is that of
+    `digest_of`, if any rows were drawn.
     """
 
     n_rows: int
@@ -41,6 +43,7 @@ class Samples(NamedTuple):
     draws: NDArray[np.int64]
     groups: Rows | None = None
     reserving: tuple[int, ...] = ()
+    digest: int | None = None
 
     def counts(self) -> Iterator[NDArray[np.uint32]]:
         """For each tree, how often it drew each row."""
@@ -83,6 +86,16 @@ class Samples(NamedTuple):
         states = [state if isinstance(state, Integral) else 0 for state in random_states]
         draws = [known.get(state, 0) for state in random_states]
         return self._replace(random_states=np.array(states, np.int64), draws=np.array(draws))
+
+
+def digest_of(keys: Keys, y: NDArray[Any], weights: Weights | None, groups: Rows | None) -> int:
+    """A hash of all that decides which rows a seed draws. The order of the rows does not."""
+    rows = keys + y.astype(np.float64).view(np.uint64).sum(axis=1)
+    if weights is not None:
+        rows += weights.view(np.uint64)
+    if groups is not None:
+        rows += sums_by_group(groups, rows)[groups]
+    return zlib.crc32(np.sort(rows).data)
 
 
 def core_seeds(random_states: NDArray[np.int64]) -> Sequence[int]:

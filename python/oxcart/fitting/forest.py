@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import balancing_factors, with_class_weights
-from oxcart.fitting.bootstrap import Samples, core_seeds, count_draws, is_lopsided
+from oxcart.fitting.bootstrap import Samples, core_seeds, count_draws, digest_of, is_lopsided
 from oxcart.fitting.grouping import Grouping, find_groups, row_facts
 from oxcart.fitting.keys import Keys, are_rising
 from oxcart.fitting.problem import Problem, prepare
@@ -109,12 +109,14 @@ def fit_forest(
     if groups is not None and not bagging.bootstrap:
         raise ValueError("groups needs bootstrap=True: without it, no rows are drawn.")
     by_sample = bool(bagging.bootstrap) and settings.class_weight == "balanced_subsample"
-    problem, schema = _prepare(X, y, settings, sample_weight, by_sample)
+    earlier = start[0].schema if start else None
+    problem, schema = _prepare(X, y, settings, sample_weight, by_sample, earlier)
     table, targets, weights, params = problem
     n_rows, n_jobs = len(values_of(targets)), settings.n_jobs
     draws = count_draws(bagging.max_samples, n_rows, weights) if bagging.bootstrap else 0
     ranking, grouping = _core.Ranking(problem, n_jobs), Grouping()
     bootstrap: _Bootstrap | None = None
+    digest = None
     if draws:
         needs_out_of_bag = bagging.scores or bagging.chooses_node_size
         columns = dict(enumerate(schema.columns))
@@ -124,6 +126,7 @@ def fit_forest(
         )
         grouping = find_groups(facts, targets, weights, settings, groups)
         grouping = _checked(grouping, facts.keys, start[1] if start else None)
+        digest = digest_of(facts.keys, values_of(targets), weights, grouping.codes)
         bootstrap = {
             "rows": draws,
             "reserves": needs_out_of_bag and is_lopsided(weights, grouping.codes, draws),
@@ -140,7 +143,7 @@ def fit_forest(
     weights = None if weights is None else weights.copy()
     reserving = tuple(states.tolist()) if bootstrap and bootstrap["reserves"] else ()
     each = np.full(len(states), draws)
-    samples = Samples(n_rows, order, weights, states, each, grouping.codes, reserving)
+    samples = Samples(n_rows, order, weights, states, each, grouping.codes, reserving, digest)
     if start is None:
         model = Forest(_core.Forest(trees), schema)
     else:
@@ -170,19 +173,20 @@ def _checked(grouping: Grouping, keys: Keys, earlier: Samples | None) -> Groupin
 
 
 def _prepare(
-    X: Any, y: Any, settings: Settings, sample_weight: Any, by_sample: bool
+    X: Any, y: Any, settings: Settings, sample_weight: Any, by_sample: bool, earlier: Schema | None
 ) -> tuple[Problem, Schema]:
     """As for one tree, except that classes are balanced by their weight and not by their rows."""
     balances = settings.class_weight in BALANCING
     plain = settings._replace(class_weight=None) if balances else settings
     # A weight is a chance of being drawn, whatever its kind.
     plain = plain._replace(random_state=0, weight_kind="sampling")
-    problem, schema, *_ = prepare(X, y, plain, sample_weight)
+    problem, schema, *_ = prepare(X, y, plain, sample_weight, earlier=earlier)
     if not (balances and isinstance(problem.targets, tuple)):
         return problem, schema
     codes = problem.targets[0]
+    # A later batch may lack the last classes, which then get no factor.
     factors = [
-        dict(zip(target.classes or (), balancing_factors(output, problem.weights), strict=True))
+        dict(zip(target.classes or (), balancing_factors(output, problem.weights), strict=False))
         for output, target in zip(codes.T, schema.targets, strict=True)
     ]
     weights, described = with_class_weights(problem.weights, factors, codes, schema.targets)
@@ -198,9 +202,15 @@ def _random_states(random_state: Any, count: int) -> NDArray[np.int64]:
 
 
 def _after(earlier: Samples, later: Samples) -> Samples:
-    """Both fits' trees, on the latest table that was drawn from."""
-    return (earlier if later.order is None and earlier.order is not None else later)._replace(
+    """Both fits' trees, on the latest table that was drawn from.
+
+    A tree that drew from another table may have seen any of this one's rows, so it counts as
+    having them all.
+    """
+    digests = {earlier.digest, later.digest} - {None}
+    is_same = earlier.n_rows == later.n_rows and len(digests) < 2
+    return (earlier if is_same and later.order is None else later)._replace(
         random_states=np.concatenate([earlier.random_states, later.random_states]),
-        draws=np.concatenate([earlier.draws, later.draws]),
+        draws=np.concatenate([earlier.draws * is_same, later.draws]),
         reserving=earlier.reserving + later.reserving,
     )

@@ -11,6 +11,7 @@ from oxcart import _core
 from oxcart.data.tables.encoding import encode_for_fit, rows_of, shape_of
 from oxcart.data.tables.targets import encode_targets, targets_of, values_of
 from oxcart.data.tables.weights import Weights, sample_weights, with_class_weights
+from oxcart.fitting.batches import with_earlier_classes, with_earlier_levels
 from oxcart.fitting.counts import Repeats, are_whole, inferred_kind, kind_matters, repeats_of
 from oxcart.fitting.keys import Keys, row_keys
 from oxcart.fitting.settings import Settings, core_params, split_penalty
@@ -64,11 +65,24 @@ class Outcomes(NamedTuple):
 
 
 def prepare(
-    X: Any, y: Any, settings: Settings, sample_weight: Any = None, *, holds_out: bool = False
+    X: Any,
+    y: Any,
+    settings: Settings,
+    sample_weight: Any = None,
+    *,
+    holds_out: bool = False,
+    earlier: Schema | None = None,
 ) -> Prepared:
-    """Check and encode the inputs of a fit. ``holds_out`` says that it will hold rows out."""
+    """Check and encode the inputs of a fit. ``holds_out`` says that it will hold rows out.
+
+    ``earlier`` is the schema of a forest that the fit adds trees to.
+    """
     table, columns, named = encode_for_fit(X, settings.categorical_features)
     outcomes, repeats = prepare_outcomes(y, shape_of(table)[0], settings, sample_weight), None
+    if earlier is not None:
+        table, columns = with_earlier_levels(X, table, columns, earlier)
+        targets, described = with_earlier_classes(outcomes.targets, outcomes.described, earlier)
+        outcomes = Outcomes(targets, outcomes.weights, described)
 
     def infer() -> str:
         assert outcomes.weights is not None

@@ -262,6 +262,36 @@ def test_skl2onnx_routes_doubles_that_lie_on_a_threshold(skl2onnx):
     assert_array_equal(labels, forest.predict(on_cuts))
 
 
+def test_the_plain_twin_adds_trees_but_claims_no_bootstrap_samples():
+    twin = flowers(5).to_sklearn()
+    assert not hasattr(twin, "estimators_samples_")
+    assert len(twin.set_params(warm_start=True, n_estimators=6).fit(FLOWERS, SPECIES)) == 6
+    with pytest.raises(ValueError, match="out-of-bag rows are unknown"):
+        _ = twin.estimators_samples_
+    with pytest.raises(ValueError, match="out-of-bag rows are unknown"):
+        twin.set_params(oob_score=True, n_estimators=7).fit(FLOWERS, SPECIES)
+    assert twin.set_params(warm_start=False, n_estimators=30).fit(FLOWERS, SPECIES).oob_score_ > 0.9
+    whole = ExtraTreesRegressor(2).fit(X, Y).to_sklearn()
+    assert_array_equal(whole.estimators_samples_, [range(len(Y))] * 2)
+
+
+@pytest.mark.parametrize("again", [lambda it: pickle.loads(pickle.dumps(it)), through_skops])
+def test_each_tree_reports_the_parameters_that_it_grew_with(again):
+    def grown(kind):
+        forest = kind(2, max_depth=1, max_features=3, warm_start=True).fit(X, Y)
+        forest.set_params(n_estimators=3, max_depth=2, min_samples_leaf=4).fit(X, Y)
+        return forest.set_params(n_estimators=5, max_features=7).fit(X, Y).set_params(max_depth=9)
+
+    def reported(forest):
+        return [(it.max_depth, it.min_samples_leaf, it.max_features_) for it in forest]
+
+    forest = again(grown(RandomForestRegressor))
+    expected = reported(grown(ensemble.RandomForestRegressor))
+    assert reported(forest) == reported(forest.to_sklearn()) == expected
+    forest.estimators_ = forest.estimators_[::-2]
+    assert reported(again(forest)) == expected[::-2]
+
+
 def test_the_estimator_passes_on_the_calls_of_its_model(tmp_path):
     forest = flowers()
     forest.save(tmp_path / "forest.oxcart")

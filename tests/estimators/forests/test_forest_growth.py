@@ -240,6 +240,38 @@ def test_warm_start_refuses_another_kind_of_table_and_keeps_its_trees(X, y):
     assert all(vars(forest)[name] is value for name, value in before.items())
 
 
+@pytest.mark.parametrize(
+    "towns",
+    [
+        ["c", "b"],
+        pd.Categorical(["c", "b"], ["d", "c", "b", "a"]),
+        pd.Categorical(["c", "b"], ["c", "b"], ordered=True),
+        # Alone, this would be a column of numbers.
+        ["1", "2"],
+    ],
+)
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("class_weight", [None, "balanced", "balanced_subsample", {"a": 2}])
+def test_warm_start_takes_a_batch_that_lacks_levels_and_classes(towns, ordered, class_weight):
+    # Each town is its own class, so a tree with other codes would name another.
+    names = ["1", "2", "a", "b", "c", "e"]
+    first = pd.DataFrame({"town": pd.Categorical(names * 20, ordered=ordered)})
+    later = pd.DataFrame({"town": towns}).iloc[[0, 1] * 20]
+    forest = RandomForestClassifier(2, class_weight=class_weight, warm_start=True, random_state=0)
+    forest.fit(first, names * 20).set_params(n_estimators=4).fit(later, list(towns) * 20)
+    assert forest.classes_.tolist() == names
+    for tree in forest.model_.trees:
+        assert tree.predict(later).tolist() == list(towns) * 20
+
+
+@pytest.mark.parametrize("rows", [slice(1, None), slice(-2)])
+def test_trees_of_other_rows_are_not_taken_for_out_of_bag(rows):
+    noise = np.random.default_rng(1).integers(2, size=ROWS)
+    forest = RandomForestClassifier(60, warm_start=True, random_state=0).fit(GAPS[:-1], noise[:-1])
+    forest.set_params(n_estimators=90, oob_score=True).fit(GAPS[rows], noise[rows])
+    assert forest.oob_score_ < 0.6
+
+
 def test_monotonic_constraints_hold_for_the_whole_forest():
     X = FRAME.fillna({"x0": 0})
     forest = small(RandomForestRegressor(monotonic_cst={"x0": 1})).fit(X, AMOUNT)

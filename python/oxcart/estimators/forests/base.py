@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -35,6 +35,9 @@ from oxcart.progress import progress_bar
 _FUNCTION = Allowed("a function", callable)
 _NUMBER = Allowed("a number", lambda x: isinstance(x, Real))
 _BY_CLASS = Allowed("a dict, a list of dicts", lambda x: isinstance(x, dict | list))
+# scikit-learn draws a tree's rows again from its random_state. No seed gives the rows that were
+# drawn here, and any other would pass them off as out of bag. It refuses a text, and quotes it.
+_NO_SEED = "This tree was converted, so its bootstrap sample and out-of-bag rows are unknown"
 # The parameters that a forest hands on to its trees.
 TREE_PARAMETERS = (
     "criterion",
@@ -73,7 +76,9 @@ class ForestEstimator(Estimator[Forest]):
     estimator_params = TREE_PARAMETERS
     _CACHES = ("_members",)
     _members: Trees
+    # The trees' parameters at the latest fit, and those of each tree that came before its own.
     _grown_with: dict[str, Any]
+    _earlier_grown_with: Sequence[dict[str, Any]] = ()
     _tree_class: type[TreeEstimator]
     # The fields of `Samples`. skops saves a plain dict without being told to trust it.
     _drawn: dict[str, Any]
@@ -123,7 +128,8 @@ class ForestEstimator(Estimator[Forest]):
             min_samples_split_=grown.min_samples_split,
             **grouping_attributes(grown.grouping, grown.model),
             _drawn=grown.samples._asdict(),
-            _grown_with=grown_with | {"random_state": None},
+            _grown_with=copy.deepcopy(grown_with | {"random_state": None}),
+            _earlier_grown_with=self._each_grown_with() if start else [],
             **scored,
         )
 
@@ -157,6 +163,9 @@ class ForestEstimator(Estimator[Forest]):
             attributes["_drawn"] = self._samples.of_trees([None] * model.n_trees)._asdict()
         self.__dict__ = vars(super(ForestEstimator, twin)._adopt(model, **attributes))
         return self
+
+    def _each_grown_with(self) -> list[dict[str, Any]]:
+        return [*self._earlier_grown_with, *[self._grown_with] * len(self)][: len(self)]
 
     @property
     def _samples(self) -> Samples:
@@ -199,7 +208,7 @@ class ForestEstimator(Estimator[Forest]):
 
     @property
     def estimator_(self) -> Any:
-        """An unfitted tree with the parameters that the forest's were grown with."""
+        """An unfitted tree with the parameters that the latest fit grew its trees with."""
         shrinkage = self._model.shrinkage
         return self._tree_class(**self._grown_with | {"shrinkage": shrinkage})
 
@@ -215,8 +224,11 @@ class ForestEstimator(Estimator[Forest]):
             row_shape = (len(schema.columns),) if takes_numbers(schema) else None
             members = []
             states = self._samples.random_states.tolist()
-            for tree, state in zip(self.model_.forest.trees, states, strict=True):
-                members.append(copy.copy(template)._adopt(Model(tree, schema), random_state=state))
+            each = zip(self.model_.forest.trees, states, self._each_grown_with(), strict=True)
+            for tree, state, grown_with in each:
+                member = copy.copy(template)
+                vars(member).update(grown_with, random_state=state, shrinkage=template.shrinkage)
+                members.append(member._adopt(Model(tree, schema)))
                 members[-1]._plain_row_shape = row_shape
                 members[-1]._forest_classes = classes_of(self.model_.schema)
             self._members = Trees(members)
@@ -241,7 +253,13 @@ class ForestEstimator(Estimator[Forest]):
         is_own = [own.get(it.random_state) == it._model.tree for it in members]
         samples = self._samples.of_trees(states)
         samples = samples._replace(draws=samples.draws * is_own)
-        self._adopt(Forest(_core.Forest(joined.forest.trees[1:]), schema), _drawn=samples._asdict())
+        grown_with = [
+            {name: getattr(it, name, usual) for name, usual in self._grown_with.items()}
+            | {"random_state": None}
+            for it in members
+        ]
+        forest = Forest(_core.Forest(joined.forest.trees[1:]), schema)
+        self._adopt(forest, _drawn=samples._asdict(), _earlier_grown_with=grown_with)
 
     def _as_plain_estimator(self) -> Any:
         if self._model.costs is not None:
@@ -249,11 +267,15 @@ class ForestEstimator(Estimator[Forest]):
         trees = [member._as_plain_estimator() for member in self.estimators_]
         for tree in trees:
             vars(tree).pop("feature_names_in_", None)
-        chosen = {"monotonic_cst": trees[0].monotonic_cst}
+            tree.random_state = _NO_SEED
+        chosen = {"monotonic_cst": trees[-1].monotonic_cst}
         if self.min_samples_split == "auto":
-            chosen["min_samples_split"] = trees[0].min_samples_split
+            chosen["min_samples_split"] = trees[-1].min_samples_split
         plain = plain_twin(self, chosen, *out_of_bag.ATTRIBUTES)
         vars(plain).update(estimator_=plain.estimator, estimators_=trees)
+        if not self._samples.draws.any():
+            # With this, estimators_samples_ lists every row for each tree.
+            plain._n_samples = self._samples.n_rows
         return plain
 
     def __len__(self) -> int:

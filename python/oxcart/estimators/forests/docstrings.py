@@ -29,7 +29,7 @@ _PARAMETERS = docstrings.PARAMETERS | {
     "warm_start": (
         "bool",
         """Whether ``fit`` keeps the trees that there are, and adds to them up to ``n_estimators``.
-        The table must have the same columns, levels and classes.""",
+        The table must have the same columns, and no new level or class.""",
     ),
     "category_penalty": (
         'float or "auto"',
@@ -52,7 +52,7 @@ _PARAMETERS = docstrings.PARAMETERS | {
 
 _ATTRIBUTES = docstrings.ATTRIBUTES | {
     "model_": ("oxcart.Forest", "The fitted forest, which predicts, explains and saves itself."),
-    "estimator_": ("estimator", "An unfitted tree with the parameters of the forest's."),
+    "estimator_": ("estimator", "An unfitted tree with the parameters of the latest fit."),
     "estimators_": ("list of estimators", "The fitted trees, built on first use."),
     "estimators_samples_": ("list of ndarray", "The rows that each tree drew."),
     "min_samples_split_": ("int", "The fewest rows in a node that was split, as given or chosen."),
