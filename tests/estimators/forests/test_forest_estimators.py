@@ -225,6 +225,73 @@ def test_skl2onnx_converts_the_forest_with_its_missing_values(skl2onnx):
     assert_allclose(shares, forest.predict_proba(gaps), atol=1e-6)
 
 
+@each_forest
+@pytest.mark.parametrize("depth", [1, None])
+def test_skl2onnx_gives_each_trees_leaves_and_paths(skl2onnx, name, depth):
+    runtime = pytest.importorskip("onnxruntime")
+    gaps = np.where(np.random.default_rng(0).random(X.shape) < 0.2, np.nan, X)[:80]
+    y = np.digitize(Y[:80], [100, 200])
+    forest = getattr(oxcart, name)(6, max_depth=depth, random_state=0).fit(gaps, y)
+    options = {"decision_leaf": True, "decision_path": True}
+    options |= {"zipmap": False} if "Classifier" in name else {}
+    graph = skl2onnx.to_onnx(forest, X[:1], options=options if depth else {id(forest): options})
+    *_, paths, leaves = runtime.InferenceSession(graph.SerializeToString()).run(None, {"X": gaps})
+    assert_array_equal(leaves, forest.apply(gaps))
+    passed = [list(map(int, "".join(row))) for row in paths]
+    assert_array_equal(passed, forest.decision_path(gaps)[0].toarray())
+
+
+def test_skl2onnx_converts_several_outputs_cut_between_neighbouring_floats(skl2onnx):
+    runtime = pytest.importorskip("onnxruntime")
+    rng = np.random.default_rng(0)
+    close = (1 + rng.integers(0, 9, (60, 3)) * 2.0**-23).astype(np.float32)
+    close[rng.random(close.shape) < 0.2] = np.nan
+    forest = RandomForestClassifier(4, random_state=0).fit(close, rng.integers(0, 3, (60, 2)))
+    graph = skl2onnx.to_onnx(forest, close[:1], options={"zipmap": False})
+    _, shares = runtime.InferenceSession(graph.SerializeToString()).run(None, {"X": close})
+    assert_allclose(shares, forest.predict_proba(close), atol=1e-6)
+
+
+def test_skl2onnx_routes_doubles_that_lie_on_a_threshold(skl2onnx):
+    runtime = pytest.importorskip("onnxruntime")
+    tenths = np.c_[:40] / 10
+    forest = RandomForestClassifier(2, bootstrap=False).fit(tenths[::2], np.arange(20) % 3)
+    on_cuts = np.c_[np.unique(forest.model_.trees[0].nodes.threshold)]
+    graph = skl2onnx.to_onnx(forest, on_cuts, options={"zipmap": False})
+    labels, _ = runtime.InferenceSession(graph.SerializeToString()).run(None, {"X": on_cuts})
+    assert_array_equal(labels, forest.predict(on_cuts))
+
+
+def test_the_plain_twin_adds_trees_but_claims_no_bootstrap_samples():
+    twin = flowers(5).to_sklearn()
+    assert not hasattr(twin, "estimators_samples_")
+    assert len(twin.set_params(warm_start=True, n_estimators=6).fit(FLOWERS, SPECIES)) == 6
+    with pytest.raises(ValueError, match="out-of-bag rows are unknown"):
+        _ = twin.estimators_samples_
+    with pytest.raises(ValueError, match="out-of-bag rows are unknown"):
+        twin.set_params(oob_score=True, n_estimators=7).fit(FLOWERS, SPECIES)
+    assert twin.set_params(warm_start=False, n_estimators=30).fit(FLOWERS, SPECIES).oob_score_ > 0.9
+    whole = ExtraTreesRegressor(2).fit(X, Y).to_sklearn()
+    assert_array_equal(whole.estimators_samples_, [range(len(Y))] * 2)
+
+
+@pytest.mark.parametrize("again", [lambda it: pickle.loads(pickle.dumps(it)), through_skops])
+def test_each_tree_reports_the_parameters_that_it_grew_with(again):
+    def grown(kind):
+        forest = kind(2, max_depth=1, max_features=3, warm_start=True).fit(X, Y)
+        forest.set_params(n_estimators=3, max_depth=2, min_samples_leaf=4).fit(X, Y)
+        return forest.set_params(n_estimators=5, max_features=7).fit(X, Y).set_params(max_depth=9)
+
+    def reported(forest):
+        return [(it.max_depth, it.min_samples_leaf, it.max_features_) for it in forest]
+
+    forest = again(grown(RandomForestRegressor))
+    expected = reported(grown(ensemble.RandomForestRegressor))
+    assert reported(forest) == reported(forest.to_sklearn()) == expected
+    forest.estimators_ = forest.estimators_[::-2]
+    assert reported(again(forest)) == expected[::-2]
+
+
 def test_the_estimator_passes_on_the_calls_of_its_model(tmp_path):
     forest = flowers()
     forest.save(tmp_path / "forest.oxcart")
