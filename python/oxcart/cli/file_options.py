@@ -63,7 +63,7 @@ _OPTIONS = (
         "--numeric",
         metavar="COLUMNS",
         multiple=True,
-        help="Read as numbers, without a shared unit and with other words as missing.",
+        help="Read as numbers, with every other word as missing.",
     ),
 )
 

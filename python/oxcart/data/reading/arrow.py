@@ -59,7 +59,9 @@ class ArrowFile:
         return frame.with_columns(self._category(it, schema[it]) for it in coded).select(names)
 
     def _open(self) -> Any:
-        data = pa.BufferReader(self._data) if isinstance(self._data, bytes) else self._data
+        # A mapped file needs nothing of pyarrow's allocator, which would reserve a gigabyte.
+        given = self._data
+        data = pa.BufferReader(given) if isinstance(given, bytes) else pa.memory_map(str(given))
         if self._is_parquet:
             return ParquetFile(data, coerce_int96_timestamp_unit="us")
         return pa.ipc.open_file(data) if self._format == "Arrow" else pa.ipc.open_stream(data)

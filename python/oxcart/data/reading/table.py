@@ -75,7 +75,7 @@ def read_table(
     not_missing
         Usual markers, such as ``"NA"``, that are real values here.
     numeric
-        Columns to read as numbers. A shared unit is dropped, and other words are missing.
+        Columns to read as numbers. Every other word in them is missing.
     text
         Columns to read as text.
 
