@@ -4,6 +4,7 @@ Importing this package loads numpy and the extension. Every name that needs scik
 or matplotlib is imported on first use.
 """
 
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,11 @@ from oxcart._core import __version__
 from oxcart.model.forest import Forest
 from oxcart.model.loading import load
 from oxcart.model.tree import Model
+
+# polars needs this module, which cannot be imported once the main thread has ended. A thread that
+# outlives the main one may be the first to read a table.
+with suppress(RuntimeError):
+    import_module("concurrent.futures.thread")
 
 __all__ = [
     "BaseDecisionTree",

@@ -226,9 +226,9 @@ def test_a_thread_that_outlives_the_main_one_can_read(tmp_path):
     (tmp_path / "t.csv").write_bytes(CSV)
     TABLE.write_parquet(tmp_path / "u.parquet")
     code = (
-        "import sys, threading, oxcart; read = oxcart.read_table\n"
+        "import sys, threading, oxcart\n"
         "threading.Thread(target=lambda: threading.main_thread().join() or "
-        "print(read(sys.argv[1]).height)).start()"
+        "print(oxcart.read_table(sys.argv[1]).height)).start()"
     )
     done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("6\n", "")

@@ -1,8 +1,7 @@
 """One file's rows as cells, a few megabytes at a time."""
 
-from collections.abc import Iterator, Sequence
-from queue import SimpleQueue
-from threading import Thread
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -68,25 +67,25 @@ def text_blocks(source: Source, layout: Layout, options: ReadOptions) -> Iterato
 
 
 def prefetched(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each made in another thread while the one before it is in use.
+    """The same items, each made in another thread while the one before it is in use."""
+    pool = ThreadPoolExecutor(1)
 
-    A thread ends with its item, so an abandoned reader leaves nothing to wait for. A pool would
-    have to be shut down, and takes no work once the main thread has ended.
-    """
-    made: SimpleQueue[Item | BaseException | None] = SimpleQueue()
-
-    def make() -> None:
+    def start() -> Callable[[], Item | None]:
         try:
-            made.put(next(items, None))
-        except BaseException as error:
-            made.put(error)
+            return pool.submit(next, items, None).result
+        except RuntimeError:
+            # Once the main thread has ended, a pool takes no work, so this thread does it.
+            return lambda: next(items, None)
 
-    Thread(target=make).start()
-    while (item := made.get()) is not None:
-        if isinstance(item, BaseException):
-            raise item
-        Thread(target=make).start()
-        yield item
+    try:
+        finish = start()
+        while (item := finish()) is not None:
+            finish = start()
+            yield item
+    finally:
+        # The garbage collector closes an abandoned reader in whichever thread it runs, even one
+        # that the pool's thread is waiting for. Waiting here too would be a deadlock.
+        pool.shutdown(wait=False)
 
 
 def _checked(records: Records, layout: Layout, options: ReadOptions, total: int) -> Block:
