@@ -36,6 +36,19 @@ def test_a_later_file_is_read_on_the_scale_of_the_fit(run, fitted, later):
     assert [model.predict_one([cell]) for cell in later] == expected
 
 
+def test_old_dates_of_four_digits_give_later_files_their_century(run):
+    write("t.csv", ["1965-01-31", "1998-01-31"], ["early", "late"])
+    write("new.csv", ["31/01/66", "31/01/97"])
+    run("fit t.csv -t y --prune none -o m.json")
+    assert run.table("predict m.json new.csv")["prediction"].to_list() == ["early", "late"]
+
+
+@pytest.mark.parametrize("classes", [["3G", "4G", "5G"], ["1 hour", "2 hours", "30 min"]])
+def test_classes_with_units_keep_their_names(run, classes):
+    write("t.csv", [1, 2, 3] * 5, classes * 5)
+    assert run.json("fit t.csv -t Y")["classes"] == classes
+
+
 def test_another_unit_than_the_fits_is_refused(run):
     write("t.csv", ["1kg", "2kg", "3kg"], list("aab"))
     write("new.csv", ["2 lb"])
@@ -85,7 +98,16 @@ def test_distinct_whole_numbers_are_identifiers_by_their_name(run):
         "EmployeeNumber",
         "Acct#",
     ]
-    amounts = ["amount_paid", "bid", "platinum", "turkey", "casino", "income"]
+    amounts = [
+        "amount_paid",
+        "bid",
+        "platinum",
+        "turkey",
+        "maxbid",
+        "Reynolds_number",
+        "casino",
+        "income",
+    ]
     numbers = [row * 7919 % 1009 for row in range(60)]
     table = dict.fromkeys(keys + amounts, numbers) | {"flight_number": [7, 9] * 30}
     pl.DataFrame(table | {"y": ["a", "b"] * 30}).write_csv("t.csv")

@@ -151,3 +151,8 @@ def test_units_and_centuries_come_from_the_rows_of_all_files(client):
     write_text("mass,born,y", first, second)
     report = assert_same_as_local(client.scheduler.address, "-t y --cv 2")
     assert report["columns"] == {"mass": "number", "born": "date"}
+
+
+def test_a_file_of_namibia_alone_keeps_its_level(client):
+    write_text("country,y", ["NA,a"] * 20, ["DE,b", "US,c"] * 20)
+    assert_same_as_local(client.scheduler.address, "-t y --cv 2")

@@ -10,10 +10,15 @@ _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|(serial|row|record|sl|sr)[\W_]*(no|nr|num|number)?\.?"
     r"|rowid|rownames|index|no\.?|#|unnamed(: 0|_1)|__index_level_0__)|.*[a-z](Id|ID)"
 )
-# CLIENTNUM, customerid, policy_no, OrderKey, id_client. A count may have such a name too.
+_THINGS = (
+    "account|acct|application|card|case|claim|client|contract|cust|customer|emp|employee|household"
+    "|invoice|item|loan|member|order|patient|person|phone|policy|product|respondent|student|study"
+    "|subject|ticket|transaction|unit|user"
+)
+# CLIENTNUM, customerid, pid, batch_no, OrderKey, id_client. In a small table, a count may be so.
 _LIKELY_NAME = re.compile(
-    r"(?i:(?!.*(paid|valid|acid|liquid|fluid|solid|lipid|covid|grid|inum|annum)$)(?!(.*[\W_])?[abm]id$)"
-    r".+(id|num|number|nbr|[\W_](no|nr|key|ref|code)|#)\.?|id[\W_].+)"
+    rf"(?i:.*({_THINGS})[\W_]?(id|num|number|no|nr|nbr|key|#)\.?|[cpsu]id"
+    r"|.+[\W_](no|nr|key|ref|code)\.?|id[\W_].+)"
     r"|.*[a-z](No|Nr|Key|Ref|Code)\.?|(id|Id|ID)[A-Z][a-z].*"
 )
 _FEWEST_ROWS_IF_LIKELY = 30

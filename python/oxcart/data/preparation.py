@@ -196,13 +196,15 @@ def _typed(column: pl.Series, roles: Roles) -> pl.Series:
         raise error
     if name in roles.ordered:
         return _in_order(column, roles.ordered[name])
-    # A file's category of numbers comes as one of their digits.
-    is_numbered = (
-        column.dtype == pl.Categorical and narrowest(column.unique().cast(pl.String)).count()
-    )
-    if name in roles.categorical or is_numbered:
+    if name in roles.categorical or (column.dtype == pl.Categorical and _is_numbered(column)):
         return _numbers_if_all(column.cast(pl.String))
     return column
+
+
+def _is_numbered(category: pl.Series) -> bool:
+    """A file's category of numbers comes as one of their digits."""
+    levels = category.unique().cast(pl.String)
+    return narrowest(levels).cast(pl.String).equals(levels)
 
 
 def _in_order(column: pl.Series, levels: tuple[str, ...]) -> pl.Series:

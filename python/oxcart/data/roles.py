@@ -1,9 +1,10 @@
 """Which columns of a table a fit uses, and for what."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oxcart.data.reading.names import Names
+from oxcart.data.reading.options import ReadOptions
 from oxcart.text import quoted
 
 
@@ -25,10 +26,12 @@ class ColumnChoices:
     ordered: dict[str, tuple[str, ...]] = field(default_factory=dict)
     keep_identifiers: bool = False
 
-    @property
-    def read_as_text(self) -> list[str]:
-        """The columns whose values are labels, even where they look like numbers."""
-        return [*self.categorical, *self.ordered, *([] if self.group is None else [self.group])]
+    def to_read(self, options: ReadOptions) -> ReadOptions:
+        """The options for a fit's file. Labels are text, even where they look like numbers."""
+        labels = [*self.categorical, *self.ordered, *([] if self.group is None else [self.group])]
+        return replace(
+            options, text=[*options.text, *labels], wanted=[self.target], fit_target=self.target
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

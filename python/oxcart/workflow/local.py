@@ -55,21 +55,22 @@ def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
     """
     given = {name: value for name, value in options.items() if value is not None}
     reading = ReadOptions.among(given)
-    if unknown := sorted(given.keys() - OPTIONS - vars(reading).keys()):
+    if unknown := sorted(
+        given.keys() - OPTIONS - (vars(reading).keys() - {"wanted", "fit_target", "fitted"})
+    ):
         raise TypeError(f"fit_file has no option {listed(unknown)}.")
     request = make_request(given | {"target": target}, str, warn)
     test, test_file = given.get("test"), None
     if isinstance(test, str | PathLike):
         test_file = HeldOutFile(Path(test), reading, request.columns, warn)
-    reading = replace(reading, text=[*reading.text, *request.columns.read_as_text], wanted=[target])
-    fitted = fit_table(TableFile(data, reading, warn), request)
+    fitted = fit_table(TableFile(data, request.columns.to_read(reading), warn), request)
     if test_file:
         fitted.scored["test"] = test_file.score(fitted.model)
     return fitted._replace(model=fitted.with_recorded_scores())
 
 
 def fit_table(file: TableFile, request: Request) -> Fitted:
-    """The file must have been opened with the request's ``columns.read_as_text`` as its text."""
+    """The file must have been opened with the options of the request's ``columns.to_read``."""
     roles = Roles.find(file.columns, request.columns)
     with offering_drop(roles):
         return _fit(file, roles, request)

@@ -3,6 +3,7 @@
 import io
 from datetime import UTC, datetime
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -77,3 +78,24 @@ def test_an_extension_is_its_storage_or_is_refused_by_name(saved):
     with pytest.raises(ValueError, match=r"(?s)'month' has the type pandas\.period.*drop="):
         saved(months)
     assert saved(months, drop="month").columns == ["k"]
+
+
+def test_types_that_one_of_the_two_readers_lacks(read, tmp_path):
+    wide = pl.DataFrame({"h": pl.Series([2**100], dtype=pl.Int128)})
+    wide.write_parquet(content := io.BytesIO())
+    assert read(content.getvalue()).equals(wide)
+    duckdb.sql("SELECT INTERVAL 1 DAY AS i, 1 AS k").write_parquet(str(tmp_path / "d.parquet"))
+    assert oxcart.read_table(tmp_path / "d.parquet", drop="i").rows() == [(1,)]
+
+
+def test_bins_are_refused_by_name_unless_they_are_dropped(read):
+    pd.DataFrame({"v": pd.cut([1, 2, 3], 2), "k": 1}).to_feather(content := io.BytesIO())
+    assert read(content.getvalue(), drop="v").columns == ["k"]
+    with pytest.raises(ValueError, match=r"'v' has the type pandas\.interval"):
+        read(content.getvalue())
+
+
+def test_a_category_whose_order_was_not_saved_keeps_its_values(read):
+    frame = pd.DataFrame({"v": pd.Categorical(list("baca"), list("cba"), ordered=True)})
+    column = read(frame.to_parquet(use_dictionary=False))["v"]
+    assert (column.dtype, column.to_list()) == (pl.Categorical, list("baca"))

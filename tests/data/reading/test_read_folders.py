@@ -1,6 +1,7 @@
 """Folders as other programs write them, and files of several dialects in one table."""
 
 import gzip
+import warnings
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -138,12 +139,45 @@ def test_another_dialect_settles_nothing(one, other):
 
 @pytest.mark.parametrize(
     ("other", "message"),
-    [(pl.Series([0.12]), "'%' in some files, and in 'fractions'"), ("v;k\n$5;b\n", "in '\\$'")],
+    [(pl.Series([0.12]), "among percentages"), ("v;k\n$5;b\n", "earlier values are in '%'")],
 )
 def test_dialects_must_agree_on_a_unit(other, message):
     write({"0.csv": "v,k\n12%,a\n", "1.parquet": other})
     with pytest.raises(ValueError, match=message):
         oxcart.read_table(".", columns="v")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (["31/01/28", "31/01/35"], [f"31/01/{year}" for year in range(33, 99, 5)]),
+        (["1 kg", "2 kg", "3 kg"], ["4 kg", "5 kg"]),
+        (["1 year", "2 years", "3 years"], ["4 years", "5 years", "1 year"]),
+        (["NA", "NA"], ["US", "DE"]),
+        (["TRUE", "FALSE"], ["TRUE", "MAYBE"]),
+        (["1h", "2h", "3h"], ["1h 5m", "2h 5m"]),
+        (["10:00:00", "11:00:00"], ["26:00:00", "1:00:00"]),
+        (["$5", "NA"], ["7", "8.5"]),
+    ],
+)
+def test_the_rows_of_all_dialects_settle_a_type_and_a_unit(one, other):
+    def text(cells, separator):
+        return "".join(f"{cell}{separator}k\n" for cell in ["v", *cells])
+
+    write({"t/0.csv": text(one, ";"), "t/1.csv": text(other, ","), "all": text(one + other, ",")})
+    with warnings.catch_warnings(action="ignore"):
+        apart, together = (oxcart.read_table(name, header=True) for name in ("t", "all"))
+    assert_frame_equal(apart, together)
+
+
+def test_names_that_only_resemble_bookkeeping_are_read():
+    one = "v,k\n1,a\n"
+    write({"v/_2023/a.csv": one, "v/2024/b.csv": one, "dask/0.part": one, "dask/1.part": one})
+    assert oxcart.read_table("v/*/*.csv").height == oxcart.read_table("dask").height == 2
+    write({"runs/all.csv": one, "runs/all.csv.1": one, "runs/lr=0.1/a.csv": one})
+    for given in ("runs", "runs/*"):
+        with pytest.warns(UserWarning, match="over 'runs/all.csv.1'"):
+            assert oxcart.read_table(given).rows() == [(1, "a")]
 
 
 NOON = datetime(2024, 1, 31, 12)

@@ -155,13 +155,25 @@ def test_numbers_that_share_a_unit_are_numbers(column, cells, expected):
         ["007A", "012A", "110A"],
         ["90 min", "2 Seasons", "3 Seasons"],
         ["2D", "3S", "4H"],
+        ["2d", "3s", "4h"],
+        ["1w", "2w", "1m", "6m"],
+        ["12a", "13a", "14a"],
+        ["1 Jan", "2 Jan", "3 Jan"],
     ],
 )
 def test_levels_that_only_resemble_measures_stay_text(column, cells):
     assert column(cells).to_list() == cells
 
 
+@pytest.mark.parametrize("stray", ["500000", "$5", "50%"])
+def test_a_number_in_no_unit_or_another_is_not_taken_for_the_columns(column, stray):
+    with pytest.warns(UserWarning, match="among numbers with a unit"):
+        assert column(["1.2 million", "3 million", "4 million", stray]).dtype == pl.String
+
+
 def test_lengths_of_time_in_words(column):
+    assert column(["1h", "2h", "3h", "9h", "1h 5m"])[-1] == timedelta(minutes=65)
+    assert column(["P1D", "P2D", "P3D"])[-1] == timedelta(days=3)
     cells = {"2h 50m": 170, "19h": 1140, "5m": 5, "1 day, 3 hours": 1620, "1.5 hrs": 90}
     cells |= {"PT1H30M": 90, "P1DT1M": 1441, "1 hr 2 mins 30 secs": 62.5, "0:45:00": 45}
     assert column(cells).to_list() == [timedelta(minutes=it) for it in cells.values()]
@@ -169,7 +181,14 @@ def test_lengths_of_time_in_words(column):
 
 @pytest.mark.parametrize(
     "years",
-    [(1958, 1965, 1971), (1999, 2024), (1950, 2005), range(1925, 2006, 4), range(1925, 1970, 3)],
+    [
+        (1958, 1965, 1971),
+        (1999, 2024),
+        (1950, 2005),
+        (1930, 1945, 1955),
+        range(1925, 2006, 4),
+        range(1925, 1970, 3),
+    ],
 )
 @pytest.mark.parametrize("form", ["%d/%m/%y", "%d-%b-%y", "%m/%d/%y 10:30"])
 def test_two_digit_years_stay_in_one_stretch(column, years, form):

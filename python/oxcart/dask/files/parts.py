@@ -78,5 +78,11 @@ def _holds_for_all_rows(column: pl.Series, unit: str) -> bool:
     """Whether the files together would be read in the way that each was alone."""
     if column.dtype.is_temporal() and (start := recorded_start(unit)):
         return window_start(column.dt.year().drop_nulls().unique().to_list()) == start
-    # A file with only two values such as 60 months keeps them as text, but all may hold more.
-    return column.dtype != pl.String or not units(column.drop_nulls().head(1)).count()
+    if column.dtype != pl.String:
+        return True
+    # A file with only two values such as 60 months keeps them as text, but all may hold more. NA
+    # alone in its file is missing, but beside DE it is a level.
+    first = column.drop_nulls().head(1)
+    return not (
+        units(first).count() or (column.has_nulls() and first.str.contains("^[A-Z]{2}$").any())
+    )

@@ -25,13 +25,23 @@ class ArrowFile:
     def __init__(self, data: Path | bytes, file_format: str) -> None:
         self._data, self._format = data, file_format
         self._is_parquet = file_format == "Parquet"
-        with self._open() as file:
-            schema = file.schema_arrow if self._is_parquet else file.schema
-            stored = file.schema if self._is_parquet else ()
-            self._by_spark = [it.path for it in stored if it.physical_type == "INT96"]
-        self.names: list[str] = schema.names
-        self._types = dict(zip(self.names, schema.types, strict=True))
-        if len(self._types) < len(self.names):
+        self._by_spark: list[str] = []
+        try:
+            with self._open() as file:
+                schema = file.schema_arrow if self._is_parquet else file.schema
+                stored = list(file.schema) if self._is_parquet else []
+            self.names: list[str] = schema.names
+        except (pa.ArrowNotImplementedError, TypeError):
+            # pyarrow lacks polars' integers of 128 bits. It also fails on the bins of pandas.cut,
+            # once pandas has registered their type.
+            schema, stored = pa.schema([]), []
+            self.names = self._by_polars.collect_schema().names()
+        self._by_spark = [it.path for it in stored if it.physical_type == "INT96"]
+        # polars panics at an offset such as +05:30 and at an SQL interval, even in other columns.
+        self._stops_polars = any(map(_has_odd_offset, schema.types))
+        self._stops_polars |= any(it.converted_type == "INTERVAL" for it in stored)
+        self._types = dict(zip(schema.names, schema.types, strict=True))
+        if len(self._types) < len(schema.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
             raise TableError(f"The file gives two columns the name {quoted(twice)}. Rename one.")
         # Whether each category is ordered. polars writes unsigned codes, and knows its own.
@@ -48,15 +58,18 @@ class ArrowFile:
 
     def scan(self, names: Sequence[str]) -> pl.LazyFrame:
         coded = [name for name in names if name in self._ordered]
-        # polars panics at an offset such as +05:30, and refuses pandas' code of a missing level.
-        if any(map(_has_odd_offset, self._types.values())) or (coded and not self._is_parquet):
+        for name in coded:
+            if kind := _extension_of(getattr(self._types[name], "value_type", None)):
+                raise _unreadable(name, kind)
+        # In an Arrow file, polars refuses pandas' code of a missing level.
+        if self._stops_polars or (coded and not self._is_parquet):
             frame = self._by_pyarrow(names).lazy()
         else:
             frame = self._by_polars
         schema = frame.collect_schema()
         extended = [(n, it) for n in names if isinstance(it := schema[n], pl.BaseExtension)]
         frame = frame.with_columns(starmap(_without_extension, extended))
-        return frame.with_columns(self._category(it, schema[it]) for it in coded).select(names)
+        return frame.with_columns(self._category(frame, it) for it in coded).select(names)
 
     def _open(self) -> Any:
         # A mapped file needs nothing of pyarrow's allocator, which would reserve a gigabyte.
@@ -73,11 +86,11 @@ class ArrowFile:
         if self._format == "Arrow":
             return pl.scan_ipc(self._data, glob=False, hive_partitioning=False)
         frame = pl.scan_parquet(self._data, glob=False, hive_partitioning=False)
-        if not (by_spark := self._types.keys() & self._by_spark):
+        if not self._by_spark:
             return frame
         # Nanoseconds, which polars would take, end in the year 2262.
         schema = dict(frame.collect_schema())
-        for name in by_spark:
+        for name in schema.keys() & self._by_spark:
             schema[name] = pl.Datetime("us", getattr(schema[name], "time_zone", None))
         return pl.scan_parquet(self._data, glob=False, hive_partitioning=False, schema=schema)
 
@@ -95,11 +108,16 @@ class ArrowFile:
             )
         return pl.DataFrame(table.cast(pa.schema(fields)))
 
-    def _category(self, name: str, dtype: pl.DataType) -> pl.Expr:
+    def _category(self, frame: pl.LazyFrame, name: str) -> pl.Expr:
+        dtype, text = frame.collect_schema()[name], pl.col(name).cast(pl.String)
         if not (dtype.is_numeric() or dtype in (pl.String, pl.Categorical)):
             return pl.col(name)
-        levels = pl.Enum(self._levels(name)) if self._ordered[name] else pl.Categorical()
-        return pl.col(name).cast(pl.String).cast(levels)
+        if self._ordered[name]:
+            # A writer that kept no whole list of the levels has lost their order.
+            levels = self._levels(name)
+            if frame.select(text.is_in(levels.implode()).all()).collect().item():
+                return text.cast(pl.Enum(levels))
+        return text.cast(pl.Categorical)
 
     def _levels(self, name: str) -> pl.Series:
         """Each batch of rows lists all the levels, unless it has no value."""
@@ -116,17 +134,31 @@ class ArrowFile:
 
 
 def _has_odd_offset(dtype: Any) -> bool:
-    return bool(re.fullmatch(r"[-+]\d\d:?(?!00)\d\d", getattr(dtype, "tz", None) or ""))
+    return bool(
+        re.fullmatch(
+            r"[-+]\d\d:?(?!00)\d\d|(-1[3-9]|\+1[5-9]|[-+]2\d):?00", getattr(dtype, "tz", None) or ""
+        )
+    )
 
 
 def _without_extension(name: str, dtype: pl.BaseExtension) -> pl.Expr:
     """Arrow's own extensions mean what they store. Another's numbers may mean anything."""
     if not dtype.ext_name().startswith("arrow."):
-        error = TableError(
-            f"Column {quoted(name)} has the type {dtype.ext_name()}, which cannot be read. "
-            "Save it as text, numbers or dates."
-        )
-        error.column = name
-        raise error
+        raise _unreadable(name, dtype.ext_name())
     stored = pl.col(name).ext.storage()
     return stored.cast(pl.Boolean) if dtype.ext_name() == "arrow.bool8" else stored
+
+
+def _extension_of(levels: Any) -> str | None:
+    """The name of a type that a category's levels cannot have, such as pandas' intervals."""
+    is_nested = levels is not None and pa.types.is_nested(levels)
+    return getattr(levels, "extension_name", str(levels) if is_nested else None)
+
+
+def _unreadable(name: str, kind: str) -> TableError:
+    error = TableError(
+        f"Column {quoted(name)} has the type {kind}, which cannot be read. "
+        "Save it as text, numbers or dates."
+    )
+    error.column = name
+    return error

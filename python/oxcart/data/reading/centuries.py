@@ -14,7 +14,8 @@ USUAL_START = 1940
 UNRECORDED_START = 1970
 """polars' own window, which holds for a model that has kept none."""
 
-# A column whose years run across the usual window's end, with no longer break, is one stretch.
+# A column whose years run across the usual window's end, with no longer break, is one stretch. So
+# is one that another window would make less than half as long.
 _LONGEST_BREAK = 10
 
 
@@ -24,10 +25,12 @@ def window_start(years: list[int]) -> int:
     breaks = {after: after - before for before, after in pairwise(places)}
     at_the_end = places[0] + 100 - places[-1]
     after = max(breaks, key=breaks.__getitem__, default=0)
-    if at_the_end > _LONGEST_BREAK or at_the_end >= breaks[after]:
+    longest = breaks.get(after, 0)
+    is_much_closer = 2 * (100 - longest) < 100 - at_the_end
+    if at_the_end >= longest or (at_the_end > _LONGEST_BREAK and not is_much_closer):
         return USUAL_START
     # The window starts in the middle of the longest break, and its own middle is a usual year.
-    start = after - breaks[after] // 2
+    start = after - longest // 2
     return USUAL_START + (start + 50) % 100 - 50
 
 

@@ -1,13 +1,14 @@
 """Parsing text as numbers, dates or times, in the way that its file writes them."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
 import polars as pl
 
 from oxcart.data.reading import centuries, dates, numbers
 from oxcart.data.reading.advice import AmbiguityError, Notify, Remedy, TableError, TableWarning
 from oxcart.data.reading.cells import Cells
-from oxcart.data.reading.conventions import Convention
+from oxcart.data.reading.conventions import AnyConvention, Convention
 from oxcart.data.reading.markers import plain_spellings, without_marked
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import without
@@ -48,7 +49,9 @@ class Interpreter:
     Each method gives a result for each distinct cell, which is null where it does not parse.
     """
 
-    def __init__(self, options: ReadOptions, separator: str, notify: Notify) -> None:
+    def __init__(
+        self, options: ReadOptions, separator: str, notify: Notify, takes_any_habit: bool = False
+    ) -> None:
         self.options = options
         self._separator = separator
         self._notify = notify
@@ -60,10 +63,15 @@ class Interpreter:
         self.units: dict[str, str] = {}
         # A file with another separator comes from another program, which has its own habits.
         alike = options.fitted if options.fitted.separator == separator else Reading()
+        habit: type[Convention[Any]] = AnyConvention if takes_any_habit else Convention
         marks = {".": "if a half is 0.5", ",": "if a half is 0,5"}
-        self.decimal = Convention("decimal", marks, options.decimal, alike.decimal, notify)
+        self.decimal: Convention[str] = habit(
+            "decimal", marks, options.decimal, alike.decimal, notify
+        )
         orders = {True: "if the day comes first", False: "if the month comes first"}
-        self.day_first = Convention("day_first", orders, options.day_first, alike.day_first, notify)
+        self.day_first: Convention[bool] = habit(
+            "day_first", orders, options.day_first, alike.day_first, notify
+        )
 
     def notify(self, note: TableWarning) -> None:
         self.n_notes += 1
@@ -141,18 +149,24 @@ class Interpreter:
             return without(cells.words, {*self.text_markers} - {"NA"} | {*self.options.missing})
         return text
 
-    def measures(self, cells: Cells) -> pl.Series:
+    def measures(
+        self, cells: Cells, must_parse: bool = False, finds_unit: bool = True
+    ) -> pl.Series:
         """Numbers without the unit that they share."""
-        values = cells.values
-        unit = self._one_unit(cells, numbers.units(values)) or self.units.get(cells.name, "")
-        if not numbers.is_word(unit):
-            return self.numbers(cells, values)
+        values, unit = cells.values, self.units.get(cells.name, "")
+        if finds_unit or unit:
+            unit = self._one_unit(cells, numbers.units(values)) or unit
+        if has_word := numbers.is_word(unit):
+            # A program that adds the unit to every value also writes "null kg".
+            values = without(numbers.without_unit(values, unit), self.markers)
         # Beside 800m, 5k is in another unit.
-        return self.numbers(cells, numbers.without_unit(values, unit), multiples=False)
+        parsed = self.numbers(cells, values, multiples=not has_word)
+        is_whole = parsed.count() == values.count()
+        return cells.complete(parsed, "number") if must_parse and not is_whole else parsed
 
-    def forced_numbers(self, cells: Cells) -> pl.Series:
+    def forced_numbers(self, cells: Cells, finds_unit: bool = True) -> pl.Series:
         """The `measures`, with every other word as a missing value."""
-        parsed = self.measures(cells)
+        parsed = self.measures(cells, finds_unit=finds_unit)
         if (failed := cells.failed(parsed)).any():
             self.notify(cells.read_as_missing(failed))
         return parsed
@@ -185,18 +199,19 @@ class Interpreter:
         may_be_comma = self._separator == ";" or self.options.fitted.decimal == ","
         return None if may_be_comma or bare.str.contains(",").any() else "."
 
-    def moments(self, cells: Cells, may_ask: bool = False) -> pl.Series:
+    def moments(self, cells: Cells, is_new: bool = False) -> pl.Series:
+        """A column that ``is_new`` shows the place and the century of its years by itself."""
         days, clocks = dates.split_moments(cells.values)
         readings = {order: dates.parse_dates(days, order) for order in (True, False)}
         year_first = self.options.year_first or _YEAR_FIRST in self.units.get(cells.name, "")
         if days.str.contains(dates.SHORT_DATE).any() and (
-            year_first or (may_ask and self._shows_year_first(cells, days, readings))
+            year_first or (is_new and self._shows_year_first(cells, days, readings))
         ):
             self.units.setdefault(cells.name, _YEAR_FIRST)
             readings = dict.fromkeys(readings, dates.parse_dates(days, None))
         parsed = self.day_first.choose(cells, readings, self._may_assume)
         if (is_short := parsed.is_not_null() & ~days.str.contains(r"\d{4}")).any():
-            parsed = self._with_centuries(cells, parsed, is_short, is_new=may_ask)
+            parsed = self._with_centuries(cells, parsed, is_short, is_new)
         zoned = parsed.is_not_null() & dates.has_zone(clocks)
         if zoned.any() and (zoneless := parsed.is_not_null() & ~zoned).any():
             raise TableError(f"{cells.cite(zoneless)}, without the time zone that others have.")
@@ -221,6 +236,14 @@ class Interpreter:
             finding = f"{cells.cite(doubtful)}, which is read as in {year}."
             self.notify(TableWarning(f"{finding} If it is not, write years with four digits."))
         return moved
+
+    def keep_centuries(self, columns: Iterable[pl.Series]) -> None:
+        """Dates from before 1970 need a window, in case a later file gives them two digits."""
+        for column in columns:
+            is_open = column.dtype in (pl.Date, pl.Datetime) and column.name not in self.units
+            if is_open and (column.to_physical() < 0).any():
+                years = column.dt.year().drop_nulls().unique().to_list()
+                self.units[column.name] = centuries.recorded("", centuries.window_start(years))
 
     def _shows_year_first(
         self, cells: Cells, days: pl.Series, readings: dict[bool, pl.Series]

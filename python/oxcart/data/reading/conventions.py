@@ -1,6 +1,6 @@
 """Choosing between two readings of a column, such as day first and month first."""
 
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import polars as pl
 
@@ -87,3 +87,12 @@ class Convention(Generic[Choice]):
             raise AmbiguityError(finding, *self.remedies.values())
         self._assumed[cells.name] = choice
         return readings[choice]
+
+
+class AnyConvention(Convention[Choice]):
+    """Takes each value in any reading that fits. That tells a column's type, but not its values."""
+
+    def choose(
+        self, cells: Cells, readings: dict[Choice, pl.Series], *_: Any, **__: Any
+    ) -> pl.Series:
+        return pl.select(pl.coalesce(*readings.values())).to_series()

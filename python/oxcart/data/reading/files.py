@@ -82,6 +82,7 @@ class TableFile:
         self.names = Names(self.columns)
         self.numeric = set(self.names.find_all(options.numeric))
         self.text = set(self.names.find_all(options.text))
+        self.target = next(iter(self.names.matches(options.fit_target or "")), None)
         self._interpreters: dict[tuple[str, str], Interpreter] = {}
 
     def reading(self) -> Reading:

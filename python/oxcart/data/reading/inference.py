@@ -8,15 +8,16 @@ from oxcart.data.reading import dates, numbers
 from oxcart.data.reading.advice import Remedy, TableWarning
 from oxcart.data.reading.cells import Cells
 from oxcart.data.reading.columns import Interpreter, parse_truths
-from oxcart.data.reading.text import loosened, without
+from oxcart.data.reading.text import loosened
 from oxcart.text import quoted
 
 MOST_LEVELS_COMPARED = 10_000
 _MOST_NUMBERED_LEVELS = 20
 # PC 17599, c-536, 12a and 12-14 are codes. 12kg, <5 and "about 5" are quantities.
 _CODE = r"[A-Z].*\d|\d.*[A-Z]|^[a-z]+[-_]?\d|^\d+([a-z]|[-/]\d+)$"
-# 007A is a code, and 4th is followed by 21st.
-_NO_MEASURE = r"^0\d|\d(?i:st|nd|rd|th)$"
+# 007A and 12a are codes, 4th is followed by 21st, and 3 Jan is a day.
+_NO_MEASURE = rf"^0\d|\d[a-c]$|(?i)\d(st|nd|rd|th)$|\d ?({numbers.MONTHS})$"
+_FIRST_LOOK = 20
 # A clock or a date; Jan-24 or 31-Jan; 1h 30m or $2 million; PT1H30M.
 _QUANTITY = (
     r"\d:\d\d|(?:19|20)\d\d\D\d\d?\D\d"
@@ -29,12 +30,16 @@ _QUANTITY = (
 class Inference:
     """Infers once for columns with the same few cells, as a survey's many questions have."""
 
-    def __init__(self, interpreter: Interpreter) -> None:
+    def __init__(self, interpreter: Interpreter, target: str | None = None) -> None:
+        self._target = target
         self._interpreter = interpreter
         self._earlier: dict[frozenset[str | None], tuple[Cells, pl.Series]] = {}
 
     def column(self, cells: Cells) -> pl.Series:
         interpreter, n_notes = self._interpreter, self._interpreter.n_notes
+        if cells.name == self._target:
+            # 3G and 5G, or 1 star and 5 stars, are the names of classes.
+            return cells.spread(infer(cells, interpreter, most_levels=_MOST_NUMBERED_LEVELS))
         if len(cells.distinct) > _MOST_NUMBERED_LEVELS or cells.holds_quantities:
             return cells.spread(infer(cells, interpreter))
         if (key := frozenset(cells.distinct.to_list())) in self._earlier:
@@ -50,8 +55,12 @@ class Inference:
         return cells.spread(inferred)
 
 
-def infer(cells: Cells, interpreter: Interpreter) -> pl.Series:
-    """A result for each distinct cell: booleans, numbers, dates, times, or else text."""
+def infer(cells: Cells, interpreter: Interpreter, most_levels: int = 2) -> pl.Series:
+    """A result for each distinct cell: booleans, numbers, dates, times, or else text.
+
+    Up to ``most_levels`` measures stay text. One split parts two levels anyway, and "60 months"
+    says more than a threshold.
+    """
     values = cells.values
     if not values.count():
         text = interpreter.text(cells)
@@ -67,7 +76,8 @@ def infer(cells: Cells, interpreter: Interpreter) -> pl.Series:
         may_parse = cells.mostly(values.str.extract(numbers.HAS_ONLY_WORDS_OF_VALUES, 0))
         if may_parse and (quantities := _quantities(cells, interpreter)) is not None:
             return quantities
-        if (measures := _measures(cells, interpreter)) is not None:
+        is_many = cells.holds_quantities or values.drop_nulls().n_unique() > most_levels
+        if is_many and (measures := _measures(cells, interpreter)) is not None:
             return measures
         if note := _unread_quantities(cells):
             interpreter.notify(note)
@@ -83,7 +93,7 @@ def _quantities(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
     is_amount = cells.values.str.contains(r"[0-9] ?([kKM]|bn)\b|[.,][0-9]|\p{Sc}").any()
     parsers: dict[str, Callable[[], pl.Series]] = {
         "number": lambda: interpreter.numbers(cells, cells.values, as_text, multiples=is_amount),
-        "date": lambda: interpreter.moments(cells, may_ask=True),
+        "date": lambda: interpreter.moments(cells, is_new=True),
         "time": lambda: interpreter.times_or_durations(cells),
     }
     if cells.values.str.contains(":", literal=True).all():
@@ -106,25 +116,27 @@ def _measures(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
     """Numbers that all share a unit, or lengths of time in several. None for any other column."""
     values = cells.values
     units = numbers.units(values)
-    stems = numbers.singular(units).drop_nulls().unique()
-    if len(stems) == 1 and cells.mostly(units):
-        # One split parts two levels anyway, and "60 months" says more than a threshold.
-        if values.drop_nulls().n_unique() <= 2 or values.str.contains(_NO_MEASURE).any():
+    if numbers.singular(units).drop_nulls().n_unique() == 1 and cells.mostly(units):
+        unit = units.drop_nulls()[0]
+        # Only zero is the same in every unit.
+        bare = numbers.without_unit(values.filter(units.is_null()), unit).drop_nulls()
+        if bare.is_in([*interpreter.markers, "0"]).all():
+            if values.str.contains(_NO_MEASURE).any():
+                return None
+            parsed = interpreter.measures(cells)
+            if not (parsed.is_null() & units.is_not_null()).any():
+                return parsed
+            del interpreter.units[cells.name]
             return None
-        bare = numbers.without_unit(values, unit := units.drop_nulls()[0])
-        # A program that adds the unit to every value also writes "null kg".
-        bare = without(bare, interpreter.markers)
-        parsed = interpreter.numbers(cells, bare, multiples=False)
-        if parsed.count() == bare.count():
-            interpreter.units[cells.name] = unit
-            return parsed
+    # 2d and 3s are cards, and beside 2w, 6m is half a year.
+    letters = values.drop_nulls().str.extract(r"^\d+([A-Za-z])$")
+    if not letters.has_nulls() and not letters.is_in(["h", "m", "s"]).all():
         return None
     # A look at the first values spares most text the long pattern.
-    for some in (values.head(_MOST_NUMBERED_LEVELS), values):
+    for some in (values.head(_FIRST_LOOK), values):
         if (lengths := dates.parse_durations(some, False)).count() < some.count():
             return None
-    # 2D and 3S are cards.
-    return None if values.str.contains(r"^\d+[A-Z]$").any() else lengths
+    return lengths
 
 
 def _padded_codes(values: pl.Series) -> pl.Series:
@@ -152,9 +164,8 @@ def _read_as_codes(cells: Cells, codes: pl.Series) -> TableWarning:
 def _unread_quantities(cells: Cells) -> TableWarning | None:
     """A note on text that has an order, which a tree would not see in its levels."""
     units = numbers.units(cells.values)
-    bare = cells.values.str.extract(r"^([-+]?[\d.,]+)$")
     if numbers.singular(units).drop_nulls().n_unique() == 1 and cells.mostly(units):
-        if not (strays := cells.failed(units.fill_null(bare))).any():
+        if not (strays := cells.failed(units)).any():
             return None
         finding = f"{cells.cite(strays)}, among numbers with a unit, so the column is read as text."
         as_numbers = Remedy("numeric", [cells.name], "to read numbers, and other words as missing")

@@ -9,7 +9,7 @@ from oxcart.data.reading.advice import AmbiguityError, Remedy, TableError, Table
 from oxcart.data.reading.cells import Cells, Place
 from oxcart.data.reading.columns import Interpreter, parse_truths
 from oxcart.data.reading.dates import parse_times
-from oxcart.data.reading.numbers import is_word, without_unit
+from oxcart.data.reading.numbers import is_word
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.text import is_text, without
 from oxcart.schema.spelling import spellings
@@ -105,7 +105,8 @@ class KnownColumns:
             by_text = {str(level): level for level in column.levels}
             return pl.Series([by_text.get(cell, cell) for cell in text], dtype=pl.Object)
         if raw.name in self._numeric or column.name in self._fitted.numeric:
-            numbers = interpreter.forced_numbers(cells)
+            # A unit that the fit never saw may be another than the numbers were in.
+            numbers = interpreter.forced_numbers(cells, finds_unit=raw.name in self._numeric)
         else:
             numbers = self._numbers(cells, column)
         if column.levels:
@@ -115,12 +116,9 @@ class KnownColumns:
 
     def _numbers(self, cells: Cells, column: Column) -> pl.Series:
         interpreter = self._interpreter
-        if is_word(unit := self._units.get(column.name, "")):
-            numbers = interpreter.measures(cells)
-            written = without(without_unit(cells.values, unit), interpreter.markers)
-            if numbers.count() == written.count():
-                return numbers
-        elif not (numbers := interpreter.numbers(cells, cells.values)).count():
+        if is_word(self._units.get(column.name, "")):
+            return interpreter.measures(cells, must_parse=True)
+        if not (numbers := interpreter.numbers(cells, cells.values)).count():
             numbers = parse_truths(cells.values).cast(pl.Int64)
         return cells.complete(numbers, "number")
 

@@ -15,10 +15,11 @@ _EXPONENTS = {"k": "e3", "K": "e3", "M": "e6", "bn": "e9", "B": "e9", "T": "e12"
 _MULTIPLE = f"([0-9]) ?({'|'.join(_EXPONENTS)})"
 
 LEADING_ZERO = r"^0[0-9]+$"
-_CALENDAR = "jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
+MONTHS = "jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec"
+_CALENDAR = f"{MONTHS}|mon|tue|wed|thu|fri|sat|sun"
 # Every number, date and time starts like this, and most text does not.
 MAY_BE_A_VALUE = (
-    rf"^\W*(?:{_CURRENCY})?\W*(?:\d|(?i:inf|infinity)$)|\p{{Sc}}|^P(T|\d+DT)\d"
+    rf"^\W*(?:{_CURRENCY})?\W*(?:\d|(?i:inf|infinity)$)|\p{{Sc}}|^P(T\d|\d+D(T\d|$))"
     rf"|(?i)^({_CALENDAR}).*\d\d"
 )
 # They hold no other letters than these, unlike the addresses and hashes that start like them.
@@ -63,8 +64,8 @@ def units(values: pl.Series) -> pl.Series:
 
 
 def is_word(unit: str) -> bool:
-    """Whether a column's unit is one that `units` finds, and not a currency or percent sign."""
-    return units(pl.Series([f"1{unit}"])).to_list() == [unit]
+    """Whether a column's unit is a word, and not a currency or percent sign."""
+    return bool(unit) and symbols(pl.Series([unit]))[0] is None
 
 
 def singular(units: pl.Series) -> pl.Series:

@@ -18,6 +18,7 @@ class ReadOptions:
     """``read_table`` documents these. ``fitted`` is how a model's own file was read.
 
     ``wanted`` names the columns by which a workbook's sheet is chosen, if ``sheet`` is None.
+    The few values of a ``fit_target`` stay the names of classes, even if they have units.
     """
 
     sheet: str | int | None = None
@@ -35,6 +36,7 @@ class ReadOptions:
     numeric: Collection[str] = ()
     text: Collection[str] = ()
     wanted: Collection[str] = ()
+    fit_target: str | None = None
     fitted: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:

@@ -19,12 +19,12 @@ _PACKED = r"(?:\.(?:gz|gzip|bz2|xz|zstd?|zip))?"
 _TABLE = (
     rf"(?i)(.*)\.(?:csv|tsv|tab|parquet|pq|arrow|feather|ipc|jsonl|ndjson|xls[xmb]?|ods){_PACKED}"
 )
-_BACKUP = r"(?i).*(\.(bak|backup|bk|old|orig|te?mp|swp|crc|part|crdownload)|~)"
+_BACKUP = r"(?i).*(\.(bak|backup|bk|old|orig|te?mp|swp|save|crc|crdownload)|~)"
 # From the likeliest to hold a table. Beside a CSV file, JSON is usually a model or metadata.
 _TABLE_NAMES = (_TABLE, rf"(?i).*\.(data?|zip){_PACKED}", r"(?i)(?!readme|licen[cs]e).*")
-_MAY_BE_A_TABLE = (
-    r"(?i)(?!readme|licen[cs]e|model)"
-    r"([^.]*|.*\.(csv|tsv|tab|parquet|pq|arrow|feather|ipc|\w*json|xls|ods|txt|dat|zip).*)"
+_NO_TABLE = (
+    r"(?i)(readme|licen[cs]e).*|model.*\.json"
+    r"|.*\.(md|rst|pdf|docx?|png|jpe?g|svg|html?|py|r|ipynb|sh|sql|ya?ml|toml|log|onnx|pkl)"
 )
 # These formats keep replaced files beside the current ones, and only their logs tell them apart.
 _LOGS = {
@@ -99,14 +99,19 @@ def _in_folder(folder: Path, notify: Notify) -> list[Path]:
             )
     files = list(map(Path, tables))
     others = set(entries).difference(files)
-    _note_passed_over([it for it in others if re.fullmatch(_MAY_BE_A_TABLE, it.name)], notify)
+    _note_passed_over([it for it in others if not re.fullmatch(_NO_TABLE, it.name)], notify)
     return files
 
 
 def _entries(folder: Path) -> Iterator[Path]:
     """What a folder holds, with the content of each partition's folder in place of that."""
-    for entry in folder.iterdir():
-        if _PARTITION.fullmatch(entry.name) and entry.is_dir() and not entry.is_symlink():
+    entries = list(folder.iterdir())
+    # Beside a table, a folder such as lr=0.1 is no partition of it.
+    tables = (it for it in entries if re.fullmatch(_TABLE, it.name) and not _is_hidden(it.name))
+    has_table = any(it.is_file() and it.stat().st_size for it in tables)
+    for entry in entries:
+        is_partition = _PARTITION.fullmatch(entry.name) and entry.is_dir()
+        if is_partition and not (has_table or entry.is_symlink()):
             yield from _entries(entry)
         elif not _is_hidden(entry.name):
             yield entry
@@ -119,12 +124,15 @@ def _matching(pattern: Path, folder: Path, notify: Notify) -> list[Path]:
     _refuse_logs({file.parent for file in files})
 
     def is_bookkeeping(file: Path) -> bool:
-        """Spark and its kin leave files such as _SUCCESS, and folders such as _temporary."""
-        parts = file.relative_to(folder).parts[: -1 if file.suffix else None]
-        return any(_is_hidden(part) and not _PARTITION.fullmatch(part) for part in parts)
+        """Spark and its kin leave files such as _SUCCESS, and unfinished parts in _temporary."""
+        is_marker = _is_hidden(file.name) and not file.suffix
+        return is_marker or "_temporary" in file.relative_to(folder).parts
 
     files = [file for file in files if not is_bookkeeping(file)] or files
-    current = [file for file in files if not re.fullmatch(_BACKUP, file.name)] or files
+    # jan.csv.1 is a copy of jan.csv, if that is there too.
+    tables = {file for file in files if re.fullmatch(_TABLE, file.name)}
+    current = [file for file in files if file.with_suffix("") not in tables]
+    current = [file for file in current if not re.fullmatch(_BACKUP, file.name)] or current
     _note_passed_over(set(files).difference(current), notify)
     return current
 

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from oxcart.data.reading.advice import LayoutError, Remedy, TableError, TableWarning
-from oxcart.data.reading.columns import Interpreter
 from oxcart.data.reading.extra_rows import Totals
-from oxcart.data.reading.files import Rows, TableFile
-from oxcart.data.reading.gathering import Gathering, check_units
+from oxcart.data.reading.files import TableFile
+from oxcart.data.reading.gathering import Gathering
 from oxcart.data.reading.numbers import LEADING_ZERO
 from oxcart.data.reading.options import ReadOptions, as_list
 from oxcart.data.reading.paths import Paths
@@ -116,21 +115,10 @@ def read_columns(file: TableFile, names: Sequence[str], progress: Progress = Non
             as_level = Remedy("text", [totals.column], "if that is a level like any other")
             raise LayoutError(totals.finding, totals.remedy, as_level)
 
-    dialects: dict[Interpreter, Gathering] = {}
-    blocks = []
+    gathering = Gathering(file, names)
     for rows in file.rows(list(dict.fromkeys(names)), refuse, progress):
-        if rows.interpreter not in dialects:
-            dialects[rows.interpreter] = Gathering(file, names, rows.interpreter)
-        dialects[rows.interpreter].add(rows)
-        blocks.append((rows.interpreter, rows.place, rows.cells.height))
-    frames = {interpreter: own.finish() for interpreter, own in dialects.items()}
-    frame, *others = frames.values()
-    if others:
-        check_units(frames)
-        # Each dialect has settled its own values, so what remains is a join of typed columns.
-        whole = Gathering(file, names, Interpreter(ReadOptions(), ",", file.notify), settled=True)
-        for interpreter, place, count in blocks:
-            own, frames[interpreter] = frames[interpreter][:count], frames[interpreter][count:]
-            whole.add(Rows(own, place, True, interpreter))
-        frame = whole.finish()
-    return pl.DataFrame([c for c in frame if c.name not in file.unnamed or c.count() or not len(c)])
+        gathering.add(rows)
+    columns = gathering.finish()
+    return pl.DataFrame(
+        [c for c in columns if c.name not in file.unnamed or c.count() or not len(c)]
+    )

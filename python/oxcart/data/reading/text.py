@@ -35,6 +35,8 @@ def without(cells: pl.Series, markers: Iterable[str]) -> pl.Series:
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
     try:
         return column.cast(pl.String)
     except pl.exceptions.PolarsError:
