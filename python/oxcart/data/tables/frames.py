@@ -231,7 +231,11 @@ def _polars_coded(native: Any, polars: Any, ordered: bool) -> Coded:
 
 
 def _arrow_coded(chunks: Any, ordered: bool) -> Coded:
-    array = _with_wide_indices(chunks).dictionary_encode().combine_chunks()
+    encoded = _with_wide_indices(chunks).dictionary_encode()
+    if not encoded.num_chunks:
+        # Older releases of pyarrow cannot combine no chunks into a dictionary.
+        return Coded(np.empty(0, np.int32), [])
+    array = encoded.combine_chunks()
     indices, entries = array.indices, array.dictionary.to_pylist()
     codes = (indices.cast("int64").fill_null(-1) if indices.null_count else indices).to_numpy()
     if not hasattr(chunks.type, "index_type"):
