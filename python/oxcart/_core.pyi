@@ -240,6 +240,9 @@ class Fitted:
     def shap_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Rows by columns by a row of ``predict_values``, flat."""
 
+    def partial_dependence(self, grid: _Table, features: Sequence[int]) -> NDArray[np.float64]:
+        """Rows of the ``grid`` by a row of ``predict_values``, flat."""
+
     def expected_value(self) -> NDArray[np.float64]: ...
     def feature_importances(self) -> NDArray[np.float64]: ...
 

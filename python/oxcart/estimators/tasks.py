@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from oxcart.data.tables.encoding import encode_for_prediction
 from oxcart.docstrings import described
 from oxcart.estimators.base import Estimator, ModelT
-from oxcart.estimators.partial_dependence import partial_dependence
 
 
 @described
@@ -44,5 +44,8 @@ class Regressor(Estimator[ModelT]):
         super()._store(arguments)
 
     def _compute_partial_dependence_recursion(self, grid: Any, target_features: Any) -> Any:
-        means = np.mean([partial_dependence(it, grid, target_features) for it in self._trees], 0)
+        schema, features = self._model.schema, list(map(int, target_features))
+        columns = tuple(schema.columns[feature] for feature in features)
+        table = encode_for_prediction(np.asarray(grid), schema._replace(columns=columns))
+        means = self._model._fitted.partial_dependence(table, features).reshape(len(grid), -1).T
         return means[0] if len(means) == 1 else means

@@ -146,6 +146,17 @@ impl PyFitted {
         Ok(on_table(table, n_jobs, levels, job)?.into_pyarray(table.py()))
     }
 
+    fn partial_dependence<'py>(
+        &self,
+        grid: &Bound<'py, PyAny>,
+        features: Vec<usize>,
+    ) -> PyResult<Array<'py, f64>> {
+        let job = |grid: &Table, control: &_| {
+            either!(self.0, partial_dependence(grid, &features, control))
+        };
+        Ok(on_table(grid, Some(1), self.node_count(), job)?.into_pyarray(grid.py()))
+    }
+
     fn expected_value<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         let values = py.detach(|| either!(self.0, expected_value()));
         Ok(values.map_err(to_python)?.into_pyarray(py))

@@ -177,7 +177,20 @@ impl Forest {
             return Ok(());
         }
         let rows = block.all_rows()?;
-        self.trees.iter().try_for_each(|tree| self.add_tree(tree, block, &rows, output))?;
+        let mut trees = memory::with_capacity(self.trees.len())?;
+        for tree in self.trees() {
+            trees.push((tree.router()?, tree.leaf_values()?));
+        }
+        // A sparse row is spread once for all the trees.
+        let steps = trees.iter().map(|(router, _)| router.mean_depth).sum();
+        if !block.spread_rows(&rows, steps, |row, cells| {
+            for (router, values) in &trees {
+                let (leaf, sums) = (router.leaf(0, |at| cells[at]), &mut output[row * width..]);
+                values.combine(leaf, &mut sums[..width], |sum, value| self.add(sum, value));
+            }
+        })? {
+            self.trees.iter().try_for_each(|tree| self.add_tree(tree, block, &rows, output))?;
+        }
         self.average(output, self.trees.len());
         Ok(())
     }
@@ -221,6 +234,22 @@ impl Forest {
         let mut sums = zeroed(self.first().value_width(), 1)?;
         for tree in self.trees() {
             sums.iter_mut().zip(tree.expected_value()?).for_each(|(sum, own)| self.add(sum, own));
+        }
+        self.average(&mut sums, self.trees.len());
+        Ok(sums)
+    }
+
+    /// The mean of the trees' [`Tree::partial_dependence`].
+    pub fn partial_dependence(
+        &self,
+        grid: &Table,
+        features: &[usize],
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        let mut sums = zeroed(grid.shape()?.0, self.first().value_width())?;
+        for tree in self.trees() {
+            let own = tree.partial_dependence(grid, features, control)?;
+            sums.iter_mut().zip(own).for_each(|(sum, own)| self.add(sum, own));
         }
         self.average(&mut sums, self.trees.len());
         Ok(sums)

@@ -1,12 +1,13 @@
 //! Sharing a table's rows among threads in blocks, and taking a block through a tree.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
 
 use super::rounding;
 use crate::memory::zeroed;
-use crate::{Control, Result, Table, Tree, memory, parallel};
+use crate::{Control, Major, Result, Table, Tree, memory, parallel};
 
 /// A block of this size stays in the second-level cache, beside a tree.
 const LEAST_BLOCK_BYTES: usize = 1 << 17;
@@ -16,6 +17,12 @@ const MOST_BLOCK_BYTES: usize = 1 << 23;
 const LEAST_BLOCK_ROWS: usize = 64;
 /// Copying this many cells takes about as long as the copy saves on one step down a tree.
 const CELLS_A_STEP: usize = 8;
+/// Spreading this many of a sparse row's cells takes about as long as searching it for one.
+const CELLS_A_SEARCH: usize = 8;
+/// Wider sparse rows are mostly zeros, which are not worth a copy.
+const MOST_COPIED_SPARSE_COLUMNS: usize = 1 << 10;
+/// This bounds the memory of a row that is spread.
+const MOST_SPREAD_COLUMNS: usize = 1 << 22;
 
 /// Consecutive rows of a table, which one task takes through the trees.
 pub(crate) struct Block<'a> {
@@ -23,6 +30,8 @@ pub(crate) struct Block<'a> {
     pub range: Range<usize>,
     /// The rows in single precision, unless too few of their cells will be read.
     rounded: Option<&'a [f32]>,
+    /// One row of a sparse table at a time, with its zeros. All are zero between rows.
+    spread: RefCell<Vec<f64>>,
     control: &'a Control,
 }
 
@@ -37,16 +46,47 @@ impl Block<'_> {
         let (router, mut leaves) = (tree.router()?, zeroed(rows.len(), 1)?);
         let (table, first) = (self.table, self.range.start);
         let exact = move |row: usize, column| table.get(first + row, column);
-        match self.rounded {
-            Some(rounded) => router.leaves(rounded, exact, rows, &mut leaves, self.control)?,
-            None => {
-                for (leaf, &row) in leaves.iter_mut().zip(rows) {
-                    self.control.check()?;
-                    *leaf = router.leaf(0, |column| exact(row as usize, column)) as u32;
-                }
+        if let Some(rounded) = self.rounded {
+            router.leaves(rounded, exact, rows, &mut leaves, self.control)?;
+        } else if !self.spread_rows(rows, router.mean_depth, |place, cells| {
+            leaves[place] = router.leaf(0, |column| cells[column]) as u32;
+        })? {
+            for (leaf, &row) in leaves.iter_mut().zip(rows) {
+                self.control.check()?;
+                *leaf = router.leaf(0, |column| exact(row as usize, column)) as u32;
             }
         }
         Ok(leaves)
+    }
+
+    /// Calls `each` with the place of each of the `rows` of a wide sparse table, and all its cells.
+    /// It returns false instead for any other table, or if that does not pay for this many `steps`.
+    pub fn spread_rows(
+        &self,
+        rows: &[u32],
+        steps: usize,
+        mut each: impl FnMut(usize, &[f64]),
+    ) -> Result<bool> {
+        let (Table::Sparse(matrix), None) = (self.table, self.rounded) else { return Ok(false) };
+        let (first, columns) = (self.range.start, self.table.shape()?.1);
+        if matrix.major() != Major::Rows
+            || columns > MOST_SPREAD_COLUMNS
+            || steps.saturating_mul(CELLS_A_SEARCH) < matrix.line(first).len()
+        {
+            return Ok(false);
+        }
+        let mut spread = self.spread.borrow_mut();
+        if spread.is_empty() {
+            *spread = zeroed(columns, 1)?;
+        }
+        for (place, &row) in rows.iter().enumerate() {
+            self.control.check()?;
+            let cells = || matrix.line(first + row as usize);
+            cells().for_each(|(column, value)| spread[column] = value);
+            each(place, &spread);
+            cells().for_each(|(column, _)| spread[column] = 0.0);
+        }
+        Ok(true)
     }
 }
 
@@ -73,7 +113,8 @@ pub(crate) fn map_blocks<T: Zeroable + Send>(
     // This builds the routers, which every thread would otherwise do at the same time.
     let depths = parallel::map(trees.iter().collect(), |tree| Ok(tree.router()?.mean_depth))?;
     let copies = columns <= CELLS_A_STEP.saturating_mul(depths.into_iter().sum())
-        && columns * size_of::<f32>() <= MOST_BLOCK_BYTES / LEAST_BLOCK_ROWS;
+        && columns * size_of::<f32>() <= MOST_BLOCK_BYTES / LEAST_BLOCK_ROWS
+        && (columns <= MOST_COPIED_SPARSE_COLUMNS || !matches!(table, Table::Sparse(_)));
     let row_bytes = size_of::<f32>() * (2 + columns * usize::from(copies))
         + size_of::<f64>() * trees[0].value_width();
     let block_rows = block_rows(trees, rows, row_bytes);
@@ -85,7 +126,8 @@ pub(crate) fn map_blocks<T: Zeroable + Send>(
         if copies && in_place.is_none() {
             copy = Some(rounding::copy(table, range.clone(), columns)?);
         }
-        write(&Block { table, range, rounded: in_place.or(copy.as_deref()), control }, output)
+        let (rounded, spread) = (in_place.or(copy.as_deref()), RefCell::default());
+        write(&Block { table, range, rounded, spread, control }, output)
     })?;
     Ok(output)
 }

@@ -8,6 +8,7 @@ mod labels;
 mod leaf_values;
 mod level_bits;
 mod nodes;
+mod partial_dependence;
 mod prune;
 mod restore;
 mod router;

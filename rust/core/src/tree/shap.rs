@@ -5,19 +5,27 @@
 //! `(oᵢ − zᵢ) ∫₀¹ ∏ (zⱼ(1 − t) + oⱼt) dt`, with the product over the path's other columns.
 //! That integrand is a polynomial, so Gauss–Legendre quadrature is exact. Its factors lie in
 //! [0, 1], so nothing cancels or overflows however deep the tree is. The products are shared
-//! down the tree and summed back up it, and a row costs nodes × points.
+//! down the tree and summed back up it, and a row costs nodes × points. An edge's factors depend on
+//! the row only by whether it passes, so a block of rows shares their divisions.
 
 use std::f64::consts::PI;
+
+use fearless_simd::dispatch;
 
 use super::sparse_stack::SparseStack;
 use super::structure::Visit;
 use crate::memory::zeroed;
+use crate::util::lanes::{self, LANES};
 use crate::{Control, Error, Result, Table, Tree, Values, memory, parallel};
 
 /// The most different columns on one path.
 const MAX_PATH_COLUMNS: usize = 4_096;
 /// About how many nodes one task visits.
-const TASK_NODES: usize = 1 << 16;
+const TASK_NODES: usize = 1 << 18;
+/// Fewer rows go one at a time, which is quicker than a block that is mostly empty.
+const FEWEST_BLOCK_ROWS: usize = 3;
+/// So do all rows, if each needs more numbers than this as it goes.
+const MOST_BLOCK_NUMBERS: usize = 1 << 18;
 
 /// A point of the quadrature on [0, 1].
 #[derive(Debug, Clone, Copy)]
@@ -50,7 +58,7 @@ impl Point {
 #[derive(Debug, Clone, Copy)]
 struct Edge {
     parent: usize,
-    /// The column that the parent tests.
+    /// The column that the parent tests, by its place among [`Plan::columns`].
     column: u32,
     is_left: bool,
     /// The share of the parent's weight that takes it.
@@ -65,20 +73,43 @@ struct Edge {
 struct Plan<'a> {
     tree: &'a Tree,
     edges: Vec<Edge>,
+    /// The columns that the tree tests.
+    columns: Vec<u32>,
+    /// Each node but the root, and whether it is entered or left.
+    visits: Vec<(u32, bool)>,
+    depth: usize,
     points: Vec<Point>,
     /// Taken off a regression tree's values, so that a large offset costs no digits.
     centre: Option<Vec<f64>>,
 }
 
-/// One task's working memory.
-struct Scratch {
-    /// Whether the row passes a node's edge and those above it of the same column.
-    passes: Vec<bool>,
+/// One task's working memory, for blocks of `N` rows.
+struct Scratch<const N: usize> {
+    /// The rows' values in each of [`Plan::columns`].
+    cells: Vec<[f64; N]>,
+    /// For each node, a bit for each row that passes its edge and those above it of that column.
+    passes: Vec<u32>,
+    /// For each node on the current path, a bit for each row that its split sends left.
+    lefts: Vec<u32>,
     /// The product at each point, for each node on the current path.
-    products: Vec<f64>,
+    products: Vec<[f64; N]>,
     /// The sum of value × product over the leaves of each finished subtree.
     sums: SparseStack,
-    factors: Vec<f64>,
+    /// At each point, the factors of a row that passes the edge, and of one that fails it.
+    factors: Vec<[f64; 2]>,
+    /// [`Plan::columns`] × [`Tree::value_width`].
+    values: Vec<[f64; N]>,
+}
+
+/// For each row, all ones if its bit is set, so that [`blend`] can choose without a branch.
+#[inline(always)]
+fn masks<const N: usize>(set: u32) -> [u64; N] {
+    std::array::from_fn(|row| if u64::from(set) & 1 << row != 0 { u64::MAX } else { 0 })
+}
+
+#[inline(always)]
+fn blend(mask: u64, yes: f64, no: f64) -> f64 {
+    f64::from_bits(yes.to_bits() & mask | no.to_bits() & !mask)
 }
 
 impl<'a> Plan<'a> {
@@ -92,19 +123,27 @@ impl<'a> Plan<'a> {
             earlier: 0,
         };
         let mut edges = memory::filled(tree.node_count(), root)?;
+        let (mut tested, mut places) = (Vec::new(), zeroed::<u32>(tree.n_features(), 1)?);
         for (parent, children) in tree.splits() {
-            let column = tree.split(parent).map_or(0, |split| split.feature);
+            let feature = tree.split(parent).map_or(0, |split| split.feature);
+            if places[feature as usize] == 0 {
+                memory::push(&mut tested, feature)?;
+                places[feature as usize] = tested.len() as u32;
+            }
+            let column = places[feature as usize] - 1;
             for (side, share) in tree.child_shares(children).into_iter().enumerate() {
                 edges[children[side]] = Edge { parent, column, is_left: side == 0, share, ..root };
             }
         }
-        let mut latest: Vec<usize> = zeroed(tree.n_features(), 1)?;
+        let mut latest: Vec<usize> = zeroed(tested.len(), 1)?;
+        let mut visits = memory::with_capacity(2 * tree.node_count())?;
         let (mut columns, mut most_columns) = (0, 1);
         tree.walk(0, |visit| {
             let (Visit::Enter(node) | Visit::Leave(node)) = visit;
             if node == 0 {
                 return Ok(());
             }
+            visits.push((node as u32, matches!(visit, Visit::Enter(_))));
             let latest = &mut latest[edges[node].column as usize];
             if let Visit::Enter(_) = visit {
                 edges[node].earlier_share = edges[*latest].earlier_share * edges[*latest].share;
@@ -127,79 +166,135 @@ impl<'a> Plan<'a> {
         let points = (0..count).map(|index| Point::new(index, count)).collect();
         let regression = matches!(tree.values(), Values::Numbers { .. });
         let centre = regression.then(|| tree.expected_value()).transpose()?;
-        Ok(Self { tree, edges, points, centre })
+        Ok(Self { tree, edges, columns: tested, visits, depth: tree.depth()?, points, centre })
     }
 
-    fn scratch(&self) -> Result<Scratch> {
-        Ok(Scratch {
-            passes: memory::filled(self.edges.len(), true)?,
-            products: zeroed(self.tree.depth()? + 1, self.points.len())?,
-            sums: SparseStack::new(self.points.len()),
-            factors: vec![0.0; self.points.len()],
-        })
-    }
-
-    /// Adds one row's values to `output`, which is columns × [`Tree::value_width`].
-    fn explain(
+    /// Adds the values of the rows from `first` on to `output`, which is rows × columns ×
+    /// [`Tree::value_width`]. Each row gets the same values whatever `N` is.
+    fn explain<const N: usize>(
         &self,
-        cell: impl Fn(usize) -> f64,
-        scratch: &mut Scratch,
-        control: &Control,
+        (table, first): (&Table, usize),
         output: &mut [f64],
+        control: &Control,
     ) -> Result<()> {
-        let Scratch { passes, products, sums, factors } = scratch;
-        let (lanes, width) = (self.points.len(), self.tree.value_width());
-        let mut depth = 0;
-        products[..lanes].fill(1.0);
-        sums.clear();
-        self.tree.walk(0, |visit| {
-            let (Visit::Enter(node) | Visit::Leave(node)) = visit;
-            let edge = self.edges[node];
-            if node == 0 {
-                return Ok(());
+        let (points, width) = (self.points.len(), self.tree.value_width());
+        let scratch = &mut Scratch::<N> {
+            cells: memory::filled(self.columns.len(), [0.0; N])?,
+            passes: memory::filled(self.edges.len(), u32::MAX)?,
+            lefts: zeroed(self.depth + 1, 1)?,
+            products: memory::filled((self.depth + 1).saturating_mul(points), [1.0; N])?,
+            sums: SparseStack::new(points * N),
+            factors: vec![[0.0; 2]; points],
+            values: memory::filled(self.columns.len().saturating_mul(width), [0.0; N])?,
+        };
+        let (row_width, level) = (self.tree.n_features() * width, lanes::instructions(None));
+        for (block, first) in output.chunks_mut(N * row_width).zip((first..).step_by(N)) {
+            for (cells, &column) in scratch.cells.iter_mut().zip(&self.columns) {
+                let rows = cells.iter_mut().take(block.len() / row_width).zip(first..);
+                rows.for_each(|(cell, row)| *cell = table.get(row, column as usize));
             }
-            let (column, passed) = (edge.column as usize, passes[edge.earlier]);
-            let (before, after) = (edge.earlier_share, edge.earlier_share * edge.share);
-            if let Visit::Enter(_) = visit {
-                passes[node] = passed && {
-                    let split = self.tree.split(edge.parent);
-                    split.is_some_and(|split| split.goes_left(cell(column)) == edge.is_left)
-                };
-                let (above, own) = products[depth * lanes..][..2 * lanes].split_at_mut(lanes);
-                depth += 1;
-                let known = f64::from(u8::from(passes[node]));
-                for ((own, above), Point { at, rest, .. }) in
-                    own.iter_mut().zip(above).zip(&self.points)
-                {
-                    let ratio = || (after * rest + known * at) / (before * rest + at);
-                    *own = *above * if passed { ratio() } else { edge.share };
-                }
-                return control.check();
-            }
-            if !self.tree.is_leaf(node) {
-                sums.add_top_two()?;
-            } else {
-                self.open_leaf(node, &products[depth * lanes..][..lanes], sums)?;
-            }
-            depth -= 1;
-            // The edge replaces the term of the column's earlier edge. Once the row has failed
-            // one, the term is -1 / (1 - t) whatever the share, and nothing changes.
-            if passed {
-                for (factor, point) in factors.iter_mut().zip(&self.points) {
-                    let term = |share: f64| (1.0 - share) / (share * point.rest + point.at);
-                    let own = if passes[node] { term(after) } else { -1.0 / point.rest };
-                    *factor = point.weight * (own - term(before));
-                }
-                let (places, sums) = sums.top();
-                for (&place, sums) in places.iter().zip(sums.chunks_exact(lanes)) {
-                    let integral: f64 = sums.iter().zip(&*factors).map(|(a, b)| a * b).sum();
-                    output[column * width + place as usize] += integral;
+            dispatch!(level, _ => self.walk(scratch, control))?;
+            for (row, output) in block.chunks_exact_mut(row_width).enumerate() {
+                for (values, &column) in scratch.values.chunks_exact(width).zip(&self.columns) {
+                    let own = output[column as usize * width..].iter_mut().zip(values);
+                    own.for_each(|(output, value)| *output += value[row]);
                 }
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
+    /// Turns a block's [`Scratch::cells`] into its [`Scratch::values`].
+    #[inline(always)]
+    fn walk<const N: usize>(&self, scratch: &mut Scratch<N>, control: &Control) -> Result<()> {
+        scratch.sums.clear();
+        scratch.values.fill([0.0; N]);
+        let mut depth = 0;
+        for &(node, enters) in &self.visits {
+            if enters {
+                control.check()?;
+                self.enter(node as usize, depth, scratch);
+                depth += 1;
+            } else {
+                self.leave(node as usize, depth, scratch)?;
+                depth -= 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the products down a node's edge, from its parent at this `depth`.
+    #[inline(always)]
+    fn enter<const N: usize>(&self, node: usize, depth: usize, scratch: &mut Scratch<N>) {
+        let (Scratch { cells, passes, lefts, products, .. }, edge) = (scratch, self.edges[node]);
+        if edge.is_left
+            && let Some(split) = self.tree.split(edge.parent)
+        {
+            lefts[depth] = 0;
+            for (row, &cell) in cells[edge.column as usize].iter().enumerate() {
+                lefts[depth] |= u32::from(split.goes_left(cell)) << row;
+            }
+        }
+        let passed = passes[edge.earlier];
+        passes[node] = passed & if edge.is_left { lefts[depth] } else { !lefts[depth] };
+        let (passed, passes) = (masks::<N>(passed), masks::<N>(passes[node]));
+        let (before, after) = (edge.earlier_share, edge.earlier_share * edge.share);
+        let points = self.points.len();
+        let (above, own) = products[depth * points..][..2 * points].split_at_mut(points);
+        for ((own, above), Point { at, rest, .. }) in own.iter_mut().zip(&*above).zip(&self.points)
+        {
+            let ratios = [after * rest + at, after * rest].map(|it| it / (before * rest + at));
+            for row in 0..N {
+                let if_failed = blend(passed[row], ratios[1], edge.share);
+                own[row] = above[row] * blend(passes[row], ratios[0], if_failed);
+            }
+        }
+    }
+
+    /// Sums the subtree of a node at this `depth`, and credits its edge's column.
+    #[inline(always)]
+    fn leave<const N: usize>(
+        &self,
+        node: usize,
+        depth: usize,
+        scratch: &mut Scratch<N>,
+    ) -> Result<()> {
+        let Scratch { passes, products, sums, factors, values, .. } = scratch;
+        let (edge, points) = (self.edges[node], self.points.len());
+        if self.tree.is_leaf(node) {
+            self.open_leaf(node, products[depth * points..][..points].as_flattened(), sums)?;
+        } else {
+            sums.add_top_two()?;
+        }
+        // The edge replaces the term of the column's earlier edge. Once a row has failed one, the
+        // term is -1 / (1 - t) whatever the share, and nothing changes.
+        let (passed, passes) = (passes[edge.earlier], masks::<N>(passes[node]));
+        if u64::from(passed) & lanes::first(N) == 0 {
+            return Ok(());
+        }
+        let (before, after) = (edge.earlier_share, edge.earlier_share * edge.share);
+        for (factors, point) in factors.iter_mut().zip(&self.points) {
+            let term = |share: f64| (1.0 - share) / (share * point.rest + point.at);
+            *factors =
+                [term(after), -1.0 / point.rest].map(|it| point.weight * (it - term(before)));
+        }
+        let ((places, sums), passed) = (sums.top(), masks::<N>(passed));
+        let values = &mut values[edge.column as usize * self.tree.value_width()..];
+        for (&place, sums) in places.iter().zip(sums.as_chunks::<N>().0.chunks_exact(points)) {
+            let mut integrals = [0.0; N];
+            for (sums, &[passing, failing]) in sums.iter().zip(&*factors) {
+                for row in 0..N {
+                    integrals[row] += sums[row] * blend(passes[row], passing, failing);
+                }
+            }
+            for row in 0..N {
+                values[place as usize][row] += blend(passed[row], integrals[row], 0.0);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     fn open_leaf(&self, leaf: usize, products: &[f64], sums: &mut SparseStack) -> Result<()> {
         let mut outcome = sums.open();
         self.tree.leaf_value(leaf, |place, value| {
@@ -213,7 +308,7 @@ impl<'a> Plan<'a> {
 }
 
 impl Tree {
-    fn child_shares(&self, children: [usize; 2]) -> [f64; 2] {
+    pub(super) fn child_shares(&self, children: [usize; 2]) -> [f64; 2] {
         let [left, right] = children.map(|child| self.stats(child).weight);
         [left / (left + right), right / (left + right)]
     }
@@ -257,14 +352,18 @@ impl Tree {
         plan.points.iter_mut().for_each(|point| point.weight *= share);
         let row_width = self.n_features().saturating_mul(self.value_width());
         let task_rows = TASK_NODES.div_ceil(self.node_count());
+        let task_rows = task_rows.min((output.len() / row_width).div_ceil(parallel::threads()));
+        let task_rows = task_rows.max(1).next_multiple_of(LANES);
+        let numbers = (plan.depth + 1).saturating_mul(plan.points.len()) + plan.columns.len();
+        let is_small = numbers.saturating_mul(self.value_width()) <= MOST_BLOCK_NUMBERS;
+        let task_rows = if is_small { task_rows } else { 1 };
         let tasks = output.chunks_mut(task_rows.saturating_mul(row_width)).enumerate();
         parallel::map(memory::collect(tasks)?, |(task, output)| {
-            control.check()?;
-            let mut scratch = plan.scratch()?;
-            for (row, output) in (task * task_rows..).zip(output.chunks_exact_mut(row_width)) {
-                plan.explain(|column| table.get(row, column), &mut scratch, control, output)?;
+            let rows = (table, task * task_rows);
+            match output.len() / row_width {
+                ..FEWEST_BLOCK_ROWS => plan.explain::<1>(rows, output, control),
+                _ => plan.explain::<LANES>(rows, output, control),
             }
-            Ok(())
         })
         .map(drop)
     }

@@ -31,7 +31,7 @@ impl SparseStack {
     }
 
     /// Appends an entry to the top vector.
-    #[inline]
+    #[inline(always)]
     pub(super) fn append(&mut self, key: u32, numbers: impl Iterator<Item = f64>) -> Result<()> {
         memory::reserve(&mut self.numbers, self.lanes)?;
         self.numbers.extend(numbers);
@@ -46,11 +46,19 @@ impl SparseStack {
     }
 
     /// Replaces the top two vectors by their sum, which is first built above them.
+    #[inline(always)]
     pub(super) fn add_top_two(&mut self) -> Result<()> {
         let [.., start, middle] = self.starts[..] else { return Ok(()) };
         let Self { lanes, starts, keys, numbers } = self;
         let (lanes, end) = (*lanes, keys.len());
         starts.pop();
+        if keys[start..middle] == keys[middle..] {
+            let (sums, terms) = numbers[start * lanes..].split_at_mut((middle - start) * lanes);
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += *term);
+            keys.truncate(middle);
+            numbers.truncate(middle * lanes);
+            return Ok(());
+        }
         memory::reserve(keys, end - start)?;
         memory::reserve(numbers, (end - start) * lanes)?;
         let (mut lower, mut upper) = (start, middle);
