@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::fixed::Weights;
 use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
-use super::summary::{ClassSum, runs};
+use super::summary::{ClassSum, by_output, runs};
 use super::{NodeRows, Scorer, TIE, Units, WithScorer, groups_of_rows};
 use crate::criterion::penalty;
 use crate::index::{Entry, UpTo};
@@ -109,11 +109,23 @@ impl<'a> Rows<'a> {
                 weights.rows.map_or(run.len() as i64, |all| all[run.clone()].iter().sum());
             classes[run.start * outputs..run.end * outputs].fill(class as u32);
         }
-        for (index, output) in later.iter().enumerate() {
-            for (row, &id) in node.rows.ids.iter().enumerate() {
-                let class = present.partition_point(|present| present.class < output[id as usize]);
-                classes[row * outputs + 1 + index] = class as u32;
-                totals[class] += weights.of(row);
+        let scale = weights.unit.recip();
+        let later_places = by_output(present, node.rows.len()).skip(1);
+        for (index, (places, output)) in zip(later_places, node.rows.later_classes()).enumerate() {
+            let own = &present[places.clone()];
+            let cells = zip(classes.chunks_exact_mut(outputs), output);
+            // Whole weights have been summed exactly, and a label's place needs no search.
+            if own.len() <= 2 && node.rows.weights.is_none() {
+                let (first, place) = (own[0].class, places.start as u32);
+                cells.for_each(|(row, &class)| row[1 + index] = place + u32::from(class != first));
+                zip(&mut totals[places], own)
+                    .for_each(|(total, it)| *total = (it.weight * scale) as i64);
+                continue;
+            }
+            for (row, (cells, &class)) in cells.enumerate() {
+                let place = places.start + own.partition_point(|it| it.class < class);
+                cells[1 + index] = place as u32;
+                totals[place] += weights.of(row);
             }
         }
         Ok(Self { outputs, classes, weights, totals, present })
@@ -260,8 +272,12 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
     #[inline(always)]
     fn add_up_to(&self, moved: &mut Self::Moved, ranks: &[u32], wanted: UpTo) {
         if self.outputs() > 1 {
-            let rows = ranks.iter().enumerate().filter(|&(_, &rank)| wanted.holds(rank));
-            return rows.for_each(|(row, _)| self.push(moved, row));
+            for (row, _) in ranks.iter().enumerate().filter(|&(_, &rank)| wanted.holds(rank)) {
+                let (weight, classes) = self.row(row);
+                moved.weight += weight;
+                classes.iter().for_each(|&class| moved.classes[class as usize] += weight);
+            }
+            return self.count_terms(moved);
         }
         for (count, run) in moved.classes.iter_mut().zip(runs(self.rows.present, ranks.len())) {
             *count = match self.rows.weights.rows {

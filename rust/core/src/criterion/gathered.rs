@@ -1,4 +1,4 @@
-//! A node's weights and numeric targets, copied side by side.
+//! A node's weights and targets, copied side by side.
 //!
 //! A node's rows lie all over the sample. Its summary, its scorer and its screen each go through
 //! them, so they are fetched once.
@@ -17,22 +17,29 @@ pub struct Gathered<'a> {
     pub counts: Option<&'a [i32]>,
     /// Outputs × rows. Classes have none.
     targets: &'a [f64],
+    /// Outputs × rows of classes, but for the first output, whose classes are runs of rows.
+    later_classes: &'a [u32],
 }
 
 /// What [`Gathered`] borrows.
-pub type GatherScratch = (Vec<f64>, Vec<i32>);
+pub type GatherScratch = (Vec<f64>, Vec<i32>, Vec<u32>);
 
 impl<'a> Gathered<'a> {
     #[inline(always)]
     pub fn new(
         sample: &'a Sample,
         ids: &'a [u32],
-        (scratch, counts_scratch): &'a mut GatherScratch,
+        (scratch, counts_scratch, classes_scratch): &'a mut GatherScratch,
     ) -> Result<Self> {
-        let outputs = match &*sample.labels {
-            Labels::Numbers(outputs) => &outputs[..],
-            Labels::Classes { .. } => &[],
+        let (outputs, later) = match &*sample.labels {
+            Labels::Numbers(outputs) => (&outputs[..], &[][..]),
+            Labels::Classes { later, .. } => (&[][..], &later[..]),
         };
+        let later_classes = memory::at_least(classes_scratch, later.len() * ids.len())?;
+        for (index, all) in later.iter().enumerate() {
+            let copy = later_classes[index * ids.len()..].iter_mut();
+            copy.zip(ids).for_each(|(class, &id)| *class = all[id as usize]);
+        }
         let weighted = usize::from(matches!(sample.weights, Some(Weights::Real(_))));
         let scratch = memory::at_least(scratch, (weighted + outputs.len()) * ids.len())?;
         let (weights, targets) = scratch.split_at_mut(weighted * ids.len());
@@ -52,7 +59,14 @@ impl<'a> Gathered<'a> {
                 counts = Some(&*copy);
             }
         }
-        Ok(Self { sample, ids, weights: (weighted == 1).then_some(weights), counts, targets })
+        Ok(Self {
+            sample,
+            ids,
+            weights: (weighted == 1).then_some(weights),
+            counts,
+            targets,
+            later_classes,
+        })
     }
 
     #[inline(always)]
@@ -66,6 +80,13 @@ impl<'a> Gathered<'a> {
             Some(counts) => counts[row].into(),
             None => self.weights.map_or(1.0, |weights| weights[row]),
         }
+    }
+
+    /// The rows' classes in each output after the first.
+    #[inline(always)]
+    pub fn later_classes(&self) -> impl Iterator<Item = &'a [u32]> + use<'a> {
+        let (mut rest, len) = (self.later_classes, self.len());
+        std::iter::from_fn(move || rest.split_off(..len))
     }
 
     /// Each output's targets. Those of the first one rise.

@@ -5,8 +5,9 @@
 //! side's *excess* is the sum of its residuals. Each side then gains a convex function of its
 //! weight and its excess. `docs/architecture.md` derives the bounds and the slack for rounding.
 
-use std::f32::consts::LN_2;
+use std::f32::consts::{LN_2, SQRT_2};
 use std::f64::consts::LOG2_E;
+use std::iter::{once, zip};
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
@@ -14,7 +15,7 @@ use fearless_simd::{f32x16, i32x16, mask32x16};
 
 use super::NodeRows;
 use super::fixed::FULL_SCALE;
-use super::summary::runs;
+use super::summary::{ClassSum, by_output, runs};
 use crate::index::sample::Labels;
 use crate::util::float::normalizer;
 use crate::{Criterion, Result, memory};
@@ -88,7 +89,8 @@ impl Residuals {
         let scale = self.take_weights(node)?;
         self.gain_unit = if criterion == Criterion::Entropy { LOG2_E } else { 1.0 } / scale;
         match &*node.rows.sample.labels {
-            Labels::Classes { later, .. } => self.take_classes(node, later)?,
+            Labels::Classes { later, .. } if later.is_empty() => self.take_classes(node)?,
+            Labels::Classes { .. } => self.take_outputs_of_classes(node)?,
             Labels::Numbers(_) => self.take_numbers(node)?,
         }
         Ok(!self.components.is_empty())
@@ -122,39 +124,69 @@ impl Residuals {
         Ok(scale)
     }
 
-    fn take_classes(&mut self, node: NodeRows, later: &[Vec<u32>]) -> Result<()> {
-        let (classes, total) = (&node.summary.classes, node.summary.weight);
-        let of_two = classes.len() == 2 && later.is_empty();
+    fn take_classes(&mut self, node: NodeRows) -> Result<()> {
+        let classes = &node.summary.classes;
+        let of_two = classes.len() == 2;
         // The Gini gain of two classes is twice that of either.
         let skipped = usize::from(of_two && !self.is_deviance);
         self.gain_unit *= (1 + skipped) as f64;
         for (index, class) in classes.iter().enumerate().skip(skipped) {
-            // Unless the node is lopsided, 1 - share keeps more digits than single precision has.
-            let shares =
-                [1.0 - class.weight / total, class.weight / total].map(|it| it.max(NEGLIGIBLE));
-            self.scatter += shares[0] * if self.is_deviance { 1.0 } else { shares[1] };
-            self.components.push(Component {
-                mean: shares[1] as f32,
-                weight_per_excess: shares.map(|share| share.recip() as f32),
-                direction: if of_two && index == 0 { -1.0 } else { 1.0 },
-                least_sum: f32::NEG_INFINITY,
-            });
+            let (component, scatter) = self.of_class(class, node.summary.weight);
+            let direction = if of_two && index == 0 { -1.0 } else { 1.0 };
+            self.scatter += scatter;
+            self.components.push(Component { direction, ..component });
         }
         self.scatter *= f64::from(self.weight);
         memory::reserve(&mut self.runs, classes.len())?;
         self.runs.extend(runs(classes, self.rows));
-        if later.is_empty() {
-            return Ok(());
-        }
-        self.materialize_residuals()?;
-        for output in later {
-            for (row, &id) in node.rows.ids.iter().enumerate() {
-                let at = classes.partition_point(|class| class.class < output[id as usize]);
-                let rise = self.components[at].weight_per_excess[0].recip();
-                self.residuals[at * self.rows + row] = self.weights[row] * rise;
+        Ok(())
+    }
+
+    /// A class's component in a node of this `total` weight, and its scatter per unit of weight.
+    #[inline(always)]
+    fn of_class(&self, class: &ClassSum, total: f64) -> (Component, f64) {
+        // Unless the node is lopsided, 1 - share keeps more digits than single precision has.
+        let share = class.weight / total;
+        let shares = [1.0 - share, share].map(|it| it.max(NEGLIGIBLE));
+        let component = Component {
+            mean: shares[1] as f32,
+            weight_per_excess: shares.map(|share| share.recip() as f32),
+            direction: 1.0,
+            least_sum: f32::NEG_INFINITY,
+        };
+        (component, shares[0] * if self.is_deviance { 1.0 } else { shares[1] })
+    }
+
+    /// An output of one class gains nothing, and has no component.
+    fn take_outputs_of_classes(&mut self, node: NodeRows) -> Result<()> {
+        let (classes, rows) = (&node.summary.classes, self.rows);
+        memory::at_least(&mut self.residuals, classes.len() * rows)?;
+        let outputs = once(None).chain(node.rows.later_classes().map(Some));
+        for (places, output) in zip(by_output(classes, rows), outputs) {
+            let own = &classes[places];
+            // The Gini gain of two classes is that of either, with residuals √2 times as large.
+            let skipped = usize::from(own.len() == 1 || (own.len() == 2 && !self.is_deviance));
+            let stretch = if skipped == 1 { SQRT_2 } else { 1.0 };
+            for (class, run) in zip(own, runs(own, rows)).skip(skipped) {
+                let (mut component, scatter) = self.of_class(class, node.summary.weight);
+                self.scatter += scatter * (1 + skipped) as f64;
+                let rise = stretch / component.weight_per_excess[0];
+                let fall = -stretch * component.mean;
+                component.weight_per_excess = component.weight_per_excess.map(|it| it / stretch);
+                let residuals = &mut self.residuals[self.components.len() * rows..][..rows];
+                let cells = zip(residuals, &self.weights);
+                match output {
+                    Some(output) => zip(cells, output).for_each(|((cell, weight), &it)| {
+                        *cell = weight * if it == class.class { rise } else { fall };
+                    }),
+                    None => cells.enumerate().for_each(|(row, (cell, weight))| {
+                        *cell = weight * if run.contains(&row) { rise } else { fall };
+                    }),
+                }
+                self.components.push(component);
             }
         }
-        self.runs.clear();
+        self.scatter *= f64::from(self.weight);
         Ok(())
     }
 

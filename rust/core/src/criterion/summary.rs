@@ -1,5 +1,6 @@
 //! A node's weight, impurity and prediction.
 
+use std::iter::zip;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -61,6 +62,17 @@ pub fn runs(classes: &[ClassSum], rows: usize) -> impl Iterator<Item = Range<usi
         let start = end;
         end += class.rows as usize;
         (start < rows).then_some(start..end)
+    })
+}
+
+/// The places of each output's `classes` among them all, in a node of this many `rows`.
+#[inline(always)]
+pub fn by_output(classes: &[ClassSum], rows: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end;
+        end += runs(&classes[start..], rows).count();
+        (start < end).then_some(start..end)
     })
 }
 
@@ -138,20 +150,13 @@ impl Summary {
         let weight = Sum::of(classes.iter().map(|class| class.weight));
         let second = classes.iter().find(|it| it.class == 1).map_or(0.0, |class| class.weight);
         let mut loss = class_loss(&classes, weight, criterion);
-        for output in later {
-            let by_class = rows
-                .ids
-                .iter()
-                .zip(0..rows.len() as u32)
-                .map(|(&id, row)| (output[id as usize], row));
-            let (mut by_class, first) = (memory::collect(by_class)?, classes.len());
-            by_class.sort_unstable();
-            for run in by_class.chunk_by(|a, b| a.0 == b.0) {
-                let weight = Sum::of(run.iter().map(|&(_, row)| rows.weight(row as usize)));
-                memory::reserve_small(&mut classes, 1)?;
-                classes.push(ClassSum { class: run[0].0, rows: run.len() as u32, weight });
+        memory::reserve_small(&mut classes, 2 * later.len())?;
+        for output in rows.later_classes() {
+            let first = classes.len();
+            sum_classes(rows, output, weight, &mut classes)?;
+            if classes.len() > first + 1 {
+                loss += class_loss(&classes[first..], weight, criterion);
             }
-            loss += class_loss(&classes[first..], weight, criterion);
         }
         let pure = classes.len() == 1 + later.len();
         let values = SmallVec::from_buf_and_len([second / weight; 2], 1);
@@ -202,6 +207,45 @@ impl Summary {
         }
         Ok(Self { weight, loss, target_scale, pure, values, ranges, classes: SmallVec::new() })
     }
+}
+
+/// Appends the classes of a later `output`, in which the node's rows have this `total` weight.
+#[inline(always)]
+fn sum_classes(
+    rows: Gathered,
+    output: &[u32],
+    total: f64,
+    classes: &mut SmallVec<[ClassSum; 2]>,
+) -> Result<()> {
+    let (low, high) =
+        output.iter().fold((u32::MAX, 0), |(low, high), &it| (low.min(it), high.max(it)));
+    if high - low <= 1 && rows.weights.is_none() {
+        // A label is present or absent, and whole weights add up in any order.
+        let count: u32 = output.iter().map(|class| class - low).sum();
+        let weight = rows.counts.map_or(count.into(), |counts| {
+            zip(output, counts)
+                .map(|(class, &own)| u64::from((class - low) * own as u32))
+                .sum::<u64>()
+        }) as f64;
+        memory::reserve_small(classes, 2)?;
+        classes.push(ClassSum {
+            class: low,
+            rows: rows.len() as u32 - count,
+            weight: total - weight,
+        });
+        if count > 0 {
+            classes.push(ClassSum { class: high, rows: count, weight });
+        }
+        return Ok(());
+    }
+    let mut by_class = memory::collect(zip(output.iter().copied(), 0..rows.len() as u32))?;
+    by_class.sort_unstable();
+    for run in by_class.chunk_by(|a, b| a.0 == b.0) {
+        let weight = Sum::of(run.iter().map(|&(_, row)| rows.weight(row as usize)));
+        memory::reserve_small(classes, 1)?;
+        classes.push(ClassSum { class: run[0].0, rows: run.len() as u32, weight });
+    }
+    Ok(())
 }
 
 #[inline(always)]

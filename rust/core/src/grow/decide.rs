@@ -109,6 +109,9 @@ impl<'a> Learner<'a> {
     #[inline(always)]
     fn read_ranks(&self, node: &Node, column: &ColumnInfo, ranks: &mut NodeRanks) -> Result<()> {
         let Rows { ids, segments, .. } = &node.rows;
+        if let Some(sparse) = self.sparse {
+            return ranks.read_sparse(sparse, column, ids);
+        }
         match segments.binary_search_by_key(&column.slot, |segment| segment.info.slot) {
             Ok(index) => ranks.unsort(column, segments[index].entries, ids.len()),
             Err(_) => ranks.read(self.ranked, column, ids, self.threads_for(ids.len())),

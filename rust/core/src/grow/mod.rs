@@ -17,7 +17,7 @@ use fearless_simd::Level;
 use crate::criterion::summary::Summary;
 use crate::criterion::{EntropyTable, GatherScratch, Residuals, TermScratch};
 use crate::index::sample::Sample;
-use crate::index::{ColumnInfo, RankedTable, Segment, varies};
+use crate::index::{BothOrders, ColumnInfo, RankedTable, Segment, SparseScratch, varies};
 use crate::parallel::Spares;
 use crate::split::{self, Drawn};
 use crate::util::lanes;
@@ -56,6 +56,8 @@ pub struct Learner<'a> {
     columns: Vec<&'a ColumnInfo>,
     /// Whether each node keeps its own columns, sorted.
     presorted: bool,
+    /// A sparse table that is not presorted, of which each node reads the columns that it drew.
+    sparse: Option<BothOrders<'a>>,
     constrained: bool,
     /// Threads share the work on a node of more rows.
     shared_rows: usize,
@@ -81,6 +83,7 @@ struct NodeScratch<'a> {
     terms: TermScratch,
     residuals: Residuals,
     columns: split::SearchScratch,
+    sparse: SparseScratch,
     drawn: Drawn,
     drawn_columns: Vec<&'a ColumnInfo>,
 }
@@ -135,8 +138,11 @@ impl<'a> Job<'a> {
         mut ids: Vec<u32>,
         then: impl for<'n> FnOnce(&Learner<'n>, Rows<'n>) -> Result<T>,
     ) -> Result<T> {
-        let presorted = ranked.sparse().is_some()
-            || self.params.strategy.presort.unwrap_or(self.presort_pays());
+        let is_sparse = ranked.sparse().is_some();
+        // A category has an entry for every row, and may send a node on to further columns.
+        let may_read_sparse = self.drawn_features().is_some() && self.params.categorical.is_empty();
+        let presorted = (is_sparse && !may_read_sparse)
+            || self.params.strategy.presort.unwrap_or(self.presort_pays(is_sparse));
         let mut sorted = presorted.then(|| ranked.sorted(&ids, self.control)).transpose()?;
         let mut segments = Vec::new();
         if let Some(sorted) = &mut sorted {
@@ -151,6 +157,7 @@ impl<'a> Job<'a> {
             ranked,
             columns,
             presorted,
+            sparse: if presorted { None } else { ranked.in_both_orders()? },
             // Depth first, there are enough smaller subtrees to keep every thread busy.
             shared_rows: match self.params.max_leaf_nodes {
                 None => ids.len() / (4 * self.threads),
@@ -166,11 +173,11 @@ impl<'a> Job<'a> {
         then(&learner, Rows { place: Place::root(self.params.seed), ids: &mut ids, segments })
     }
 
-    /// Whether keeping every column sorted beats sorting in each node. That is so only for absolute
-    /// error, which has no screen and must sort every column that it tries.
-    fn presort_pays(&self) -> bool {
-        self.params.criterion == Criterion::AbsoluteError
-            && self.params.splitter == Splitter::Best
+    /// Whether keeping every column sorted beats sorting in each node. That can be so only where
+    /// there is no screen, as for a sparse table or absolute error.
+    fn presort_pays(&self, is_sparse: bool) -> bool {
+        let Params { criterion, splitter, .. } = *self.params;
+        (is_sparse || (criterion == Criterion::AbsoluteError && splitter == Splitter::Best))
             && self.drawn_features().is_none_or(|drawn| drawn * SORT_COST >= self.n_features)
     }
 

@@ -136,7 +136,8 @@ impl<'a> Learner<'a> {
     ) -> Result<f64> {
         let (job, params) = (&self.job, self.job.params);
         let (Rows { place, segments, .. }, ids) = (node, rows.ids);
-        let NodeScratch { terms, residuals, columns: scratch, drawn, drawn_columns } = scratch;
+        let NodeScratch { terms, residuals, columns: scratch, sparse, drawn, drawn_columns } =
+            scratch;
         job.control.check()?;
         scratch.column.ranks.forget();
         let rules = &Rules {
@@ -169,13 +170,15 @@ impl<'a> Learner<'a> {
         let lopsided = summary.is_lopsided(job.sample) && !needs_heavy;
         let rows = NodeRows { rows, summary, lopsided };
         let mut method = None;
-        if !self.presorted && params.strategy.screen != Some(false) {
+        if !self.presorted && self.sparse.is_none() && params.strategy.screen != Some(false) {
             let is_ready = residuals.prepare(rows, params.criterion)?;
             method = Method::choose(rules, is_ready.then_some(residuals))?;
         }
         if let Some(count) = job.drawn_features() {
             drawn.draw(place.seed, count, job.n_features)?;
             drawn_columns.clear();
+        }
+        if let Some(count) = job.drawn_features().filter(|_| self.sparse.is_none()) {
             memory::reserve(drawn_columns, count)?;
             // Shards draw no columns, so a drawn feature is its own slot.
             drawn_columns.extend(drawn.features().map(|slot| &self.ranked.columns[slot as usize]));
@@ -183,16 +186,22 @@ impl<'a> Learner<'a> {
                 drawn_columns.sort_unstable_by_key(|column| column.place);
             }
         }
+        let own_segments = match self.sparse {
+            Some(table) => {
+                Some(table.read(ids, drawn.unsorted(), |at| drawn.contains(at), sparse)?)
+            }
+            None => None,
+        };
         let search = Search {
             table: self.ranked,
             ids,
             rules,
             screen: method.map(|method| (method, &*residuals)),
             spares: &self.spare_scratch,
-            columns: if self.presorted {
-                Columns::Sorted(segments)
-            } else {
-                Columns::Ranked(&self.columns)
+            columns: match &own_segments {
+                Some(own) => Columns::Sorted(own),
+                None if self.presorted => Columns::Sorted(segments),
+                None => Columns::Ranked(&self.columns),
             },
             drawn: job.drawn_features().map(|_| (&*drawn, &drawn_columns[..])),
             keeps_all: job.keeps_all,

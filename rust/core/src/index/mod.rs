@@ -14,10 +14,12 @@ mod rank;
 mod row_sums;
 pub mod sample;
 mod sparse;
+mod sparse_rows;
 mod staging;
 mod tile;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 pub use buffer::Buffer;
 pub use column::ColumnInfo;
@@ -26,6 +28,8 @@ pub use node_column::{NodeRanks, UpTo};
 pub use radix::sort;
 pub use row_sums::STEPS_PER_BIT;
 pub use sparse::SortedColumns;
+use sparse_rows::SparseRows;
+pub use sparse_rows::{BothOrders, SparseScratch};
 
 use crate::util::lanes::{LANES, Words};
 use crate::{Control, Error, Params, Result, Splitter, Table, memory, parallel};
@@ -49,6 +53,8 @@ pub struct RankedTable {
     pub columns: Vec<ColumnInfo>,
     rows: usize,
     cells: Cells,
+    /// A sparse table by rows, once a tree has asked for it.
+    by_rows: OnceLock<Result<SparseRows>>,
 }
 
 /// One column's entries in one node, in order of rank.
@@ -102,7 +108,7 @@ impl RankedTable {
         } else {
             Cells::Dense(dense::rank(table, source, by_place(&mut columns)?, control)?)
         };
-        Ok(Self { columns, rows: source.len(), cells })
+        Ok(Self { columns, rows: source.len(), cells, by_rows: OnceLock::new() })
     }
 
     /// The table that the rows `ids` would get on their own and in this order, without a new sort.
@@ -123,7 +129,7 @@ impl RankedTable {
                 Cells::Sparse(sorted)
             }
         };
-        Ok(Self { columns, rows: ids.len(), cells })
+        Ok(Self { columns, rows: ids.len(), cells, by_rows: OnceLock::new() })
     }
 
     /// The sorted entries of a sparse table, which has no tiles to read.
@@ -132,6 +138,14 @@ impl RankedTable {
             Cells::Dense(_) => None,
             Cells::Sparse(sorted) => Some(sorted),
         }
+    }
+
+    /// A sparse table by columns and by rows.
+    pub fn in_both_orders(&self) -> Result<Option<BothOrders<'_>>> {
+        let Some(sorted) = self.sparse() else { return Ok(None) };
+        let rows = self.by_rows.get_or_init(|| SparseRows::new(sorted, self.rows));
+        let rows = rows.as_ref().map_err(Error::clone)?;
+        Ok(Some(BothOrders { columns: &self.columns, sorted, rows }))
     }
 
     /// The tile that holds a column of a dense table, and the column's position in it.

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask32x16, u32x16};
 
-use super::{Buffer, ColumnInfo, Entry, MISSING, RankedTable, sort};
+use super::{BothOrders, Buffer, ColumnInfo, Entry, MISSING, RankedTable, sort};
 use crate::util::lanes::{self, LANES, Words, members};
 use crate::{Control, Result, memory, parallel};
 
@@ -93,6 +93,20 @@ impl NodeRanks {
                 true => _ = parallel::in_stretches(ranks, threads, read)?,
                 false => read(0, ranks),
             }
+            Ok(())
+        })
+    }
+
+    /// Reads a column of a sparse table in the rows `ids`.
+    pub fn read_sparse(
+        &mut self,
+        table: BothOrders,
+        column: &ColumnInfo,
+        ids: &[u32],
+    ) -> Result<()> {
+        self.slot = Some(column.slot);
+        self.fill(ids.len(), |ranks| {
+            table.read_column(column, ids, ranks);
             Ok(())
         })
     }

@@ -28,6 +28,12 @@ impl SortedColumns {
         Ok(Self { lengths, entries: Buffer::new(cells)? })
     }
 
+    /// One column after another.
+    #[inline(always)]
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
     pub fn columns(&self) -> impl ExactSizeIterator<Item = &[Entry]> {
         let mut rest = &self.entries[..];
         self.lengths.iter().map(move |&length| rest.split_off(..length).unwrap_or_default())

@@ -53,28 +53,40 @@ impl Lottery {
 
 /// The columns that a node may split on.
 #[derive(Default)]
-pub struct Drawn(Vec<u64>);
+pub struct Drawn {
+    bits: Vec<u64>,
+    features: Vec<u32>,
+}
 
 impl Drawn {
     /// Draws `count` of `n_features` afresh, without replacement, by Floyd's algorithm.
     pub fn draw(&mut self, seed: Seed, count: usize, n_features: usize) -> Result<()> {
-        memory::at_least(&mut self.0, n_features.div_ceil(64))?.fill(0);
+        let words = memory::at_least(&mut self.bits, n_features.div_ceil(64))?;
+        self.features.drain(..).for_each(|feature| words[feature as usize / 64] = 0);
+        memory::reserve(&mut self.features, count)?;
         let mut random = seed.stream(2);
         for last in (n_features - count) as u32..n_features as u32 {
             let pick = random.u32(..=last);
             let feature = if self.contains(pick) { last } else { pick };
-            self.0[feature as usize / 64] |= 1 << (feature % 64);
+            self.bits[feature as usize / 64] |= 1 << (feature % 64);
+            self.features.push(feature);
         }
         Ok(())
     }
 
     #[inline]
     pub fn contains(&self, feature: u32) -> bool {
-        self.0[feature as usize / 64] >> (feature % 64) & 1 == 1
+        self.bits[feature as usize / 64] >> (feature % 64) & 1 == 1
     }
 
+    /// The columns in the order of their draws.
+    pub fn unsorted(&self) -> &[u32] {
+        &self.features
+    }
+
+    /// The columns, rising.
     pub fn features(&self) -> impl Iterator<Item = u32> {
-        let words = self.0.iter().zip((0..).step_by(64));
+        let words = self.bits.iter().zip((0..).step_by(64));
         words.flat_map(|(&word, first)| members(word).map(move |bit| first + bit as u32))
     }
 }

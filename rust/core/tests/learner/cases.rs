@@ -50,7 +50,9 @@ impl Case {
             (_, true) if random.u32(..6) == 0 => f64::NAN,
             (style, _) => cell(random, style),
         });
-        let (outputs, classes) = (if random.u32(..4) == 0 { 2 } else { 1 }, random.u32(2..=6));
+        let several = if seed.is_multiple_of(3) { 9 } else { 2 };
+        let outputs = if random.u32(..4) == 0 { several } else { 1 };
+        let classes = random.u32(2..=6);
         let codes = Array2::from_shape_fn((rows, outputs), |(row, _)| match random.bool() {
             true => u32::from(x[[row, 0]] > 0.0),
             false => random.u32(..classes),

@@ -78,7 +78,7 @@ fn sparse_storage_gives_the_same_tree() {
         let values = Column::F64(ArrayView1::from(&values));
         let matrix = Compressed::new(Major::Columns, case.x.dim(), &starts, &indices, values);
         let (data, expected) = (case.dataset(Table::Sparse(matrix.unwrap())), case.fit());
-        for strategy in strategies().into_iter().take(3) {
+        for strategy in strategies().into_iter().take(4) {
             let params = Params { strategy, ..case.params.clone() };
             let tree = oxcart::fit(&data, &params, &Control::default()).unwrap();
             assert!(tree == expected, "seed {}: {strategy:?}", params.seed);

@@ -129,25 +129,28 @@ impl Screen<'_> {
     ) -> Result<f32x16<S>> {
         let (simd, components) = (probe.key.simd, &self.residuals.components);
         let zero = f32x16::splat(simd, 0.0);
-        // The left side's weight and excess, and the right side's.
-        let totals =
-            memory::at_least(&mut scratch.sums, 4 * components.len())?.as_chunks_mut::<4>().0;
+        // The sums on the left and on the right: of the weights, and then of each component. They
+        // are taken two at a time, so that no addition waits for the one before it.
+        let pairs = components.len() / 2 + 1;
+        let totals = memory::at_least(&mut scratch.sums, 4 * pairs)?;
+        let series = |index: usize| match index.min(components.len()) {
+            0 => self.residuals.weights(),
+            index => self.residuals.of(index - 1),
+        };
         for first in (0..self.ids.len()).step_by(CHUNK_ROWS) {
             let rows = &mut scratch.rows[..CHUNK_ROWS.min(self.ids.len() - first)];
             // If the node has just one chunk, `Range::read` has left its ranks in `rows`.
             if self.ids.len() > CHUNK_ROWS {
                 self.table.read_rows(columns, self.ids, first..first + rows.len(), LANES, rows);
             }
-            for (index, totals) in totals.iter_mut().enumerate() {
-                let terms = self.residuals.weights()[first..]
-                    .iter()
-                    .zip(&self.residuals.of(index)[first..]);
+            for (pair, totals) in totals.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+                let terms = series(2 * pair)[first..].iter().zip(&series(2 * pair + 1)[first..]);
                 let mut sums = [zero; 4];
-                for (row, (&weight, &residual)) in rows.iter().zip(terms) {
+                for (row, (&one, &other)) in rows.iter().zip(terms) {
                     let goes_left = probe.goes_left(row);
-                    for (at, term) in [weight, residual].into_iter().enumerate() {
+                    for (at, term) in [(0, one), (2, other)] {
                         sums[at] = goes_left.select(sums[at] + term, sums[at]);
-                        sums[2 + at] = goes_left.select(sums[2 + at], sums[2 + at] + term);
+                        sums[at + 1] = goes_left.select(sums[at + 1], sums[at + 1] + term);
                     }
                 }
                 for at in 0..4 {
@@ -157,11 +160,9 @@ impl Screen<'_> {
             }
         }
         let (limits, mut estimates) = (Limits::new(simd, self, columns), zero);
-        for (component, sums) in components.iter().zip(&*totals) {
-            let sides = [
-                [sums[0].load(simd), sums[1].load(simd)],
-                [sums[2].load(simd), sums[3].load(simd)],
-            ];
+        let (left, right) = (totals[0].load(simd), totals[1].load(simd));
+        for (component, sums) in components.iter().zip(totals[2..].as_chunks::<2>().0) {
+            let sides = [[left, sums[0].load(simd)], [right, sums[1].load(simd)]];
             estimates += limits.estimate(component, sides);
         }
         Ok(estimates)

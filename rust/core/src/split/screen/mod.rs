@@ -49,7 +49,8 @@ impl Method {
         let (rows, components) = (rules.rows, residuals.components.len());
         let few_pairs = pairs::suits(rows, residuals, rules.strategy.pair_rows);
         let method = match rules.splitter {
-            Splitter::Random if components > LANES && !few_pairs => {
+            // The scorer counts one output's classes in one pass, where an estimate takes one each.
+            Splitter::Random if components > LANES && !few_pairs && !residuals.runs.is_empty() => {
                 return Ok(Some(Self::DrawnWithoutEstimate));
             }
             Splitter::Random => Self::Drawn,
