@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 
 use crate::memory::zeroed;
-use crate::predict::{Block, Paths, map_blocks};
+use crate::predict::{Block, Paths, Shallow, map_blocks};
 use crate::tree::{ClassChooser, Router, check_shrunken_size};
 use crate::{Control, Error, Result, Table, Tree, TreeInfo, memory, parallel};
 
@@ -166,7 +166,12 @@ impl Forest {
     }
 
     /// Writes the mean of the trees' values for a block's rows into zeros.
-    fn block_values(&self, block: &Block, output: &mut [f64]) -> Result<()> {
+    fn block_values(
+        &self,
+        block: &Block,
+        shallow: Option<&Shallow>,
+        output: &mut [f64],
+    ) -> Result<()> {
         let (columns, width) = (self.first().n_features(), self.first().value_width());
         if block.range.len() <= FEW_ROWS && columns <= self.node_count() {
             for (row, output) in block.range.clone().zip(output.chunks_exact_mut(width)) {
@@ -174,6 +179,11 @@ impl Forest {
                     memory::collect((0..columns).map(|column| block.table.get(row, column)))?;
                 self.row_values(&cells, output)?;
             }
+            return Ok(());
+        }
+        if let Some((shallow, rounded)) = shallow.zip(block.rounded) {
+            shallow.add_values(block, rounded, output)?;
+            self.average(output, self.trees.len());
             return Ok(());
         }
         let rows = block.all_rows()?;
@@ -197,8 +207,11 @@ impl Forest {
 
     /// Rows × [`Tree::value_width`]: the mean of the trees' numbers or probabilities.
     pub fn predict_values(&self, table: &Table, control: &Control) -> Result<Vec<f64>> {
-        let width = self.first().value_width();
-        self.map_blocks(table, control, width, |block, output| self.block_values(block, output))
+        let (width, shallow) =
+            (self.first().value_width(), Shallow::new(&self.trees, table, self.scale)?);
+        self.map_blocks(table, control, width, |block, output| {
+            self.block_values(block, shallow.as_ref(), output)
+        })
     }
 
     /// Writes each output's class, given one row's mean probabilities.
@@ -220,9 +233,10 @@ impl Forest {
         T: From<u32> + Zeroable + Send,
     {
         let (outputs, width) = (self.first().n_outputs(), self.first().value_width());
+        let shallow = Shallow::new(&self.trees, table, self.scale)?;
         self.map_blocks(table, control, outputs, |block, classes| {
             let mut values = zeroed(classes.len() / outputs, width)?;
-            self.block_values(block, &mut values)?;
+            self.block_values(block, shallow.as_ref(), &mut values)?;
             (values.chunks_exact(width).zip(classes.chunks_exact_mut(outputs))).try_for_each(
                 |(probabilities, classes)| self.choose_classes(probabilities, classes),
             )

@@ -29,10 +29,10 @@ pub(crate) struct Block<'a> {
     pub table: &'a Table<'a>,
     pub range: Range<usize>,
     /// The rows in single precision, unless too few of their cells will be read.
-    rounded: Option<&'a [f32]>,
+    pub rounded: Option<&'a [f32]>,
     /// One row of a sparse table at a time, with its zeros. All are zero between rows.
     spread: RefCell<Vec<f64>>,
-    control: &'a Control,
+    pub control: &'a Control,
 }
 
 impl Block<'_> {

@@ -5,7 +5,9 @@
 mod blocks;
 mod paths;
 mod rounding;
+mod shallow;
 mod tree;
 
 pub(crate) use blocks::{Block, map_blocks};
 pub use paths::Paths;
+pub(crate) use shallow::Shallow;

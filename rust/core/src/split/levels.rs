@@ -258,9 +258,11 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
             self.scorer.shift(moved, &level.group, -1);
         }
         let order_by = |key: &dyn Fn(usize) -> f64| {
-            let mut keyed = memory::collect((0..levels.len()).map(|index| (key(index), index)))?;
-            keyed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-            memory::collect(keyed.into_iter().map(|(_, index)| index))
+            // One integer for a key and its index sorts without a branch.
+            let packed = |index: usize| i128::from(sortable(key(index))) << 64 | index as i128;
+            let mut keyed = memory::collect((0..levels.len()).map(packed))?;
+            keyed.sort_unstable();
+            memory::collect(keyed.into_iter().map(|packed| packed as usize))
         };
         let mut orderings = Vec::new();
         for key in 0..width.min(MAX_ORDERINGS) {
@@ -272,6 +274,13 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         }
         Ok(orderings)
     }
+}
+
+/// An integer that sorts as [`f64::total_cmp`] does.
+#[inline(always)]
+fn sortable(key: f64) -> i64 {
+    let bits = key.to_bits() as i64;
+    bits ^ ((bits >> 63) & i64::MAX)
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
