@@ -6,7 +6,7 @@ CARGO_HOME ?= $(HOME)/.cargo
 BIN := $(VENV)/bin
 DEVELOP := VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin develop --release --locked --uv
 BENCHES := bench-fit bench-tables bench-pruning bench-serving bench-cluster bench-panel \
-	bench-lookahead bench-forest bench-leaves
+	bench-lookahead bench-forest bench-shapes bench-leaves
 
 # maturin refuses to choose between a virtual environment and an active conda one.
 unexport CONDA_PREFIX

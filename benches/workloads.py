@@ -83,7 +83,9 @@ def iris(_):
 
 def shared_table(name, target):
     """A public table from OXCART_SHARED, with text as codes."""
-    frame = pl.read_csv(Path(os.environ["OXCART_SHARED"], "data/tables", name))
+    frame = pl.read_csv(
+        Path(os.environ["OXCART_SHARED"], "data/tables", name), infer_schema_length=None
+    )
     frame = frame.with_columns(pl.col(pl.String).rank("dense"))
     return frame.drop(target).to_numpy().astype(np.float32), frame[target].to_numpy()
 

@@ -30,6 +30,8 @@ pub use schedule::planned_work;
 
 /// Sorting a cell again costs about as much as keeping this many sorted.
 const SORT_COST: usize = 4;
+/// The same for a cell of a sparse table, which must first be found among its row's.
+const SPARSE_SORT_COST: usize = 32;
 
 /// One tree to grow.
 #[derive(Clone, Copy)]
@@ -177,8 +179,9 @@ impl<'a> Job<'a> {
     /// there is no screen, as for a sparse table or absolute error.
     fn presort_pays(&self, is_sparse: bool) -> bool {
         let Params { criterion, splitter, .. } = *self.params;
+        let cost = if is_sparse { SPARSE_SORT_COST } else { SORT_COST };
         (is_sparse || (criterion == Criterion::AbsoluteError && splitter == Splitter::Best))
-            && self.drawn_features().is_none_or(|drawn| drawn * SORT_COST >= self.n_features)
+            && self.drawn_features().is_none_or(|drawn| drawn * cost >= self.n_features)
     }
 
     /// How many columns a node draws, if not all.
