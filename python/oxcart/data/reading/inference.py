@@ -77,9 +77,10 @@ def infer(cells: Cells, interpreter: Interpreter, most_levels: int = 2) -> pl.Se
         if may_parse and (quantities := _quantities(cells, interpreter)) is not None:
             return quantities
         is_many = cells.holds_quantities or values.drop_nulls().n_unique() > most_levels
-        if is_many and (measures := _measures(cells, interpreter)) is not None:
+        units = _units_if_shared(cells)
+        if is_many and (measures := _measures(cells, units, interpreter)) is not None:
             return measures
-        if note := _unread_quantities(cells):
+        if note := _unread_quantities(cells, units):
             interpreter.notify(note)
     if len(values) <= MOST_LEVELS_COMPARED and (note := _near_duplicates(cells)):
         interpreter.notify(note)
@@ -112,11 +113,17 @@ def _quantities(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
     return None
 
 
-def _measures(cells: Cells, interpreter: Interpreter) -> pl.Series | None:
+def _units_if_shared(cells: Cells) -> pl.Series | None:
+    """Each value's unit, if most cells have a unit and it is the same one."""
+    units = numbers.units(cells.values)
+    is_one = numbers.singular(units).drop_nulls().n_unique() == 1
+    return units if is_one and cells.mostly(units) else None
+
+
+def _measures(cells: Cells, units: pl.Series | None, interpreter: Interpreter) -> pl.Series | None:
     """Numbers that all share a unit, or lengths of time in several. None for any other column."""
     values = cells.values
-    units = numbers.units(values)
-    if numbers.singular(units).drop_nulls().n_unique() == 1 and cells.mostly(units):
+    if units is not None:
         unit = units.drop_nulls()[0]
         # Only zero is the same in every unit.
         bare = numbers.without_unit(values.filter(units.is_null()), unit).drop_nulls()
@@ -161,10 +168,9 @@ def _read_as_codes(cells: Cells, codes: pl.Series) -> TableWarning:
     return TableWarning(finding, Remedy("numeric", [cells.name], "if it holds quantities"))
 
 
-def _unread_quantities(cells: Cells) -> TableWarning | None:
+def _unread_quantities(cells: Cells, units: pl.Series | None) -> TableWarning | None:
     """A note on text that has an order, which a tree would not see in its levels."""
-    units = numbers.units(cells.values)
-    if numbers.singular(units).drop_nulls().n_unique() == 1 and cells.mostly(units):
+    if units is not None:
         if not (strays := cells.failed(units)).any():
             return None
         finding = f"{cells.cite(strays)}, among numbers with a unit, so the column is read as text."

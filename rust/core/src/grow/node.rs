@@ -177,13 +177,14 @@ impl<'a> Learner<'a> {
         if let Some(count) = job.drawn_features() {
             drawn.draw(place.seed, count, job.n_features)?;
             drawn_columns.clear();
-        }
-        if let Some(count) = job.drawn_features().filter(|_| self.sparse.is_none()) {
-            memory::reserve(drawn_columns, count)?;
-            // Shards draw no columns, so a drawn feature is its own slot.
-            drawn_columns.extend(drawn.features().map(|slot| &self.ranked.columns[slot as usize]));
-            if !params.categorical.is_empty() {
-                drawn_columns.sort_unstable_by_key(|column| column.place);
+            if self.sparse.is_none() {
+                memory::reserve(drawn_columns, count)?;
+                // Shards draw no columns, so a drawn feature is its own slot.
+                drawn_columns
+                    .extend(drawn.features().map(|slot| &self.ranked.columns[slot as usize]));
+                if !params.categorical.is_empty() {
+                    drawn_columns.sort_unstable_by_key(|column| column.place);
+                }
             }
         }
         let own_segments = match self.sparse {

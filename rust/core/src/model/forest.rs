@@ -243,14 +243,23 @@ impl Forest {
         })
     }
 
-    /// The mean of the trees' [`Tree::expected_value`].
-    pub fn expected_value(&self) -> Result<Vec<f64>> {
-        let mut sums = zeroed(self.first().value_width(), 1)?;
+    /// The mean of what each tree gives, which is `rows` × [`Tree::value_width`] values.
+    fn mean_over_trees(
+        &self,
+        rows: usize,
+        values: impl Fn(&Tree) -> Result<Vec<f64>>,
+    ) -> Result<Vec<f64>> {
+        let mut sums = zeroed(rows, self.first().value_width())?;
         for tree in self.trees() {
-            sums.iter_mut().zip(tree.expected_value()?).for_each(|(sum, own)| self.add(sum, own));
+            sums.iter_mut().zip(values(tree)?).for_each(|(sum, own)| self.add(sum, own));
         }
         self.average(&mut sums, self.trees.len());
         Ok(sums)
+    }
+
+    /// The mean of the trees' [`Tree::expected_value`].
+    pub fn expected_value(&self) -> Result<Vec<f64>> {
+        self.mean_over_trees(1, Tree::expected_value)
     }
 
     /// The mean of the trees' [`Tree::partial_dependence`].
@@ -260,13 +269,8 @@ impl Forest {
         features: &[usize],
         control: &Control,
     ) -> Result<Vec<f64>> {
-        let mut sums = zeroed(grid.shape()?.0, self.first().value_width())?;
-        for tree in self.trees() {
-            let own = tree.partial_dependence(grid, features, control)?;
-            sums.iter_mut().zip(own).for_each(|(sum, own)| self.add(sum, own));
-        }
-        self.average(&mut sums, self.trees.len());
-        Ok(sums)
+        let rows = grid.shape()?.0;
+        self.mean_over_trees(rows, |tree| tree.partial_dependence(grid, features, control))
     }
 
     /// The mean of the trees' [`Tree::shap_values`], which is exact because they are linear.
