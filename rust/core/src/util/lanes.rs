@@ -3,8 +3,11 @@
 //! A function that takes a `Simd` must be inlined into a `dispatch!`, which compiles it once for
 //! each instruction set.
 
+use std::num::NonZeroUsize;
+
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, Simd, SimdInto, f32x16, u32x16};
+use once_cell::race::OnceNonZeroUsize;
 
 pub const LANES: usize = 16;
 
@@ -62,12 +65,18 @@ pub fn first(count: usize) -> u64 {
     u64::MAX >> (64 - count)
 }
 
-/// The processor's widest vector instructions, up to this many `bits`.
+/// The processor's widest vector instructions, up to this many `bits` and up to the number in the
+/// environment variable `OXCART_VECTOR_BITS`, which is read once.
 pub fn instructions(bits: Option<usize>) -> Level {
-    match bits {
-        None | Some(512..) => Level::new(),
+    static ALLOWED: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    let allowed = ALLOWED.get_or_init(|| {
+        let setting = std::env::var("OXCART_VECTOR_BITS").ok();
+        setting.and_then(|text| text.trim().parse().ok()).unwrap_or(NonZeroUsize::MAX)
+    });
+    match bits.unwrap_or(usize::MAX).min(allowed.get()) {
+        512.. => Level::new(),
         #[cfg(target_arch = "x86_64")]
-        Some(256..) => Level::new().as_avx2().map_or(Level::baseline(), Level::Avx2),
-        Some(_) => Level::baseline(),
+        256.. => Level::new().as_avx2().map_or(Level::baseline(), Level::Avx2),
+        _ => Level::baseline(),
     }
 }

@@ -142,5 +142,5 @@ fn parity(a: &[u64], b: &[u64], target: &[u64]) -> [f64; 2] {
 /// Runs `work` with the processor's own instructions, among them the one that counts bits.
 #[inline(always)]
 fn vectorised(work: impl FnOnce()) {
-    fearless_simd::dispatch!(fearless_simd::Level::new(), _ => work());
+    fearless_simd::dispatch!(crate::util::lanes::instructions(None), _ => work());
 }

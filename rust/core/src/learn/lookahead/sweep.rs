@@ -27,7 +27,7 @@ impl Search<'_> {
         memory::reserve(found, if wanted.0 { count } else { 2 })?;
         let cuts = (&node.totals[..], left, count);
         // The usual tasks each get a loop that is compiled for them alone.
-        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => {
+        fearless_simd::dispatch!(crate::util::lanes::instructions(None), _ => {
             use Criterion::{Gini, SquaredError};
             match (self.loss.criterion, self.loss.n_classes) {
                 (Gini, 2) => self.sweep_for((Gini, 2), cuts, wanted, found),
