@@ -4,19 +4,20 @@ use std::f64::consts::LOG2_E;
 use std::iter::zip;
 use std::sync::OnceLock;
 
-use super::fixed::Weights;
+use super::fixed::{ByRow, Weights, full_scale};
 use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
 use super::summary::{ClassSum, by_output, runs};
 use super::{NodeRows, Scorer, TIE, Units, WithScorer, groups_of_rows};
 use crate::criterion::penalty;
 use crate::index::{Entry, UpTo};
+use crate::util::lanes::members;
 use crate::{Criterion, Result, memory};
 
 /// Levels are ordered by their share of each of this many classes, the heaviest.
 const KEY_CLASSES: usize = 16;
 
-/// `PLAIN` promises one output and no weights, which takes two loops out of the scan.
-struct Classes<'a, I, const PLAIN: bool> {
+/// `SINGLE` promises one output, which takes a loop out of the scan.
+struct Classes<'a, I, const SINGLE: bool> {
     impurity: I,
     rows: Rows<'a>,
     /// The classes that levels are ordered by, found when first needed.
@@ -62,14 +63,15 @@ pub fn choose<U: WithScorer>(
     user: U,
 ) -> Result<U::Output> {
     let (total, outputs) = (rows.weights.total as f64, rows.outputs as f64);
-    let unweighted = rows.weights.rows.is_none();
+    let unweighted = matches!(rows.weights.rows, ByRow::Ones);
+    let is_whole = !matches!(rows.weights.rows, ByRow::Scaled(_));
     // Each term is rounded to a double, and then to an integer.
     let terms = 4.0 * (rows.totals.len() as f64 + outputs);
     let noise = |largest: f64| terms + 8.0 * f64::EPSILON * outputs * largest;
-    if criterion == Criterion::Gini && unweighted && rows.outputs == 1 {
+    if criterion == Criterion::Gini && rows.outputs == 1 && is_whole && total <= i32::MAX.into() {
         user.with(&Classes::<_, true>::new(SmallGini, rows, node, 1.0, 0.0))
     } else if criterion == Criterion::Gini {
-        let shift = if unweighted { 0 } else { rows.outputs.ilog2().saturating_sub(3) };
+        let shift = if is_whole { 0 } else { rows.outputs.ilog2().saturating_sub(3) };
         let gain = f64::from(shift).exp2();
         user.with(&Classes::<_, false>::new(WideGini { shift }, rows, node, gain, 0.0))
     } else if unweighted {
@@ -81,7 +83,7 @@ pub fn choose<U: WithScorer>(
             user.with(&Classes::<_, false>::new(table, rows, node, LOG2_E / scale, noise))
         }
     } else {
-        let scale = (32.0 * outputs).recip();
+        let scale = full_scale(total) / (32.0 * outputs);
         let entropy = WeightedEntropy { total, scale };
         user.with(&Classes::<_, false>::new(
             entropy,
@@ -96,20 +98,17 @@ pub fn choose<U: WithScorer>(
 impl<'a> Rows<'a> {
     pub fn new(
         node: NodeRows<'a>,
-        later: &[Vec<u32>],
         weights: Weights<'a>,
         scratch: &'a mut ClassScratch,
     ) -> Result<Self> {
-        let (outputs, present) = (1 + later.len(), &node.summary.classes[..]);
+        let (outputs, present) = (node.rows.sample.n_outputs(), &node.summary.classes[..]);
         let classes = memory::at_least(&mut scratch.classes, node.rows.ids.len() * outputs)?;
         let totals = memory::at_least(&mut scratch.totals, present.len())?;
         totals.fill(0);
         for (class, run) in runs(present, node.rows.ids.len()).enumerate() {
-            totals[class] =
-                weights.rows.map_or(run.len() as i64, |all| all[run.clone()].iter().sum());
+            totals[class] = weights.of_class(run.clone(), present[class].weight);
             classes[run.start * outputs..run.end * outputs].fill(class as u32);
         }
-        let scale = weights.unit.recip();
         let later_places = by_output(present, node.rows.len()).skip(1);
         for (index, (places, output)) in zip(later_places, node.rows.later_classes()).enumerate() {
             let own = &present[places.clone()];
@@ -118,8 +117,7 @@ impl<'a> Rows<'a> {
             if own.len() <= 2 && node.rows.weights.is_none() {
                 let (first, place) = (own[0].class, places.start as u32);
                 cells.for_each(|(row, &class)| row[1 + index] = place + u32::from(class != first));
-                zip(&mut totals[places], own)
-                    .for_each(|(total, it)| *total = (it.weight * scale) as i64);
+                zip(&mut totals[places], own).for_each(|(total, it)| *total = it.weight as i64);
                 continue;
             }
             for (row, (cells, &class)) in cells.enumerate() {
@@ -132,7 +130,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-impl<'a, I: Impurity, const PLAIN: bool> Classes<'a, I, PLAIN> {
+impl<'a, I: Impurity, const SINGLE: bool> Classes<'a, I, SINGLE> {
     fn new(impurity: I, rows: Rows<'a>, node: NodeRows, gain: f64, noise: f64) -> Self {
         let units = Units::new(rows.weights.total, gain * rows.weights.unit, node.summary, noise);
         let mut scorer = Self { impurity, rows, key_classes: OnceLock::new(), loss: 0.0, units };
@@ -145,14 +143,14 @@ impl<'a, I: Impurity, const PLAIN: bool> Classes<'a, I, PLAIN> {
 
     #[inline(always)]
     fn outputs(&self) -> i64 {
-        if PLAIN { 1 } else { self.rows.outputs as i64 }
+        if SINGLE { 1 } else { self.rows.outputs as i64 }
     }
 
     /// A row's weight, and its class in each output.
     #[inline(always)]
     fn row(&self, row: usize) -> (i64, &[u32]) {
         let outputs = self.outputs() as usize;
-        let weight = if PLAIN { 1 } else { self.rows.weights.of(row) };
+        let weight = self.rows.weights.of(row);
         (weight, &self.rows.classes[row * outputs..(row + 1) * outputs])
     }
 
@@ -195,6 +193,16 @@ impl<'a, I: Impurity, const PLAIN: bool> Classes<'a, I, PLAIN> {
         Ok((total, shares))
     }
 
+    #[inline(always)]
+    fn add_rows(&self, moved: &mut Counts<I::Term>, rows: impl Iterator<Item = usize>) {
+        for row in rows {
+            let (weight, classes) = self.row(row);
+            moved.weight += weight;
+            classes.iter().for_each(|&class| moved.classes[class as usize] += weight);
+        }
+        self.count_terms(moved);
+    }
+
     /// Finds both sides' terms afresh from the moved classes' weights.
     #[inline(always)]
     fn count_terms(&self, moved: &mut Counts<I::Term>) {
@@ -214,7 +222,7 @@ impl<'a, I: Impurity, const PLAIN: bool> Classes<'a, I, PLAIN> {
     }
 }
 
-impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
+impl<I: Impurity, const SINGLE: bool> Scorer for Classes<'_, I, SINGLE> {
     type Moved = Counts<I::Term>;
     /// The weight, and that of each class present.
     type Group = (i64, Vec<(u32, i64)>);
@@ -258,7 +266,7 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
             #[inline(always)]
             |index| {
                 let row = entries[index].row();
-                let weight = if PLAIN { 1 } else { weights.of(row) };
+                let weight = weights.of(row);
                 total += weight;
                 counts[classes[row * outputs] as usize] += weight;
                 (1..outputs)
@@ -270,20 +278,18 @@ impl<I: Impurity, const PLAIN: bool> Scorer for Classes<'_, I, PLAIN> {
     }
 
     #[inline(always)]
+    fn move_only(&self, moved: &mut Self::Moved, rows: u32) {
+        self.clear(moved);
+        self.add_rows(moved, members(rows.into()));
+    }
+
+    #[inline(always)]
     fn add_up_to(&self, moved: &mut Self::Moved, ranks: &[u32], wanted: UpTo) {
         if self.outputs() > 1 {
-            for (row, _) in ranks.iter().enumerate().filter(|&(_, &rank)| wanted.holds(rank)) {
-                let (weight, classes) = self.row(row);
-                moved.weight += weight;
-                classes.iter().for_each(|&class| moved.classes[class as usize] += weight);
-            }
-            return self.count_terms(moved);
+            return self.add_rows(moved, (0..ranks.len()).filter(|&row| wanted.holds(ranks[row])));
         }
         for (count, run) in moved.classes.iter_mut().zip(runs(self.rows.present, ranks.len())) {
-            *count = match self.rows.weights.rows {
-                Some(weights) if !PLAIN => wanted.sum(&weights[run.clone()], &ranks[run]),
-                _ => wanted.count(&ranks[run]) as i64,
-            };
+            *count = self.rows.weights.up_to(run, ranks, wanted);
             moved.weight += *count;
         }
         self.count_terms(moved);

@@ -54,7 +54,7 @@ pub struct Exact {
 
 impl Exact {
     pub fn new(node: NodeRows, criterion: Criterion) -> Result<Self> {
-        let NodeRows { rows: Gathered { sample, ids, .. }, summary, .. } = node;
+        let NodeRows { rows: &Gathered { sample, ids, .. }, summary, .. } = node;
         let (scale, outputs) = (normalizer(summary.weight), sample.n_outputs());
         let mut terms = memory::with_capacity(ids.len() * (1 + 2 * outputs))?;
         let (mut output_ends, mut origin, mut step) = (Vec::new(), 0.0, 1.0);
@@ -75,25 +75,25 @@ impl Exact {
                 }))?;
                 1 + summary.classes.len()
             }
-            Labels::Numbers(outputs) => {
+            Labels::Numbers(all) => {
                 // Measure from the heaviest row's targets: they are close to the mean, and unlike
                 // it they are exact.
                 let by_weight =
                     |a: &&u32, b: &&u32| sample.weight(**a).total_cmp(&sample.weight(**b));
-                let heaviest = ids.iter().max_by(by_weight).map_or(0, |&id| id as usize);
+                let origins = &all.row(*ids.iter().max_by(by_weight).unwrap_or(&0))[..outputs];
                 for &id in ids {
                     let weight = sample.weight(id) * scale;
                     terms.push((0, weight));
-                    for (output, first) in outputs.iter().zip((1..).step_by(SUMS_PER_OUTPUT)) {
-                        let distance =
-                            summary.target_scale.measure(output[id as usize], output[heaviest]);
+                    let targets = all.row(id).iter().zip(origins);
+                    for ((&target, &origin), first) in targets.zip((1..).step_by(SUMS_PER_OUTPUT)) {
+                        let distance = summary.target_scale.measure(target, origin);
                         terms.push((first + usize::from(distance < 0.0), weight * distance.abs()));
-                        let target = summary.target_scale.measure(output[id as usize], 0.0);
+                        let target = summary.target_scale.measure(target, 0.0);
                         terms.push((first + 2, weight * target.clamp(0.0, 1e200)));
                     }
                 }
-                (origin, step) = (outputs[0][heaviest], summary.target_scale.unit());
-                1 + SUMS_PER_OUTPUT * outputs.len()
+                (origin, step) = (origins[0], summary.target_scale.unit());
+                1 + SUMS_PER_OUTPUT * outputs
             }
         };
         let mut totals = memory::filled(sums, [0; _])?;

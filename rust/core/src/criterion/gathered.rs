@@ -3,6 +3,9 @@
 //! A node's rows lie all over the sample. Its summary, its scorer and its screen each go through
 //! them, so they are fetched once.
 
+use fearless_simd::Level;
+
+use super::quads::{Quad, Quads};
 use crate::index::sample::{Labels, Sample, Weights};
 use crate::{Result, memory};
 
@@ -15,58 +18,47 @@ pub struct Gathered<'a> {
     pub weights: Option<&'a [f64]>,
     /// The weights, if they are whole numbers.
     pub counts: Option<&'a [i32]>,
-    /// Outputs × rows. Classes have none.
-    targets: &'a [f64],
+    /// Classes have none. Those of the first output rise.
+    pub numbers: Quads<'a>,
     /// Outputs × rows of classes, but for the first output, whose classes are runs of rows.
     later_classes: &'a [u32],
+    /// The vector instructions for passes over the rows.
+    pub level: Level,
 }
 
 /// What [`Gathered`] borrows.
-pub type GatherScratch = (Vec<f64>, Vec<i32>, Vec<u32>);
+pub type GatherScratch = (Vec<f64>, Vec<i32>, Vec<u32>, Vec<Quad>);
 
 impl<'a> Gathered<'a> {
     #[inline(always)]
     pub fn new(
         sample: &'a Sample,
         ids: &'a [u32],
-        (scratch, counts_scratch, classes_scratch): &'a mut GatherScratch,
+        level: Level,
+        (weights, counts, classes, quads): &'a mut GatherScratch,
     ) -> Result<Self> {
-        let (outputs, later) = match &*sample.labels {
-            Labels::Numbers(outputs) => (&outputs[..], &[][..]),
-            Labels::Classes { later, .. } => (&[][..], &later[..]),
+        let (weights, counts) = match &sample.weights {
+            None => (None, None),
+            Some(Weights::Real(all)) => (Some(&*fetch(all, ids, weights)?), None),
+            Some(Weights::Counts(all)) => (None, Some(&*fetch(all, ids, counts)?)),
         };
-        let later_classes = memory::at_least(classes_scratch, later.len() * ids.len())?;
-        for (index, all) in later.iter().enumerate() {
-            let copy = later_classes[index * ids.len()..].iter_mut();
-            copy.zip(ids).for_each(|(class, &id)| *class = all[id as usize]);
-        }
-        let weighted = usize::from(matches!(sample.weights, Some(Weights::Real(_))));
-        let scratch = memory::at_least(scratch, (weighted + outputs.len()) * ids.len())?;
-        let (weights, targets) = scratch.split_at_mut(weighted * ids.len());
-        let fetch = |copy: &mut [f64], all: &[f64]| {
-            copy.iter_mut().zip(ids).for_each(|(cell, &id)| *cell = all[id as usize]);
-        };
-        for (index, output) in outputs.iter().enumerate() {
-            fetch(&mut targets[index * ids.len()..], output);
-        }
-        let mut counts = None;
-        match &sample.weights {
-            None => (),
-            Some(Weights::Real(all)) => fetch(weights, all),
-            Some(Weights::Counts(all)) => {
-                let copy = memory::at_least(counts_scratch, ids.len())?;
-                copy.iter_mut().zip(ids).for_each(|(count, &id)| *count = all[id as usize].into());
-                counts = Some(&*copy);
+        let (numbers, later_classes) = (Quads::default(), &[][..]);
+        let mut rows = Self { sample, ids, weights, counts, numbers, later_classes, level };
+        match &*sample.labels {
+            Labels::Numbers(all) => {
+                rows.numbers = Quads::gather(all, ids, |row| rows.weight(row), quads)?;
+            }
+            Labels::Classes { later, .. } if later.is_empty() => (),
+            Labels::Classes { later, .. } => {
+                let classes = memory::at_least(classes, later.len() * ids.len())?;
+                for (index, all) in later.iter().enumerate() {
+                    let copy = classes[index * ids.len()..].iter_mut();
+                    copy.zip(ids).for_each(|(class, &id)| *class = all[id as usize]);
+                }
+                rows.later_classes = classes;
             }
         }
-        Ok(Self {
-            sample,
-            ids,
-            weights: (weighted == 1).then_some(weights),
-            counts,
-            targets,
-            later_classes,
-        })
+        Ok(rows)
     }
 
     #[inline(always)]
@@ -89,10 +81,20 @@ impl<'a> Gathered<'a> {
         std::iter::from_fn(move || rest.split_off(..len))
     }
 
-    /// Each output's targets. Those of the first one rise.
+    /// One numeric output's targets.
     #[inline(always)]
-    pub fn outputs(&self) -> impl Iterator<Item = &'a [f64]> + Clone + use<'a> {
-        let (mut rest, len) = (self.targets, self.len());
-        std::iter::from_fn(move || rest.split_off(..len))
+    pub fn output(&self, output: usize) -> impl ExactSizeIterator<Item = f64> + Clone {
+        (0..self.len()).map(move |row| self.numbers.target(row, output))
     }
+}
+
+#[inline(always)]
+fn fetch<'a, T: Copy, U: From<T> + Copy + Default>(
+    all: &[T],
+    ids: &[u32],
+    scratch: &'a mut Vec<U>,
+) -> Result<&'a mut [U]> {
+    let copy = memory::at_least(scratch, ids.len())?;
+    copy.iter_mut().zip(ids).for_each(|(cell, &id)| *cell = all[id as usize].into());
+    Ok(copy)
 }

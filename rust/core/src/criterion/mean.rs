@@ -1,6 +1,6 @@
 //! The scorer for criteria that need one sum: two classes, squared error and Poisson.
 
-use super::fixed::{Moments, Weights};
+use super::fixed::{ByRow, Moments, Weights};
 use super::loss::{Halves, Loss};
 use super::{NodeRows, Scorer, Units, WithScorer};
 use crate::criterion::penalty;
@@ -12,7 +12,7 @@ const ROUNDING: f64 = 1e-12;
 
 /// Each row's weight and its term of the sum.
 pub trait Terms: Send + Sync {
-    const WEIGHTED: bool = false;
+    fn is_weighted(&self) -> bool;
 
     fn of(&self, row: usize) -> [i64; 2];
 
@@ -65,6 +65,10 @@ impl ClassRun {
 }
 
 impl Terms for ClassRun {
+    fn is_weighted(&self) -> bool {
+        false
+    }
+
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
         [1, i64::from(self.counts(row))]
@@ -87,31 +91,41 @@ impl Terms for ClassRun {
     }
 }
 
-/// Numbers without weights.
-impl Terms for &[i64] {
+/// Two classes with weights.
+impl Terms for (Weights<'_>, ClassRun) {
+    fn is_weighted(&self) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
-        [1, self[row]]
+        let weight = self.0.of(row);
+        [weight, weight & -i64::from(self.1.counts(row))]
     }
 
     #[inline(always)]
     fn up_to(&self, ranks: &[u32], wanted: UpTo) -> [i64; 2] {
-        [wanted.count(ranks) as i64, wanted.sum(self, ranks)]
+        let (weights, boundary) = (self.0, self.1.boundary as usize);
+        let first = weights.up_to(0..boundary, ranks, wanted);
+        let second = weights.up_to(boundary..ranks.len(), ranks, wanted);
+        [first + second, if self.1.flip == 0 { first } else { second }]
     }
 }
 
-/// The weights, and the terms.
-impl Terms for [&[i64]; 2] {
-    const WEIGHTED: bool = true;
+/// Numbers, as their moments.
+impl Terms for (Weights<'_>, &[i64]) {
+    fn is_weighted(&self) -> bool {
+        !matches!(self.0.rows, ByRow::Ones)
+    }
 
     #[inline(always)]
     fn of(&self, row: usize) -> [i64; 2] {
-        [self[0][row], self[1][row]]
+        [self.0.of(row), self.1[row]]
     }
 
     #[inline(always)]
     fn up_to(&self, ranks: &[u32], wanted: UpTo) -> [i64; 2] {
-        [wanted.sum(self[0], ranks), wanted.sum(self[1], ranks)]
+        [self.0.up_to(0..ranks.len(), ranks, wanted), wanted.sum(self.1, ranks)]
     }
 }
 
@@ -129,29 +143,24 @@ pub fn of_two_classes<U: WithScorer>(
     node: NodeRows,
     weights: Weights,
     criterion: Criterion,
-    scratch: &mut Vec<i64>,
     user: U,
 ) -> Result<U::Output> {
     let (first, second) = (node.summary.classes[0], node.summary.classes[1]);
+    let boundary = first.rows as usize;
     // Counting the lighter class keeps its precision, however light it is.
     let (flip, counted, origin, step) = match second.weight <= first.weight {
-        true => (u32::MAX, second.rows, 0.0, 1.0),
-        false => (0, first.rows, 1.0, -1.0),
+        true => (u32::MAX, weights.of_class(boundary..node.rows.len(), second.weight), 0.0, 1.0),
+        false => (0, weights.of_class(0..boundary, first.weight), 1.0, -1.0),
     };
     let run = ClassRun { boundary: first.rows, flip };
     let factor = if criterion == Criterion::Gini { 2.0 } else { std::f64::consts::LOG2_E };
     let units = Units::new(weights.total, factor * weights.unit, node.summary, 0.0);
-    let loss = |sum| Loss::new(criterion, [weights.total, sum], 0.0);
-    let Some(rows) = weights.rows else {
-        let (terms, totals) = (run, [weights.total, counted.into()]);
-        return user.with(&Mean { terms, totals, loss: loss(totals[1]), units, origin, step });
-    };
-    let terms = memory::at_least(scratch, rows.len())?;
-    for (row, (term, weight)) in terms.iter_mut().zip(rows).enumerate() {
-        *term = weight & -i64::from(run.counts(row));
+    let totals = [weights.total, counted];
+    let loss = Loss::new(criterion, totals, 0.0);
+    match weights.rows {
+        ByRow::Ones => user.with(&Mean { terms: run, totals, loss, units, origin, step }),
+        _ => user.with(&Mean { terms: (weights, run), totals, loss, units, origin, step }),
     }
-    let (totals, terms) = ([weights.total, terms.iter().sum()], [rows, &*terms]);
-    user.with(&Mean { terms, totals, loss: loss(totals[1]), units, origin, step })
 }
 
 pub fn of_numbers<U: WithScorer>(
@@ -163,15 +172,13 @@ pub fn of_numbers<U: WithScorer>(
 ) -> Result<U::Output> {
     let (summary, poisson) = (node.summary, criterion == Criterion::Poisson);
     let origin = if poisson { summary.ranges[0][0] } else { summary.values[0] };
-    let Moments { rows: terms, unit } = Moments::new(node, (&[origin], poisson), weights, scratch)?;
+    let Moments { rows: terms, totals, unit } =
+        Moments::new(node, (&[origin], poisson), weights, scratch)?;
     let gain = weights.unit * if poisson { unit } else { unit * unit };
     let units = Units::new(weights.total, gain, summary, 0.0);
-    let (totals, step) = ([weights.total, terms.iter().sum()], unit * summary.target_scale.unit());
+    let (totals, step) = ([weights.total, totals[0]], unit * summary.target_scale.unit());
     let loss = Loss::new(criterion, totals, summary.target_scale.measure(origin, 0.0) / unit);
-    match weights.rows {
-        None => user.with(&Mean { terms, totals, loss, units, origin, step }),
-        Some(rows) => user.with(&Mean { terms: [rows, terms], totals, loss, units, origin, step }),
-    }
+    user.with(&Mean { terms: (weights, terms), totals, loss, units, origin, step })
 }
 
 impl<T: Terms> Scorer for Mean<T> {
@@ -269,7 +276,7 @@ impl<T: Terms> Scorer for Mean<T> {
         };
         let apart =
             groups.iter().map(pearson).sum::<f64>() * self.loss.curvature * self.totals[0] as f64;
-        let is_flat = self.loss.is_quadratic() && !T::WEIGHTED;
+        let is_flat = self.loss.is_quadratic() && !self.terms.is_weighted();
         apart - if is_flat { charge * self.units.loss } else { 0.0 }
     }
 

@@ -11,8 +11,9 @@ use crate::{Criterion, Result, memory};
 
 pub struct Means<'a> {
     weights: Weights<'a>,
-    /// Rows × outputs.
+    /// Row by row, `width` apart.
     moments: &'a [i64],
+    width: usize,
     /// Each output's total and loss.
     outputs: Vec<(i64, Loss)>,
     units: Units,
@@ -33,16 +34,16 @@ impl<'a> Means<'a> {
         let poisson = criterion == Criterion::Poisson;
         let lowest: SmallVec<[f64; 8]> = node.summary.ranges.iter().map(|range| range[0]).collect();
         let origins = if poisson { &lowest[..] } else { &node.summary.values };
-        let Moments { rows: moments, unit } =
+        let Moments { rows: moments, totals, unit } =
             Moments::new(node, (origins, poisson), weights, scratch)?;
         let outputs = memory::collect((0..origins.len()).map(|output| {
-            let total = moments[output..].iter().step_by(origins.len()).sum();
+            let total = totals[output];
             let origin = node.summary.target_scale.measure(origins[output], 0.0) / unit;
             (total, Loss::new(criterion, [weights.total, total], origin))
         }))?;
         let gain = weights.unit * if poisson { unit } else { unit * unit };
         let units = Units::new(weights.total, gain, node.summary, 0.0);
-        Ok(Self { weights, moments, outputs, units })
+        Ok(Self { weights, moments, width: node.rows.numbers.width, outputs, units })
     }
 
     #[inline(always)]
@@ -76,13 +77,13 @@ impl Scorer for Means<'_> {
     #[inline(always)]
     fn push(&self, moved: &mut Sums, row: usize) {
         moved.weight += self.weights.of(row);
-        let terms = &self.moments[row * self.outputs.len()..];
+        let terms = &self.moments[row * self.width..];
         moved.moments.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
     }
 
     #[inline(always)]
     fn add_up_to(&self, moved: &mut Sums, ranks: &[u32], wanted: UpTo) {
-        let rows = ranks.iter().zip(self.moments.chunks_exact(self.outputs.len()));
+        let rows = ranks.iter().zip(self.moments.chunks_exact(self.width));
         for (row, (&rank, terms)) in rows.enumerate() {
             let mask = -i64::from(wanted.holds(rank));
             moved.weight += self.weights.of(row) & mask;
@@ -133,9 +134,8 @@ impl Scorer for Means<'_> {
                 })
                 .sum()
         };
-        let width = self.outputs.len();
         let residuals =
-            (0..rows).map(|row| residual(self.weights.of(row), &self.moments[row * width..]));
+            (0..rows).map(|row| residual(self.weights.of(row), &self.moments[row * self.width..]));
         penalty::chi_square(residual(moved.weight, &moved.moments), moved_rows, residuals)
     }
 

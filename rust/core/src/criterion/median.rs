@@ -69,9 +69,8 @@ impl Medians {
             origin: node.summary.values[0],
             step: moments.unit * node.summary.target_scale.unit(),
         };
-        for (index, (values, &centre)) in node.rows.outputs().zip(&node.summary.values).enumerate()
-        {
-            let value = |row: u32| values[row as usize];
+        for (index, &centre) in node.summary.values.iter().enumerate() {
+            let value = |row: u32| node.rows.numbers.target(row as usize, index);
             let mut order = memory::collect(0..node.rows.len() as u32)?;
             order.sort_unstable_by(|&a, &b| value(a).total_cmp(&value(b)).then(a.cmp(&b)));
             let target =
@@ -83,7 +82,7 @@ impl Medians {
                 moment: 0,
             };
             for (place, row) in order.iter().map(|&row| row as usize).enumerate() {
-                let moment = moments.rows[row * outputs + index];
+                let moment = moments.rows[row * node.rows.numbers.width + index];
                 output.places[row] = place as u32;
                 output.moment += moment;
                 scorer.raise(&mut output.all, place, [weights.of(row), moment]);

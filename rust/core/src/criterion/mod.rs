@@ -14,17 +14,19 @@ mod mean;
 mod means;
 mod median;
 pub mod penalty;
+mod quads;
 mod residuals;
 pub mod summary;
 
 use crate::criterion::summary::Summary;
 use crate::index::sample::Labels;
 use crate::index::{Entry, UpTo};
+use crate::util::lanes::members;
 use crate::{Criterion, Result, memory};
 use fixed::Weights;
 pub use gathered::{GatherScratch, Gathered};
 pub use impurity::EntropyTable;
-pub use residuals::{Component, Residuals, RoundingSlack};
+pub use residuals::{Component, Residuals, RoundingSlack, side_gain};
 
 /// Gains that differ by less than this share of the node's loss are tied.
 const TIE: f64 = 1e-13;
@@ -76,6 +78,13 @@ pub trait Scorer: Send + Sync {
     #[inline(always)]
     fn add(&self, moved: &mut Self::Moved, entries: &[Entry]) {
         entries.iter().for_each(|entry| self.push(moved, entry.row()));
+    }
+
+    /// Moves a set of a small node's `rows`, and no others.
+    #[inline(always)]
+    fn move_only(&self, moved: &mut Self::Moved, rows: u32) {
+        self.clear(moved);
+        members(rows.into()).for_each(|row| self.push(moved, row));
     }
 
     /// Adds the rows whose `ranks` are `wanted`. No row may have moved yet.
@@ -161,7 +170,7 @@ pub trait WithScorer {
 /// The rows of one impure node.
 #[derive(Clone, Copy)]
 pub struct NodeRows<'a> {
-    pub rows: Gathered<'a>,
+    pub rows: &'a Gathered<'a>,
     pub summary: &'a Summary,
     /// Whether the loss lies in rows that are too light for 64 bits: see [`Summary::is_lopsided`].
     pub lopsided: bool,
@@ -196,13 +205,13 @@ pub fn choose<U: WithScorer>(
         }
         _ if node.lopsided => user.with(&exact::Exact::new(node, criterion)?),
         Labels::Classes { later, .. } if later.is_empty() && node.summary.classes.len() == 2 => {
-            mean::of_two_classes(node, Weights::new(node, weights)?, criterion, moments, user)
+            mean::of_two_classes(node, Weights::new(node, weights)?, criterion, user)
         }
-        Labels::Classes { later, .. } => {
-            let rows = classes::Rows::new(node, later, Weights::new(node, weights)?, classes)?;
+        Labels::Classes { .. } => {
+            let rows = classes::Rows::new(node, Weights::new(node, weights)?, classes)?;
             classes::choose(node, rows, criterion, entropies, user)
         }
-        Labels::Numbers(outputs) if outputs.len() == 1 => {
+        Labels::Numbers(all) if all.outputs == 1 => {
             mean::of_numbers(node, Weights::new(node, weights)?, criterion, moments, user)
         }
         Labels::Numbers(_) => {

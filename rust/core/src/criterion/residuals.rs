@@ -8,23 +8,24 @@
 use std::f32::consts::{LN_2, SQRT_2};
 use std::f64::consts::LOG2_E;
 use std::iter::{once, zip};
-use std::ops::Range;
+use std::ops::{Mul, Range, Sub};
 
+use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16, mask32x16};
 
 use super::NodeRows;
 use super::fixed::FULL_SCALE;
 use super::summary::{ClassSum, by_output, runs};
-use crate::index::sample::Labels;
+use crate::index::sample::{Labels, QUAD};
 use crate::util::float::normalizer;
+use crate::util::lanes::LANES;
 use crate::{Criterion, Result, memory};
 
 /// With more components than this, sorting a node's columns takes less time and memory.
 const MOST_COMPONENTS: usize = 1_024;
 /// Stands in for zero where that would be divided by.
 const TINY: f32 = 1e-36;
-/// A component whose residuals all lie below this gains too little to matter.
+/// The least distance from a mean that is told apart from none.
 const NEGLIGIBLE: f64 = 1e-18;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,13 +44,16 @@ pub struct Component {
 pub struct Residuals {
     /// Each row's weight.
     weights: Vec<f32>,
-    /// Components × rows. For the classes of one output, [`Self::materialize_residuals`] fills it
-    /// on request.
+    /// Row by row, each padded with zeros to this `width`. The classes of one output need none.
     residuals: Vec<f32>,
+    pub width: usize,
     rows: usize,
     pub components: Vec<Component>,
     /// For one output of classes, each present class's rows. Otherwise there are none.
     pub runs: Vec<Range<usize>>,
+    /// Which of those has over half the weight, or else 0. Subtracting it from a total would round
+    /// the others away.
+    pub dominant: usize,
     /// The weight of the lightest row, and of them all.
     pub lightest: f32,
     pub weight: f32,
@@ -68,13 +72,48 @@ impl Residuals {
     }
 
     #[inline(always)]
-    pub fn of(&self, component: usize) -> &[f32] {
-        &self.residuals[component * self.rows..][..self.rows]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.residuals[row * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn rows_from(&self, first: usize) -> impl Iterator<Item = &[f32]> {
+        (first..self.rows).map(|row| self.row(row))
+    }
+
+    /// One component's residuals, from the `first` row on.
+    #[inline(always)]
+    pub fn of(&self, component: usize, first: usize) -> impl Iterator<Item = f32> {
+        let all = &self.residuals[first * self.width + component..self.rows * self.width];
+        all.iter().step_by(self.width).copied()
+    }
+
+    /// Each class that has some of these `rows`, and its run of them.
+    #[inline(always)]
+    pub fn runs_in(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let passed = match rows.start {
+            0 => 0,
+            start => self.runs.partition_point(|run| run.end <= start),
+        };
+        let runs = zip(passed.., &self.runs[passed..]);
+        runs.map(move |(class, run)| (class, run.start.max(rows.start)..run.end.min(rows.end)))
+            .take_while(|(_, run)| !run.is_empty())
+    }
+
+    /// The class of the first component or, without runs, 1.
+    #[inline(always)]
+    pub fn first_series(&self) -> usize {
+        if self.runs.is_empty() { 1 } else { self.runs.len() - self.components.len() }
     }
 
     /// Computes a node's residuals. Returns false if its gains cannot be estimated.
-    #[inline]
-    pub fn prepare(&mut self, node: NodeRows, criterion: Criterion) -> Result<bool> {
+    #[inline(always)]
+    pub fn prepare<S: Simd>(
+        &mut self,
+        simd: S,
+        node: NodeRows,
+        criterion: Criterion,
+    ) -> Result<bool> {
         let (outputs, classes) = (node.rows.sample.n_outputs(), node.summary.classes.len());
         let too_many =
             classes.max(outputs) > MOST_COMPONENTS || outputs > 1 && classes > 8 * outputs;
@@ -84,19 +123,20 @@ impl Residuals {
         self.components.clear();
         self.runs.clear();
         memory::reserve(&mut self.components, classes.max(outputs))?;
-        (self.rows, self.scatter) = (node.rows.ids.len(), 0.0);
+        (self.rows, self.scatter, self.dominant) = (node.rows.len(), 0.0, 0);
         self.is_deviance = matches!(criterion, Criterion::Entropy | Criterion::Poisson);
         let scale = self.take_weights(node)?;
         self.gain_unit = if criterion == Criterion::Entropy { LOG2_E } else { 1.0 } / scale;
         match &*node.rows.sample.labels {
             Labels::Classes { later, .. } if later.is_empty() => self.take_classes(node)?,
             Labels::Classes { .. } => self.take_outputs_of_classes(node)?,
-            Labels::Numbers(_) => self.take_numbers(node)?,
+            Labels::Numbers(_) => self.take_numbers(simd, node, scale)?,
         }
         Ok(!self.components.is_empty())
     }
 
     /// Returns what the weights were multiplied by.
+    #[inline(always)]
     fn take_weights(&mut self, node: NodeRows) -> Result<f64> {
         let rows = memory::at_least(&mut self.weights, self.rows)?;
         let scale = normalizer(node.summary.weight);
@@ -124,6 +164,7 @@ impl Residuals {
         Ok(scale)
     }
 
+    #[inline(always)]
     fn take_classes(&mut self, node: NodeRows) -> Result<()> {
         let classes = &node.summary.classes;
         let of_two = classes.len() == 2;
@@ -139,6 +180,8 @@ impl Residuals {
         self.scatter *= f64::from(self.weight);
         memory::reserve(&mut self.runs, classes.len())?;
         self.runs.extend(runs(classes, self.rows));
+        let is_dominant = |class: &ClassSum| 2.0 * class.weight > node.summary.weight;
+        (self.dominant, self.width) = (classes.iter().position(is_dominant).unwrap_or(0), 0);
         Ok(())
     }
 
@@ -157,15 +200,32 @@ impl Residuals {
         (component, shares[0] * if self.is_deviance { 1.0 } else { shares[1] })
     }
 
+    /// Makes room for the residuals of this many `components`, and zeroes the padding.
+    #[inline(always)]
+    fn lay_out(&mut self, components: usize) -> Result<()> {
+        self.width = match components {
+            1 => 1,
+            ..=QUAD => QUAD,
+            _ => components.next_multiple_of(LANES),
+        };
+        let cells = memory::at_least(&mut self.residuals, self.rows * self.width + QUAD)?;
+        if self.width > components {
+            cells.fill(0.0);
+        }
+        Ok(())
+    }
+
     /// An output of one class gains nothing, and has no component.
+    #[inline(always)]
     fn take_outputs_of_classes(&mut self, node: NodeRows) -> Result<()> {
         let (classes, rows) = (&node.summary.classes, self.rows);
-        memory::at_least(&mut self.residuals, classes.len() * rows)?;
+        // The Gini gain of two classes is that of either, with residuals √2 times as large.
+        let most_skipped = if self.is_deviance { 1 } else { 2 };
+        let skipped = |own: &Range<usize>| usize::from(own.len() <= most_skipped);
+        self.lay_out(by_output(classes, rows).map(|own| own.len() - skipped(&own)).sum())?;
         let outputs = once(None).chain(node.rows.later_classes().map(Some));
         for (places, output) in zip(by_output(classes, rows), outputs) {
-            let own = &classes[places];
-            // The Gini gain of two classes is that of either, with residuals √2 times as large.
-            let skipped = usize::from(own.len() == 1 || (own.len() == 2 && !self.is_deviance));
+            let (skipped, own) = (skipped(&places), &classes[places]);
             let stretch = if skipped == 1 { SQRT_2 } else { 1.0 };
             for (class, run) in zip(own, runs(own, rows)).skip(skipped) {
                 let (mut component, scatter) = self.of_class(class, node.summary.weight);
@@ -173,8 +233,8 @@ impl Residuals {
                 let rise = stretch / component.weight_per_excess[0];
                 let fall = -stretch * component.mean;
                 component.weight_per_excess = component.weight_per_excess.map(|it| it / stretch);
-                let residuals = &mut self.residuals[self.components.len() * rows..][..rows];
-                let cells = zip(residuals, &self.weights);
+                let residuals = self.residuals[self.components.len()..].iter_mut();
+                let cells = zip(residuals.step_by(self.width), &self.weights[..rows]);
                 match output {
                     Some(output) => zip(cells, output).for_each(|((cell, weight), &it)| {
                         *cell = weight * if it == class.class { rise } else { fall };
@@ -190,44 +250,35 @@ impl Residuals {
         Ok(())
     }
 
-    /// Writes out every row's residuals for [`Self::of`]. The classes of one output are otherwise
-    /// held only as runs of rows, which is all that a histogram needs.
-    pub fn materialize_residuals(&mut self) -> Result<()> {
-        if self.runs.is_empty() {
-            return Ok(());
-        }
-        let residuals = memory::at_least(&mut self.residuals, self.components.len() * self.rows)?;
-        let skipped = self.runs.len().saturating_sub(self.components.len());
-        for (index, component) in self.components.iter().enumerate() {
-            let run = self.runs.get(skipped + index).map_or(0..0, Clone::clone);
-            let (rise, fall) = (component.weight_per_excess[0].recip(), -component.mean);
-            let rows = residuals[index * self.rows..][..self.rows].iter_mut().zip(&self.weights);
-            for (row, (residual, weight)) in rows.enumerate() {
-                *residual = weight * if run.contains(&row) { rise } else { fall };
-            }
-        }
-        Ok(())
-    }
-
-    fn take_numbers(&mut self, node: NodeRows) -> Result<()> {
+    /// `scale` is what the weights were multiplied by.
+    #[inline(always)]
+    fn take_numbers<S: Simd>(&mut self, simd: S, node: NodeRows, scale: f64) -> Result<()> {
         let NodeRows { rows, summary, .. } = node;
-        let residuals = memory::at_least(&mut self.residuals, summary.values.len() * self.rows)?;
+        self.lay_out(summary.values.len())?;
+        for group in rows.numbers.groups(simd) {
+            let centres = group.by_output(|at| summary.values[at]);
+            let (mut place, step) = (QUAD * group.index, self.width.max(QUAD));
+            // Lanes past the last output stay zero.
+            let outputs = if group.is_by_rows() { QUAD } else { group.outputs().len() };
+            let used = f64x4::from_fn(simd, |lane| if lane < outputs { 1.0 } else { 0.0 });
+            group.for_each(
+                #[inline(always)]
+                |_, targets, weights| {
+                    let weights = (weights * scale).max(FULL_SCALE.recip()) * used;
+                    let own = weights * summary.target_scale.measure(targets, centres);
+                    own.narrow(own).split().0.store_slice(&mut self.residuals[place..][..QUAD]);
+                    place += step;
+                },
+            );
+        }
         if !self.is_deviance {
             self.scatter = summary.loss / self.gain_unit;
         }
-        for ((output, &centre), range) in rows.outputs().zip(&summary.values).zip(&summary.ranges) {
+        for (output, (&centre, range)) in zip(&summary.values, &summary.ranges).enumerate() {
             let reach = [
                 summary.target_scale.measure(range[1], centre),
                 summary.target_scale.measure(centre, range[0]),
             ];
-            if reach[0].max(reach[1]) < NEGLIGIBLE {
-                continue;
-            }
-            let residuals = &mut residuals[self.components.len() * self.rows..][..self.rows];
-            for ((residual, &target), weight) in residuals.iter_mut().zip(output).zip(&self.weights)
-            {
-                *residual = weight * summary.target_scale.measure(target, centre) as f32;
-            }
             let mut component = Component {
                 mean: summary.target_scale.measure(centre, 0.0).clamp(NEGLIGIBLE, 1e30) as f32,
                 weight_per_excess: reach.map(|reach| reach.max(NEGLIGIBLE).recip() as f32),
@@ -239,7 +290,7 @@ impl Residuals {
                 self.scatter +=
                     f64::from(self.weight) * reach[0] * reach[1] / f64::from(component.mean);
                 if range[0] == 0.0 {
-                    let positive = output.iter().copied().filter(|&it| it > 0.0);
+                    let positive = rows.output(output).filter(|&it| it > 0.0);
                     let least =
                         summary.target_scale.measure(positive.fold(range[1], f64::min), 0.0);
                     component.least_sum = least as f32 * self.lightest / 2.0;
@@ -281,40 +332,42 @@ impl RoundingSlack {
     }
 }
 
+/// What a side of this `weight` and `excess` gains. A deviance, which needs the components' `means`,
+/// is up to 1% too high.
+#[inline(always)]
+pub fn side_gain<S: Simd>(means: Option<S::f32s>, weight: S::f32s, excess: S::f32s) -> S::f32s {
+    // The compiler takes the division out of a loop over components.
+    let Some(means) = means else { return excess * weight.max(TINY).recip() * excess };
+    // The deviance is expected × φ(x), with φ(x) = (1 + x) ln(1 + x) - x. We write 1 + x as
+    // 2ʰ × (1 + g), with g near 0, where a Padé approximant lies just above φ(g).
+    let expected = (weight * means).max(TINY);
+    let x = excess / expected;
+    let ratio = (x + 1.0).max(1e-30);
+    let sqrt_half = std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32;
+    let h: S::i32s = (ratio.bitcast::<S::i32s>() - sqrt_half) >> 23;
+    let power: S::f32s = ((h + 127) << 23).bitcast();
+    let near_one: S::f32s = (ratio.bitcast::<S::i32s>() - (h << 23)).bitcast();
+    let g = h.simd_eq(0).select(x, near_one - 1.0);
+    let near = expected * power * g * g * (g + 3.0) / (g * 4.0 + 6.0);
+    near + expected * (ratio * h.to_float::<S::f32s>() * LN_2 + (-power + 1.0))
+}
+
 impl Component {
-    /// What a side of this `weight` and `excess` gains. A deviance is up to 1% too high.
+    /// A class's positive residuals and the sizes of its negative ones, each summed over some rows.
+    /// They follow from those rows' weights: in the class, in all but the dominant one, and in all.
     #[inline(always)]
-    pub fn gain<S: Simd>(
+    pub fn of_class<V: Copy + Mul<f32, Output = V> + Sub<Output = V>>(
         &self,
-        is_deviance: bool,
-        weight: f32x16<S>,
-        excess: f32x16<S>,
-    ) -> f32x16<S> {
-        if !is_deviance {
-            return excess / weight.max(TINY) * excess;
-        }
-        // The deviance is expected × φ(x), with φ(x) = (1 + x) ln(1 + x) - x. We write 1 + x as
-        // 2ʰ × (1 + g), with g near 0, where a Padé approximant lies just above φ(g).
-        let expected = (weight * self.mean).max(TINY);
-        let x = excess / expected;
-        let ratio = (x + 1.0).max(1e-30);
-        let sqrt_half = std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32;
-        let h: i32x16<S> = (ratio.bitcast::<i32x16<S>>() - sqrt_half) >> 23;
-        let power: f32x16<S> = ((h + 127) << 23).bitcast();
-        let near_one: f32x16<S> = (ratio.bitcast::<i32x16<S>>() - (h << 23)).bitcast();
-        let g = h.simd_eq(0).select(x, near_one - 1.0);
-        let near = expected * power * g * g * (g + 3.0) / (g * 4.0 + 6.0);
-        near + expected * (ratio * h.to_float::<f32x16<S>>() * LN_2 + (-power + 1.0))
+        is_dominant: bool,
+        [own, others, all]: [V; 3],
+    ) -> [V; 2] {
+        let rest = if is_dominant { others } else { all - own };
+        [own * self.weight_per_excess[0].recip(), rest * self.mean]
     }
 
     /// Whether a side surely has a sum of zero, given the share `error` that its sums may be off by.
     #[inline(always)]
-    pub fn is_empty<S: Simd>(
-        &self,
-        weight: f32x16<S>,
-        excess: f32x16<S>,
-        error: f32,
-    ) -> mask32x16<S> {
+    pub fn is_empty<S: Simd>(&self, weight: S::f32s, excess: S::f32s, error: f32) -> S::mask32s {
         (weight * (self.mean * (1.0 + 4.0 * error)) + excess).simd_lt(self.least_sum)
     }
 }

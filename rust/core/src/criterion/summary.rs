@@ -1,13 +1,17 @@
 //! A node's weight, impurity and prediction.
 
 use std::iter::zip;
-use std::ops::Range;
+use std::ops::{Mul, Range, Sub};
 
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f64x4};
 use smallvec::SmallVec;
 
 use super::Gathered;
-use crate::index::sample::{Labels, Sample, class_runs};
+use super::quads::Group;
+use crate::index::sample::{Labels, QUAD, Sample, class_runs};
 use crate::util::float::{Sum, deviance, normalizer};
+use crate::util::lanes;
 use crate::{Criterion, Result, memory};
 
 /// A weight this close to a half, as a share of the total, counts as exactly half.
@@ -26,6 +30,7 @@ pub struct TargetScale {
 impl TargetScale {
     const UNIT: Self = Self { shrink: 1.0, stretch: 1.0 };
 
+    #[inline(always)]
     fn spanning(ranges: &[[f64; 2]]) -> Self {
         let widest = |shrink: f64| {
             ranges.iter().map(|[low, high]| high * shrink - low * shrink).fold(0.0, f64::max)
@@ -35,8 +40,8 @@ impl TargetScale {
     }
 
     /// How far `value` lies above `origin`: between -4 and 4 for the node's own values.
-    #[inline]
-    pub fn measure(self, value: f64, origin: f64) -> f64 {
+    #[inline(always)]
+    pub fn measure<T: Mul<f64, Output = T> + Sub<Output = T>>(self, value: T, origin: T) -> T {
         (value * self.shrink - origin * self.shrink) * self.stretch
     }
 
@@ -95,26 +100,31 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(sample: &Sample, ids: &[u32], criterion: Criterion) -> Result<Self> {
-        Self::of(Gathered::new(sample, ids, &mut Default::default())?, criterion)
+        Self::of(
+            &Gathered::new(sample, ids, lanes::instructions(None), &mut Default::default())?,
+            criterion,
+        )
     }
 
     #[inline(always)]
-    pub fn of(rows: Gathered, criterion: Criterion) -> Result<Self> {
+    pub fn of(rows: &Gathered, criterion: Criterion) -> Result<Self> {
         match &*rows.sample.labels {
-            Labels::Classes { run_ends, later, .. } => {
-                Self::of_classes(rows, run_ends, later, criterion)
+            Labels::Classes { run_ends, .. } => {
+                dispatch!(rows.level, _ => Self::of_classes(rows, run_ends, criterion))
             }
             // A shortcut for leaves of one row, which are half of a fully grown tree's nodes.
-            Labels::Numbers(outputs) if rows.len() == 1 && outputs.len() == 1 => Ok(Self {
+            Labels::Numbers(all) if rows.len() == 1 && all.outputs == 1 => Ok(Self {
                 weight: rows.weight(0),
                 loss: 0.0,
                 target_scale: TargetScale::UNIT,
                 pure: true,
-                values: SmallVec::from_buf_and_len([outputs[0][rows.ids[0] as usize]; 2], 1),
+                values: SmallVec::from_buf_and_len([rows.numbers.target(0, 0); 2], 1),
                 ranges: SmallVec::new(),
                 classes: SmallVec::new(),
             }),
-            Labels::Numbers(outputs) => Self::of_numbers(rows, outputs.len(), criterion),
+            Labels::Numbers(_) => {
+                dispatch!(rows.level, simd => Self::of_numbers(simd, rows, criterion))
+            }
         }
     }
 
@@ -134,12 +144,9 @@ impl Summary {
         sample.lightest < LOPSIDED && self.loss < LOPSIDED * self.weight
     }
 
-    fn of_classes(
-        rows: Gathered,
-        run_ends: &[u32],
-        later: &[Vec<u32>],
-        criterion: Criterion,
-    ) -> Result<Self> {
+    #[inline(always)]
+    fn of_classes(rows: &Gathered, run_ends: &[u32], criterion: Criterion) -> Result<Self> {
+        let outputs = rows.sample.n_outputs();
         let (mut classes, mut end) = (SmallVec::<[ClassSum; 2]>::new(), 0);
         for (class, run) in class_runs(run_ends, rows.ids) {
             end += run.len();
@@ -150,15 +157,13 @@ impl Summary {
         let weight = Sum::of(classes.iter().map(|class| class.weight));
         let second = classes.iter().find(|it| it.class == 1).map_or(0.0, |class| class.weight);
         let mut loss = class_loss(&classes, weight, criterion);
-        memory::reserve_small(&mut classes, 2 * later.len())?;
+        memory::reserve_small(&mut classes, 2 * (outputs - 1))?;
         for output in rows.later_classes() {
             let first = classes.len();
             sum_classes(rows, output, weight, &mut classes)?;
-            if classes.len() > first + 1 {
-                loss += class_loss(&classes[first..], weight, criterion);
-            }
+            loss += class_loss(&classes[first..], weight, criterion);
         }
-        let pure = classes.len() == 1 + later.len();
+        let pure = classes.len() == outputs;
         let values = SmallVec::from_buf_and_len([second / weight; 2], 1);
         Ok(Self {
             weight,
@@ -171,39 +176,43 @@ impl Summary {
         })
     }
 
-    fn of_numbers(rows: Gathered, outputs: usize, criterion: Criterion) -> Result<Self> {
-        let weight = total_weight(rows, 0..rows.len());
+    #[inline(always)]
+    fn of_numbers<S: Simd>(simd: S, rows: &Gathered, criterion: Criterion) -> Result<Self> {
+        let (weight, quads) = (total_weight(rows, 0..rows.len()), rows.numbers);
         let (mut ranges, mut values) = (SmallVec::<[[f64; 2]; 1]>::new(), SmallVec::new());
-        memory::reserve_small(&mut ranges, outputs)?;
-        memory::reserve_small(&mut values, outputs)?;
-        for output in rows.outputs() {
-            let (mut low, mut high) = (output[0], output[output.len() - 1]);
-            for &value in if ranges.is_empty() { &[] } else { output } {
-                (low, high) = (
-                    if value < low { value } else { low },
-                    if value > high { value } else { high },
-                );
-            }
-            ranges.push([low, high]);
+        memory::reserve_small(&mut ranges, quads.outputs)?;
+        memory::reserve_small(&mut values, quads.outputs)?;
+        for group in quads.groups(simd) {
+            let [low, high] = group.ranges(rows.len());
+            group.outputs().for_each(|at| ranges.push([low[at % QUAD], high[at % QUAD]]));
         }
         let pure = ranges.iter().all(|[low, high]| low == high);
         let (mut loss, target_scale) =
             (0.0, if pure { TargetScale::UNIT } else { TargetScale::spanning(&ranges) });
-        for (output, &[low, high]) in rows.outputs().zip(&ranges) {
-            let rows = || output.iter().enumerate().map(|(row, &value)| (value, rows.weight(row)));
-            if low == high {
-                values.push(low);
+        if pure {
+            ranges.iter().for_each(|range| values.push(range[0]));
+        }
+        for group in quads.groups(simd).filter(|_| !pure) {
+            let means = mean(&group, &ranges, weight);
+            if criterion == Criterion::SquaredError {
+                let losses = squared_loss(&group, means, weight, target_scale);
+                for lane in 0..group.outputs().len() {
+                    values.push(means[lane % QUAD]);
+                    loss += losses[lane % QUAD];
+                }
                 continue;
             }
-            let centre = if criterion == Criterion::AbsoluteError {
-                median(memory::collect(rows())?, weight)
-            } else {
-                let scale = normalizer(high.max(-low));
-                let sum = Sum::of(rows().map(|(value, weight)| value * scale * weight));
-                (sum / weight / scale).clamp(low, high)
-            };
-            loss += number_loss(rows(), centre, weight, target_scale, criterion);
-            values.push(centre);
+            for output in group.outputs() {
+                let (centre, own) = centre_and_loss(
+                    rows,
+                    output,
+                    [means[output % QUAD], weight],
+                    target_scale,
+                    criterion,
+                )?;
+                values.push(centre);
+                loss += own;
+            }
         }
         Ok(Self { weight, loss, target_scale, pure, values, ranges, classes: SmallVec::new() })
     }
@@ -212,7 +221,7 @@ impl Summary {
 /// Appends the classes of a later `output`, in which the node's rows have this `total` weight.
 #[inline(always)]
 fn sum_classes(
-    rows: Gathered,
+    rows: &Gathered,
     output: &[u32],
     total: f64,
     classes: &mut SmallVec<[ClassSum; 2]>,
@@ -249,7 +258,7 @@ fn sum_classes(
 }
 
 #[inline(always)]
-fn total_weight(rows: Gathered, run: Range<usize>) -> f64 {
+fn total_weight(rows: &Gathered, run: Range<usize>) -> f64 {
     match (rows.counts, rows.weights) {
         (Some(counts), _) => {
             counts[run].iter().map(|&count| u64::from(count as u32)).sum::<u64>() as f64
@@ -260,7 +269,16 @@ fn total_weight(rows: Gathered, run: Range<usize>) -> f64 {
 }
 
 /// Weight × impurity of one output, whose `classes` have this `total` weight.
+#[inline(always)]
 pub fn class_loss(classes: &[ClassSum], total: f64, criterion: Criterion) -> f64 {
+    match (classes, criterion) {
+        ([_], _) => 0.0,
+        ([first, second], Criterion::Gini) => 2.0 * first.weight * (second.weight / total),
+        _ => mixed_loss(classes, total, criterion),
+    }
+}
+
+fn mixed_loss(classes: &[ClassSum], total: f64, criterion: Criterion) -> f64 {
     Sum::of(classes.iter().map(|&ClassSum { class, weight, .. }| {
         // Subtracting a dominant class from the total would round the light ones away.
         let others = if weight > 0.75 * total {
@@ -290,26 +308,61 @@ fn median(mut rows: Vec<(f64, f64)>, total: f64) -> f64 {
     rows[rows.len() - 1].0
 }
 
-fn number_loss(
-    rows: impl Iterator<Item = (f64, f64)>,
-    centre: f64,
+/// The means of outputs whose targets lie in these `ranges`, and have this `total` weight.
+#[inline(always)]
+fn mean<S: Simd>(group: &Group<S>, ranges: &[[f64; 2]], total: f64) -> f64x4<S> {
+    let (low, high) = (group.by_output(|at| ranges[at][0]), group.by_output(|at| ranges[at][1]));
+    let scale = group.by_output(|at| normalizer(ranges[at][1].max(-ranges[at][0])));
+    let mut sums = Sum::new(f64x4::splat(low.simd, 0.0));
+    group.for_each(
+        #[inline(always)]
+        |_, targets, weights| sums.add(targets * scale * weights),
+    );
+    let means = group.exact_totals(sums) / total / scale;
+    means.simd_le(low).select(low, means.simd_ge(high).select(high, means))
+}
+
+#[inline(always)]
+fn squared_loss<S: Simd>(
+    group: &Group<S>,
+    means: f64x4<S>,
     total: f64,
     target_scale: TargetScale,
-    criterion: Criterion,
-) -> f64 {
-    let (mut loss, mut drift) = (Sum::default(), 0.0);
-    let expected = target_scale.measure(centre, 0.0).max(f64::MIN_POSITIVE);
-    for (value, weight) in rows {
-        let error = target_scale.measure(value, centre);
-        drift += weight * error;
-        let row_loss = match criterion {
-            Criterion::AbsoluteError => error.abs(),
-            Criterion::Poisson => deviance(target_scale.measure(value, 0.0), expected, error),
-            _ => error * error,
-        };
-        loss.add(weight * row_loss);
-    }
+) -> f64x4<S> {
+    let zero = f64x4::splat(means.simd, 0.0);
+    let (mut squares, mut drifts) = (Sum::new(zero), zero);
+    group.for_each(
+        #[inline(always)]
+        |_, targets, weights| {
+            let errors = target_scale.measure(targets, means);
+            drifts += weights * errors;
+            squares.add(weights * (errors * errors));
+        },
+    );
     // Far from zero, the mean's own rounding would otherwise count as variance.
-    let bias = if criterion == Criterion::SquaredError { drift * (drift / total) } else { 0.0 };
-    (loss.total() - bias).max(0.0)
+    let drifts = group.totals(drifts);
+    (group.exact_totals(squares) - drifts * (drifts / total)).max(0.0)
+}
+
+/// What one output predicts under absolute error or Poisson, and its loss.
+fn centre_and_loss(
+    rows: &Gathered,
+    output: usize,
+    [mean, total]: [f64; 2],
+    target_scale: TargetScale,
+    criterion: Criterion,
+) -> Result<(f64, f64)> {
+    let rows = rows.output(output).enumerate().map(|(row, value)| (value, rows.weight(row)));
+    if rows.clone().all(|(value, _)| value == mean) {
+        return Ok((mean, 0.0));
+    }
+    let is_poisson = criterion == Criterion::Poisson;
+    let centre = if is_poisson { mean } else { median(memory::collect(rows.clone())?, total) };
+    let expected = target_scale.measure(centre, 0.0).max(f64::MIN_POSITIVE);
+    let loss = Sum::of(rows.map(|(value, weight)| {
+        let error = target_scale.measure(value, centre);
+        let observed = target_scale.measure(value, 0.0);
+        weight * if is_poisson { deviance(observed, expected, error) } else { error.abs() }
+    }));
+    Ok((centre, loss.max(0.0)))
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::node::Node;
-use super::{Job, Learner};
+use super::{Job, Learner, Unread};
 use crate::criterion::summary::{ClassSum, Summary};
 use crate::index::sample::Labels;
 use crate::memory::prefetch;
@@ -28,7 +28,7 @@ pub struct Outcome {
     pub split: Option<Split>,
     /// As in a [`Decision`](super::decide::Decision). A shard has none, so the split's feature is
     /// also its column in the job's table.
-    pub unread: Option<[u32; 2]>,
+    pub unread: Option<Unread>,
     /// The number of the first child, unless the nodes come in preorder.
     pub first_child: Option<u32>,
 }
@@ -75,7 +75,7 @@ impl Writer {
         outcome
             .unread
             .into_iter()
-            .flatten()
+            .flat_map(|unread| unread.ids)
             .for_each(|id| prefetch(&job.sample.source[id as usize]));
         let stats = NodeStats {
             n_rows: rows as u32,
@@ -88,8 +88,8 @@ impl Writer {
 
     fn flush(&mut self, job: &Job) -> Result<()> {
         for (_, outcome, _) in &self.waiting {
-            if let Some((split, ids)) = outcome.split.as_ref().zip(outcome.unread) {
-                job.prefetch_threshold(split.feature, ids);
+            if let Some((split, unread)) = outcome.split.as_ref().zip(outcome.unread) {
+                job.prefetch_threshold(split.feature, unread.ids);
             }
         }
         let (sample, nodes) = (job.sample, &mut self.fragment.nodes);
@@ -108,8 +108,8 @@ impl Writer {
                 }
                 continue;
             };
-            if let Some(ids) = unread {
-                split.rule = job.read_threshold(split.feature, ids, None)?;
+            if let Some(unread) = unread {
+                split.rule = job.read_threshold(split.feature, unread)?;
             }
             nodes.push_split(stats, split.as_ref(), values.by_ref().take(width))?;
             first_child.inspect(|&first_child| nodes.set_children(first_child));
@@ -130,7 +130,7 @@ pub fn tree(mut fragments: Vec<Fragment>, job: &Job) -> Result<Tree> {
     // In preorder, a node comes after the rows to its left, and before its smaller descendants.
     fragments.sort_unstable_by_key(|fragment| (fragment.start, Reverse(fragment.rows)));
     let outputs = match &*job.sample.labels {
-        Labels::Numbers(outputs) => Outputs::Numbers(outputs.len()),
+        Labels::Numbers(numbers) => Outputs::Numbers(numbers.outputs),
         Labels::Classes { n_classes, .. } => Outputs::Classes(n_classes.clone()),
     };
     let criterion = job.params.criterion;

@@ -27,9 +27,16 @@ pub fn missing_goes_left(learned: Option<bool>, left_rows: usize, rows: usize) -
 pub struct Decision {
     pub split: Split,
     pub sides: Sides,
-    /// The ids of the rows on either side of a threshold that has yet to be read from the table.
     #[serde(skip)]
-    pub unread: Option<[u32; 2]>,
+    pub unread: Option<Unread>,
+}
+
+/// A threshold whose neighbouring values have yet to be read from the table.
+#[derive(Clone, Copy)]
+pub struct Unread {
+    /// The rows on either side.
+    pub ids: [u32; 2],
+    pub drawn: Option<f64>,
 }
 
 impl<'a> Learner<'a> {
@@ -66,9 +73,10 @@ impl<'a> Learner<'a> {
     }
 
     fn complete(&self, mut decision: Decision) -> Result<Decision> {
-        if let Some((ids, column)) = decision.unread.take().zip(self.column(decision.split.feature))
+        if let Some((unread, column)) =
+            decision.unread.take().zip(self.column(decision.split.feature))
         {
-            decision.split.rule = self.job.read_threshold(column.slot, ids, None)?;
+            decision.split.rule = self.job.read_threshold(column.slot, unread)?;
         }
         Ok(decision)
     }
@@ -100,7 +108,7 @@ impl<'a> Learner<'a> {
             let left = cut + if candidate.missing_left { missing } else { 0 };
             let mut split = self.split(&node, candidate, ALL_PRESENT, missing > 0, left);
             let ids = [cut - 1, cut].map(|at| node.rows.ids[present[at].row()]);
-            split.rule = self.job.read_threshold(column.slot, ids, drawn)?;
+            split.rule = self.job.read_threshold(column.slot, Unread { ids, drawn })?;
             splits.push((split, left));
         }
         Ok(splits)
@@ -114,7 +122,7 @@ impl<'a> Learner<'a> {
         }
         match segments.binary_search_by_key(&column.slot, |segment| segment.info.slot) {
             Ok(index) => ranks.unsort(column, segments[index].entries, ids.len()),
-            Err(_) => ranks.read(self.ranked, column, ids, self.threads_for(ids.len())),
+            Err(_) => ranks.read(self.ranked.ranks(), column, ids, self.threads_for(ids.len())),
         }
     }
 
@@ -131,8 +139,8 @@ impl<'a> Learner<'a> {
         self.read_ranks(node, column, ranks)?;
         let mut sides = Sides::with_capacity(ids.len())?;
         let (end, ends) = match candidate.division {
-            Division::Between { below, above, .. } => {
-                (below + 1, column.values.is_none().then_some([below, above]))
+            Division::Between { below, above, drawn } => {
+                (below + 1, column.values.is_none().then_some((below, above, drawn)))
             }
             _ => (MISSING, None),
         };
@@ -141,11 +149,13 @@ impl<'a> Learner<'a> {
             if !column.categorical {
                 ranks.select(simd, left, #[inline(always)] |rows| sides.push(rows));
             }
-            let unread = match ends {
-                Some([below, above]) => ranks.find(simd, below).zip(ranks.find(simd, above)),
-                None => None,
-            };
-            (ranks.find(simd, MISSING).is_some(), unread.map(|(below, above)| [ids[below], ids[above]]))
+            let mut unread = None;
+            if let Some((below, above, drawn)) = ends
+                && let (Some(below), Some(above)) = (ranks.find(simd, below), ranks.find(simd, above))
+            {
+                unread = Some(Unread { ids: [ids[below], ids[above]], drawn });
+            }
+            (ranks.find(simd, MISSING).is_some(), unread)
         });
         let rule = match candidate.division {
             Division::Between { below, above, drawn } if unread.is_none() => self.job.threshold(
@@ -200,18 +210,16 @@ impl Job<'_> {
         }
     }
 
-    /// The threshold between the values of two rows in the table's column `slot`.
+    /// The value of the row `id` in the table's column `slot`.
     #[inline(always)]
-    pub(super) fn read_threshold(
-        &self,
-        slot: u32,
-        [below, above]: [u32; 2],
-        drawn: Option<f64>,
-    ) -> Result<Rule> {
-        let source = &self.sample.source;
+    pub(super) fn cell(&self, id: u32, slot: u32) -> f64 {
         // Adding zero turns -0.0, which shares a rank with 0.0, into that.
-        let cell = |id: u32| self.table.get(source[id as usize] as usize, slot as usize) + 0.0;
-        self.threshold(slot, [cell(below), cell(above)], drawn)
+        self.table.get(self.sample.source[id as usize] as usize, slot as usize) + 0.0
+    }
+
+    #[inline(always)]
+    pub(super) fn read_threshold(&self, slot: u32, Unread { ids, drawn }: Unread) -> Result<Rule> {
+        self.threshold(slot, [self.cell(ids[0], slot), self.cell(ids[1], slot)], drawn)
     }
 
     #[inline(always)]

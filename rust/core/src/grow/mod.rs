@@ -23,7 +23,7 @@ use crate::split::{self, Drawn};
 use crate::util::lanes;
 use crate::{Control, Criterion, Dataset, Monotonic, Params, Result, Splitter, Table, Tree};
 use crate::{memory, parallel};
-pub use decide::{ALL_PRESENT, missing_goes_left};
+pub use decide::{ALL_PRESENT, Unread, missing_goes_left};
 use node::{Place, Rows};
 pub use peers::AllGather;
 pub use schedule::planned_work;

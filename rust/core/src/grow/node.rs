@@ -4,8 +4,8 @@ use super::{Learner, NodeScratch, Workspace};
 use crate::criterion::summary::Summary;
 use crate::criterion::{self, Gathered, NodeRows};
 use crate::index::Segment;
-use crate::split::{Candidate, Columns, Contenders, Method, Rules, Search, Seed};
-use crate::{Criterion, Monotonic, Result, memory};
+use crate::split::{Candidate, Columns, Contenders, Plan, Rules, Search, Seed};
+use crate::{Criterion, Monotonic, Result, Splitter, memory};
 
 /// Rounding must not decide whether a weight or a gain reaches a limit that it equals.
 const LIMIT_SLACK: f64 = 1e-13;
@@ -91,7 +91,7 @@ impl<'a> Learner<'a> {
     #[inline(always)]
     pub(super) fn open(&self, rows: Rows<'a>, workspace: &mut Workspace<'a>) -> Result<Node<'a>> {
         let Workspace { gathered, search, .. } = workspace;
-        let gathered = Gathered::new(self.job.sample, rows.ids, gathered)?;
+        let gathered = &Gathered::new(self.job.sample, rows.ids, self.level, gathered)?;
         let summary = match rows.place.depth {
             0 => self.root.clone(),
             _ => Summary::of(gathered, self.job.params.criterion)?,
@@ -129,7 +129,7 @@ impl<'a> Learner<'a> {
     fn search(
         &self,
         node: &Rows,
-        rows: Gathered,
+        rows: &Gathered,
         summary: &Summary,
         found: &mut Contenders,
         scratch: &mut NodeScratch<'a>,
@@ -157,7 +157,9 @@ impl<'a> Learner<'a> {
             category_penalty: params.category_penalty,
             prefers_balance: place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS,
             seed: place.seed,
-            lottery: params.draws_ties.then(|| place.seed.lottery()),
+            lottery: (params.draws_ties || params.splitter == Splitter::Random)
+                .then(|| place.seed.lottery()),
+            cell: &|row, slot| job.cell(ids[row], slot),
             strategy: &params.strategy,
             level: self.level,
             threads: self.threads_for(ids.len()),
@@ -169,10 +171,9 @@ impl<'a> Learner<'a> {
             params.criterion == Criterion::AbsoluteError && rules.min_weight_share > 0.0;
         let lopsided = summary.is_lopsided(job.sample) && !needs_heavy;
         let rows = NodeRows { rows, summary, lopsided };
-        let mut method = None;
+        let mut screen = None;
         if !self.presorted && self.sparse.is_none() && params.strategy.screen != Some(false) {
-            let is_ready = residuals.prepare(rows, params.criterion)?;
-            method = Method::choose(rules, is_ready.then_some(residuals))?;
+            screen = Plan::choose(rules, rows, params.criterion, residuals)?;
         }
         if let Some(count) = job.drawn_features() {
             drawn.draw(place.seed, count, job.n_features)?;
@@ -197,7 +198,7 @@ impl<'a> Learner<'a> {
             table: self.ranked,
             ids,
             rules,
-            screen: method.map(|method| (method, &*residuals)),
+            screen,
             spares: &self.spare_scratch,
             columns: match &own_segments {
                 Some(own) => Columns::Sorted(own),

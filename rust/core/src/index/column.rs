@@ -16,8 +16,10 @@ pub struct ColumnInfo {
     pub distinct: u32,
     /// In a sparse column, the rank of the zeros, which have no entries.
     pub zero_rank: Option<u32>,
-    /// The value of each rank. It is kept for categories, for the random splitter, and wherever
-    /// there are few.
+    /// Whether two of its values may be the same in single precision, and so share a key.
+    pub keys_merge: bool,
+    /// The value of each rank. It is kept for categories, wherever there are few, and for the
+    /// random splitter in a sparse table.
     pub values: Option<Buffer<f64>>,
 }
 

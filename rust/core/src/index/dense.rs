@@ -3,10 +3,10 @@
 use ndarray::ArrayView1;
 
 use super::few::rank_few_values;
-use super::rank::{Ranker, full_key, is_rounded, key, value_of_key};
+use super::rank::{Ranker, full_key, key, key_above, value_of_key};
 use super::staging::{StagedColumn, Staging};
 use super::tile::Tile;
-use super::{Buffer, ColumnInfo, Entry, MISSING};
+use super::{Buffer, ColumnInfo, Entry, MISSING, Tiles};
 use crate::memory::prefetch;
 use crate::parallel::Spares;
 use crate::util::lanes::LANES;
@@ -19,35 +19,34 @@ const LONG_ROWS: usize = 16_384;
 const PREFETCH_ROWS: usize = 48;
 
 /// Makes the tiles of `columns`, which come in the order of their places. `rank` gets a tile's
-/// columns, and writes each one's ranks.
+/// columns, writes each one's ranks, and may return a tile of their keys.
 fn tiles(
     mut columns: Vec<&mut ColumnInfo>,
     rows: usize,
     control: &Control,
-    rank: impl Fn(&mut [&mut ColumnInfo], &mut Staging) -> Result<()> + Sync,
-) -> Result<Vec<Tile>> {
+    rank: impl Fn(&mut [&mut ColumnInfo], &mut Staging) -> Result<Option<Tile>> + Sync,
+) -> Result<[Tiles; 2]> {
     let (spares, at_once) = (Spares::default(), if rows < LONG_ROWS { usize::MAX } else { 1 });
-    parallel::in_turn(memory::collect(columns.chunks_mut(LANES))?, at_once, |group| {
+    let both = parallel::in_turn(memory::collect(columns.chunks_mut(LANES))?, at_once, |group| {
         spares.lend(|spare| {
             let mut staging = Staging::new(rows, group.len(), spare)?;
-            rank(group, &mut staging)?;
-            staging.finish(
-                group.iter().map(|column| column.distinct).max().unwrap_or(0),
-                spare,
-                control,
-            )
+            let keys = rank(group, &mut staging)?;
+            Ok((staging.finish(spare, control)?, keys))
         })
-    })
+    })?;
+    let (ranks, keys): (_, Vec<_>) = both.into_iter().unzip();
+    Ok([Tiles(ranks), Tiles(keys.into_iter().flatten().collect())])
 }
 
-/// Ranks the rows `source` of the table.
+/// The ranks of the rows `source` of the table, and their keys if it `keeps_keys`.
 pub fn rank(
     table: &Table,
     source: &[u32],
     columns: Vec<&mut ColumnInfo>,
+    keeps_keys: bool,
     control: &Control,
-) -> Result<Vec<Tile>> {
-    let spares = Spares::default();
+) -> Result<[Tiles; 2]> {
+    let (spares, spare_keys) = (Spares::default(), Spares::default());
     tiles(columns, source.len(), control, |group, staging| {
         let stored: Vec<_> = group.iter().map(|it| table.stored(it.slot as usize)).collect();
         // In a matrix that is stored by rows, a column's cells share cache lines with the column
@@ -58,20 +57,20 @@ pub fn rank(
             let (rows, ahead) =
                 (&source[first..], if is_new(lane) { PREFETCH_ROWS } else { usize::MAX });
             match stored[lane] {
-                Column::F32(values) => read(values, rows, ahead, keys, |value| (value, false)),
-                Column::F64(values) => {
-                    read(values, rows, ahead, keys, |value| (value as f32, is_rounded(value)))
-                }
+                Column::F32(values) => read(values, rows, ahead, keys, |value| (key(value), false)),
+                Column::F64(values) => read(values, rows, ahead, keys, key_above),
             }
         })?;
+        let keep = |spare: &mut _| staging.copy(spare)?.finish(spare, control);
+        let keys = keeps_keys.then(|| spare_keys.lend(keep)).transpose()?;
         let threads = parallel::threads().div_ceil(group.len());
         let tasks = group.iter_mut().zip(staging.columns()?).zip(&stored).zip(rounded);
         parallel::map(tasks.collect(), |(((column, keys), stored), rounded)| {
             let value = |id: usize| stored.get(source[id] as usize);
             let ranker = Ranker { full_value: rounded.then_some(value), threads, control };
             spares.lend(|spare| rank_column(column, keys, &ranker, spare))
-        })
-        .map(drop)
+        })?;
+        Ok(keys)
     })
 }
 
@@ -89,7 +88,9 @@ fn rank_column(
         Some(value) => rank_few_values(&mut keys, |id, _| full_key(value(id)))?,
         None => rank_few_values(&mut keys, |_, key| u64::from(key))?,
     };
+    column.keys_merge = ranker.full_value.is_some();
     if let Some(examples) = few {
+        column.keys_merge = !examples.is_sorted_by(|a, b| a.1 < b.1);
         (column.distinct, column.values) = (examples.len() as u32, Some(Buffer::default()));
         return column.note_values(examples.into_iter().map(|(id, key)| value(id, key)));
     }
@@ -120,13 +121,13 @@ fn rank_column(
 
 /// The tiles that the rows `ids` would get on their own, without sorting again.
 pub fn select(
-    old: &[Tile],
+    old: &Tiles,
     ids: &[u32],
     columns: Vec<&mut ColumnInfo>,
     control: &Control,
-) -> Result<Vec<Tile>> {
-    tiles(columns, ids.len(), control, |group, staging| {
-        let tile = &old[group[0].place as usize / LANES];
+) -> Result<Tiles> {
+    let [ranks, _] = tiles(columns, ids.len(), control, |group, staging| {
+        let tile = &old.0[group[0].place as usize / LANES];
         staging.fill(control, |lane, first, ranks| {
             match lane {
                 0 => tile.stream_column(lane, &ids[first..], ranks),
@@ -134,13 +135,17 @@ pub fn select(
             }
             false
         })?;
-        parallel::map(group.iter_mut().zip(staging.columns()?).collect(), |(column, mut ranks)| {
-            let new = column.keep_ranks(ranks.cells().map(|rank| *rank))?;
-            ranks.cells().for_each(|rank| *rank = *new.get(*rank as usize).unwrap_or(&MISSING));
-            Ok(())
-        })
-        .map(drop)
-    })
+        parallel::map(
+            group.iter_mut().zip(staging.columns()?).collect(),
+            |(column, mut ranks)| {
+                let new = column.keep_ranks(ranks.cells().map(|rank| *rank))?;
+                ranks.cells().for_each(|rank| *rank = *new.get(*rank as usize).unwrap_or(&MISSING));
+                Ok(())
+            },
+        )?;
+        Ok(None)
+    })?;
+    Ok(ranks)
 }
 
 /// Fills `keys` with the sort keys of the first `rows`, and tells whether any is rounded.
@@ -150,7 +155,7 @@ fn read<T: Copy + Default>(
     rows: &[u32],
     ahead: usize,
     keys: &mut [u32],
-    narrow: impl Fn(T) -> (f32, bool),
+    key: impl Fn(T) -> (u32, bool),
 ) -> bool {
     const STEP: usize = 32;
     let mut any_rounded = false;
@@ -161,9 +166,8 @@ fn read<T: Copy + Default>(
         let mut cells = [T::default(); STEP];
         cells.iter_mut().zip(&rows[first..]).for_each(|(cell, &row)| *cell = values[row as usize]);
         for (slot, &cell) in keys.iter_mut().zip(&cells) {
-            let (value, rounded) = narrow(cell);
-            any_rounded |= rounded;
-            *slot = key(value);
+            let (key, rounded) = key(cell);
+            (*slot, any_rounded) = (key, any_rounded | rounded);
         }
     }
     any_rounded

@@ -1,9 +1,11 @@
 //! One column's ranks in one node, row by row.
 
+use std::ops::AddAssign;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask32x16, u32x16};
 
-use super::{BothOrders, Buffer, ColumnInfo, Entry, MISSING, RankedTable, sort};
+use super::{BothOrders, Buffer, ColumnInfo, Entry, MISSING, Tiles, sort};
 use crate::util::lanes::{self, LANES, Words, members};
 use crate::{Control, Result, memory, parallel};
 
@@ -33,10 +35,14 @@ impl UpTo {
 
     /// The sum of the `terms` of the rows whose `ranks` it holds.
     #[inline(always)]
-    pub fn sum(self, terms: &[i64], ranks: &[u32]) -> i64 {
-        let mut sum = 0;
+    pub fn sum<T: Copy, Sum: From<T> + Default + AddAssign>(
+        self,
+        terms: &[T],
+        ranks: &[u32],
+    ) -> Sum {
+        let mut sum = Sum::default();
         for (&term, &rank) in terms.iter().zip(ranks) {
-            sum += if self.holds(rank) { term } else { 0 };
+            sum += if self.holds(rank) { term.into() } else { Sum::default() };
         }
         sum
     }
@@ -78,7 +84,7 @@ impl NodeRanks {
     #[inline]
     pub fn read(
         &mut self,
-        table: &RankedTable,
+        table: &Tiles,
         column: &ColumnInfo,
         ids: &[u32],
         threads: usize,
@@ -187,6 +193,29 @@ impl NodeRanks {
             above = is_below.select(above, above.min(ranks));
         }
         [below.reduce_max(), above.reduce_min()]
+    }
+
+    /// The greatest present rank of a set of a small node's rows, and the least rank of the others.
+    #[inline(always)]
+    pub fn either_side(&self, left: u32) -> [u32; 2] {
+        let (mut end, mut above) = (0, MISSING);
+        for (row, &rank) in self.ranks().iter().enumerate() {
+            let goes_left = (left >> row & 1).wrapping_neg();
+            (end, above) = (end.max(rank.wrapping_add(1) & goes_left), above.min(rank | goes_left));
+        }
+        [end.wrapping_sub(1), above]
+    }
+
+    /// The greatest rank of the rows whose `keys` are at most this `limit`.
+    #[inline(never)]
+    pub fn greatest_up_to(&self, level: Level, keys: &Self, limit: u32) -> u32 {
+        dispatch!(level, _ => {
+            let mut greatest = 0;
+            for (&rank, &key) in self.ranks().iter().zip(keys.ranks()) {
+                greatest = greatest.max(if key <= limit { rank } else { 0 });
+            }
+            greatest
+        })
     }
 
     /// Every row's entry, sorted.

@@ -3,21 +3,48 @@
 //! Values are sorted by their single-precision rounding, which takes half the passes of a 64-bit
 //! key. The few runs that the rounding merged are then sorted by their full values.
 
+use fearless_simd::prelude::*;
+
 use super::{Buffer, Entry, MISSING, radix, split_missing};
 use crate::{Control, Result, parallel};
+
+/// The key of zero. Adding one to a key, as a tile does, then leaves the low bits of a short float
+/// clear, whatever its sign.
+const ZERO_KEY: u32 = i32::MAX as u32;
 
 /// An integer that sorts as the value does. Both zeros share one, and NaN's is [`MISSING`].
 #[inline(always)]
 pub fn key(value: f32) -> u32 {
-    let bits = (value + 0.0).to_bits();
-    let ordered = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
+    let size = value.abs().to_bits();
+    let ordered = if value < 0.0 { ZERO_KEY.wrapping_sub(size) } else { ZERO_KEY + size };
     if value.is_nan() { MISSING } else { ordered }
+}
+
+/// [`key`] in each lane, for values that are not NaN.
+#[inline(always)]
+pub fn keys_of<S: Simd>(values: S::f32s) -> S::u32s {
+    let (sizes, zero) = (values.abs().to_bits(), S::u32s::splat(values.token(), ZERO_KEY));
+    values.simd_lt(0.0).select(zero - sizes, zero + sizes)
+}
+
+/// The key of a value that is rounded up to single precision, and whether that changed it.
+#[inline(always)]
+pub fn key_above(value: f64) -> (u32, bool) {
+    (key(value as f32) + u32::from(f64::from(value as f32) < value), is_rounded(value))
 }
 
 /// Undoes [`key`].
 #[inline(always)]
 pub fn value_of_key(key: u32) -> f64 {
-    f32::from_bits(key ^ ((!key as i32 >> 31) as u32 | 1 << 31)).into()
+    let signed = key.wrapping_sub(ZERO_KEY);
+    f32::from_bits((signed as i32).unsigned_abs() | signed & 1 << 31).into()
+}
+
+/// [`value_of_key`] in each lane.
+#[inline(always)]
+pub fn values_of_keys<S: Simd>(keys: S::u32s) -> S::f32s {
+    let signed = keys - ZERO_KEY;
+    (signed.bitcast::<S::i32s>().abs().bitcast::<S::u32s>() | signed & (1 << 31)).bitcast()
 }
 
 pub fn full_key(value: f64) -> u64 {

@@ -46,7 +46,7 @@ impl RankedTable {
                 let mut ranks = [0; BLOCK_ROWS];
                 for first in (0..self.rows).step_by(BLOCK_ROWS) {
                     let rows = BLOCK_ROWS.min(self.rows - first);
-                    self.read_column(column, &block_ids(first)[..rows], &mut ranks);
+                    self.ranks.read_column(column, &block_ids(first)[..rows], &mut ranks);
                     ranks[..rows].iter().for_each(|&rank| add(rank, 1));
                 }
             }
@@ -74,7 +74,7 @@ impl RankedTable {
                     control.check()?;
                     let (ids, mut ranks) = (block_ids(first), [0; BLOCK_ROWS]);
                     for (slot, column) in self.columns.iter().enumerate() {
-                        self.read_column(column, &ids[..sums.len()], &mut ranks);
+                        self.ranks.read_column(column, &ids[..sums.len()], &mut ranks);
                         for (sum, &rank) in sums.iter_mut().zip(&ranks) {
                             *sum = sum.wrapping_add(term(slot, rank));
                         }

@@ -23,8 +23,30 @@ pub enum Labels {
         /// Each later output's classes, numbered on from the output before.
         later: Vec<Vec<u32>>,
     },
-    /// A vector per output.
-    Numbers(Vec<Vec<f64>>),
+    Numbers(Numbers),
+}
+
+/// The doubles in a vector of targets.
+pub const QUAD: usize = 4;
+
+/// Numeric targets, row by row.
+pub struct Numbers {
+    pub outputs: usize,
+    pub values: Vec<f64>,
+}
+
+impl Numbers {
+    /// The cells of a row. Several outputs are padded to whole vectors with copies of the last.
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        if self.outputs == 1 { 1 } else { self.outputs.next_multiple_of(QUAD) }
+    }
+
+    /// A row's targets, with the padding.
+    #[inline(always)]
+    pub fn row(&self, id: u32) -> &[f64] {
+        &self.values[id as usize * self.width()..][..self.width()]
+    }
 }
 
 pub enum Weights {
@@ -104,8 +126,8 @@ impl Sample {
 
     /// Checks that the criterion has something to fit.
     pub fn check(&self, criterion: Criterion) -> Result<()> {
-        if let (Criterion::Poisson, Labels::Numbers(outputs)) = (criterion, &*self.labels)
-            && outputs.iter().any(|values| values.iter().all(|&value| value == 0.0))
+        if let (Criterion::Poisson, Labels::Numbers(all)) = (criterion, &*self.labels)
+            && (0..all.outputs).any(|at| (0..self.len() as u32).all(|id| all.row(id)[at] == 0.0))
         {
             return Err(Error::Input("Sum of y is not positive, which poisson needs".into()));
         }
@@ -135,7 +157,7 @@ impl Sample {
     pub fn n_outputs(&self) -> usize {
         match &*self.labels {
             Labels::Classes { n_classes, .. } => n_classes.len(),
-            Labels::Numbers(outputs) => outputs.len(),
+            Labels::Numbers(numbers) => numbers.outputs,
         }
     }
 
@@ -153,10 +175,14 @@ fn gather_labels(source: &[u32], targets: &Targets) -> Result<Labels> {
     let rows = || source.iter().map(|&row| row as usize);
     Ok(match targets {
         Targets::Numbers(values) => {
-            let outputs = values.columns().into_iter();
-            let gathered = outputs
-                .map(|output| parallel::tabulate(source.len(), |id| output[source[id] as usize]));
-            Labels::Numbers(gathered.collect::<Result<_>>()?)
+            let mut all = Numbers { outputs: values.ncols(), values: Vec::new() };
+            let (width, last) = (all.width(), all.outputs - 1);
+            all.values = parallel::tabulate(source.len().saturating_mul(width), |cell| {
+                let (id, output) =
+                    if width == 1 { (cell, 0) } else { (cell / width, cell % width) };
+                values[[source[id] as usize, output.min(last)]]
+            })?;
+            Labels::Numbers(all)
         }
         Targets::Classes { codes, n_classes } => {
             let run_end = |class| source.partition_point(|&row| codes[[row as usize, 0]] <= class);

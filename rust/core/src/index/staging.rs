@@ -100,26 +100,31 @@ impl Staging {
         Ok(columns)
     }
 
-    /// The tile of these ranks, of which no column has more than this many `distinct` ones. If it
-    /// can be narrower, the buffer is left in `spare`.
-    pub fn finish(
-        mut self,
-        distinct: u32,
-        spare: &mut Buffer<u32>,
-        control: &Control,
-    ) -> Result<Tile> {
+    /// A copy, which takes the `spare` buffer if that is large enough.
+    pub fn copy(&self, spare: &mut Buffer<u32>) -> Result<Self> {
+        let (mut copy, len) =
+            (Self::new(self.rows, self.columns, spare)?, self.rows * stride_of(self.columns));
+        copy.cells[..len].copy_from_slice(&self.cells[..len]);
+        Ok(copy)
+    }
+
+    /// The finished tile. If it can be narrower, the buffer is left in `spare`.
+    pub fn finish(mut self, spare: &mut Buffer<u32>, control: &Control) -> Result<Tile> {
         let (columns, stride) = (self.columns, stride_of(self.columns));
-        let transpose = |_, block: &mut [u32], copy: &mut Vec<u32>| {
+        let transpose = |_, block: &mut [u32], (copy, bits): &mut (Vec<u32>, u32)| {
+            let rows = block.len() / stride;
             copy.clear();
-            copy.extend(block.iter().map(|rank| rank.wrapping_add(1)));
-            for (column, piece) in copy.chunks(block.len() / stride).take(columns).enumerate() {
+            copy.extend(block[..rows * columns].iter().map(|rank| rank.wrapping_add(1)));
+            *bits = copy.iter().fold(*bits, |bits, cell| bits | cell);
+            for (column, piece) in copy.chunks(rows).enumerate() {
                 block
                     .chunks_exact_mut(stride)
                     .zip(piece)
                     .for_each(|(row, &cell)| row[column] = cell);
             }
         };
-        self.in_blocks(control, transpose, Vec::new)?;
-        Tile::new(self.cells, [self.rows, stride], distinct, spare)
+        let stretches = self.in_blocks(control, transpose, Default::default)?;
+        let bits = stretches.iter().fold(0, |bits, stretch| bits | stretch.1);
+        Tile::new(self.cells, [self.rows, stride], bits, spare)
     }
 }

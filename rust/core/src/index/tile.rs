@@ -1,8 +1,8 @@
-//! The ranks of up to sixteen columns, stored row by row in the narrowest type that holds them.
+//! The ranks or keys of up to sixteen columns, stored row by row in the narrowest type that holds them.
 //!
 //! One load then brings a row's ranks in all these columns into a vector, wherever the row lies.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 
 use super::Buffer;
 use crate::memory::prefetch;
@@ -18,6 +18,19 @@ enum Cells {
     Bytes(Buffer<u8>),
     Shorts(Buffer<u16>),
     Words(Buffer<u32>),
+    HighHalves(Buffer<HighHalf>),
+}
+
+/// A word whose low half is zero. The keys of small whole numbers make such cells.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+struct HighHalf(u16);
+
+impl From<HighHalf> for u32 {
+    #[inline(always)]
+    fn from(half: HighHalf) -> Self {
+        Self::from(half.0) << 16
+    }
 }
 
 macro_rules! with_cells {
@@ -26,6 +39,7 @@ macro_rules! with_cells {
             Cells::Bytes($cells) => $body,
             Cells::Shorts($cells) => $body,
             Cells::Words($cells) => $body,
+            Cells::HighHalves($cells) => $body,
         }
     };
 }
@@ -43,22 +57,37 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// Takes `rows` rows of `words`, `stride` apart, in which no column has more than this many
-    /// `distinct` values. If they fit a narrower type, they are copied and left in `spare`.
+    /// Takes `rows` rows of `words`, `stride` apart, in which only these `bits` are ever
+    /// set. If they fit a narrower type, they are copied and left in `spare`.
     pub fn new(
         words: Buffer<u32>,
         [rows, stride]: [usize; 2],
-        distinct: u32,
+        bits: u32,
         spare: &mut Buffer<u32>,
     ) -> Result<Self> {
         // The padding lets a whole vector be read from any cell.
         let padded = &words[..rows * stride + LANES];
-        let cells = match distinct {
+        let cells = match bits {
             ..=0xff => Cells::Bytes(narrow(padded, |cell| cell as u8)?),
             0x100..=0xffff => Cells::Shorts(narrow(padded, |cell| cell as u16)?),
+            _ if bits as u16 == 0 => {
+                Cells::HighHalves(narrow(padded, |cell| HighHalf((cell >> 16) as u16))?)
+            }
             _ => return Ok(Self { stride, cells: Cells::Words(words) }),
         };
         *spare = words;
+        Ok(Self { stride, cells })
+    }
+
+    /// The rows `ids`, with their cells as they are.
+    pub fn select(&self, ids: &[u32]) -> Result<Self> {
+        let stride = self.stride;
+        let cells = match &self.cells {
+            Cells::Bytes(cells) => Cells::Bytes(select(cells, stride, ids)?),
+            Cells::Shorts(cells) => Cells::Shorts(select(cells, stride, ids)?),
+            Cells::Words(cells) => Cells::Words(select(cells, stride, ids)?),
+            Cells::HighHalves(cells) => Cells::HighHalves(select(cells, stride, ids)?),
+        };
         Ok(Self { stride, cells })
     }
 
@@ -137,6 +166,14 @@ fn read_column<'a, T: Copy + Into<u32>>(
     for (rank, &id) in ranks.zip(ids) {
         *rank = cells[id as usize * stride].into().wrapping_sub(1);
     }
+}
+
+fn select<T: Pod>(cells: &[T], stride: usize, ids: &[u32]) -> Result<Buffer<T>> {
+    let mut selected = Buffer::new(ids.len() * stride + LANES)?;
+    for (row, &id) in selected.chunks_exact_mut(stride).zip(ids) {
+        row.copy_from_slice(&cells[id as usize * stride..][..stride]);
+    }
+    Ok(selected)
 }
 
 fn narrow<T: Pod + Send>(words: &[u32], cut: impl Fn(u32) -> T + Sync) -> Result<Buffer<T>> {

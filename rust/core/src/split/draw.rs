@@ -1,6 +1,10 @@
 //! Random draws, which depend on the seed and the node's path from the root and on nothing else.
 
+use std::num::Wrapping;
+use std::ops::{BitXor, Mul};
+
 use fastrand::Rng;
+use fearless_simd::prelude::*;
 
 use crate::util::lanes::members;
 use crate::{Result, memory};
@@ -9,6 +13,7 @@ use crate::{Result, memory};
 pub struct Seed(pub u64);
 
 impl Seed {
+    #[inline(always)]
     fn stream(self, purpose: u64) -> Rng {
         let salt = Rng::with_seed(purpose).u64(..);
         Rng::with_seed(self.0 ^ salt)
@@ -18,9 +23,15 @@ impl Seed {
         Self(self.stream(side as u64).u64(..))
     }
 
-    /// The generator from which the random splitter draws a column's threshold or subset of levels.
-    pub fn for_cut(self, feature: u32) -> Rng {
+    /// The generator from which the random splitter draws a subset of a column's levels.
+    pub fn for_levels(self, feature: u32) -> Rng {
         self.stream(1 << 32 | u64::from(feature))
+    }
+
+    /// The random words from which it draws the numeric columns' cuts.
+    #[inline(always)]
+    pub fn for_cuts(self) -> Lottery {
+        Lottery(self.stream(4).u32(..))
     }
 
     /// The random order that settles the node's ties between columns.
@@ -40,15 +51,43 @@ impl Seed {
 pub struct Lottery(u32);
 
 impl Lottery {
-    /// The column with the lowest ticket wins. The hash is MurmurHash3's finaliser, which is one
-    /// to one, so no two columns get the same ticket.
+    /// The column with the lowest ticket wins.
     #[inline(always)]
     pub fn ticket(self, feature: u32) -> u32 {
-        let mut bits = feature.wrapping_mul(0x9e37_79b9) ^ self.0;
-        bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
-        bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
-        bits ^ bits >> 16
+        mix(Wrapping(feature), self.0, Wrapping, |bits, by| bits >> by as usize).0
     }
+
+    /// [`Self::ticket`] in each lane.
+    #[inline(always)]
+    pub fn tickets<S: Simd, V: ExtractToken<S = S> + SimdInt<S, Element = u32>>(
+        self,
+        features: V,
+    ) -> V {
+        let simd = features.token();
+        mix(
+            features,
+            self.0,
+            #[inline(always)]
+            |word| V::splat(simd, word),
+            #[inline(always)]
+            |bits, by| bits >> by,
+        )
+    }
+}
+
+/// MurmurHash3's finaliser, for words or vectors of them. It is one to one, so no two columns get
+/// the same ticket.
+#[inline(always)]
+fn mix<T: Copy + Mul<Output = T> + BitXor<Output = T>>(
+    feature: T,
+    salt: u32,
+    word: impl Fn(u32) -> T,
+    shifted: impl Fn(T, u32) -> T,
+) -> T {
+    let mut bits = (feature * word(0x9e37_79b9)) ^ word(salt);
+    bits = (bits ^ shifted(bits, 16)) * word(0x85eb_ca6b);
+    bits = (bits ^ shifted(bits, 13)) * word(0xc2b2_ae35);
+    bits ^ shifted(bits, 16)
 }
 
 /// The columns that a node may split on.

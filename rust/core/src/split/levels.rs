@@ -225,7 +225,7 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         levels: &[Level<S::Group>],
         best: &mut Best,
     ) -> Result<()> {
-        let mut random = self.rules.seed.for_cut(column.feature);
+        let mut random = self.rules.seed.for_levels(column.feature);
         let mut members = memory::filled(levels.len(), false)?;
         while members.iter().all(|&member| member == members[0]) {
             members.fill_with(|| random.bool());

@@ -16,7 +16,7 @@ mod search;
 pub use candidate::{Candidate, Contenders, Division};
 pub use draw::{Drawn, Lottery, Seed};
 use fearless_simd::Level;
-pub use screen::Method;
+pub use screen::Plan;
 pub use search::{Columns, Search, SearchScratch};
 
 use crate::criterion::Scorer;
@@ -43,6 +43,8 @@ pub struct Rules<'a> {
     pub seed: Seed,
     /// What settles ties between columns, if they are drawn.
     pub lottery: Option<Lottery>,
+    /// The table's value at a row of the node and a column's slot.
+    pub cell: &'a (dyn Fn(usize, u32) -> f64 + Sync),
     pub strategy: &'a Strategy,
     pub level: Level,
     /// How many threads may share the node.

@@ -2,9 +2,9 @@
 
 use super::grouping::Grouping;
 use super::scan::{Ahead, Sweep};
-use super::screen::{self, Method, Screen, Suspect};
+use super::screen::{self, Plan, Screen, Suspect};
 use super::{Contenders, Division, Drawn, Layout, Rules, SortedColumn, SplitEvaluator, scan};
-use crate::criterion::{Residuals, Scorer, WithScorer};
+use crate::criterion::{Scorer, WithScorer};
 use crate::index::{self, Buffer, ColumnInfo, Entry, NodeRanks, RankedTable, Segment, UpTo};
 use crate::parallel::Spares;
 use crate::util::lanes::{LANES, members};
@@ -35,6 +35,7 @@ pub struct SearchScratch {
 pub struct ColumnScratch {
     /// The column that was read last.
     pub ranks: NodeRanks,
+    keys: NodeRanks,
     entries: Buffer<Entry>,
     grouping: Grouping,
 }
@@ -45,7 +46,7 @@ pub struct Search<'a> {
     pub table: &'a RankedTable,
     pub ids: &'a [u32],
     pub rules: &'a Rules<'a>,
-    pub screen: Option<(Method, &'a Residuals)>,
+    pub screen: Option<Plan<'a>>,
     /// Scratch space for the other threads that share the search.
     pub spares: &'a Spares<SearchScratch>,
     /// The node's columns.
@@ -248,17 +249,17 @@ impl Search<'_> {
         &self,
         evaluator: &mut SplitEvaluator<S>,
         moved: &mut S::Moved,
-        (method, residuals): (Method, &Residuals),
+        plan: Plan,
         columns: &[&ColumnInfo],
         (scratch, column_scratch): (&mut screen::ScreenScratch, &mut ColumnScratch),
     ) -> Result<bool> {
-        let mut screen = Screen::new((self.table, self.ids), self.rules, residuals, method);
+        let mut screen = Screen::new((self.table, self.ids), self.rules, plan);
         let gain_unit = evaluator.scorer.units().gain;
         loop {
             screen.raise(evaluator.found.floor() * gain_unit);
-            let varied = screen.run(columns, scratch)?;
-            for &slot in &scratch.unbounded {
-                self.try_whole(
+            let mut varied = screen.run(columns, scratch)?;
+            for &slot in &scratch.unscreened {
+                varied |= self.try_whole(
                     evaluator,
                     moved,
                     &self.table.columns[slot as usize],
@@ -292,7 +293,7 @@ impl Search<'_> {
         scratch: &mut ColumnScratch,
     ) -> Result<bool> {
         self.rules.control.check()?;
-        scratch.ranks.read(self.table, column, self.ids, 1)?;
+        scratch.ranks.read(self.table.ranks(), column, self.ids, 1)?;
         if !scratch.ranks.varies() {
             return Ok(false);
         }
@@ -315,24 +316,36 @@ impl Search<'_> {
         evaluator: &mut SplitEvaluator<S>,
         moved: &mut S::Moved,
         suspect: &Suspect,
-        ColumnScratch { ranks, entries, .. }: &mut ColumnScratch,
+        ColumnScratch { ranks, keys, entries, .. }: &mut ColumnScratch,
     ) -> Result<()> {
-        let (Suspect { ranks: [low, high], missing_left, .. }, rules) = (*suspect, self.rules);
+        let (Suspect { ranks: [mut low, mut high], missing_left, .. }, rules) =
+            (*suspect, self.rules);
         let (column, layout) =
             (&self.table.columns[suspect.slot as usize], Layout { moved_left: true, missing_left });
-        ranks.read(self.table, column, self.ids, rules.threads)?;
+        let drawn = suspect.drawn.map(f64::from);
+        if let Some(cut) = suspect.small {
+            if drawn.is_some() {
+                ranks.read(self.table.ranks(), column, self.ids, 1)?;
+                [low, high] = ranks.either_side(cut.left);
+            }
+            let rows = cut.left.count_ones() as usize;
+            evaluator.scorer.move_only(moved, cut.left);
+            evaluator.consider(moved, rows, column, layout, Division::between(low, high, drawn));
+            return Ok(());
+        }
+        ranks.read(self.table.ranks(), column, self.ids, rules.threads)?;
+        if drawn.is_some() {
+            keys.forget();
+            keys.read(self.table.keys(), column, self.ids, rules.threads)?;
+            high = ranks.greatest_up_to(rules.level, keys, high);
+            low = high;
+        }
         let ahead = UpTo { end: if low == high { high + 1 } else { low }, missing: missing_left };
         let ([below, above], rows) = ranks.survey(rules.level, high, ahead);
         let ahead = Ahead::Ranks(ranks.ranks(), ahead, rows);
         if low == high {
             evaluator.rewind(moved, ahead);
-            evaluator.consider(
-                moved,
-                rows,
-                column,
-                layout,
-                Division::between(below, above, suspect.drawn),
-            );
+            evaluator.consider(moved, rows, column, layout, Division::between(below, above, drawn));
             return Ok(());
         }
         let scratch = entries.at_least(2 * self.ids.len())?;

@@ -1,37 +1,54 @@
 //! Floating-point arithmetic that does not depend on the units of the data.
 
+use std::ops::{Add, Sub};
+
 /// The power of two that brings a positive `magnitude` into [1, 2), as far as floats reach.
 /// Multiplying by it is exact.
+#[inline(always)]
 pub fn normalizer(magnitude: f64) -> f64 {
     let exponent = (magnitude.abs().to_bits() >> 52).clamp(1, 2045);
     f64::from_bits((2046 - exponent) << 52)
 }
 
-/// A running sum that carries its own rounding error along.
+/// A running sum that carries its own rounding error along, of numbers or of vectors of them.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Sum {
-    rounded: f64,
-    error: f64,
+pub struct Sum<T = f64> {
+    rounded: T,
+    error: T,
 }
 
-impl Sum {
-    #[inline]
-    pub fn add(&mut self, term: f64) {
+impl<T: Copy + Add<Output = T> + Sub<Output = T>> Sum<T> {
+    #[inline(always)]
+    pub fn new(zero: T) -> Self {
+        Self { rounded: zero, error: zero }
+    }
+
+    #[inline(always)]
+    pub fn map(self, change: impl Fn(T) -> T) -> Self {
+        Self { rounded: change(self.rounded), error: change(self.error) }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, term: T) {
         let rounded = self.rounded + term;
         let absorbed = rounded - self.rounded;
-        self.error += (self.rounded - (rounded - absorbed)) + (term - absorbed);
+        self.error = self.error + ((self.rounded - (rounded - absorbed)) + (term - absorbed));
         self.rounded = rounded;
     }
 
+    #[inline(always)]
     pub fn absorb(&mut self, other: Self) {
         self.add(other.rounded);
-        self.error += other.error;
+        self.error = self.error + other.error;
     }
 
-    pub fn total(self) -> f64 {
+    #[inline(always)]
+    pub fn total(self) -> T {
         self.rounded + self.error
     }
+}
 
+impl Sum {
     /// [`Self::of`], with several running sums that vector instructions can keep side by side.
     #[inline]
     pub fn of_slice(terms: &[f64]) -> f64 {

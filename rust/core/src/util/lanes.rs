@@ -6,7 +6,8 @@
 use std::num::NonZeroUsize;
 
 use bytemuck::{Pod, Zeroable};
-use fearless_simd::{Level, Simd, SimdInto, f32x16, u32x16};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, f32x16, u32x16};
 use once_cell::race::OnceNonZeroUsize;
 
 pub const LANES: usize = 16;
@@ -26,12 +27,41 @@ impl Words {
     pub fn load<S: Simd>(&self, simd: S) -> u32x16<S> {
         self.0.simd_into(simd)
     }
+
+    /// The lanes that fill one of the processor's own vectors. Work on few columns needs only the
+    /// first part, and a loop over one part keeps its sums in registers.
+    #[inline(always)]
+    pub fn part<S: Simd>(&self, simd: S, index: usize) -> S::u32s {
+        S::u32s::from_slice(simd, &self.0[index * S::u32s::LEN % LANES..][..S::u32s::LEN])
+    }
+
+    /// A part that has a `word` for each of the `items`, and then the last one's again.
+    #[inline(always)]
+    pub fn of_each<S: Simd, T>(simd: S, items: &[&T], word: impl Fn(&T) -> u32) -> S::u32s {
+        let last = items.len() - 1;
+        S::u32s::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| word(items[lane.min(last)]),
+        )
+    }
 }
 
 impl Floats {
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
         self.0.simd_into(simd)
+    }
+
+    /// As [`Words::part`].
+    #[inline(always)]
+    pub fn part<S: Simd>(&self, simd: S, index: usize) -> S::f32s {
+        S::f32s::from_slice(simd, &self.0[index * S::f32s::LEN % LANES..][..S::f32s::LEN])
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, index: usize, part: S::f32s) {
+        part.store_slice(&mut self.0[index * S::f32s::LEN % LANES..][..S::f32s::LEN]);
     }
 }
 

@@ -7,7 +7,7 @@ use super::plan::Plan;
 use crate::criterion::penalty;
 use crate::criterion::summary::Summary;
 use crate::grow::assemble::{self, Outcome, Writer};
-use crate::grow::{ALL_PRESENT, Job, missing_goes_left};
+use crate::grow::{ALL_PRESENT, Job, Unread, missing_goes_left};
 use crate::index::sample::{Labels, Sample, class_runs};
 use crate::index::{MISSING, RankedTable};
 use crate::{Control, Criterion, Objective, Params, Result, Rule, Split, Tree, memory, parallel};
@@ -43,7 +43,7 @@ pub fn columns(
         let mut ranks = memory::filled(rows, info.zero_rank.unwrap_or(0))?;
         match entries {
             Some(entries) => entries.iter().for_each(|entry| ranks[entry.row()] = entry.rank()),
-            None => index.read_column(info, &ids, &mut ranks),
+            None => index.ranks().read_column(info, &ids, &mut ranks),
         }
         Column::new(info.feature, info.categorical, ranks, info.distinct as usize, max_bins)
     })
@@ -60,11 +60,11 @@ pub fn loss(sample: &Sample, criterion: Criterion, objective: Objective) -> Resu
                 classes.0 += 1;
             }
         }
-        Labels::Numbers(outputs) => {
+        Labels::Numbers(all) => {
             let root = Summary::new(sample, &ids, criterion)?;
             let origin = if criterion == Criterion::Poisson { 0.0 } else { root.values[0] };
             numbers =
-                memory::collect(outputs[0].iter().map(|&y| root.target_scale.measure(y, origin)))?;
+                memory::collect(all.values.iter().map(|&y| root.target_scale.measure(y, origin)))?;
         }
     }
     let weights = sample
@@ -147,7 +147,7 @@ fn outcome(
         (Rule::Levels { left: codes(left)?, right: codes(right)? }, None)
     } else {
         let nearest = present(left).max_by_key(rank).zip(present(right).min_by_key(rank));
-        (ALL_PRESENT, nearest.map(Into::into))
+        (ALL_PRESENT, nearest.map(|ids| Unread { ids: ids.into(), drawn: None }))
     };
     let saw_missing = left.iter().chain(right).any(|id| rank(id) == MISSING);
     let learned = saw_missing.then_some(cut.missing_left);

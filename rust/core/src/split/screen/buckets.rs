@@ -72,10 +72,10 @@ impl<S: Simd> Buckets<S> {
     /// The lanes whose first bucket holds one rank at most, and those whose every bucket does,
     /// given the ranks that were seen.
     #[inline(always)]
-    pub fn single_ranks(&self, [low, high]: [u32x16<S>; 2]) -> [mask32x16<S>; 2] {
+    pub fn single_ranks(&self, [low, high]: [u32x16<S>; 2]) -> [u64; 2] {
         let inside = high.simd_le(self.low + self.span) | low.simd_eq(MISSING);
         let first = low.simd_ge(self.low) & (inside | self.span.simd_gt(0));
-        [first, first & inside & self.counted]
+        [first.to_bitmask(), (first & inside & self.counted).to_bitmask()]
     }
 
     /// Ranks that enclose those of a lane's buckets from `first` to `last`.

@@ -8,15 +8,15 @@ use std::ops::Range as Rows;
 use std::slice::ChunksExact;
 
 use fearless_simd::prelude::*;
-use fearless_simd::u32x16;
+use fearless_simd::{mask32x16, u32x16};
 
 use super::bounds::Histogram;
 use super::buckets::Buckets;
-use super::range::{Range, used};
-use super::{CHUNK_ROWS, Limits, Screen, ScreenScratch, Suspect};
+use super::range::Range;
+use super::{CHUNK_ROWS, Limits, STEP_ROWS, Screen, ScreenScratch, Suspect};
 use crate::criterion::Residuals;
 use crate::index::ColumnInfo;
-use crate::util::lanes::{Floats, LANES, Words, members};
+use crate::util::lanes::{self, Floats, LANES, Words, members};
 use crate::{Result, memory, parallel};
 
 /// With more buckets, a plane no longer fits the first-level cache beside a chunk of rows.
@@ -25,9 +25,6 @@ const MOST_BUCKETS: usize = 192;
 const SHARED_ROWS: usize = 2_048;
 /// A node of more than one chunk sets its buckets by the ranks of this many rows.
 const SAMPLED_ROWS: usize = 96;
-
-/// The most rows of a large node that are added in one step, while the next ones are prefetched.
-const STEP_ROWS: usize = 64;
 
 /// The vectors that a bucket takes, over all the planes.
 fn depth(residuals: &Residuals) -> usize {
@@ -88,7 +85,7 @@ fn add_to<S: Simd>(simd: S, totals: &mut [Floats], terms: &[Floats]) {
     }
 }
 
-/// The lanes that a row of a large node takes. With few columns, several rows share a vector. Each
+/// The lanes that a row takes. With few columns, several rows share a vector. In a large node, each
 /// of those has a histogram of its own, so that an addition need not wait for the one before it to
 /// the same bucket.
 fn stride(columns: &[&ColumnInfo]) -> usize {
@@ -116,23 +113,23 @@ impl Screen<'_> {
         scratch: &mut ScreenScratch,
     ) -> Result<bool> {
         let rows = self.ids.len();
-        let (buckets, range);
+        let (buckets, mut range);
         if rows <= CHUNK_ROWS {
-            range = Range::read(simd, (self.table, self.ids), columns, &mut scratch.rows);
+            range = Range::empty(simd);
+            let ranks = self.read_packed(columns, 0..rows, &mut scratch.rows, &mut range);
+            let stride = stride(columns);
+            range.fold(stride);
             if range.varying(columns) == 0 {
                 return Ok(false);
             }
-            let high = used(simd, columns).select(range.high(), u32x16::splat(simd, 0));
+            // A row's lanes past its columns hold junk, which must not widen the buckets.
+            let used = lanes::first(columns.len()) * (lanes::first(LANES) / lanes::first(stride));
+            let high =
+                mask32x16::from_bitmask(simd, used).select(range.high(), u32x16::splat(simd, 0));
             buckets = Buckets::new([range.low, high], self.wanted_buckets());
             let sums = memory::at_least(&mut scratch.sums, depth(self.residuals) * buckets.count)?;
             sums.fill(Floats::default());
-            self.add_chunk(
-                &buckets,
-                [columns.len(), LANES],
-                0..rows,
-                &mut scratch.rows[..rows],
-                sums,
-            );
+            self.add_chunk(&buckets, [columns.len(), stride], 0..rows, ranks, sums);
         } else {
             buckets = Buckets::new(
                 self.guess_range(simd, columns, &mut scratch.rows),
@@ -140,31 +137,34 @@ impl Screen<'_> {
             );
             range = self.add_all(simd, &buckets, columns, scratch)?;
         }
-        let limits = Limits::new(simd, self, columns);
-        for (missing_left, lanes) in
-            [(false, range.varying(columns)), (true, range.with_missing(columns))]
-        {
-            if lanes == 0 {
-                continue;
-            }
-            let (sums, suspects, count) = (&scratch.sums, &mut scratch.suspects, buckets.count);
-            let (residuals, single_ranks) =
-                (self.residuals, buckets.single_ranks([range.low, range.high()]));
-            let bounded = memory::at_least(&mut scratch.buckets, count)?;
-            let [best, highest] = Histogram { residuals, sums, buckets: count, single_ranks }
-                .bound(&limits, missing_left, bounded);
-            self.raise_provisional_bound(best);
-            for lane in members(lanes & highest.simd_ge(self.level).to_bitmask()) {
-                let seen = [range.low[lane], range.high()[lane]];
-                let lane_bounds = bounded.iter().map(|bucket| bucket.bound.0[lane % LANES]);
-                windows(lane_bounds, self.level, |window, bound| {
-                    let [low, high] = buckets.ranks(lane, window);
-                    let (slot, ranks) = (columns[lane].slot, [low.max(seen[0]), high.min(seen[1])]);
-                    memory::push(
-                        suspects,
-                        Suspect { slot, ranks, missing_left, bound, drawn: None, partition: None },
-                    )
-                })?;
+        let [first_single, all_single] = buckets.single_ranks([range.low, range.high()]);
+        let (varying, with_missing) = (range.varying(columns), range.with_missing(columns));
+        let (sums, suspects, count) = (&scratch.sums, &mut scratch.suspects, buckets.count);
+        let bounded = memory::at_least(&mut scratch.buckets, count)?;
+        for (part, own) in columns.chunks(S::f32s::LEN).enumerate() {
+            let (limits, first) = (Limits::new(simd, self, own), part * S::f32s::LEN);
+            let single_ranks = [
+                S::mask32s::from_bitmask(simd, first_single >> first),
+                S::mask32s::from_bitmask(simd, all_single >> first),
+            ];
+            let histogram =
+                Histogram { residuals: self.residuals, sums, buckets: count, part, single_ranks };
+            for (missing_left, lanes) in [(false, varying >> first), (true, with_missing >> first)]
+            {
+                if lanes & lanes::first(own.len()) == 0 {
+                    continue;
+                }
+                let [best, highest] = histogram.bound(&limits, missing_left, bounded);
+                self.raise_provisional_bound::<S>(best);
+                for lane in members(lanes & highest.simd_ge(self.level).to_bitmask()) {
+                    let seen = [range.low[first + lane], range.high()[first + lane]];
+                    let lane_bounds = bounded.iter().map(|bucket| bucket.bound.0[lane % LANES]);
+                    windows(lane_bounds, self.level, |window, bound| {
+                        let [low, high] = buckets.ranks(first + lane, window);
+                        let ranks = [low.max(seen[0]), high.min(seen[1])];
+                        memory::push(suspects, Suspect::new(own[lane], ranks, missing_left, bound))
+                    })?;
+                }
             }
         }
         Ok(range.varying(columns) != 0)
@@ -208,6 +208,28 @@ impl Screen<'_> {
         ends
     }
 
+    /// Reads the node's `rows`, a [`stride`] apart, and widens the `range` to hold them.
+    #[inline(always)]
+    fn read_packed<'r, S: Simd>(
+        &self,
+        columns: &[&ColumnInfo],
+        rows: Rows<usize>,
+        ranks: &'r mut [Words],
+        range: &mut Range<u32x16<S>>,
+    ) -> &'r mut [Words] {
+        let (stride, filled) = (stride(columns), rows.len() * stride(columns));
+        self.table.ranks().read_rows(columns, self.ids, rows, stride, ranks);
+        // The first row pads the last vector, so that junk cannot widen the range.
+        let cells = bytemuck::cast_slice_mut::<_, u32>(ranks);
+        (filled..filled.next_multiple_of(LANES))
+            .for_each(|at| cells[at] = cells[at & (stride - 1)]);
+        let ranks = &mut ranks[..filled.div_ceil(LANES)];
+        for vector in &*ranks {
+            range.include(vector.load(range.low.simd));
+        }
+        ranks
+    }
+
     /// Adds the node's `rows` to the histogram. Their ranks in this many `lanes` lie `stride`
     /// apart.
     #[inline(always)]
@@ -219,7 +241,8 @@ impl Screen<'_> {
         ranks: &mut [Words],
         sums: &mut [Floats],
     ) {
-        let lane_numbers = u32x16::from_fn(buckets.simd(), |lane| lane as u32);
+        let shared = if self.ids.len() > CHUNK_ROWS { LANES } else { stride };
+        let lane_numbers = u32x16::from_fn(buckets.simd(), |lane| (lane & (shared - 1)) as u32);
         // The compiler keeps a copy in registers, where it would read the original for every row.
         let buckets = *buckets;
         for vector in &mut *ranks {
@@ -232,19 +255,13 @@ impl Screen<'_> {
         if runs.is_empty() {
             let plane = buckets.count * LANES;
             for component in 0..self.residuals.components.len() {
+                let terms = weights[rows.clone()].iter().zip(self.residuals.of(component, first));
                 let terms =
-                    weights[rows.clone()].iter().zip(&self.residuals.of(component)[first..]);
-                let terms =
-                    terms.map(|(&weight, &it)| (plane * usize::from(it < 0.0), [weight, it.abs()]));
+                    terms.map(|(&weight, it)| (plane * usize::from(it < 0.0), [weight, it.abs()]));
                 scatter(lanes, &mut sums[4 * component * buckets.count..], offsets(first), terms);
             }
         }
-        let passed = if first == 0 { 0 } else { runs.partition_point(|run| run.end <= first) };
-        for (class, run) in runs.iter().enumerate().skip(passed) {
-            let run = run.start.max(first)..run.end.min(rows.end);
-            if run.is_empty() {
-                break;
-            }
+        for (class, run) in self.residuals.runs_in(rows) {
             let terms = weights[run.clone()].iter().map(|&weight| (0, [weight]));
             scatter(lanes, &mut sums[class * buckets.count..], offsets(run.start), terms);
         }
@@ -258,7 +275,7 @@ impl Screen<'_> {
         columns: &[&ColumnInfo],
         stretch: Rows<usize>,
         scratch: &mut ScreenScratch,
-    ) -> Result<Range<S>> {
+    ) -> Result<Range<u32x16<S>>> {
         let (simd, len, run) =
             (buckets.simd(), depth(self.residuals) * buckets.count, run_len(self.residuals));
         let (totals, later) = memory::at_least(&mut scratch.sums, 2 * len)?.split_at_mut(len);
@@ -272,16 +289,7 @@ impl Screen<'_> {
             sums.fill(Floats::default());
             for first in (start..stretch.end.min(start + run)).step_by(step) {
                 let rows = first..stretch.end.min(first + step);
-                self.table.read_rows(columns, self.ids, rows.clone(), stride, ranks);
-                // The first row pads the last vector, so that junk cannot widen the range.
-                let (filled, cells) =
-                    (rows.len() * stride, bytemuck::cast_slice_mut::<_, u32>(ranks));
-                (filled..filled.next_multiple_of(LANES))
-                    .for_each(|at| cells[at] = cells[at & (stride - 1)]);
-                let ranks = &mut ranks[..filled.div_ceil(LANES)];
-                for vector in &*ranks {
-                    range.include(vector.load(simd));
-                }
+                let ranks = self.read_packed(columns, rows.clone(), ranks, &mut range);
                 self.add_chunk(buckets, [columns.len(), stride], rows, ranks, sums);
             }
             if start > stretch.start {
@@ -304,7 +312,7 @@ impl Screen<'_> {
         buckets: &Buckets<S>,
         columns: &[&ColumnInfo],
         scratch: &mut ScreenScratch,
-    ) -> Result<Range<S>> {
+    ) -> Result<Range<u32x16<S>>> {
         let rows = self.ids.len();
         let len = rows.div_ceil((rows / SHARED_ROWS).clamp(1, self.rules.threads));
         let add = |stretch: Rows<usize>, scratch: &mut ScreenScratch| {

@@ -9,56 +9,74 @@ mod drawn;
 mod histogram;
 mod pairs;
 mod range;
+mod small;
+mod sorted;
+mod sums;
 
+use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16, mask32x16};
 
 use super::Rules;
-use super::candidate::Precedence;
-use crate::criterion::{Component, Residuals, RoundingSlack};
-use crate::index::{ColumnInfo, RankedTable};
-use crate::util::lanes::{Floats, LANES, Words};
-use crate::{Monotonic, Result, Splitter, memory};
+use crate::criterion::{Component, NodeRows, Residuals, RoundingSlack, side_gain};
+use crate::index::{Buffer, ColumnInfo, Entry, NodeRanks, RankedTable};
+use crate::util::lanes::{self, Floats, LANES, Words};
+use crate::{Criterion, Monotonic, Result, Splitter, memory};
 pub use range::varying;
+use small::SmallCut;
 
 /// This many rows' ranks are read at once, which fills most of the first-level cache.
 const CHUNK_ROWS: usize = 384;
+/// The most rows of a large node that are read in one step, while the next ones are prefetched.
+const STEP_ROWS: usize = 64;
 /// The estimate of a cut that is not allowed, or of a bucket that holds no row.
 const NO_CUT: f32 = -1e30;
 
 /// How a node's numeric columns are screened.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Method {
+enum Method {
     /// Bound the gain in each bucket of ranks.
     Histogram,
     /// Estimate the cut after each row, by comparing all pairs of rows.
     Pairs,
     /// Estimate the one cut that the random splitter draws.
     Drawn,
-    /// Draw those cuts, and pass them all to the scorer without an estimate.
-    DrawnWithoutEstimate,
+    /// Estimate every cut of each sorted column, with the components in the lanes.
+    Sorted,
 }
 
-impl Method {
-    /// `None` if every column must be sorted. Gets the node's `residuals` ready, if it has any.
-    #[inline]
-    pub fn choose(rules: &Rules, residuals: Option<&mut Residuals>) -> Result<Option<Self>> {
-        let Some(residuals) = residuals else {
-            return Ok((rules.splitter == Splitter::Random).then_some(Self::DrawnWithoutEstimate));
-        };
-        let (rows, components) = (rules.rows, residuals.components.len());
-        let few_pairs = pairs::suits(rows, residuals, rules.strategy.pair_rows);
+/// How a node is screened.
+#[derive(Clone, Copy)]
+pub struct Plan<'a> {
+    method: Method,
+    /// Without estimates, all of a small node's cuts, or all that are drawn, go to the scorer.
+    has_estimates: bool,
+    residuals: &'a Residuals,
+}
+
+impl<'a> Plan<'a> {
+    /// `None` if every column must be sorted and scored. Gets the node's `residuals` ready.
+    #[inline(always)]
+    pub fn choose(
+        rules: &Rules,
+        node: NodeRows,
+        criterion: Criterion,
+        residuals: &'a mut Residuals,
+    ) -> Result<Option<Self>> {
+        let forced = rules.strategy.pair_rows;
+        // Two rows can be parted in one way and three in three, so scoring takes less than estimating.
+        let is_tiny =
+            rules.rows <= forced.unwrap_or(usize::MAX).min(1 + node.rows.sample.n_outputs().min(2));
+        let has_estimates =
+            !is_tiny && dispatch!(rules.level, simd => residuals.prepare(simd, node, criterion))?;
         let method = match rules.splitter {
-            // The scorer counts one output's classes in one pass, where an estimate takes one each.
-            Splitter::Random if components > LANES && !few_pairs && !residuals.runs.is_empty() => {
-                return Ok(Some(Self::DrawnWithoutEstimate));
-            }
-            Splitter::Random => Self::Drawn,
-            Splitter::Best if few_pairs => Self::Pairs,
-            Splitter::Best => return Ok(Some(Self::Histogram)),
+            Splitter::Random => Method::Drawn,
+            _ if is_tiny => Method::Pairs,
+            _ if !has_estimates => return Ok(None),
+            _ if residuals.width >= LANES && rules.strategy.buckets.is_none() => Method::Sorted,
+            _ if pairs::suits(rules.rows, residuals, forced) => Method::Pairs,
+            _ => Method::Histogram,
         };
-        residuals.materialize_residuals()?;
-        Ok(Some(method))
+        Ok(Some(Self { method, has_estimates, residuals }))
     }
 }
 
@@ -66,16 +84,22 @@ impl Method {
 #[derive(Debug, Clone, Copy)]
 pub struct Suspect {
     pub slot: u32,
-    /// The least and the greatest.
+    /// The least and the greatest or, for a small cut, those on either side of it. If it was drawn,
+    /// they are keys.
     pub ranks: [u32; 2],
     pub missing_left: bool,
     /// At least the estimate of each of the cuts.
     pub bound: f32,
     /// The threshold, if it was drawn.
-    pub drawn: Option<f64>,
-    /// In a small node, a bit set of the rows on the first row's side, and the cut's precedence in
-    /// a tie.
-    partition: Option<(u32, Precedence)>,
+    pub drawn: Option<f32>,
+    pub small: Option<SmallCut>,
+}
+
+impl Suspect {
+    #[inline(always)]
+    fn new(column: &ColumnInfo, ranks: [u32; 2], missing_left: bool, bound: f32) -> Self {
+        Self { slot: column.slot, ranks, missing_left, bound, drawn: None, small: None }
+    }
 }
 
 /// The buffers that a thread reuses from one screen to the next.
@@ -86,9 +110,12 @@ pub struct ScreenScratch {
     sums: Vec<Floats>,
     work: Vec<Floats>,
     buckets: Vec<bounds::Bucket>,
+    ranks: NodeRanks,
+    entries: Buffer<Entry>,
+    estimates: Vec<f32>,
     pub suspects: Vec<Suspect>,
-    /// Columns of infinite range, in which the random splitter cannot draw without a sort.
-    pub unbounded: Vec<u32>,
+    /// Columns in which the random splitter cannot draw without a sort.
+    pub unscreened: Vec<u32>,
 }
 
 /// The screen of one node.
@@ -98,6 +125,7 @@ pub struct Screen<'a> {
     rules: &'a Rules<'a>,
     residuals: &'a Residuals,
     method: Method,
+    has_estimates: bool,
     /// The most that a sum can be off by, as a share of its terms.
     error: f32,
     rounding_slack: RoundingSlack,
@@ -118,12 +146,12 @@ impl<'a> Screen<'a> {
     pub fn new(
         (table, ids): (&'a RankedTable, &'a [u32]),
         rules: &'a Rules<'a>,
-        residuals: &'a Residuals,
-        method: Method,
+        Plan { method, has_estimates, residuals }: Plan<'a>,
     ) -> Self {
         let additions = match method {
             Method::Histogram => histogram::additions(ids.len(), residuals),
-            _ => ids.len().min(CHUNK_ROWS) + ids.len() / CHUNK_ROWS,
+            Method::Sorted => ids.len().min(sorted::RUN_ROWS) + ids.len() / sorted::RUN_ROWS,
+            _ => ids.len().min(CHUNK_ROWS) + ids.len() / STEP_ROWS,
         };
         // Each term is rounded a few times before it is added, and each sum after.
         let mut error = (additions + residuals.components.len() + 12) as f32 * f32::EPSILON / 2.0;
@@ -140,6 +168,7 @@ impl<'a> Screen<'a> {
             rules,
             residuals,
             method,
+            has_estimates,
             error,
             rounding_slack: residuals.rounding_slack(error),
             least_weight,
@@ -152,7 +181,7 @@ impl<'a> Screen<'a> {
     /// Skips, from now on, the cuts that fall short of a legal one that removes this much `loss`.
     #[inline]
     pub fn raise(&mut self, loss: f64) {
-        if loss > 0.0 && self.method != Method::DrawnWithoutEstimate {
+        if loss > 0.0 && self.has_estimates {
             self.assume(self.root_of(loss));
         }
     }
@@ -169,15 +198,16 @@ impl<'a> Screen<'a> {
     }
 
     /// Skips, from now on, the cuts that fall short of the best of these estimates. The bound is
-    /// provisional, since that cut may turn out to be illegal.
+    /// provisional, since that cut may turn out to be illegal. Returns the lanes that are left.
     #[inline(always)]
-    fn raise_provisional_bound<S: Simd>(&mut self, estimates: f32x16<S>) {
-        if self.provisional {
+    fn raise_provisional_bound<S: Simd>(&mut self, estimates: S::f32s) -> u64 {
+        if self.provisional && estimates.simd_gt(self.level).any_true() {
             let too_high = if self.residuals.is_deviance { 0.992 } else { 1.0 };
             self.assume(
                 self.rounding_slack.least(estimates.max(0.0).reduce_max().sqrt() * too_high),
             );
         }
+        estimates.simd_ge(self.level).to_bitmask()
     }
 
     /// Whether the suspect can still win.
@@ -201,7 +231,7 @@ impl<'a> Screen<'a> {
     /// Lists the suspects of the `columns` in `scratch`, and tells whether any of them varies.
     pub fn run(&mut self, columns: &[&ColumnInfo], scratch: &mut ScreenScratch) -> Result<bool> {
         scratch.suspects.clear();
-        scratch.unbounded.clear();
+        scratch.unscreened.clear();
         memory::at_least(&mut scratch.rows, self.ids.len().min(CHUNK_ROWS))?;
         let (level, mut any_varies) = (self.rules.level, false);
         for batch in columns.chunks(LANES) {
@@ -211,9 +241,8 @@ impl<'a> Screen<'a> {
                     dispatch!(level, simd => self.histogram(simd, batch, scratch))?
                 }
                 Method::Pairs => dispatch!(level, simd => self.pairs(simd, batch, scratch))?,
-                Method::Drawn | Method::DrawnWithoutEstimate => {
-                    dispatch!(level, simd => self.drawn(simd, batch, scratch))?
-                }
+                Method::Drawn => dispatch!(level, simd => self.drawn(simd, batch, scratch))?,
+                Method::Sorted => dispatch!(level, simd => self.sorted(simd, batch, scratch))?,
             };
         }
         Ok(any_varies)
@@ -224,35 +253,34 @@ impl<'a> Screen<'a> {
 #[derive(Clone, Copy)]
 struct Limits<S: Simd> {
     /// Infinite in the lanes that have no column.
-    least_weight: f32x16<S>,
+    least_weight: S::f32s,
     /// The sign that the left side's excess must not have, or 0.
-    forbidden: f32x16<S>,
+    forbidden: S::f32s,
     is_constrained: bool,
     is_deviance: bool,
     error: f32,
 }
 
 /// A side's weight, and its excess in one component.
-type Side<S> = [f32x16<S>; 2];
+type Side<S> = [<S as Simd>::f32s; 2];
 
 impl<S: Simd> Limits<S> {
     #[inline(always)]
     fn new(simd: S, screen: &Screen, columns: &[&ColumnInfo]) -> Self {
-        let mut forbidden = Floats::default();
+        let mut forbidden = S::f32s::splat(simd, 0.0);
         if screen.rules.constrained {
-            for (sign, column) in forbidden.0.iter_mut().zip(columns) {
-                *sign = match column.monotonic {
-                    Monotonic::Free => 0.0,
-                    Monotonic::Increasing => 1.0,
-                    Monotonic::Decreasing => -1.0,
-                };
-            }
+            let sign = |column: &ColumnInfo| match column.monotonic {
+                Monotonic::Free => 0f32.to_bits(),
+                Monotonic::Increasing => 1f32.to_bits(),
+                Monotonic::Decreasing => (-1f32).to_bits(),
+            };
+            forbidden = Words::of_each(simd, columns, sign).bitcast();
         }
-        let [least, never] =
-            [f32x16::splat(simd, screen.least_weight), f32x16::splat(simd, f32::INFINITY)];
+        let used = S::mask32s::from_bitmask(simd, lanes::first(columns.len()));
+        let never = S::f32s::splat(simd, f32::INFINITY);
         Self {
-            least_weight: range::used(simd, columns).select(least, never),
-            forbidden: forbidden.load(simd),
+            least_weight: used.select(S::f32s::splat(simd, screen.least_weight), never),
+            forbidden,
             is_constrained: screen.rules.constrained,
             is_deviance: screen.residuals.is_deviance,
             error: screen.error,
@@ -260,43 +288,32 @@ impl<S: Simd> Limits<S> {
     }
 
     #[inline(always)]
-    fn meets_leaf_limits(&self, left: f32x16<S>, right: f32x16<S>) -> mask32x16<S> {
+    fn meets_leaf_limits(&self, left: S::f32s, right: S::f32s) -> S::mask32s {
         left.min(right).simd_ge(self.least_weight)
     }
 
     /// What a cut gains in one component, or 0 if it goes against a monotonic constraint.
     #[inline(always)]
-    fn gain(&self, component: &Component, left: Side<S>, right: Side<S>) -> f32x16<S> {
-        let gain = component.gain(self.is_deviance, left[0], left[1])
-            + component.gain(self.is_deviance, right[0], right[1]);
+    fn gain(&self, component: &Component, left: Side<S>, right: Side<S>) -> S::f32s {
+        let means = self.is_deviance.then_some(S::f32s::splat(left[0].token(), component.mean));
+        let gain =
+            side_gain::<S>(means, left[0], left[1]) + side_gain::<S>(means, right[0], right[1]);
         if !self.is_constrained {
             return gain;
         }
         let wrong_way = (left[1] * self.forbidden * component.direction).simd_gt(0.0);
-        wrong_way.select(f32x16::splat(gain.simd, 0.0), gain)
-    }
-
-    /// The estimate of a cut in one component.
-    #[inline(always)]
-    fn estimate(&self, component: &Component, [left, right]: [Side<S>; 2]) -> f32x16<S> {
-        let gain = self.unless_empty(self.gain(component, left, right), component, [left, right]);
-        self.meets_leaf_limits(left[0], right[0]).select(gain, f32x16::splat(gain.simd, NO_CUT))
+        wrong_way.select(S::f32s::splat(gain.token(), 0.0), gain)
     }
 
     /// That `gain`, unless the criterion forbids the cut.
     #[inline(always)]
-    fn unless_empty(
-        &self,
-        gain: f32x16<S>,
-        component: &Component,
-        sides: [Side<S>; 2],
-    ) -> f32x16<S> {
+    fn unless_empty(&self, gain: S::f32s, component: &Component, sides: [Side<S>; 2]) -> S::f32s {
         if !self.is_deviance {
             return gain;
         }
         let [[left, left_excess], [right, right_excess]] = sides;
-        let empty = component.is_empty(left, left_excess, self.error)
-            | component.is_empty(right, right_excess, self.error);
-        empty.select(f32x16::splat(gain.simd, NO_CUT), gain)
+        let empty = component.is_empty::<S>(left, left_excess, self.error)
+            | component.is_empty::<S>(right, right_excess, self.error);
+        empty.select(S::f32s::splat(gain.token(), NO_CUT), gain)
     }
 }

@@ -1,36 +1,66 @@
 //! The least and the greatest rank of each lane.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, mask32x16, u32x16};
+use fearless_simd::{Level, dispatch, u32x16};
 
 use super::{CHUNK_ROWS, ScreenScratch};
 use crate::index::{ColumnInfo, MISSING, RankedTable};
 use crate::util::lanes::{self, LANES, Words};
 use crate::{Result, memory};
 
-/// The lanes that have one of the `columns`.
-#[inline(always)]
-pub fn used<S: Simd>(simd: S, columns: &[&ColumnInfo]) -> mask32x16<S> {
-    mask32x16::from_bitmask(simd, lanes::first(columns.len()))
-}
-
 #[derive(Clone, Copy)]
-pub struct Range<S: Simd> {
+pub struct Range<V> {
     /// [`MISSING`] where no value is present.
-    pub low: u32x16<S>,
+    pub low: V,
     /// One more than the greatest rank present, or 0.
-    end: u32x16<S>,
+    end: V,
     /// The greatest rank of all.
-    last: u32x16<S>,
+    last: V,
 }
 
-impl<S: Simd> Range<S> {
+impl<S: Simd, V: ExtractToken<S = S> + SimdInt<S, Element = u32>> Range<V> {
     #[inline(always)]
     pub fn empty(simd: S) -> Self {
-        let zero = u32x16::splat(simd, 0);
-        Self { low: u32x16::splat(simd, MISSING), end: zero, last: zero }
+        Self { low: V::splat(simd, MISSING), end: V::splat(simd, 0), last: V::splat(simd, 0) }
     }
 
+    #[inline(always)]
+    pub fn include(&mut self, ranks: V) {
+        self.join(Self { low: ranks, end: ranks + 1, last: ranks });
+    }
+
+    #[inline(always)]
+    pub fn join(&mut self, other: Self) {
+        self.low = self.low.min(other.low);
+        (self.end, self.last) = (self.end.max(other.end), self.last.max(other.last));
+    }
+
+    /// The greatest rank present, or 0.
+    #[inline(always)]
+    pub fn high(&self) -> V {
+        self.end.max(1) - 1
+    }
+
+    /// The rank that comes last, if missing values are given this `shift` to the front.
+    #[inline(always)]
+    pub fn last(&self, shift: u32) -> V {
+        if shift == 0 { self.last } else { self.high() }
+    }
+
+    /// The lanes of `columns` that have something to split.
+    #[inline(always)]
+    pub fn varying(&self, columns: &[&ColumnInfo]) -> u64 {
+        self.low.simd_lt(self.last).to_bitmask() & lanes::first(columns.len())
+    }
+
+    /// Those of them that have missing values.
+    #[inline(always)]
+    pub fn with_missing(&self, columns: &[&ColumnInfo]) -> u64 {
+        self.last.simd_eq(MISSING).to_bitmask() & self.varying(columns)
+    }
+}
+
+impl<S: Simd> Range<u32x16<S>> {
     /// The range of the rows `ids`. It leaves the ranks of the last chunk of them in `rows`.
     #[inline(always)]
     pub fn read(
@@ -42,27 +72,12 @@ impl<S: Simd> Range<S> {
         let mut range = Self::empty(simd);
         for first in (0..ids.len()).step_by(CHUNK_ROWS) {
             let rows = &mut rows[..CHUNK_ROWS.min(ids.len() - first)];
-            table.read_rows(columns, ids, first..first + rows.len(), LANES, rows);
+            table.ranks().read_rows(columns, ids, first..first + rows.len(), LANES, rows);
             for row in &*rows {
                 range.include(row.load(simd));
             }
         }
         range
-    }
-
-    #[inline(always)]
-    pub fn include(&mut self, ranks: u32x16<S>) {
-        *self = Self {
-            low: self.low.min(ranks),
-            end: self.end.max(ranks + 1),
-            last: self.last.max(ranks),
-        };
-    }
-
-    #[inline(always)]
-    pub fn join(&mut self, other: Self) {
-        self.low = self.low.min(other.low);
-        (self.end, self.last) = (self.end.max(other.end), self.last.max(other.last));
     }
 
     /// Joins the lanes that lie `stride` apart, which is 4, 8 or 16.
@@ -83,24 +98,6 @@ impl<S: Simd> Range<S> {
             end: self.end.rotate_elements_left::<BY>(),
             last: self.last.rotate_elements_left::<BY>(),
         }
-    }
-
-    /// The greatest rank present, or 0.
-    #[inline(always)]
-    pub fn high(&self) -> u32x16<S> {
-        self.end.max(1) - 1
-    }
-
-    /// The lanes of `columns` that have something to split.
-    #[inline(always)]
-    pub fn varying(&self, columns: &[&ColumnInfo]) -> u64 {
-        self.low.simd_lt(self.last).to_bitmask() & lanes::first(columns.len())
-    }
-
-    /// Those of them that have missing values.
-    #[inline(always)]
-    pub fn with_missing(&self, columns: &[&ColumnInfo]) -> u64 {
-        self.last.simd_eq(MISSING).to_bitmask() & self.varying(columns)
     }
 }
 
