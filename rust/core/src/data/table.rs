@@ -33,13 +33,6 @@ impl Column<'_> {
         }
     }
 
-    pub(crate) fn is_contiguous(&self) -> bool {
-        match self {
-            Self::F32(values) => values.is_standard_layout(),
-            Self::F64(values) => values.is_standard_layout(),
-        }
-    }
-
     /// Starts to fetch a cell, if there is one.
     #[inline(always)]
     pub(crate) fn prefetch(&self, index: usize) {

@@ -36,6 +36,14 @@ impl<T: Pod> Buffer<T> {
         Ok(buffer)
     }
 
+    pub fn truncated(mut self, len: usize) -> Self {
+        match &mut self {
+            Self::Small(items) => items.truncate(len),
+            Self::Large(_, bytes) => *bytes = (len * size_of::<T>()).min(*bytes),
+        }
+        self
+    }
+
     /// The first `len` items, whatever they hold, after growing if there are fewer.
     #[inline]
     pub fn at_least(&mut self, len: usize) -> Result<&mut [T]> {

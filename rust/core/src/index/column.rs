@@ -16,6 +16,8 @@ pub struct ColumnInfo {
     pub distinct: u32,
     /// In a sparse column, the rank of the zeros, which have no entries.
     pub zero_rank: Option<u32>,
+    /// Whether a dense column is known to have at most two values, and none missing.
+    pub is_flag: bool,
     /// Whether two of its values may be the same in single precision, and so share a key.
     pub keys_merge: bool,
     /// The value of each rank. It is kept for categories, wherever there are few, and for the

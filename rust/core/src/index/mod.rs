@@ -35,6 +35,10 @@ pub use sparse_rows::{BothOrders, SparseScratch};
 use crate::{Control, Error, Params, Result, Splitter, Table, memory, parallel};
 pub use tiles::Tiles;
 
+/// If a node draws at most one column in this many, the columns that share a tile's rows would be
+/// fetched for nothing, and tiles are stored by columns.
+const SPARSE_DRAWS: usize = 8;
+
 /// The error for values that no longer agree with their ranks, because another thread wrote to X.
 pub fn changed() -> Error {
     Error::Input("X was changed during the fit".into())
@@ -96,6 +100,7 @@ impl RankedTable {
                 monotonic: params.monotonic.get(feature).copied().unwrap_or_default(),
                 distinct: 0,
                 zero_rank: None,
+                is_flag: false,
                 keys_merge: false,
                 values: (draws && matches!(table, Table::Sparse(_))).then(Buffer::default),
             }))?;
@@ -106,7 +111,10 @@ impl RankedTable {
         if let Table::Sparse(matrix) = table {
             sorted = Some(sparse::rank((matrix, table.shape()?.0), source, &mut columns, control)?);
         } else {
-            tiles = dense::rank(table, source, by_place(&mut columns)?, draws, control)?;
+            let by_columns =
+                params.max_features.is_some_and(|drawn| drawn * SPARSE_DRAWS <= columns.len());
+            tiles =
+                dense::rank(table, source, by_place(&mut columns)?, (draws, by_columns), control)?;
         }
         Ok(Self::of(columns, source.len(), sorted, tiles))
     }

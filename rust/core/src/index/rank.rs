@@ -35,9 +35,9 @@ pub fn key_above(value: f64) -> (u32, bool) {
 
 /// Undoes [`key`].
 #[inline(always)]
-pub fn value_of_key(key: u32) -> f64 {
+pub fn value_of_key(key: u32) -> f32 {
     let signed = key.wrapping_sub(ZERO_KEY);
-    f32::from_bits((signed as i32).unsigned_abs() | signed & 1 << 31).into()
+    f32::from_bits((signed as i32).unsigned_abs() | signed & 1 << 31)
 }
 
 /// [`value_of_key`] in each lane.

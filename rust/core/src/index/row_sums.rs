@@ -7,6 +7,8 @@ use crate::{Control, Result, memory, parallel};
 
 /// This many rows stay in the cache while each of their columns is read.
 const BLOCK_ROWS: usize = 256;
+/// The terms of more values than this would not stay in the cache.
+const MOST_LOOKED_UP: usize = 256;
 /// If at most one value in this many repeats an earlier one, all of a column's values count as
 /// unique. Counting them would miss the cache at every row.
 const NEARLY_UNIQUE: usize = 20;
@@ -68,16 +70,27 @@ impl RankedTable {
     ) -> Result<Vec<u64>> {
         let mut sums = memory::filled(self.rows, 0u64)?;
         let Some(sorted) = self.sparse() else {
+            // Where values repeat, their terms are looked up. That of a missing one comes first.
+            let tables = parallel::map(memory::collect(self.columns.iter())?, |column| {
+                let (slot, distinct) = (column.slot as usize, column.distinct);
+                let count = if distinct as usize <= (self.rows / 8).min(MOST_LOOKED_UP) {
+                    distinct + 1
+                } else {
+                    0
+                };
+                memory::collect((0..count).map(|cell| term(slot, cell.wrapping_sub(1))))
+            })?;
             let sum_rows = |start: usize, sums: &mut [u64]| {
                 for (sums, first) in sums.chunks_mut(BLOCK_ROWS).zip((start..).step_by(BLOCK_ROWS))
                 {
                     control.check()?;
-                    let (ids, mut ranks) = (block_ids(first), [0; BLOCK_ROWS]);
-                    for (slot, column) in self.columns.iter().enumerate() {
-                        self.ranks.read_column(column, &ids[..sums.len()], &mut ranks);
-                        for (sum, &rank) in sums.iter_mut().zip(&ranks) {
-                            *sum = sum.wrapping_add(term(slot, rank));
-                        }
+                    for ((slot, column), table) in self.columns.iter().enumerate().zip(&tables) {
+                        self.ranks.zip_column(column, first, sums, |sum, cell| {
+                            let own = table.get(cell as usize).copied();
+                            *sum = sum.wrapping_add(
+                                own.unwrap_or_else(|| term(slot, cell.wrapping_sub(1))),
+                            );
+                        });
                     }
                 }
                 Ok(())

@@ -70,22 +70,19 @@ impl Staging {
         })
     }
 
-    /// Has `read` fill each piece of each column, given the column and the piece's first row.
-    /// Tells for each column whether `read` ever returned true.
+    /// Has `read` fill each block, given its first row and its cells, a column after another.
+    /// Returns the union of the sets that `read` does.
     pub fn fill(
         &mut self,
         control: &Control,
-        read: impl Fn(usize, usize, &mut [u32]) -> bool + Sync,
-    ) -> Result<[bool; LANES]> {
+        read: impl Fn(usize, &mut [u32]) -> u32 + Sync,
+    ) -> Result<u32> {
         let (columns, stride) = (self.columns, stride_of(self.columns));
-        let fill = |first: usize, block: &mut [u32], found: &mut [bool; LANES]| {
-            for (column, piece) in block.chunks_mut(block.len() / stride).take(columns).enumerate()
-            {
-                found[column] |= read(column, first, piece);
-            }
+        let fill = |first: usize, block: &mut [u32], found: &mut u32| {
+            let rows = block.len() / stride;
+            *found |= read(first, &mut block[..rows * columns]);
         };
-        let found = self.in_blocks(control, fill, || [false; LANES])?;
-        Ok(std::array::from_fn(|column| found.iter().any(|found| found[column])))
+        Ok(self.in_blocks(control, fill, || 0)?.into_iter().fold(0, |all, found| all | found))
     }
 
     pub fn columns(&mut self) -> Result<Vec<StagedColumn<'_>>> {
@@ -108,14 +105,21 @@ impl Staging {
         Ok(copy)
     }
 
-    /// The finished tile. If it can be narrower, the buffer is left in `spare`.
-    pub fn finish(mut self, spare: &mut Buffer<u32>, control: &Control) -> Result<Tile> {
-        let (columns, stride) = (self.columns, stride_of(self.columns));
+    /// The finished tile. If that is a copy, the buffer is left in `spare`.
+    pub fn finish(
+        mut self,
+        by_columns: bool,
+        spare: &mut Buffer<u32>,
+        control: &Control,
+    ) -> Result<Tile> {
+        let (rows, columns, stride) = (self.rows, self.columns, stride_of(self.columns));
         let transpose = |_, block: &mut [u32], (copy, bits): &mut (Vec<u32>, u32)| {
             let rows = block.len() / stride;
+            let cells = &mut block[..rows * columns];
+            cells.iter_mut().for_each(|rank| *rank = rank.wrapping_add(1));
+            *bits = cells.iter().fold(*bits, |bits, cell| bits | cell);
             copy.clear();
-            copy.extend(block[..rows * columns].iter().map(|rank| rank.wrapping_add(1)));
-            *bits = copy.iter().fold(*bits, |bits, cell| bits | cell);
+            copy.extend_from_slice(if by_columns { &[] } else { cells });
             for (column, piece) in copy.chunks(rows).enumerate() {
                 block
                     .chunks_exact_mut(stride)
@@ -125,6 +129,12 @@ impl Staging {
         };
         let stretches = self.in_blocks(control, transpose, Default::default)?;
         let bits = stretches.iter().fold(0, |bits, stretch| bits | stretch.1);
-        Tile::new(self.cells, [self.rows, stride], bits, spare)
+        if !by_columns {
+            return Tile::by_rows(self.cells, [rows, stride], bits, spare);
+        }
+        let pieces = self.columns()?.into_iter().flat_map(|column| column.0).map(|piece| &*piece);
+        let tile = Tile::by_columns(pieces, [rows, columns], bits);
+        *spare = self.cells;
+        tile
     }
 }

@@ -37,19 +37,36 @@ impl Tiles {
             (&ids[positions.start..], &ids[positions], bytemuck::cast_slice_mut(vectors));
         let (tile, first) = self.tile(columns[0]);
         let last = first + (columns[columns.len() - 1].place - columns[0].place) as usize;
-        if last < LANES && last - first < columns.len() {
+        if last < LANES && last - first < columns.len() && !tile.is_by_columns() {
             tile.read_rows(first, ids, stride, cells);
             return tile.prefetch(first, later, ahead);
         }
-        let mut last_tile = usize::MAX;
-        for (lane, column) in columns.iter().enumerate() {
-            let (tile, position) = self.tile(column);
-            tile.read_column(position, ids, cells[lane..].iter_mut().step_by(stride));
-            if ahead > 0 && last_tile != column.place as usize / LANES {
+        let mut lane = 0;
+        while let Some(column) = columns.get(lane) {
+            let rest = columns[lane..].iter().map(|column| self.tile(column));
+            lane += self.tile(column).0.gather(rest, ids, stride, &mut cells[lane..]);
+        }
+        if ahead > 0 && !tile.is_by_columns() {
+            for same in
+                columns.chunk_by(|a, b| a.place as usize / LANES == b.place as usize / LANES)
+            {
+                let (tile, position) = self.tile(same[0]);
                 tile.prefetch(position, later, ahead);
-                last_tile = column.place as usize / LANES;
             }
         }
+    }
+
+    /// Calls `each` with the `items` and a column's ranks plus one, from the row `first` on.
+    #[inline(always)]
+    pub(super) fn zip_column<T>(
+        &self,
+        column: &ColumnInfo,
+        first: usize,
+        items: &mut [T],
+        each: impl Fn(&mut T, u32),
+    ) {
+        let (tile, position) = self.tile(column);
+        tile.zip_column([position, first], items, each);
     }
 
     /// Fills `cells` with one column in the first rows of `ids`.

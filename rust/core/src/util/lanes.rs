@@ -35,6 +35,11 @@ impl Words {
         S::u32s::from_slice(simd, &self.0[index * S::u32s::LEN % LANES..][..S::u32s::LEN])
     }
 
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, index: usize, part: S::u32s) {
+        part.store_slice(&mut self.0[index * S::u32s::LEN % LANES..][..S::u32s::LEN]);
+    }
+
     /// A part that has a `word` for each of the `items`, and then the last one's again.
     #[inline(always)]
     pub fn of_each<S: Simd, T>(simd: S, items: &[&T], word: impl Fn(&T) -> u32) -> S::u32s {

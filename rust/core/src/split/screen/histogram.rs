@@ -13,7 +13,7 @@ use fearless_simd::{mask32x16, u32x16};
 use super::bounds::Histogram;
 use super::buckets::Buckets;
 use super::range::Range;
-use super::{CHUNK_ROWS, Limits, STEP_ROWS, Screen, ScreenScratch, Suspect};
+use super::{CHUNK_ROWS, Limits, RUN_ROWS, STEP_ROWS, Screen, ScreenScratch, Suspect};
 use crate::criterion::Residuals;
 use crate::index::ColumnInfo;
 use crate::util::lanes::{self, Floats, LANES, Words, members};
@@ -31,9 +31,9 @@ fn depth(residuals: &Residuals) -> usize {
     if residuals.runs.is_empty() { 4 * residuals.components.len() } else { residuals.runs.len() }
 }
 
-/// How many rows are summed apart before they join the totals, which keeps the rounding small.
+/// A deep histogram takes longer runs of rows, since each run clears it.
 fn run_len(residuals: &Residuals) -> usize {
-    STEP_ROWS * (8 * depth(residuals)).max(48)
+    (STEP_ROWS * 8 * depth(residuals)).max(RUN_ROWS)
 }
 
 /// The most additions that a term goes through, which bounds the rounding error of a sum.

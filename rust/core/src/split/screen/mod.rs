@@ -5,10 +5,10 @@
 
 mod bounds;
 mod buckets;
-mod drawn;
 mod histogram;
 mod pairs;
 mod range;
+mod single;
 mod small;
 mod sorted;
 mod sums;
@@ -28,6 +28,8 @@ use small::SmallCut;
 const CHUNK_ROWS: usize = 384;
 /// The most rows of a large node that are read in one step, while the next ones are prefetched.
 const STEP_ROWS: usize = 64;
+/// This many rows are summed apart before they join the totals, which keeps the rounding small.
+const RUN_ROWS: usize = 3_072;
 /// The estimate of a cut that is not allowed, or of a bucket that holds no row.
 const NO_CUT: f32 = -1e30;
 
@@ -107,6 +109,7 @@ impl Suspect {
 pub struct ScreenScratch {
     /// The ranks of a chunk of rows.
     rows: Vec<Words>,
+    probes: Vec<Words>,
     sums: Vec<Floats>,
     work: Vec<Floats>,
     buckets: Vec<bounds::Bucket>,
@@ -150,8 +153,7 @@ impl<'a> Screen<'a> {
     ) -> Self {
         let additions = match method {
             Method::Histogram => histogram::additions(ids.len(), residuals),
-            Method::Sorted => ids.len().min(sorted::RUN_ROWS) + ids.len() / sorted::RUN_ROWS,
-            _ => ids.len().min(CHUNK_ROWS) + ids.len() / STEP_ROWS,
+            _ => ids.len().min(RUN_ROWS) + ids.len() / RUN_ROWS,
         };
         // Each term is rounded a few times before it is added, and each sum after.
         let mut error = (additions + residuals.components.len() + 12) as f32 * f32::EPSILON / 2.0;
@@ -236,13 +238,17 @@ impl<'a> Screen<'a> {
         let (level, mut any_varies) = (self.rules.level, false);
         for batch in columns.chunks(LANES) {
             self.rules.control.check()?;
+            // Threads share the rows of a histogram, which is worth more than this shortcut.
+            let are_flags = self.rules.threads == 1 && batch.iter().all(|column| column.is_flag);
             any_varies |= match self.method {
+                _ if are_flags || self.method == Method::Drawn => {
+                    dispatch!(level, simd => self.single(simd, batch, scratch))?
+                }
                 Method::Histogram => {
                     dispatch!(level, simd => self.histogram(simd, batch, scratch))?
                 }
                 Method::Pairs => dispatch!(level, simd => self.pairs(simd, batch, scratch))?,
-                Method::Drawn => dispatch!(level, simd => self.drawn(simd, batch, scratch))?,
-                Method::Sorted => dispatch!(level, simd => self.sorted(simd, batch, scratch))?,
+                _ => dispatch!(level, simd => self.sorted(simd, batch, scratch))?,
             };
         }
         Ok(any_varies)

@@ -2,6 +2,7 @@
 //!
 //! Each row serves as a *probe* in turn: comparing every row's ranks with the probe's gives the
 //! sums at the cut that follows it, in all the lanes at once. That tries every cut without a sort.
+//! Where the columns span fewer ranks than there are rows, those ranks are the probes instead.
 
 use fearless_simd::prelude::*;
 
@@ -11,7 +12,7 @@ use super::sums::{Part, series};
 use super::{CHUNK_ROWS, Limits, NO_CUT, Screen, ScreenScratch, Suspect};
 use crate::criterion::Residuals;
 use crate::index::{ColumnInfo, MISSING};
-use crate::util::lanes::{Floats, LANES, members};
+use crate::util::lanes::{Floats, LANES, Words, members};
 use crate::{Result, memory};
 
 /// With more pairs of rows, for each series that every row has, another screen is quicker.
@@ -55,37 +56,57 @@ impl Screen<'_> {
             );
             let (mut shift, mut lanes) = (0, range.varying(columns));
             varied |= lanes != 0;
+            let mut probes = &*rows;
+            if rows.len() > PROBES {
+                let spans = range.high().max(range.low) - range.low;
+                let spans =
+                    S::mask32s::from_bitmask(simd, lanes).select(spans, S::u32s::splat(simd, 0));
+                let count =
+                    spans.reduce_max() as usize + usize::from(range.with_missing(columns) != 0);
+                if count < rows.len() {
+                    let ranks = memory::at_least(&mut scratch.probes, count)?;
+                    for (probe, step) in ranks.iter_mut().zip(0..) {
+                        probe.set::<S>(index, (range.low + step).min(range.high()));
+                    }
+                    probes = ranks;
+                }
+            }
             while lanes != 0 {
                 let part = Part { rows, index, shift: S::u32s::splat(simd, shift) };
                 if self.has_estimates {
                     let limits = Limits::new(simd, self, columns);
-                    let best = self.estimate_pairs(part, &limits, sums, estimates);
+                    let best = self.estimate_pairs((part, probes), &limits, sums, estimates);
                     lanes &= self.raise_provisional_bound::<S>(best);
                 } else {
                     let last = part.key_of(range.last(shift));
-                    for (row, estimate) in rows.iter().zip(&mut *estimates) {
+                    for (row, estimate) in probes.iter().zip(&mut *estimates) {
                         let is_cut = part.key(row).simd_lt(last);
                         let zero = S::f32s::splat(simd, 0.0);
                         estimate.set::<S>(0, is_cut.select(zero, zero + NO_CUT));
                     }
                 }
-                self.list_pairs((part, columns), lanes, estimates, &mut scratch.suspects)?;
+                self.list_pairs(
+                    (part, columns),
+                    lanes,
+                    (probes, estimates),
+                    &mut scratch.suspects,
+                )?;
                 (lanes, shift) = (if shift == 0 { range.with_missing(columns) } else { 0 }, 1);
             }
         }
         Ok(varied)
     }
 
-    /// Estimates the cut after each row, and returns each lane's best.
+    /// Estimates the cut after each probe, and returns each lane's best.
     #[inline(always)]
     fn estimate_pairs<S: Simd>(
         &self,
-        part: Part<S>,
+        (part, probes): (Part<S>, &[Words]),
         limits: &Limits<S>,
         sums: &mut [Floats],
         estimates: &mut [Floats],
     ) -> S::f32s {
-        let (simd, rows, residuals) = (part.shift.token(), part.rows, self.residuals);
+        let (simd, residuals) = (part.shift.token(), self.residuals);
         let (no_cut, sums) =
             (S::f32s::splat(simd, NO_CUT), sums.as_chunks_mut::<{ PROBES + 1 }>().0);
         part.sum(
@@ -96,7 +117,8 @@ impl Screen<'_> {
             |series, [all]| sums[series][PROBES].set::<S>(0, all),
         );
         let (mut best, missing) = (no_cut, part.key_of(S::u32s::splat(simd, MISSING)));
-        for (probes, estimates) in rows.chunks(PROBES).zip(estimates.as_chunks_mut::<PROBES>().0) {
+        for (probes, estimates) in probes.chunks(PROBES).zip(estimates.as_chunks_mut::<PROBES>().0)
+        {
             let mut keys = [missing; PROBES];
             for (at, key) in keys.iter_mut().enumerate() {
                 *key = part.key(&probes[at.min(probes.len() - 1)]);
@@ -144,7 +166,7 @@ impl Screen<'_> {
         &self,
         (part, columns): (Part<S>, &[&ColumnInfo]),
         mut lanes: u64,
-        estimates: &[Floats],
+        (probes, estimates): (&[Words], &[Floats]),
         suspects: &mut Vec<Suspect>,
     ) -> Result<()> {
         let simd = part.shift.token();
@@ -153,7 +175,7 @@ impl Screen<'_> {
         while lanes != 0 {
             let (mut keys, mut last) = (S::i32s::splat(simd, i32::MAX), start);
             let mut highest = S::f32s::splat(simd, NO_CUT);
-            for (row, estimate) in part.rows.iter().zip(estimates) {
+            for (row, estimate) in probes.iter().zip(estimates) {
                 let (own, estimate) = (part.key(row), estimate.part(simd, 0));
                 let is_unlisted = estimate.simd_ge(self.level) & !start.simd_gt(own);
                 keys = is_unlisted.select(keys.min(own), keys);

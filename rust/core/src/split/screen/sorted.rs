@@ -5,14 +5,11 @@
 
 use fearless_simd::prelude::*;
 
-use super::{NO_CUT, Screen, ScreenScratch, Suspect};
+use super::{NO_CUT, RUN_ROWS, Screen, ScreenScratch, Suspect};
 use crate::criterion::side_gain;
 use crate::index::{ColumnInfo, Entry, split_missing};
 use crate::util::lanes::{Floats, LANES};
 use crate::{Result, memory};
-
-/// This many rows are summed apart before they join the totals, which keeps the rounding small.
-pub const RUN_ROWS: usize = 256;
 
 /// The sums over the rows on one side of a cut.
 struct Side<'a> {
