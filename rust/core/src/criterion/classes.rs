@@ -4,6 +4,8 @@ use std::f64::consts::LOG2_E;
 use std::iter::zip;
 use std::sync::OnceLock;
 
+use smallvec::SmallVec;
+
 use super::fixed::{ByRow, Weights, full_scale};
 use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGini};
 use super::summary::{ClassSum, by_output, runs};
@@ -45,6 +47,9 @@ pub struct ClassScratch {
     classes: Vec<u32>,
     totals: Vec<i64>,
 }
+
+/// The weight of some rows, and that of each of their classes.
+type Group = (i64, SmallVec<[(u32, i64); 4]>);
 
 pub struct Counts<T> {
     weight: i64,
@@ -172,18 +177,24 @@ impl<'a, I: Impurity, const SINGLE: bool> Classes<'a, I, SINGLE> {
         *count += weight;
     }
 
-    /// The weight of some rows, and that of each of their classes.
-    fn group(&self, rows: &[u32]) -> Result<(i64, Vec<(u32, i64)>)> {
-        let (mut total, mut shares) = (0, Vec::<(u32, i64)>::new());
+    fn group(&self, rows: &[u32]) -> Result<Group> {
+        let (mut total, mut shares) = (0, SmallVec::<[(u32, i64); 4]>::new());
         for &row in rows {
             let (weight, classes) = self.row(row as usize);
             total += weight;
             for &class in classes {
                 match shares.last_mut() {
                     Some(last) if last.0 == class => last.1 += weight,
-                    _ => memory::push(&mut shares, (class, weight))?,
+                    _ => {
+                        memory::reserve_small(&mut shares, 1)?;
+                        shares.push((class, weight));
+                    }
                 }
             }
+        }
+        // The classes of one output come in order.
+        if self.outputs() == 1 {
+            return Ok((total, shares));
         }
         shares.sort_unstable();
         shares.dedup_by(|next, kept| {
@@ -224,8 +235,7 @@ impl<'a, I: Impurity, const SINGLE: bool> Classes<'a, I, SINGLE> {
 
 impl<I: Impurity, const SINGLE: bool> Scorer for Classes<'_, I, SINGLE> {
     type Moved = Counts<I::Term>;
-    /// The weight, and that of each class present.
-    type Group = (i64, Vec<(u32, i64)>);
+    type Group = Group;
 
     fn units(&self) -> Units {
         self.units
@@ -351,7 +361,7 @@ impl<I: Impurity, const SINGLE: bool> Scorer for Classes<'_, I, SINGLE> {
         self.rows.totals.len().min(KEY_CLASSES)
     }
 
-    fn keys(&self, moved: &Self::Moved, keys: &mut [f64]) {
+    fn keys(&self, _: &mut Self::Moved, (weight, shares): &Self::Group, keys: &mut [f64]) -> i64 {
         let classes = self.key_classes.get_or_init(|| {
             let mut classes: Vec<usize> = (0..self.rows.totals.len()).collect();
             if classes.len() > KEY_CLASSES {
@@ -360,8 +370,15 @@ impl<I: Impurity, const SINGLE: bool> Scorer for Classes<'_, I, SINGLE> {
             }
             classes
         });
-        for (key, &class) in keys.iter_mut().zip(classes) {
-            *key = moved.classes[class] as f64 / moved.weight as f64;
+        keys.fill(0.0);
+        for &(class, own) in shares {
+            let class = class as usize;
+            let is_key = keys.len() == self.rows.totals.len();
+            if let Some(at) = if is_key { Some(class) } else { classes.binary_search(&class).ok() }
+            {
+                keys[at] = own as f64 / *weight as f64;
+            }
         }
+        *weight
     }
 }

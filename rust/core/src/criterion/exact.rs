@@ -212,7 +212,10 @@ impl Scorer for Exact {
         (self.totals.len() - 1) / if self.output_ends.is_empty() { SUMS_PER_OUTPUT } else { 1 }
     }
 
-    fn keys(&self, moved: &Self::Moved, keys: &mut [f64]) {
+    fn keys(&self, moved: &mut Self::Moved, group: &Vec<u32>, keys: &mut [f64]) -> i64 {
+        self.clear(moved);
+        self.shift(moved, group, 1);
         keys.iter_mut().enumerate().for_each(|(at, key)| *key = self.means(moved, at)[0]);
+        self.weight(moved)
     }
 }

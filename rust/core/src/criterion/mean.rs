@@ -295,7 +295,9 @@ impl<T: Terms> Scorer for Mean<T> {
         1
     }
 
-    fn keys(&self, moved: &[i64; 2], keys: &mut [f64]) {
-        keys[0] = self.step.signum() * moved[1] as f64 / moved[0] as f64;
+    #[inline(always)]
+    fn keys(&self, _: &mut [i64; 2], &[weight, sum]: &[i64; 2], keys: &mut [f64]) -> i64 {
+        keys[0] = self.step.signum() * sum as f64 / weight as f64;
+        weight
     }
 }

@@ -143,9 +143,10 @@ impl Scorer for Means<'_> {
         self.outputs.len()
     }
 
-    fn keys(&self, moved: &Sums, keys: &mut [f64]) {
-        for (key, &sum) in keys.iter_mut().zip(&moved.moments) {
-            *key = sum as f64 / moved.weight as f64;
+    fn keys(&self, _: &mut Sums, group: &Sums, keys: &mut [f64]) -> i64 {
+        for (key, &sum) in keys.iter_mut().zip(&group.moments) {
+            *key = sum as f64 / group.weight as f64;
         }
+        group.weight
     }
 }

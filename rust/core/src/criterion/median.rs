@@ -290,10 +290,13 @@ impl Scorer for Medians {
         2 * self.outputs.len()
     }
 
-    fn keys(&self, moved: &Moved, keys: &mut [f64]) {
+    fn keys(&self, moved: &mut Moved, group: &Vec<u32>, keys: &mut [f64]) -> i64 {
+        self.clear(moved);
+        self.shift(moved, group, 1);
         for (output, keys) in keys.chunks_mut(2).enumerate() {
             keys[0] = self.median::<false>(moved, output);
             keys[1] = moved.outputs[output].1 as f64 / moved.weight as f64;
         }
+        moved.weight
     }
 }

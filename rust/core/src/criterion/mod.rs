@@ -56,7 +56,7 @@ impl Units {
 pub trait Scorer: Send + Sync {
     /// Sums over the rows that have moved.
     type Moved;
-    /// Sums over the rows of one level of a category.
+    /// Sums over the rows of one level of a category, or of a bundle of them.
     type Group;
 
     /// Whether [`Self::add_bounded`] gives a finite bound, so that a scan can skip blocks of rows.
@@ -135,8 +135,9 @@ pub trait Scorer: Send + Sync {
     /// How many [`Self::keys`] there are.
     fn n_keys(&self) -> usize;
 
-    /// Describes the moved rows by numbers along which it makes sense to order levels.
-    fn keys(&self, moved: &Self::Moved, keys: &mut [f64]);
+    /// Describes a `group` by numbers along which it makes sense to order levels, and returns its
+    /// weight. It may use the `spare` sums.
+    fn keys(&self, spare: &mut Self::Moved, group: &Self::Group, keys: &mut [f64]) -> i64;
 }
 
 /// [`Scorer::groups`] from a function that makes a group of a level's rows, by a counting sort.

@@ -155,6 +155,7 @@ impl<'a> Learner<'a> {
                 false => 0.0,
             },
             category_penalty: params.category_penalty,
+            classes: if job.sample.n_outputs() == 1 { &summary.classes } else { &[] },
             prefers_balance: place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS,
             seed: place.seed,
             lottery: (params.draws_ties || params.splitter == Splitter::Random)

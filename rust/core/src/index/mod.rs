@@ -26,7 +26,7 @@ pub use column::ColumnInfo;
 pub use entry::{Entry, MISSING, split_missing};
 pub use node_column::{NodeRanks, UpTo};
 pub use radix::sort;
-pub use rank::{key_above, keys_of, values_of_keys};
+pub use rank::{key, key_above, keys_of, values_of_keys};
 pub use row_sums::STEPS_PER_BIT;
 pub use sparse::SortedColumns;
 use sparse_rows::SparseRows;

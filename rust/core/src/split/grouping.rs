@@ -1,50 +1,108 @@
-//! Grouping a node's rows by the levels of a category, without a sort.
+//! Grouping a node's rows by the levels of a category, without a sort of the rows.
+//!
+//! A search moves *bundles* of levels. A bundle is one level, or all the levels whose rows are of
+//! one and the same class. The gain is convex, so no subset gains by parting those.
 
+use std::hint::select_unpredictable;
+
+use crate::criterion::summary::{ClassSum, runs};
+use crate::index::MISSING;
+use crate::util::lanes::members;
 use crate::{Result, memory};
 
-/// The levels of one column in one node, numbered in the order that they are met.
+/// Marks a level that has rows of several classes.
+const MIXED: u32 = u32::MAX;
+
+/// The levels of one column in one node.
 #[derive(Default)]
 pub struct Grouping {
-    /// By rank, with the missing one last: the level's number plus one. All are 0 between calls.
-    numbers: Vec<u32>,
-    /// Each level's rank.
+    /// By rank, with the missing one last: the class of the level's rows, and then its bundle.
+    slots: Vec<u32>,
+    /// A bit for each rank that was met. All are clear between calls.
+    met: Vec<u64>,
+    /// Each level's rank. They rise.
     pub ranks: Vec<u32>,
-    /// Each level's number of rows.
+    /// Each level's bundle. Bundles are numbered in the order of their first levels.
+    pub bundles: Vec<u32>,
+    /// Each row's bundle.
+    pub of_rows: Vec<u32>,
+    /// Each bundle's number of rows.
     pub sizes: Vec<u32>,
-    levels: Vec<u32>,
-    rows: usize,
+    of_classes: Vec<u32>,
 }
 
 impl Grouping {
-    /// Groups rows by their `ranks`, in a column of this many `distinct` levels.
-    pub fn group(&mut self, ranks: &[u32], distinct: u32) -> Result<()> {
-        let numbers = memory::at_least(&mut self.numbers, distinct as usize + 1)?;
-        let levels = memory::at_least(&mut self.levels, ranks.len())?;
-        let most = ranks.len().min(distinct as usize + 1) + 1;
-        for list in [&mut self.ranks, &mut self.sizes] {
-            list.clear();
-            memory::at_least(list, most)?;
-        }
+    /// Lists the levels among the `ranks` of a column of this many `distinct` ones.
+    pub fn find_levels(&mut self, ranks: &[u32], distinct: u32) -> Result<()> {
+        let words = memory::at_least(&mut self.met, distinct as usize / 64 + 1)?;
+        self.ranks.clear();
+        let (found, mut count) =
+            (memory::at_least(&mut self.ranks, ranks.len().min(distinct as usize + 1) + 1)?, 0);
         // This loop has no branch, since with many levels the processor cannot predict whether a
         // row's level is new.
-        let (met, sizes, mut count) = (&mut self.ranks[..], &mut self.sizes[..], 0);
-        for (level, &rank) in levels.iter_mut().zip(ranks) {
-            let number = &mut numbers[rank.min(distinct) as usize];
-            met[count as usize] = rank;
-            count += u32::from(*number == 0);
-            *number = std::hint::select_unpredictable(*number == 0, count, *number);
-            *level = *number - 1;
-            sizes[*level as usize] += 1;
+        for &rank in ranks {
+            let rank = rank.min(distinct);
+            let (word, bit) = (&mut words[rank as usize / 64], 1 << (rank % 64));
+            found[count] = rank;
+            count += usize::from(*word & bit == 0);
+            *word |= bit;
         }
-        self.ranks.truncate(count as usize);
-        self.sizes.truncate(count as usize);
-        self.ranks.iter().for_each(|&rank| numbers[rank.min(distinct) as usize] = 0);
-        self.rows = ranks.len();
+        let found = &mut found[..count];
+        if words.len() > 2 * count {
+            found.iter().for_each(|&rank| words[rank as usize / 64] = 0);
+            found.sort_unstable();
+        } else {
+            let mut next = 0;
+            for (word, first) in words.iter_mut().zip((0..).step_by(64)) {
+                for bit in members(std::mem::take(word)) {
+                    (found[next], next) = (first + bit as u32, next + 1);
+                }
+            }
+        }
+        if found[count - 1] == distinct {
+            found[count - 1] = MISSING;
+        }
+        self.ranks.truncate(count);
         Ok(())
     }
 
-    /// Each row's level.
-    pub fn levels(&self) -> &[u32] {
-        &self.levels[..self.rows]
+    /// Bundles the levels that were found in these `ranks`. Without the node's `classes`, each level
+    /// is a bundle.
+    pub fn bundle(&mut self, ranks: &[u32], distinct: u32, classes: &[ClassSum]) -> Result<()> {
+        let slots = memory::at_least(&mut self.slots, distinct as usize + 1)?;
+        let slot = |rank: u32| rank.min(distinct) as usize;
+        for list in [&mut self.bundles, &mut self.of_rows, &mut self.sizes, &mut self.of_classes] {
+            list.clear();
+        }
+        memory::reserve(&mut self.bundles, self.ranks.len())?;
+        let mut count = self.ranks.len() as u32;
+        if classes.is_empty() {
+            self.bundles.extend(0..count);
+        } else {
+            let unmet = classes.len() as u32;
+            self.ranks.iter().for_each(|&rank| slots[slot(rank)] = unmet);
+            for (run, class) in runs(classes, ranks.len()).zip(0..) {
+                for &rank in &ranks[run] {
+                    let own = &mut slots[slot(rank)];
+                    *own = select_unpredictable((*own == unmet) | (*own == class), class, MIXED);
+                }
+            }
+            // One more than each class's bundle. The last place is for mixed levels, and stays 0.
+            let of_classes = memory::at_least(&mut self.of_classes, classes.len() + 1)?;
+            count = 0;
+            for &rank in &self.ranks {
+                let known = &mut of_classes[slots[slot(rank)].min(unmet) as usize];
+                count += u32::from(*known == 0);
+                *known = select_unpredictable(*known == 0, count, *known);
+                self.bundles.push(*known - 1);
+                of_classes[unmet as usize] = 0;
+            }
+        }
+        self.ranks.iter().zip(&self.bundles).for_each(|(&rank, &own)| slots[slot(rank)] = own);
+        memory::reserve(&mut self.of_rows, ranks.len())?;
+        self.of_rows.extend(ranks.iter().map(|&rank| slots[slot(rank)]));
+        let sizes = memory::at_least(&mut self.sizes, count as usize)?;
+        self.of_rows.iter().for_each(|&bundle| sizes[bundle as usize] += 1);
+        Ok(())
     }
 }

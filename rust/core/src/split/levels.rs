@@ -1,28 +1,34 @@
 //! Splitting a category into two subsets of its levels. Missing values count as one more level.
 
 use super::grouping::Grouping;
+use super::orderings::Orderings;
 use super::{Division, SplitEvaluator};
 use crate::criterion::Scorer;
 use crate::criterion::penalty;
-use crate::index::{ColumnInfo, MISSING};
+use crate::index::{ColumnInfo, Entry, MISSING};
 use crate::{Result, Splitter, memory};
 
-/// The most keys that levels are sorted by in turn. One more order follows the keys' first
-/// principal component.
-const MAX_ORDERINGS: usize = 16;
-const POWER_ITERATIONS: usize = 12;
+/// The buffers that a thread reuses from one category's search to the next.
+#[derive(Default)]
+pub struct LevelScratch {
+    grouping: Grouping,
+    orderings: Orderings,
+    members: Vec<bool>,
+}
 
-struct Level<G> {
-    rank: u32,
-    rows: usize,
-    group: G,
+/// The levels of one column, with the sums of each of their bundles.
+struct Levels<'a, G> {
+    column: &'a ColumnInfo,
+    grouping: &'a Grouping,
+    groups: &'a [G],
 }
 
 /// The best subset of one column so far. Of tied ones, the first that is tried stays.
-struct Best {
+struct Best<'a> {
     gain: f64,
     weight: i64,
-    members: Vec<bool>,
+    /// By bundle.
+    members: &'a mut [bool],
     /// The most that a forbidden subset would have gained.
     forbidden: f64,
     /// Whether the next legal subset is more balanced, and so replaces this one if it has no gain.
@@ -36,92 +42,130 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         moved: &mut S::Moved,
         column: &ColumnInfo,
         ranks: &[u32],
-        grouping: &mut Grouping,
+        LevelScratch { grouping, orderings, members }: &mut LevelScratch,
     ) -> Result<()> {
-        grouping.group(ranks, column.distinct)?;
-        let count = grouping.ranks.len();
-        let charge = match self.rules.splitter {
-            Splitter::Best => {
-                penalty::charge(self.rules.category_penalty, count) / ranks.len() as f64
-            }
-            Splitter::Random => 0.0,
-        };
+        grouping.find_levels(ranks, column.distinct)?;
+        let (count, is_drawn) = (grouping.ranks.len(), self.rules.splitter == Splitter::Random);
+        let penalty = if is_drawn { 0.0 } else { self.rules.category_penalty };
+        let charge = penalty::charge(penalty, count) / ranks.len() as f64;
         // A column of many levels rarely gains more than its penalty, and these bounds show that
         // without sorting the levels.
-        let (loss, tolerance) = (self.scorer.units().loss, self.found.tolerance());
-        let falls_short =
-            |bound: f64| bound.max(0.0) + 1e-9 * loss + tolerance < self.found.floor();
+        let (loss, tolerance, floor) =
+            (self.scorer.units().loss, self.found.tolerance(), self.found.floor());
+        let falls_short = |bound: f64| bound.max(0.0) + 1e-9 * loss + tolerance < floor;
         if falls_short(loss * (1.0 - charge)) {
             return Ok(());
         }
-        let groups = self.scorer.groups(grouping.levels(), &grouping.sizes)?;
-        if falls_short(self.scorer.bound_levels(&groups, charge)) {
-            return Ok(());
-        }
-        let levels = groups.into_iter().zip(&grouping.ranks).zip(&grouping.sizes);
-        let mut levels = memory::collect(levels.map(|((group, &rank), &rows)| Level {
-            rank,
-            rows: rows as usize,
-            group,
-        }))?;
-        levels.sort_unstable_by_key(|level| level.rank);
-        let lowest = f64::NEG_INFINITY;
-        let mut best = Best {
-            gain: lowest,
-            weight: 0,
-            members: Vec::new(),
-            forbidden: lowest,
-            replaceable: false,
-        };
-        let few =
-            levels.iter().filter(|level| level.rank != MISSING).count() <= S::ENUMERATED_LEVELS;
-        if self.rules.splitter == Splitter::Random {
-            self.draw_subset(moved, column, &levels, &mut best)?;
-        } else {
-            if S::ORDER_IS_EXACT || !few {
-                for order in self.orderings(moved, &levels)? {
-                    self.try_prefixes(moved, column, &levels, &order, &mut best)?;
+        let may_bundle = !is_drawn && !self.found.keeps_all() && count > penalty::FREE_LEVELS;
+        let mut classes = if may_bundle { self.rules.classes } else { &[] };
+        loop {
+            grouping.bundle(ranks, column.distinct, classes)?;
+            let groups = &self.scorer.groups(&grouping.of_rows, &grouping.sizes)?;
+            if falls_short(self.scorer.bound_levels(groups, charge)) {
+                return Ok(());
+            }
+            let (levels, lowest) = (&Levels { column, grouping, groups }, f64::NEG_INFINITY);
+            let members = memory::at_least(members, groups.len())?;
+            let best = &mut Best {
+                gain: lowest,
+                weight: 0,
+                members,
+                forbidden: lowest,
+                replaceable: false,
+            };
+            match is_drawn {
+                true => self.draw_subset(moved, levels, best),
+                false => self.find_subset(moved, levels, orderings, best)?,
+            }
+            // A bundle may have to be parted to make a subset legal, or an idle one balanced.
+            if groups.len() < count && (best.forbidden > best.gain || best.gain <= tolerance) {
+                classes = &[];
+                continue;
+            }
+            if best.gain > lowest && best.gain >= floor && !self.found.keeps_all() {
+                let gain = self.charged_gain(moved, levels, best, penalty);
+                if gain >= floor {
+                    self.offer_subset(levels, (gain, best.weight), |bundle| best.members[bundle]);
                 }
             }
-            // Even where a prefix of the order is the best subset, it may be illegal, and the best
-            // legal subset need not be a prefix.
-            if few && (!S::ORDER_IS_EXACT || best.forbidden > best.gain) {
-                self.try_subsets(moved, column, &levels, &mut best);
+            return Ok(());
+        }
+    }
+
+    fn find_subset(
+        &mut self,
+        moved: &mut S::Moved,
+        levels: &Levels<S::Group>,
+        orderings: &mut Orderings,
+        best: &mut Best,
+    ) -> Result<()> {
+        let ranks = &levels.grouping.ranks;
+        let few = ranks.len() - usize::from(ranks.last() == Some(&MISSING)) <= S::ENUMERATED_LEVELS;
+        // So few subsets take less time than the orderings would.
+        let few = few || (!S::ORDER_IS_EXACT && levels.groups.len() <= S::ENUMERATED_LEVELS.min(8));
+        if S::ORDER_IS_EXACT || !few {
+            for index in 0..orderings.prepare(self.scorer, moved, levels.groups)? {
+                self.rules.control.check()?;
+                self.try_prefixes(moved, levels, orderings.order(index, self.rules.control)?, best);
             }
         }
-        if !best.members.is_empty() && best.gain >= self.found.floor() && !self.found.keeps_all() {
-            let gain = self.charged_gain(moved, &levels, &best);
-            self.offer_subset(column, &levels, (gain, best.weight), |index| best.members[index]);
+        // Even where a prefix of the order is the best subset, it may be illegal, and the best
+        // legal subset need not be a prefix.
+        if few && (!S::ORDER_IS_EXACT || best.forbidden > best.gain) {
+            self.try_subsets(moved, levels, best);
         }
         Ok(())
     }
 
-    /// The gain of the best subset, after the category penalty.
-    fn charged_gain(&self, moved: &mut S::Moved, levels: &[Level<S::Group>], best: &Best) -> f64 {
-        if self.rules.splitter == Splitter::Random || best.gain <= self.found.tolerance() {
+    /// Moves the `members` and no other bundles, and counts their rows.
+    fn move_bundles(
+        &self,
+        moved: &mut S::Moved,
+        levels: &Levels<S::Group>,
+        members: &[bool],
+    ) -> usize {
+        let mut rows = 0;
+        self.scorer.clear(moved);
+        for ((group, &size), &member) in
+            levels.groups.iter().zip(&levels.grouping.sizes).zip(members)
+        {
+            // Where a shift is cheap, one of nothing costs less than a mispredicted branch.
+            if S::ORDER_IS_EXACT || member {
+                self.scorer.shift(moved, group, member.into());
+            }
+            rows += usize::from(member) * size as usize;
+        }
+        rows
+    }
+
+    /// The gain of the best subset, after the category `penalty`.
+    fn charged_gain(
+        &self,
+        moved: &mut S::Moved,
+        levels: &Levels<S::Group>,
+        best: &Best,
+        penalty: f64,
+    ) -> f64 {
+        if best.gain <= self.found.tolerance() {
             return best.gain;
         }
-        penalty::charged(best.gain, self.rules.category_penalty, levels.len(), || {
-            let mut rows = 0;
-            self.scorer.clear(moved);
-            for (level, _) in levels.iter().zip(&best.members).filter(|(_, member)| **member) {
-                self.scorer.shift(moved, &level.group, 1);
-                rows += level.rows;
-            }
+        let bundles = &levels.grouping.bundles;
+        penalty::charged(best.gain, penalty, bundles.len(), || {
+            let rows = self.move_bundles(moved, levels, best.members);
             penalty::Subset {
                 chi_square: self.scorer.chi_square(moved, rows, self.rules.rows),
-                rows: [rows, levels.iter().map(|level| level.rows).sum()],
-                levels: best.members.iter().filter(|member| **member).count(),
+                rows: [rows, self.rules.rows],
+                levels: bundles.iter().filter(|&&bundle| best.members[bundle as usize]).count(),
             }
         })
     }
 
-    /// Scores the moved levels, and tells whether they are the new best.
-    #[inline]
+    /// Scores the moved bundles, and tells whether they are the new best.
+    #[inline(always)]
     fn improves(
         &mut self,
         (moved, rows): (&S::Moved, usize),
-        (column, levels): (&ColumnInfo, &[Level<S::Group>]),
+        levels: &Levels<S::Group>,
         best: &mut Best,
         is_member: impl Fn(usize) -> bool + Copy,
     ) -> bool {
@@ -136,7 +180,7 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
             return false;
         };
         if keeps_all {
-            self.offer_subset(column, levels, (gain, self.scorer.weight(moved)), is_member);
+            self.offer_subset(levels, (gain, self.scorer.weight(moved)), is_member);
         }
         let improves = replaceable || gain > best.gain + self.found.tolerance();
         if improves {
@@ -145,166 +189,100 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         improves
     }
 
+    #[inline(never)]
     fn offer_subset(
         &mut self,
-        column: &ColumnInfo,
-        levels: &[Level<S::Group>],
+        Levels { column, grouping, .. }: &Levels<S::Group>,
         (gain, weight): (f64, i64),
         is_member: impl Fn(usize) -> bool + Copy,
     ) {
-        let present = levels.len() - usize::from(levels[levels.len() - 1].rank == MISSING);
+        let all = grouping.ranks.len();
+        let present = all - usize::from(grouping.ranks[all - 1] == MISSING);
+        let is_member = |level: usize| is_member(grouping.bundles[level] as usize);
+        let members = (0..present).filter(|&level| is_member(level)).count();
         // Missing values on their own go right, as they do in a numeric column.
-        let left = (0..present).any(is_member);
-        let side = |side: bool| (0..present).filter(move |&at| is_member(at) == side);
-        let ranks = side(left).chain(side(!left)).map(|at| levels[at].rank).collect();
-        let division = Division::Levels { ranks, left: side(left).count() as u32 };
-        let missing_left = present < levels.len() && is_member(present) == left;
-        self.offer(column, gain, weight, division, missing_left);
+        let (left, count) = if members > 0 { (true, members) } else { (false, present) };
+        let (mut ranks, mut next) = (vec![0; present], [count, 0]);
+        for (level, &rank) in grouping.ranks[..present].iter().enumerate() {
+            let goes_left = usize::from(is_member(level) == left);
+            ranks[next[goes_left]] = rank;
+            next[goes_left] += 1;
+        }
+        let missing_left = present < all && is_member(present) == left;
+        self.offer(
+            column,
+            gain,
+            weight,
+            Division::Levels { ranks, left: count as u32 },
+            missing_left,
+        );
     }
 
     fn try_prefixes(
         &mut self,
         moved: &mut S::Moved,
-        column: &ColumnInfo,
-        levels: &[Level<S::Group>],
-        order: &[usize],
+        levels: &Levels<S::Group>,
+        order: &[Entry],
         best: &mut Best,
-    ) -> Result<()> {
-        self.rules.control.check()?;
-        let mut places = memory::filled(levels.len(), 0)?;
-        order.iter().enumerate().for_each(|(place, &index)| places[index] = place);
+    ) {
+        let mut places = Vec::new();
+        if self.found.keeps_all() {
+            places = vec![0; order.len()];
+            order.iter().enumerate().for_each(|(place, bundle)| places[bundle.row()] = place);
+        }
         let (mut rows, mut last_place) = (0, None);
         self.scorer.clear(moved);
-        for (place, &index) in order[..order.len() - 1].iter().enumerate() {
-            self.scorer.shift(moved, &levels[index].group, 1);
-            rows += levels[index].rows;
+        for (place, bundle) in order[..order.len() - 1].iter().enumerate() {
+            self.scorer.shift(moved, &levels.groups[bundle.row()], 1);
+            rows += levels.grouping.sizes[bundle.row()] as usize;
             // Among zero-gain subsets, prefer the more balanced: splitting off one level at a time
             // would take quadratic time.
             best.replaceable = 2 * (place + 1) <= order.len();
-            if self.improves((moved, rows), (column, levels), best, |at| places[at] <= place) {
+            if self.improves((moved, rows), levels, best, |at| places[at] <= place) {
                 last_place = Some(place);
             }
         }
         best.replaceable = false;
         if let Some(last) = last_place {
-            best.members = memory::collect(places.iter().map(|&place| place <= last))?;
+            order
+                .iter()
+                .enumerate()
+                .for_each(|(place, bundle)| best.members[bundle.row()] = place <= last);
         }
-        Ok(())
     }
 
-    /// Tries every subset without the last level; the others are their mirror images. In Gray code
-    /// order, each step moves just one level.
-    fn try_subsets(
-        &mut self,
-        moved: &mut S::Moved,
-        column: &ColumnInfo,
-        levels: &[Level<S::Group>],
-        best: &mut Best,
-    ) {
+    /// Tries every subset without the last bundle; the others are their mirror images. In Gray code
+    /// order, each step moves just one bundle.
+    fn try_subsets(&mut self, moved: &mut S::Moved, levels: &Levels<S::Group>, best: &mut Best) {
         let (mut subset, mut rows, mut winner) = (0u32, 0usize, None);
         self.scorer.clear(moved);
-        for step in 1..1u32 << (levels.len() - 1) {
-            let index = step.trailing_zeros();
+        for step in 1..1u32 << (levels.groups.len() - 1) {
+            let index = step.trailing_zeros() as usize;
             subset ^= 1 << index;
-            let (level, joins) = (&levels[index as usize], subset >> index & 1 == 1);
-            self.scorer.shift(moved, &level.group, if joins { 1 } else { -1 });
-            rows = if joins { rows + level.rows } else { rows - level.rows };
-            if self.improves((moved, rows), (column, levels), best, |at| subset >> at & 1 == 1) {
+            let (size, joins) = (levels.grouping.sizes[index] as usize, subset >> index & 1 == 1);
+            self.scorer.shift(moved, &levels.groups[index], if joins { 1 } else { -1 });
+            rows = if joins { rows + size } else { rows - size };
+            if self.improves((moved, rows), levels, best, |at| subset >> at & 1 == 1) {
                 winner = Some(subset);
             }
         }
         if let Some(subset) = winner {
-            best.members = (0..levels.len()).map(|at| subset >> at & 1 == 1).collect();
+            best.members
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, member)| *member = subset >> at & 1 == 1);
         }
     }
 
-    fn draw_subset(
-        &mut self,
-        moved: &mut S::Moved,
-        column: &ColumnInfo,
-        levels: &[Level<S::Group>],
-        best: &mut Best,
-    ) -> Result<()> {
-        let mut random = self.rules.seed.for_levels(column.feature);
-        let mut members = memory::filled(levels.len(), false)?;
+    fn draw_subset(&mut self, moved: &mut S::Moved, levels: &Levels<S::Group>, best: &mut Best) {
+        let (mut random, members) =
+            (self.rules.seed.for_levels(levels.column.feature), std::mem::take(&mut best.members));
+        members.fill(false);
         while members.iter().all(|&member| member == members[0]) {
             members.fill_with(|| random.bool());
         }
-        let mut rows = 0;
-        self.scorer.clear(moved);
-        for (level, _) in levels.iter().zip(&members).filter(|(_, member)| **member) {
-            self.scorer.shift(moved, &level.group, 1);
-            rows += level.rows;
-        }
-        if self.improves((moved, rows), (column, levels), best, |at| members[at]) {
-            best.members = members;
-        }
-        Ok(())
+        let rows = self.move_bundles(moved, levels, members);
+        self.improves((moved, rows), levels, best, |at| members[at]);
+        best.members = members;
     }
-
-    fn orderings(
-        &self,
-        moved: &mut S::Moved,
-        levels: &[Level<S::Group>],
-    ) -> Result<Vec<Vec<usize>>> {
-        let width = self.scorer.n_keys();
-        let mut keys = memory::filled(levels.len() * width, 0.0)?;
-        let mut weights = memory::with_capacity(levels.len())?;
-        self.scorer.clear(moved);
-        for (level, keys) in levels.iter().zip(keys.chunks_mut(width)) {
-            self.scorer.shift(moved, &level.group, 1);
-            self.scorer.keys(moved, keys);
-            weights.push(self.scorer.weight(moved) as f64 / self.scorer.units().weight as f64);
-            self.scorer.shift(moved, &level.group, -1);
-        }
-        let order_by = |key: &dyn Fn(usize) -> f64| {
-            // One integer for a key and its index sorts without a branch.
-            let packed = |index: usize| i128::from(sortable(key(index))) << 64 | index as i128;
-            let mut keyed = memory::collect((0..levels.len()).map(packed))?;
-            keyed.sort_unstable();
-            memory::collect(keyed.into_iter().map(|packed| packed as usize))
-        };
-        let mut orderings = Vec::new();
-        for key in 0..width.min(MAX_ORDERINGS) {
-            orderings.push(order_by(&|index| keys[index * width + key])?);
-        }
-        if width > 1 {
-            let direction = main_direction(&mut keys, &weights, width);
-            orderings.push(order_by(&|index| dot(&keys[index * width..], &direction))?);
-        }
-        Ok(orderings)
-    }
-}
-
-/// An integer that sorts as [`f64::total_cmp`] does.
-#[inline(always)]
-fn sortable(key: f64) -> i64 {
-    let bits = key.to_bits() as i64;
-    bits ^ ((bits >> 63) & i64::MAX)
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-/// Centres the levels' `keys`, and finds the direction in which they vary most.
-fn main_direction(keys: &mut [f64], weights: &[f64], width: usize) -> Vec<f64> {
-    let combine = |keys: &[f64], factor: &dyn Fn(&[f64]) -> f64| {
-        let mut sum = vec![0.0; width];
-        for (level, weight) in keys.chunks(width).zip(weights) {
-            let factor = weight * factor(level);
-            sum.iter_mut().zip(level).for_each(|(sum, key)| *sum += factor * key);
-        }
-        sum
-    };
-    let centre = combine(keys, &|_| 1.0);
-    keys.iter_mut().zip(centre.iter().cycle()).for_each(|(key, centre)| *key -= centre);
-    let spread = |(level, weight): &(&[f64], &f64)| dot(level, level) * *weight;
-    let farthest = keys.chunks(width).zip(weights).max_by(|a, b| spread(a).total_cmp(&spread(b)));
-    let mut direction = farthest.map_or(centre, |(level, _)| level.to_vec());
-    for _ in 0..POWER_ITERATIONS {
-        let length = dot(&direction, &direction).sqrt().max(f64::MIN_POSITIVE);
-        direction = combine(keys, &|level| dot(level, &direction) / length);
-    }
-    direction
 }

@@ -8,6 +8,7 @@ mod candidate;
 mod draw;
 mod grouping;
 mod levels;
+mod orderings;
 mod random;
 mod scan;
 mod screen;
@@ -20,6 +21,7 @@ pub use screen::Plan;
 pub use search::{Columns, Search, SearchScratch};
 
 use crate::criterion::Scorer;
+use crate::criterion::summary::ClassSum;
 use crate::index::{ColumnInfo, Entry};
 use crate::{Control, Monotonic, Splitter, Strategy};
 
@@ -38,6 +40,8 @@ pub struct Rules<'a> {
     /// Predictions this close are equal.
     pub prediction_slack: f64,
     pub category_penalty: f64,
+    /// The node's classes, if there is one output of them.
+    pub classes: &'a [ClassSum],
     /// Among zero-gain splits, prefer the one that divides the weight most evenly.
     pub prefers_balance: bool,
     pub seed: Seed,

@@ -1,6 +1,6 @@
 //! The search of one node: which columns it tries, by which means, and on which threads.
 
-use super::grouping::Grouping;
+use super::levels::LevelScratch;
 use super::scan::{Ahead, Sweep};
 use super::screen::{self, Plan, Screen, Suspect};
 use super::{Contenders, Division, Drawn, Layout, Rules, SortedColumn, SplitEvaluator, scan};
@@ -37,7 +37,7 @@ pub struct ColumnScratch {
     pub ranks: NodeRanks,
     keys: NodeRanks,
     entries: Buffer<Entry>,
-    grouping: Grouping,
+    levels: LevelScratch,
 }
 
 /// The search of one node. Given scratch space and a scorer, it finds the node's contenders.
@@ -221,7 +221,7 @@ impl Search<'_> {
                             moved,
                             info,
                             column_scratch.ranks.ranks(),
-                            &mut column_scratch.grouping,
+                            &mut column_scratch.levels,
                         )?;
                     } else {
                         evaluator.try_sorted(moved, info, entries)?;
@@ -298,7 +298,7 @@ impl Search<'_> {
             return Ok(false);
         }
         if column.categorical {
-            evaluator.search_levels(moved, column, scratch.ranks.ranks(), &mut scratch.grouping)?;
+            evaluator.search_levels(moved, column, scratch.ranks.ranks(), &mut scratch.levels)?;
         } else {
             evaluator.try_sorted(
                 moved,
