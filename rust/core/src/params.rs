@@ -92,9 +92,11 @@ pub struct Strategy {
     pub presort: Option<bool>,
     /// If false, sort each column in each node and score all of it, instead of screening it.
     pub screen: Option<bool>,
-    /// Screen nodes of up to this many rows, at most 32, by all their pairs, and not by histograms.
+    /// If false, small nodes get the general search even where the packed one would do.
+    pub packed: Option<bool>,
+    /// Screen nodes of up to this many rows by all their pairs, and not by histograms.
     pub pair_rows: Option<usize>,
-    /// The buckets of a histogram.
+    /// The buckets of a histogram, which then also screens many outputs.
     pub buckets: Option<usize>,
     /// Rows that the scan bounds and skips at once; 0 bounds nothing, and scores every cut.
     pub block_rows: Option<usize>,

@@ -6,9 +6,11 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f64x4, i64x4};
 
 use super::NodeRows;
+use super::quads::{Quads, with_quads};
+use super::summary::TargetScale;
 use crate::index::UpTo;
 use crate::index::sample::QUAD;
-use crate::util::float::{Sum, normalizer};
+use crate::util::float::{Sum, larger, normalizer};
 use crate::{Result, memory};
 
 /// Sums come to between this and twice this, which leaves a bit for signs and one for rounding.
@@ -17,7 +19,7 @@ pub const FULL_SCALE: f64 = (1u64 << 60) as f64;
 /// The power of two that brings `total` to full scale.
 #[inline(always)]
 pub fn full_scale(total: f64) -> f64 {
-    normalizer(total.max(1e-285)) * FULL_SCALE
+    normalizer(larger(total, 1e-285)) * FULL_SCALE
 }
 
 /// The nearest integers, below 2⁶³ in size. Only AVX-512 has an instruction for this, so each is
@@ -148,10 +150,10 @@ impl<'a> Moments<'a> {
         let quads = node.rows.numbers;
         let cells = memory::at_least(scratch, QUAD * quads.len() + quads.width + QUAD)?;
         let (rows, totals) = cells.split_at_mut(QUAD * quads.len());
-        let scale = dispatch!(node.rows.level, simd => {
+        let scale = with_quads!(node.rows, simd, quads => {
             let rows = rows.as_chunks_mut().0;
-            let scale = full_scale(Self::write_floats(simd, node, origins, weights, rows));
-            Self::round_all(simd, node, (scale, positive), rows, totals);
+            let scale = full_scale(Self::write_floats(simd, (quads, node.summary.target_scale), origins, weights, rows));
+            Self::round_all(simd, quads, (scale, positive), rows, totals);
             scale
         });
         Ok(Self { rows, totals: &totals[..quads.outputs], unit: scale.recip() })
@@ -161,13 +163,13 @@ impl<'a> Moments<'a> {
     #[inline(always)]
     fn write_floats<S: Simd>(
         simd: S,
-        node: NodeRows,
+        (quads, target_scale): (Quads, TargetScale),
         origins: &[f64],
         weights: Weights,
         cells: &mut [[i64; QUAD]],
     ) -> f64 {
         let (zero, mut largest) = (f64x4::splat(simd, 0.0), 0f64);
-        for group in node.rows.numbers.groups(simd) {
+        for group in quads.groups(simd) {
             let (origins, mut sums, mut row) = (group.by_output(|at| origins[at]), zero, 0);
             let step = usize::from(group.is_by_rows());
             group.for_each(
@@ -179,12 +181,12 @@ impl<'a> Moments<'a> {
                         own = [at(0), at(1), at(2), at(3)].simd_into(simd);
                         row += 1 + (QUAD - 1) * step;
                     }
-                    let moments = own * node.summary.target_scale.measure(targets, origins);
+                    let moments = own * target_scale.measure(targets, origins);
                     cells[place] = *moments.bitcast::<i64x4<S>>();
                     sums += moments.abs();
                 },
             );
-            largest = largest.max(group.totals(sums).reduce_max());
+            largest = larger(largest, group.totals(sums).reduce_max());
         }
         largest
     }
@@ -192,12 +194,12 @@ impl<'a> Moments<'a> {
     #[inline(always)]
     fn round_all<S: Simd>(
         simd: S,
-        node: NodeRows,
+        quads: Quads,
         (scale, positive): (f64, bool),
         cells: &mut [[i64; QUAD]],
         totals: &mut [i64],
     ) {
-        for group in node.rows.numbers.groups(simd) {
+        for group in quads.groups(simd) {
             let mut sums = i64x4::splat(simd, 0);
             group.for_each(
                 #[inline(always)]

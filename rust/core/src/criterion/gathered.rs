@@ -45,8 +45,16 @@ impl<'a> Gathered<'a> {
         let (numbers, later_classes) = (Quads::default(), &[][..]);
         let mut rows = Self { sample, ids, weights, counts, numbers, later_classes, level };
         match &*sample.labels {
+            // One row is a leaf, whose summary reads the sample.
+            Labels::Numbers(_) if ids.len() == 1 => (),
             Labels::Numbers(all) => {
-                rows.numbers = Quads::gather(all, ids, |row| rows.weight(row), quads)?;
+                rows.numbers = match (weights, counts) {
+                    (Some(weights), _) => Quads::gather(all, ids, weights.iter().copied(), quads),
+                    (_, Some(counts)) => {
+                        Quads::gather(all, ids, counts.iter().map(|&it| it.into()), quads)
+                    }
+                    _ => Quads::gather(all, ids, ids.iter().map(|_| 1.0), quads),
+                }?;
             }
             Labels::Classes { later, .. } if later.is_empty() => (),
             Labels::Classes { later, .. } => {

@@ -48,6 +48,7 @@ pub struct Loss {
 }
 
 impl Loss {
+    #[inline(always)]
     pub fn new(criterion: Criterion, [weight, sum]: [i64; 2], origin: f64) -> Self {
         let shares = [sum as f64 / weight as f64, (weight - sum) as f64 / weight as f64];
         // The two likelihood ratios are bounded by Pearson's statistic.

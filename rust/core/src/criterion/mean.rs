@@ -2,7 +2,7 @@
 
 use super::fixed::{ByRow, Moments, Weights};
 use super::loss::{Halves, Loss};
-use super::{NodeRows, Scorer, Units, WithScorer};
+use super::{NodeRows, Packed, Scorer, Units, WEIGHT_BITS, WithScorer};
 use crate::criterion::penalty;
 use crate::index::{Entry, UpTo};
 use crate::{Criterion, Result, memory};
@@ -12,6 +12,9 @@ const ROUNDING: f64 = 1e-12;
 
 /// Each row's weight and its term of the sum.
 pub trait Terms: Send + Sync {
+    /// The low bits that a term must lose for any sum to fit in a packed one.
+    const DROPPED_BITS: u32 = 0;
+
     fn is_weighted(&self) -> bool;
 
     fn of(&self, row: usize) -> [i64; 2];
@@ -114,6 +117,8 @@ impl Terms for (Weights<'_>, ClassRun) {
 
 /// Numbers, as their moments.
 impl Terms for (Weights<'_>, &[i64]) {
+    const DROPPED_BITS: u32 = 31 + WEIGHT_BITS;
+
     fn is_weighted(&self) -> bool {
         !matches!(self.0.rows, ByRow::Ones)
     }
@@ -139,6 +144,7 @@ struct Mean<T> {
     step: f64,
 }
 
+#[inline(always)]
 pub fn of_two_classes<U: WithScorer>(
     node: NodeRows,
     weights: Weights,
@@ -163,6 +169,7 @@ pub fn of_two_classes<U: WithScorer>(
     }
 }
 
+#[inline(always)]
 pub fn of_numbers<U: WithScorer>(
     node: NodeRows,
     weights: Weights,
@@ -208,6 +215,23 @@ impl<T: Terms> Scorer for Mean<T> {
     #[inline(always)]
     fn add_up_to(&self, moved: &mut [i64; 2], ranks: &[u32], wanted: UpTo) {
         *moved = self.terms.up_to(ranks, wanted);
+    }
+
+    #[inline(always)]
+    fn pack<'a>(&self, terms: &'a mut [i32]) -> Option<Packed<'a>> {
+        // Weights that are not whole have been scaled far beyond this.
+        if !self.loss.is_quadratic() || self.totals[0] >= 1 << WEIGHT_BITS {
+            return None;
+        }
+        for (row, term) in terms.iter_mut().enumerate() {
+            let [weight, sum] = self.terms.of(row);
+            *term = ((sum >> T::DROPPED_BITS << WEIGHT_BITS) + weight) as i32;
+        }
+        let [weight, sum] = [self.totals[0], self.totals[1] >> T::DROPPED_BITS].map(|it| it as f32);
+        // A side's sum is off by less than 1 for each row, and by 2 more in single precision. Its
+        // contrast is off by that times the weight, which is then divided by at least √(weight / 2).
+        let error = if T::DROPPED_BITS == 0 { 0.0 } else { terms.len() as f32 + 2.0 };
+        Some(Packed { terms, weight, sum, slack: 2.0 * error * (2.0 * weight).sqrt() })
     }
 
     /// The gain is convex in weight and sum, so within a box it peaks at a corner.

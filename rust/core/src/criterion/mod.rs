@@ -52,6 +52,20 @@ impl Units {
     }
 }
 
+/// The low bits of a packed term, which hold a weight.
+pub const WEIGHT_BITS: u32 = 8;
+
+/// A small node's rows under a loss that is quadratic in one sum, for estimates in 32 bits.
+pub struct Packed<'a> {
+    /// Each row's term of the sum, roughly, above its weight.
+    pub terms: &'a [i32],
+    /// The totals of both.
+    pub weight: f32,
+    pub sum: f32,
+    /// Twice the most that the rounding of the terms can change the root of an estimate.
+    pub slack: f32,
+}
+
 /// Scores the cuts of one node. A cut and its mirror image gain the same.
 pub trait Scorer: Send + Sync {
     /// Sums over the rows that have moved.
@@ -78,6 +92,12 @@ pub trait Scorer: Send + Sync {
     #[inline(always)]
     fn add(&self, moved: &mut Self::Moved, entries: &[Entry]) {
         entries.iter().for_each(|entry| self.push(moved, entry.row()));
+    }
+
+    /// Packs each row into one of the `terms`, if the loss and the weights allow that.
+    #[inline(always)]
+    fn pack<'a>(&self, _terms: &'a mut [i32]) -> Option<Packed<'a>> {
+        None
     }
 
     /// Moves a set of a small node's `rows`, and no others.
@@ -187,7 +207,7 @@ pub struct TermScratch {
 
 /// Hands `user` the cheapest scorer that suits the node. Most nodes of a tree over many classes
 /// hold only two of them, and get the scorer of one sum.
-#[inline]
+#[inline(always)]
 pub fn choose<U: WithScorer>(
     node: NodeRows,
     criterion: Criterion,

@@ -16,6 +16,24 @@ use crate::{Result, memory};
 
 pub type Quad = [f64; QUAD];
 
+/// Runs `$body` with vector instructions and the targets of some gathered rows. It is compiled apart
+/// for one output, where the loops over outputs would cost a small node more than its rows do.
+macro_rules! with_quads {
+    ($rows:expr, $simd:ident, $quads:ident => $body:expr) => {
+        match $rows.numbers.outputs {
+            1 => dispatch!($rows.level, $simd => {
+                let $quads = $rows.numbers.of_one_output();
+                $body
+            }),
+            _ => dispatch!($rows.level, $simd => {
+                let $quads = $rows.numbers;
+                $body
+            }),
+        }
+    };
+}
+pub(super) use with_quads;
+
 #[derive(Clone, Copy, Default)]
 pub struct Quads<'a> {
     pub outputs: usize,
@@ -28,12 +46,12 @@ pub struct Quads<'a> {
 }
 
 impl<'a> Quads<'a> {
-    /// Copies the targets of the rows `ids`, and their `weight` by position.
+    /// Copies the targets of the rows `ids`, and their `weights`.
     #[inline(always)]
     pub fn gather(
         all: &Numbers,
         ids: &[u32],
-        weight: impl Fn(usize) -> f64,
+        own: impl Iterator<Item = f64>,
         scratch: &'a mut Vec<Quad>,
     ) -> Result<Self> {
         let (outputs, width, rows) = (all.outputs, all.width(), ids.len());
@@ -44,16 +62,23 @@ impl<'a> Quads<'a> {
             targets[blocks - 1] = [all.values[ids[rows - 1] as usize]; QUAD];
             weights[blocks - 1] = [0.0; QUAD];
             let cells = zip(targets.as_flattened_mut(), weights.as_flattened_mut());
-            for (row, ((target, own), &id)) in zip(cells, ids).enumerate() {
-                (*target, *own) = (all.values[id as usize], weight(row));
+            let values = &all.values[..];
+            for ((target, weight), (&id, own)) in zip(cells, zip(ids, own)) {
+                (*target, *weight) = (values[id as usize], own);
             }
         } else {
-            for (row, copy) in targets.chunks_exact_mut(width / QUAD).enumerate() {
+            for (row, (copy, own)) in zip(targets.chunks_exact_mut(width / QUAD), own).enumerate() {
                 copy.as_flattened_mut().copy_from_slice(all.row(ids[row]));
-                weights[row] = [weight(row); QUAD];
+                weights[row] = [own; QUAD];
             }
         }
         Ok(Self { outputs, width, targets, weights })
+    }
+
+    /// The same, with what the compiler cannot otherwise know.
+    #[inline(always)]
+    pub fn of_one_output(self) -> Self {
+        Self { outputs: 1, width: 1, targets: &self.targets[..self.weights.len()], ..self }
     }
 
     #[inline(always)]

@@ -8,9 +8,9 @@ use fearless_simd::{dispatch, f64x4};
 use smallvec::SmallVec;
 
 use super::Gathered;
-use super::quads::Group;
+use super::quads::{Group, Quads, with_quads};
 use crate::index::sample::{Labels, QUAD, Sample, class_runs};
-use crate::util::float::{Sum, deviance, normalizer};
+use crate::util::float::{Sum, deviance, larger, normalizer};
 use crate::util::lanes;
 use crate::{Criterion, Result, memory};
 
@@ -27,13 +27,19 @@ pub struct TargetScale {
     stretch: f64,
 }
 
+impl Default for TargetScale {
+    fn default() -> Self {
+        Self::UNIT
+    }
+}
+
 impl TargetScale {
     const UNIT: Self = Self { shrink: 1.0, stretch: 1.0 };
 
     #[inline(always)]
     fn spanning(ranges: &[[f64; 2]]) -> Self {
         let widest = |shrink: f64| {
-            ranges.iter().map(|[low, high]| high * shrink - low * shrink).fold(0.0, f64::max)
+            ranges.iter().map(|[low, high]| high * shrink - low * shrink).fold(0.0, larger)
         };
         let shrink = if widest(1.0).is_finite() { 1.0 } else { 0.5 };
         Self { shrink, stretch: normalizer(widest(shrink)) }
@@ -82,7 +88,7 @@ pub fn by_output(classes: &[ClassSum], rows: usize) -> impl Iterator<Item = Rang
 }
 
 /// What is known of a node before any split is tried. Weights are in the sample's units.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Summary {
     pub weight: f64,
     /// Weight × impurity, summed over the outputs, with targets measured by `target_scale`.
@@ -100,41 +106,44 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(sample: &Sample, ids: &[u32], criterion: Criterion) -> Result<Self> {
-        Self::of(
-            &Gathered::new(sample, ids, lanes::instructions(None), &mut Default::default())?,
-            criterion,
-        )
+        let (mut summary, mut scratch) = (Self::default(), Default::default());
+        let rows = Gathered::new(sample, ids, lanes::instructions(None), &mut scratch)?;
+        summary.describe(&rows, criterion).map(|()| summary)
     }
 
+    /// Becomes the summary of other `rows`, and keeps the memory that it has.
     #[inline(always)]
-    pub fn of(rows: &Gathered, criterion: Criterion) -> Result<Self> {
+    pub fn describe(&mut self, rows: &Gathered, criterion: Criterion) -> Result<()> {
         match &*rows.sample.labels {
             Labels::Classes { run_ends, .. } => {
-                dispatch!(rows.level, _ => Self::of_classes(rows, run_ends, criterion))
+                dispatch!(rows.level, _ => self.sum_classes(rows, run_ends, criterion))
             }
             // A shortcut for leaves of one row, which are half of a fully grown tree's nodes.
-            Labels::Numbers(all) if rows.len() == 1 && all.outputs == 1 => Ok(Self {
-                weight: rows.weight(0),
-                loss: 0.0,
-                target_scale: TargetScale::UNIT,
-                pure: true,
-                values: SmallVec::from_buf_and_len([rows.numbers.target(0, 0); 2], 1),
-                ranges: SmallVec::new(),
-                classes: SmallVec::new(),
-            }),
+            Labels::Numbers(all) if rows.len() == 1 => {
+                (self.weight, self.loss, self.pure) = (rows.weight(0), 0.0, true);
+                self.target_scale = TargetScale::UNIT;
+                let values = memory::exactly(&mut self.values, all.outputs)?;
+                zip(values, all.row(rows.ids[0])).for_each(|(value, &target)| *value = target);
+                Ok(())
+            }
             Labels::Numbers(_) => {
-                dispatch!(rows.level, simd => Self::of_numbers(simd, rows, criterion))
+                with_quads!(rows, simd, quads => self.sum_numbers(simd, rows, quads, criterion))
             }
         }
     }
 
     /// Converts a `loss` of this node to one with targets measured in units of `length`.
+    #[inline(always)]
     pub fn convert(&self, loss: f64, length: f64, criterion: Criterion) -> f64 {
         let ratio = self.target_scale.unit() / length;
         if criterion == Criterion::SquaredError { loss * ratio * ratio } else { loss * ratio }
     }
 
+    #[inline(always)]
     pub fn impurity(&self, n_outputs: usize, criterion: Criterion) -> f64 {
+        if self.pure {
+            return 0.0;
+        }
         self.convert(self.loss / self.weight / n_outputs as f64, 1.0, criterion)
     }
 
@@ -145,82 +154,89 @@ impl Summary {
     }
 
     #[inline(always)]
-    fn of_classes(rows: &Gathered, run_ends: &[u32], criterion: Criterion) -> Result<Self> {
-        let outputs = rows.sample.n_outputs();
-        let (mut classes, mut end) = (SmallVec::<[ClassSum; 2]>::new(), 0);
+    fn sum_classes(
+        &mut self,
+        rows: &Gathered,
+        run_ends: &[u32],
+        criterion: Criterion,
+    ) -> Result<()> {
+        let (classes, mut end) = (&mut self.classes, 0);
+        classes.clear();
         for (class, run) in class_runs(run_ends, rows.ids) {
             end += run.len();
             let weight = total_weight(rows, end - run.len()..end);
-            memory::reserve_small(&mut classes, 1)?;
+            memory::reserve_small(classes, 1)?;
             classes.push(ClassSum { class, rows: run.len() as u32, weight });
         }
-        let weight = Sum::of(classes.iter().map(|class| class.weight));
-        let second = classes.iter().find(|it| it.class == 1).map_or(0.0, |class| class.weight);
-        let mut loss = class_loss(&classes, weight, criterion);
-        memory::reserve_small(&mut classes, 2 * (outputs - 1))?;
+        self.weight = match classes[..] {
+            [only] => only.weight,
+            [first, second] => first.weight + second.weight,
+            _ => Sum::of(classes.iter().map(|class| class.weight)),
+        };
+        let second = classes.iter().take(2).find(|it| it.class == 1).map_or(0.0, |it| it.weight);
+        memory::exactly(&mut self.values, 1)?[0] = second / self.weight;
+        self.loss = class_loss(classes, self.weight, criterion);
         for output in rows.later_classes() {
             let first = classes.len();
-            sum_classes(rows, output, weight, &mut classes)?;
-            loss += class_loss(&classes[first..], weight, criterion);
+            sum_later_classes(rows, output, self.weight, classes)?;
+            self.loss += class_loss(&classes[first..], self.weight, criterion);
         }
-        let pure = classes.len() == outputs;
-        let values = SmallVec::from_buf_and_len([second / weight; 2], 1);
-        Ok(Self {
-            weight,
-            loss,
-            target_scale: TargetScale::UNIT,
-            pure,
-            values,
-            ranges: SmallVec::new(),
-            classes,
-        })
+        self.pure = classes.len() == rows.sample.n_outputs();
+        Ok(())
     }
 
     #[inline(always)]
-    fn of_numbers<S: Simd>(simd: S, rows: &Gathered, criterion: Criterion) -> Result<Self> {
-        let (weight, quads) = (total_weight(rows, 0..rows.len()), rows.numbers);
-        let (mut ranges, mut values) = (SmallVec::<[[f64; 2]; 1]>::new(), SmallVec::new());
-        memory::reserve_small(&mut ranges, quads.outputs)?;
-        memory::reserve_small(&mut values, quads.outputs)?;
+    fn sum_numbers<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: &Gathered,
+        quads: Quads,
+        criterion: Criterion,
+    ) -> Result<()> {
+        let weight = total_weight(rows, 0..rows.len());
+        let ranges = memory::exactly(&mut self.ranges, quads.outputs)?;
+        let values = memory::exactly(&mut self.values, quads.outputs)?;
         for group in quads.groups(simd) {
             let [low, high] = group.ranges(rows.len());
-            group.outputs().for_each(|at| ranges.push([low[at % QUAD], high[at % QUAD]]));
+            group.outputs().for_each(|at| ranges[at] = [low[at % QUAD], high[at % QUAD]]);
         }
-        let pure = ranges.iter().all(|[low, high]| low == high);
-        let (mut loss, target_scale) =
-            (0.0, if pure { TargetScale::UNIT } else { TargetScale::spanning(&ranges) });
-        if pure {
-            ranges.iter().for_each(|range| values.push(range[0]));
+        (self.weight, self.loss) = (weight, 0.0);
+        self.pure = ranges.iter().all(|[low, high]| low == high);
+        if self.pure {
+            self.target_scale = TargetScale::UNIT;
+            zip(values, ranges).for_each(|(value, range)| *value = range[0]);
+            return Ok(());
         }
-        for group in quads.groups(simd).filter(|_| !pure) {
-            let means = mean(&group, &ranges, weight);
+        self.target_scale = TargetScale::spanning(ranges);
+        for group in quads.groups(simd) {
+            let means = mean(&group, ranges, weight);
             if criterion == Criterion::SquaredError {
-                let losses = squared_loss(&group, means, weight, target_scale);
-                for lane in 0..group.outputs().len() {
-                    values.push(means[lane % QUAD]);
-                    loss += losses[lane % QUAD];
+                let losses = squared_loss(&group, means, weight, self.target_scale);
+                for output in group.outputs() {
+                    values[output] = means[output % QUAD];
+                    self.loss += losses[output % QUAD];
                 }
                 continue;
             }
             for output in group.outputs() {
-                let (centre, own) = centre_and_loss(
+                let (centre, loss) = centre_and_loss(
                     rows,
                     output,
                     [means[output % QUAD], weight],
-                    target_scale,
+                    self.target_scale,
                     criterion,
                 )?;
-                values.push(centre);
-                loss += own;
+                values[output] = centre;
+                self.loss += loss;
             }
         }
-        Ok(Self { weight, loss, target_scale, pure, values, ranges, classes: SmallVec::new() })
+        Ok(())
     }
 }
 
 /// Appends the classes of a later `output`, in which the node's rows have this `total` weight.
 #[inline(always)]
-fn sum_classes(
+fn sum_later_classes(
     rows: &Gathered,
     output: &[u32],
     total: f64,
@@ -260,6 +276,8 @@ fn sum_classes(
 #[inline(always)]
 fn total_weight(rows: &Gathered, run: Range<usize>) -> f64 {
     match (rows.counts, rows.weights) {
+        // A vector loop takes longer to set up than a few rows do.
+        (Some(counts), _) if run.len() <= QUAD => counts[run].iter().take(QUAD).sum::<i32>().into(),
         (Some(counts), _) => {
             counts[run].iter().map(|&count| u64::from(count as u32)).sum::<u64>() as f64
         }
@@ -312,7 +330,7 @@ fn median(mut rows: Vec<(f64, f64)>, total: f64) -> f64 {
 #[inline(always)]
 fn mean<S: Simd>(group: &Group<S>, ranges: &[[f64; 2]], total: f64) -> f64x4<S> {
     let (low, high) = (group.by_output(|at| ranges[at][0]), group.by_output(|at| ranges[at][1]));
-    let scale = group.by_output(|at| normalizer(ranges[at][1].max(-ranges[at][0])));
+    let scale = group.by_output(|at| normalizer(larger(ranges[at][1], -ranges[at][0])));
     let mut sums = Sum::new(f64x4::splat(low.simd, 0.0));
     group.for_each(
         #[inline(always)]

@@ -7,12 +7,12 @@ use super::{Job, Learner, Unread};
 use crate::criterion::summary::{ClassSum, Summary};
 use crate::index::sample::Labels;
 use crate::memory::prefetch;
-use crate::{NodeStats, Outputs, Result, Split, Tree, TreeBuilder, TreeInfo, memory};
+use crate::{NodeStats, Outputs, Result, Rule, Split, Tree, TreeBuilder, TreeInfo, memory};
 
-/// Thresholds are read for this many nodes at a time, so that the cache misses overlap. The values
+/// Thresholds are read for this many splits at a time, so that the cache misses overlap. The values
 /// lie anywhere in the user's table, and waiting for each in turn would be a sixth of the work on a
 /// small node.
-const BATCH: usize = 64;
+const BATCH: usize = 32;
 
 /// Nodes that are neighbours in the finished tree's numbering.
 #[derive(Default)]
@@ -37,10 +37,9 @@ pub struct Outcome {
 #[derive(Default)]
 pub struct Writer {
     fragment: Fragment,
-    /// Each waiting node, with how many of the `classes` are its own.
-    waiting: Vec<(NodeStats, Outcome, u32)>,
-    values: Vec<f64>,
-    classes: Vec<ClassSum>,
+    /// The splits that have yet to get their rules: each one's feature, and either its rule or what
+    /// is needed to read that.
+    waiting: Vec<(u32, Rule, Option<Unread>)>,
 }
 
 impl Writer {
@@ -55,7 +54,9 @@ impl Writer {
             Labels::Numbers(_) => true,
             Labels::Classes { n_classes, .. } => learner.constrained && n_classes == &[2],
         };
-        let values = summary.values.iter().filter(|_| has_values).map(|&value| place.clip(value));
+        let values = if has_values { &summary.values[..] } else { &[] };
+        let values =
+            values.iter().map(|&value| if learner.constrained { place.clip(value) } else { value });
         self.push_summary(summary, node.len, values, outcome, job)
     }
 
@@ -65,54 +66,42 @@ impl Writer {
         &mut self,
         summary: &Summary,
         rows: usize,
-        mut values: impl Iterator<Item = f64>,
-        outcome: Outcome,
+        values: impl Iterator<Item = f64>,
+        Outcome { split, unread, first_child }: Outcome,
         job: &Job,
     ) -> Result<()> {
-        values.try_for_each(|value| memory::push(&mut self.values, value))?;
-        let classes = if outcome.split.is_none() { &summary.classes[..] } else { &[] };
-        classes.iter().try_for_each(|&class| memory::push(&mut self.classes, class))?;
-        outcome
-            .unread
-            .into_iter()
-            .flat_map(|unread| unread.ids)
-            .for_each(|id| prefetch(&job.sample.source[id as usize]));
+        let (sample, nodes) = (job.sample, &mut self.fragment.nodes);
         let stats = NodeStats {
             n_rows: rows as u32,
-            weight: summary.weight * job.sample.weight_unit,
-            impurity: summary.impurity(job.sample.n_outputs(), job.params.criterion),
+            weight: summary.weight * sample.weight_unit,
+            impurity: summary.impurity(sample.n_outputs(), job.params.criterion),
         };
-        memory::push(&mut self.waiting, (stats, outcome, classes.len() as u32))?;
+        let Some(split) = split else {
+            nodes.push_leaf(stats, values)?;
+            return summary.classes.iter().try_for_each(|&ClassSum { class, rows, weight }| {
+                nodes.push_class(
+                    class,
+                    weight * sample.weight_unit,
+                    sample.is_weighted().then_some(rows),
+                )
+            });
+        };
+        nodes.push_branch(stats, &split, values)?;
+        first_child.inspect(|&first_child| nodes.set_children(first_child));
+        unread.inspect(|unread| {
+            unread.ids.iter().for_each(|&id| prefetch(&sample.source[id as usize]))
+        });
+        memory::push(&mut self.waiting, (split.feature, split.rule, unread))?;
         if self.waiting.len() == BATCH { self.flush(job) } else { Ok(()) }
     }
 
     fn flush(&mut self, job: &Job) -> Result<()> {
-        for (_, outcome, _) in &self.waiting {
-            if let Some((split, unread)) = outcome.split.as_ref().zip(outcome.unread) {
-                job.prefetch_threshold(split.feature, unread.ids);
-            }
+        for (feature, _, unread) in &self.waiting {
+            unread.inspect(|unread| job.prefetch_threshold(*feature, unread.ids));
         }
-        let (sample, nodes) = (job.sample, &mut self.fragment.nodes);
-        let width = self.values.len() / self.waiting.len().max(1);
-        let (mut values, mut classes) = (self.values.drain(..), self.classes.drain(..));
-        for (stats, Outcome { split, unread, first_child }, own_classes) in self.waiting.drain(..) {
-            let Some(mut split) = split else {
-                nodes.push_leaf(stats, values.by_ref().take(width))?;
-                for ClassSum { class, rows, weight } in classes.by_ref().take(own_classes as usize)
-                {
-                    nodes.push_class(
-                        class,
-                        weight * sample.weight_unit,
-                        sample.is_weighted().then_some(rows),
-                    )?;
-                }
-                continue;
-            };
-            if let Some(unread) = unread {
-                split.rule = job.read_threshold(split.feature, unread)?;
-            }
-            nodes.push_split(stats, split.as_ref(), values.by_ref().take(width))?;
-            first_child.inspect(|&first_child| nodes.set_children(first_child));
+        for (feature, rule, unread) in self.waiting.drain(..) {
+            let rule = unread.map_or(Ok(rule), |unread| job.read_threshold(feature, unread))?;
+            self.fragment.nodes.push_rule(rule)?;
         }
         Ok(())
     }

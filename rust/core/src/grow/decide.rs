@@ -7,8 +7,9 @@ use super::divide::Sides;
 use super::node::{Node, Rows};
 use super::{Job, Learner, Workspace};
 use crate::index::{self, Buffer, ColumnInfo, MISSING, NodeRanks, UpTo, split_missing};
-use crate::split::{Candidate, Division};
+use crate::split::{Candidate, Division, SmallSplit};
 use crate::util::float::midpoint;
+use crate::util::lanes::LANES;
 use crate::{Result, Rule, Split, memory};
 
 /// The rule that sends every present value left.
@@ -60,6 +61,24 @@ impl<'a> Learner<'a> {
         let Some(winner) = self.winner(node) else { return Ok(None) };
         let column = self.column(winner.feature);
         column.map(|column| self.carry_out(node, column, winner, workspace)).transpose()
+    }
+
+    /// The decision that a packed search has made.
+    #[inline(always)]
+    pub(super) fn adopt(&self, node: &Node, small: SmallSplit) -> Result<Decision> {
+        let SmallSplit { feature, left, ends, drawn, gain, units } = small;
+        let mut sides = Sides::with_capacity(node.len)?;
+        (0..node.len).step_by(LANES).for_each(|first| sides.push((left >> first) as u16));
+        let split = Split {
+            feature,
+            rule: ALL_PRESENT,
+            missing_left: missing_goes_left(None, sides.left(), node.len),
+            saw_missing: false,
+            gain: self.recorded_gain(&node.summary, gain, [units.tolerance, units.gain]),
+        };
+        let unread =
+            Unread { ids: ends.map(|row| node.rows.ids[row]), drawn: drawn.map(f64::from) };
+        Ok(Decision { split, sides, unread: Some(unread) })
     }
 
     /// A feature's column, unless another shard holds it.

@@ -16,10 +16,10 @@ use fearless_simd::Level;
 
 use crate::criterion::summary::Summary;
 use crate::criterion::{EntropyTable, GatherScratch, Residuals, TermScratch};
-use crate::index::sample::Sample;
+use crate::index::sample::{Sample, Weights};
 use crate::index::{BothOrders, ColumnInfo, RankedTable, Segment, SparseScratch, varies};
 use crate::parallel::Spares;
-use crate::split::{self, Drawn};
+use crate::split::{self, Drawn, PackedSearch};
 use crate::util::lanes;
 use crate::{Control, Criterion, Dataset, Monotonic, Params, Result, Splitter, Table, Tree};
 use crate::{memory, parallel};
@@ -61,6 +61,8 @@ pub struct Learner<'a> {
     /// A sparse table that is not presorted, of which each node reads the columns that it drew.
     sparse: Option<BothOrders<'a>>,
     constrained: bool,
+    /// A node of up to this many rows tries the packed search first.
+    packed_rows: usize,
     /// Threads share the work on a node of more rows.
     shared_rows: usize,
     root: Summary,
@@ -154,6 +156,7 @@ impl<'a> Job<'a> {
         }
         let mut columns = memory::collect(ranked.columns.iter())?;
         columns.sort_unstable_by_key(|column| column.place);
+        let constrained = self.params.monotonic.iter().any(|&it| it != Monotonic::Free);
         let learner = Learner {
             job: self,
             ranked,
@@ -165,7 +168,8 @@ impl<'a> Job<'a> {
                 None => ids.len() / (4 * self.threads),
                 Some(_) => 0,
             },
-            constrained: self.params.monotonic.iter().any(|&it| it != Monotonic::Free),
+            constrained,
+            packed_rows: if presorted || is_sparse || constrained { 0 } else { self.packed_rows() },
             root: Summary::new(self.sample, &ids, self.params.criterion)?,
             entropies: EntropyTable::new(ids.len(), self.sample.n_outputs()),
             level: lanes::instructions(self.params.strategy.vector_bits),
@@ -182,6 +186,20 @@ impl<'a> Job<'a> {
         let cost = if is_sparse { SPARSE_SORT_COST } else { SORT_COST };
         (is_sparse || (criterion == Criterion::AbsoluteError && splitter == Splitter::Best))
             && self.drawn_features().is_none_or(|drawn| drawn * cost >= self.n_features)
+    }
+
+    /// The most rows for a packed search, or 0 if the fit asks for more than that knows of.
+    fn packed_rows(&self) -> usize {
+        let params = self.params;
+        let is_plain = matches!(params.criterion, Criterion::Gini | Criterion::SquaredError)
+            && self.sample.n_outputs() == 1
+            && !matches!(self.sample.weights, Some(Weights::Real(_)))
+            && params.categorical.is_empty()
+            && params.min_weight_fraction_leaf == 0.0
+            && params.min_impurity_decrease == 0.0
+            && params.strategy.packed != Some(false)
+            && params.strategy.screen != Some(false);
+        if is_plain { PackedSearch::MOST_ROWS } else { 0 }
     }
 
     /// How many columns a node draws, if not all.

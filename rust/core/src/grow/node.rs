@@ -4,7 +4,9 @@ use super::{Learner, NodeScratch, Workspace};
 use crate::criterion::summary::Summary;
 use crate::criterion::{self, Gathered, NodeRows};
 use crate::index::Segment;
-use crate::split::{Candidate, Columns, Contenders, Plan, Rules, Search, Seed};
+use crate::split::{
+    Candidate, Columns, Contenders, Lottery, PackedSearch, Plan, Rules, Search, Seed, SmallSplit,
+};
 use crate::{Criterion, Monotonic, Result, Splitter, memory};
 
 /// Rounding must not decide whether a weight or a gain reaches a limit that it equals.
@@ -82,25 +84,108 @@ pub struct Node<'a> {
     gain_unit: f64,
 }
 
+impl<'a> Node<'a> {
+    /// A node that has yet to be opened.
+    pub fn new(rows: Rows<'a>) -> Self {
+        let (len, found) = (rows.ids.len(), Contenders::new(0.0, false));
+        Self { rows, len, summary: Summary::default(), found, gain_unit: 0.0 }
+    }
+}
+
 impl<'a> Learner<'a> {
     /// Opens a node in any workspace that is free.
     pub fn open_anywhere(&self, rows: Rows<'a>) -> Result<Node<'a>> {
-        self.workspaces.lend(|workspace| self.open(rows, workspace))
+        let mut node = Node::new(rows);
+        self.workspaces.lend(|workspace| self.open(&mut node, false, workspace))?;
+        Ok(node)
+    }
+
+    /// Sums a node's rows, and finds its contenders. If it `may_decide`, it may return the split of
+    /// a small node instead.
+    #[inline(always)]
+    pub(super) fn open(
+        &self,
+        node: &mut Node<'a>,
+        may_decide: bool,
+        workspace: &mut Workspace<'a>,
+    ) -> Result<Option<SmallSplit>> {
+        let (Node { rows, summary, found, .. }, scratch) = (&mut *node, &mut workspace.search);
+        let gathered =
+            &Gathered::new(self.job.sample, rows.ids, self.level, &mut workspace.gathered)?;
+        match rows.place.depth {
+            0 => summary.clone_from(&self.root),
+            _ => summary.describe(gathered, self.job.params.criterion)?,
+        }
+        found.clear();
+        if self.must_be_leaf(rows, summary) {
+            return Ok(None);
+        }
+        self.draw_columns(rows.place.seed, scratch)?;
+        if may_decide
+            && rows.ids.len() <= self.packed_rows
+            && let Some(split) = self.search_packed(rows.place, gathered, summary, scratch)?
+        {
+            return Ok(Some(split));
+        }
+        node.gain_unit = self.search(rows, gathered, summary, found, scratch)?;
+        Ok(None)
     }
 
     #[inline(always)]
-    pub(super) fn open(&self, rows: Rows<'a>, workspace: &mut Workspace<'a>) -> Result<Node<'a>> {
-        let Workspace { gathered, search, .. } = workspace;
-        let gathered = &Gathered::new(self.job.sample, rows.ids, self.level, gathered)?;
-        let summary = match rows.place.depth {
-            0 => self.root.clone(),
-            _ => Summary::of(gathered, self.job.params.criterion)?,
+    fn draw_columns(&self, seed: Seed, scratch: &mut NodeScratch<'a>) -> Result<()> {
+        let (Some(count), NodeScratch { drawn, drawn_columns, .. }) =
+            (self.job.drawn_features(), scratch)
+        else {
+            return Ok(());
         };
-        let (len, mut found, mut gain_unit) = (rows.ids.len(), Contenders::new(0.0, false), 0.0);
-        if !self.must_be_leaf(&rows, &summary) {
-            gain_unit = self.search(&rows, gathered, &summary, &mut found, search)?;
+        drawn.draw(seed, count, self.job.n_features)?;
+        drawn_columns.clear();
+        if self.sparse.is_none() {
+            memory::reserve(drawn_columns, count)?;
+            // Shards draw no columns, so a drawn feature is its own slot.
+            drawn.for_each(|slot| drawn_columns.push(&self.ranked.columns[slot as usize]));
+            if !self.job.params.categorical.is_empty() {
+                drawn_columns.sort_unstable_by_key(|column| column.place);
+            }
         }
-        Ok(Node { rows, len, summary, found, gain_unit })
+        Ok(())
+    }
+
+    /// What settles a node's ties between columns, if they are drawn.
+    #[inline(always)]
+    fn lottery(&self, seed: Seed) -> Option<Lottery> {
+        let params = self.job.params;
+        (params.draws_ties || params.splitter == Splitter::Random).then(|| seed.lottery())
+    }
+
+    #[inline(always)]
+    fn search_packed(
+        &self,
+        place: Place,
+        rows: &Gathered,
+        summary: &Summary,
+        scratch: &mut NodeScratch<'a>,
+    ) -> Result<Option<SmallSplit>> {
+        let params = self.job.params;
+        if summary.classes.len() > 2 || place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS {
+            return Ok(None);
+        }
+        let search = &PackedSearch {
+            table: self.ranked,
+            ids: rows.ids,
+            columns: if self.job.drawn_features().is_some() {
+                &scratch.drawn_columns
+            } else {
+                &self.columns
+            },
+            min_rows: params.min_samples_leaf,
+            lottery: self.lottery(place.seed),
+            draws: (params.splitter == Splitter::Random).then_some(place.seed),
+            level: self.level,
+        };
+        let (rows, user) =
+            (NodeRows { rows, summary, lopsided: false }, (search, &mut scratch.columns.screen));
+        criterion::choose(rows, params.criterion, &self.entropies, &mut scratch.terms, user)
     }
 
     /// The least share of a node's weight that each child must get.
@@ -126,6 +211,7 @@ impl<'a> Learner<'a> {
     }
 
     /// Finds a node's contenders, and returns what a gain of 1 is worth in the summary's loss.
+    #[inline(never)]
     fn search(
         &self,
         node: &Rows,
@@ -158,8 +244,7 @@ impl<'a> Learner<'a> {
             classes: if job.sample.n_outputs() == 1 { &summary.classes } else { &[] },
             prefers_balance: place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS,
             seed: place.seed,
-            lottery: (params.draws_ties || params.splitter == Splitter::Random)
-                .then(|| place.seed.lottery()),
+            lottery: self.lottery(place.seed),
             cell: &|row, slot| job.cell(ids[row], slot),
             strategy: &params.strategy,
             level: self.level,
@@ -175,19 +260,6 @@ impl<'a> Learner<'a> {
         let mut screen = None;
         if !self.presorted && self.sparse.is_none() && params.strategy.screen != Some(false) {
             screen = Plan::choose(rules, rows, params.criterion, residuals)?;
-        }
-        if let Some(count) = job.drawn_features() {
-            drawn.draw(place.seed, count, job.n_features)?;
-            drawn_columns.clear();
-            if self.sparse.is_none() {
-                memory::reserve(drawn_columns, count)?;
-                // Shards draw no columns, so a drawn feature is its own slot.
-                drawn_columns
-                    .extend(drawn.features().map(|slot| &self.ranked.columns[slot as usize]));
-                if !params.categorical.is_empty() {
-                    drawn_columns.sort_unstable_by_key(|column| column.place);
-                }
-            }
         }
         let own_segments = match self.sparse {
             Some(table) => {
@@ -212,21 +284,29 @@ impl<'a> Learner<'a> {
         criterion::choose(rows, params.criterion, &self.entropies, terms, (search, scratch, found))
     }
 
-    /// The share of the root's loss that a gain in this node removes.
-    #[inline]
-    fn share_of_root(&self, node: &Node, gain: f64) -> f64 {
-        let (loss, criterion) =
-            ((gain * node.gain_unit).min(node.summary.loss), self.job.params.criterion);
+    /// The share of the root's loss that this much `loss` in a node is.
+    #[inline(always)]
+    fn share_of_root(&self, summary: &Summary, loss: f64) -> f64 {
+        let (loss, criterion) = (loss.min(summary.loss), self.job.params.criterion);
         let share =
-            node.summary.convert(loss, self.root.target_scale.unit(), criterion) / self.root.loss;
+            summary.convert(loss, self.root.target_scale.unit(), criterion) / self.root.loss;
         if share > 0.0 { share.min(1.0) } else { 0.0 }
     }
 
-    /// A candidate's [`Split::gain`](crate::Split::gain).
+    /// The [`Split::gain`](crate::Split::gain) of a scorer's `gain`.
+    #[inline(always)]
+    pub(super) fn recorded_gain(
+        &self,
+        summary: &Summary,
+        gain: f64,
+        [tolerance, unit]: [f64; 2],
+    ) -> f64 {
+        if gain > tolerance { self.share_of_root(summary, gain * unit) } else { 0.0 }
+    }
+
     #[inline]
     pub fn gain_of(&self, node: &Node, candidate: &Candidate) -> f64 {
-        let useful = candidate.gain > node.found.tolerance();
-        if useful { self.share_of_root(node, candidate.gain) } else { 0.0 }
+        self.recorded_gain(&node.summary, candidate.gain, [node.found.tolerance(), node.gain_unit])
     }
 
     pub fn root_impurity(&self) -> f64 {
@@ -239,7 +319,10 @@ impl<'a> Learner<'a> {
         let least = self.job.params.min_impurity_decrease;
         node.found.winner().filter(|winner| {
             let generous = winner.gain + node.found.tolerance();
-            least == 0.0 || self.share_of_root(node, generous) * self.root_impurity() >= least
+            least == 0.0
+                || self.share_of_root(&node.summary, generous * node.gain_unit)
+                    * self.root_impurity()
+                    >= least
         })
     }
 }

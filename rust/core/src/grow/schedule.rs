@@ -97,14 +97,19 @@ impl<'a> Learner<'a> {
     ) -> Result<()> {
         // `None` stands for a subtree that another task grows, which ends a fragment.
         let (mut writer, mut stack) = (Writer::default(), memory::with_capacity(32)?);
+        let mut node = Node::new(Rows { ids: &mut [], segments: Vec::new(), ..root });
         stack.push(Some(root));
         while let Some(next) = stack.pop() {
             let Some(rows) = next else {
                 tasks.add_fragment(writer.finish(&self.job)?)?;
                 continue;
             };
-            let mut node = self.open(rows, workspace)?;
-            let Some(Decision { split, sides, unread }) = self.decide(&node, workspace)? else {
+            (node.len, node.rows) = (rows.ids.len(), rows);
+            let decision = match self.open(&mut node, true, workspace)? {
+                Some(small) => Some(self.adopt(&node, small)?),
+                None => self.decide(&node, workspace)?,
+            };
+            let Some(Decision { split, sides, unread }) = decision else {
                 self.report(&node, &[]);
                 writer.push(&node, Outcome::default(), self)?;
                 continue;

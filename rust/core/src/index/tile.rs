@@ -164,15 +164,17 @@ impl Tile {
         Buffer::collect(ids.len() * self.stride + LANES, rows.flatten().copied())
     }
 
-    /// Writes the ranks of the rows `ids`, from the column `first` on, `step` apart. Each row
-    /// writes a whole vector, which has junk past the tile's last column.
+    /// Writes the ranks of the rows `ids`, from the column `first` on, `step` apart, which
+    /// is 4, 8 or 16. A row has junk past the tile's last column.
     #[inline(always)]
     pub fn read_rows(&self, first: usize, ids: &[u32], step: usize, ranks: &mut [u32]) {
         let stride = self.stride;
         with_cells!(self, cells => {
             let cells = &cells[first..];
-            for (row, &id) in ids.iter().enumerate() {
-                widen(&cells[id as usize * stride..][..LANES], &mut ranks[row * step..][..LANES]);
+            match step {
+                4 => read_rows::<_, 4>(cells, stride, ids, ranks),
+                8 => read_rows::<_, 8>(cells, stride, ids, ranks),
+                _ => read_rows::<_, LANES>(cells, stride, ids, ranks),
             }
         });
     }
@@ -251,12 +253,20 @@ impl Tile {
 }
 
 #[inline(always)]
-fn widen<T: Copy + Into<u32>>(cells: &[T], ranks: &mut [u32]) {
-    let mut vector = [0; LANES];
-    for (rank, &cell) in vector.iter_mut().zip(&cells[..LANES]) {
-        *rank = cell.into().wrapping_sub(1);
+fn read_rows<T: Cell, const STEP: usize>(
+    cells: &[T],
+    stride: usize,
+    ids: &[u32],
+    ranks: &mut [u32],
+) {
+    for (ranks, &id) in ranks.as_chunks_mut::<STEP>().0.iter_mut().zip(ids) {
+        let first = id as usize * stride;
+        let (cells, mut vector) = (&cells[first..first + STEP], [0; STEP]);
+        for (rank, &cell) in vector.iter_mut().zip(cells) {
+            *rank = cell.into().wrapping_sub(1);
+        }
+        *ranks = vector;
     }
-    ranks[..LANES].copy_from_slice(&vector);
 }
 
 #[inline(always)]

@@ -154,6 +154,11 @@ impl Contenders {
         Self { tolerance, best_gain: lowest, floor: lowest, keeps_all, list: SmallVec::new() }
     }
 
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.list.clear();
+    }
+
     pub fn keeps_all(&self) -> bool {
         self.keeps_all
     }
@@ -224,7 +229,11 @@ impl Contenders {
         &self.list
     }
 
+    #[inline(always)]
     pub fn winner(&self) -> Option<&Candidate> {
+        if let [only] = &self.list[..] {
+            return Some(only);
+        }
         self.list.iter().min_by_key(|candidate| candidate.precedence())
     }
 }

@@ -101,14 +101,13 @@ impl Drawn {
     /// Draws `count` of `n_features` afresh, without replacement, by Floyd's algorithm.
     pub fn draw(&mut self, seed: Seed, count: usize, n_features: usize) -> Result<()> {
         let words = memory::at_least(&mut self.bits, n_features.div_ceil(64))?;
-        self.features.drain(..).for_each(|feature| words[feature as usize / 64] = 0);
-        memory::reserve(&mut self.features, count)?;
-        let mut random = seed.stream(2);
-        for last in (n_features - count) as u32..n_features as u32 {
-            let pick = random.u32(..=last);
-            let feature = if self.contains(pick) { last } else { pick };
-            self.bits[feature as usize / 64] |= 1 << (feature % 64);
-            self.features.push(feature);
+        self.features.iter().for_each(|&feature| words[feature as usize / 64] = 0);
+        let (features, mut random) = (memory::at_least(&mut self.features, count)?, seed.stream(2));
+        for (feature, last) in features.iter_mut().zip((n_features - count) as u32..) {
+            let pick = random.u32(..last + 1);
+            let is_taken = words[pick as usize / 64] >> (pick % 64) & 1 == 1;
+            *feature = std::hint::select_unpredictable(is_taken, last, pick);
+            words[*feature as usize / 64] |= 1 << (*feature % 64);
         }
         Ok(())
     }
@@ -123,9 +122,11 @@ impl Drawn {
         &self.features
     }
 
-    /// The columns, rising.
-    pub fn features(&self) -> impl Iterator<Item = u32> {
-        let words = self.bits.iter().zip((0..).step_by(64));
-        words.flat_map(|(&word, first)| members(word).map(move |bit| first + bit as u32))
+    /// Calls `each` with the columns, rising.
+    #[inline(always)]
+    pub fn for_each(&self, mut each: impl FnMut(u32)) {
+        for (index, &word) in self.bits.iter().enumerate() {
+            members(word).for_each(|bit| each((64 * index + bit) as u32));
+        }
     }
 }

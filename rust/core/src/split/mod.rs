@@ -17,7 +17,7 @@ mod search;
 pub use candidate::{Candidate, Contenders, Division};
 pub use draw::{Drawn, Lottery, Seed};
 use fearless_simd::Level;
-pub use screen::Plan;
+pub use screen::{PackedSearch, Plan, SmallSplit};
 pub use search::{Columns, Search, SearchScratch};
 
 use crate::criterion::Scorer;

@@ -26,7 +26,7 @@ pub enum Columns<'a> {
 #[derive(Default)]
 pub struct SearchScratch {
     pub column: ColumnScratch,
-    screen: screen::ScreenScratch,
+    pub screen: screen::ScreenScratch,
     scan: scan::ScanScratch,
 }
 

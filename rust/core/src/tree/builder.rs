@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::nodes::{Nodes, check_node_count, concat};
-use super::{ClassWeights, NodeStats, SplitRef, Tree, Values, running_totals};
+use super::{ClassWeights, NodeStats, Rule, Split, SplitRef, Tree, Values, running_totals};
 use crate::{Criterion, Result, memory};
 
 /// What a tree predicts.
@@ -55,13 +55,16 @@ impl TreeBuilder {
         self.len() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_values(&mut self, values: impl IntoIterator<Item = f64>) -> Result<()> {
-        values.into_iter().try_for_each(|value| memory::push(&mut self.values, value))
+        let values = values.into_iter();
+        memory::reserve(&mut self.values, values.size_hint().0)?;
+        self.values.extend(values);
+        Ok(())
     }
 
     /// Adds a split node.
-    #[inline]
+    #[inline(always)]
     pub fn push_split(
         &mut self,
         stats: NodeStats,
@@ -72,6 +75,24 @@ impl TreeBuilder {
         self.push_values(values)
     }
 
+    /// As [`Self::push_split`], but leaves the rule to a later [`Self::push_rule`].
+    #[inline(always)]
+    pub(crate) fn push_branch(
+        &mut self,
+        stats: NodeStats,
+        split: &Split,
+        values: impl IntoIterator<Item = f64>,
+    ) -> Result<()> {
+        self.nodes.push_branch(stats, split)?;
+        self.push_values(values)
+    }
+
+    /// Gives a rule to the first split that has none.
+    #[inline(always)]
+    pub(crate) fn push_rule(&mut self, rule: Rule) -> Result<()> {
+        self.nodes.push_rule(rule)
+    }
+
     /// Gives the last split the nodes `first_child` and `first_child + 1` of the whole tree as its
     /// children. Call it for every split, or for none if the nodes come in preorder.
     pub fn set_children(&mut self, first_child: u32) {
@@ -80,7 +101,7 @@ impl TreeBuilder {
     }
 
     /// Adds a leaf.
-    #[inline]
+    #[inline(always)]
     pub fn push_leaf(
         &mut self,
         stats: NodeStats,
@@ -92,7 +113,7 @@ impl TreeBuilder {
 
     /// Adds a class to the last leaf. Classes rise, and are numbered on through the outputs.
     /// A weighted fit gives every class's plain number of `rows`.
-    #[inline]
+    #[inline(always)]
     pub fn push_class(&mut self, class: u32, weight: f64, rows: Option<u32>) -> Result<()> {
         memory::push(&mut self.class_nodes, self.nodes.len() as u32 - 1)?;
         memory::push(&mut self.classes, class)?;

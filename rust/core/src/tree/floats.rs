@@ -74,7 +74,7 @@ impl Floats {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: f64) -> Result<()> {
         match self {
             Self::AllNan(len) if value.is_nan() => *len += 1,
@@ -86,7 +86,7 @@ impl Floats {
     }
 
     /// Adds a value, as NaN if it is the `usual` one.
-    #[inline]
+    #[inline(always)]
     pub fn push_unless(&mut self, value: f64, usual: f64) -> Result<()> {
         self.push(if value.to_bits() == usual.to_bits() { f64::NAN } else { value })
     }

@@ -232,13 +232,13 @@ impl Nodes {
         Floats::of(weights).map(|weights| self.weights = weights)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_node(&mut self, index: u32, stats: NodeStats) -> Result<()> {
         self.weights.push_unless(stats.weight, stats.n_rows.into())?;
         memory::push(&mut self.nodes, Node { index, n_rows: stats.n_rows })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_leaf(&mut self, stats: NodeStats) -> Result<()> {
         self.push_node(self.leaf_impurities.len() as u32 | LEAF, stats)?;
         self.leaf_impurities.push_unless(stats.impurity, 0.0)
@@ -247,9 +247,27 @@ impl Nodes {
     /// Adds a split node, whose children are yet to be set.
     #[inline]
     pub fn push_split(&mut self, stats: NodeStats, split: SplitRef) -> Result<()> {
-        let Split { feature, rule, missing_left, saw_missing, gain } = split;
-        let index = self.branches.len() as u32;
-        let mut flags = u8::from(missing_left) * MISSING_LEFT + u8::from(saw_missing) * SAW_MISSING;
+        self.push_branch(stats, &split)?;
+        self.push_rule(split.rule)
+    }
+
+    /// Adds a split node without its rule.
+    #[inline(always)]
+    pub fn push_branch<Codes>(&mut self, stats: NodeStats, split: &Split<Codes>) -> Result<()> {
+        let Split { feature, missing_left, saw_missing, gain, .. } = *split;
+        self.push_node(self.branches.len() as u32, stats)?;
+        let flags = u8::from(missing_left) * MISSING_LEFT + u8::from(saw_missing) * SAW_MISSING;
+        memory::push(&mut self.flags, flags)?;
+        memory::push(
+            &mut self.branches,
+            Branch { gain, impurity: stats.impurity, feature, right: 0 },
+        )
+    }
+
+    /// Gives a rule to the first split that has none.
+    #[inline(always)]
+    pub fn push_rule(&mut self, rule: Rule<impl AsRef<[u32]>>) -> Result<()> {
+        let index = self.below.len();
         match rule {
             Rule::Threshold { threshold, below, above } => {
                 self.below.push(below)?;
@@ -258,30 +276,25 @@ impl Nodes {
                 let middle = halfway(below, above);
                 let offset = threshold - middle;
                 if offset != 0.0 && fits_single(offset) && is_sum(threshold, middle, offset) {
-                    flags |= OFFSET;
-                    self.thresholds.push(offset)?;
+                    self.flags[index] |= OFFSET;
+                    self.thresholds.push(offset)
                 } else {
-                    self.thresholds.push_unless(threshold, middle)?;
+                    self.thresholds.push_unless(threshold, middle)
                 }
             }
             Rule::Levels { left, right } => {
-                flags |= BY_LEVELS;
+                let (left, right) = (left.as_ref(), right.as_ref());
+                self.flags[index] |= BY_LEVELS;
                 self.below.push(0.0)?;
                 self.above.push(0.0)?;
                 self.thresholds.push(f64::NAN)?;
                 let (start, middle) = (self.codes.len(), self.codes.len() + left.len());
                 memory::reserve(&mut self.codes, left.len() + right.len())?;
                 self.codes.extend(left.iter().chain(right));
-                let set = LevelSet { split: index, start, middle, end: self.codes.len() };
-                memory::push(&mut self.level_sets, set)?;
+                let set = LevelSet { split: index as u32, start, middle, end: self.codes.len() };
+                memory::push(&mut self.level_sets, set)
             }
         }
-        self.push_node(index, stats)?;
-        memory::push(&mut self.flags, flags)?;
-        memory::push(
-            &mut self.branches,
-            Branch { gain, impurity: stats.impurity, feature, right: 0 },
-        )
     }
 
     /// Sets the right child of the last split. The left one follows from the numbering.

@@ -10,6 +10,12 @@ pub fn normalizer(magnitude: f64) -> f64 {
     f64::from_bits((2046 - exponent) << 52)
 }
 
+/// The larger of two numbers. It is one instruction, where `f64::max` takes four to deal with NaN.
+#[inline(always)]
+pub fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
 /// A running sum that carries its own rounding error along, of numbers or of vectors of them.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Sum<T = f64> {

@@ -15,11 +15,12 @@ pub(crate) fn refused<T>(len: usize, extra: usize) -> Error {
 }
 
 /// Makes room for `extra` more items.
-#[inline]
+#[inline(always)]
 pub fn reserve<T>(items: &mut Vec<T>, extra: usize) -> Result<()> {
     if items.capacity() - items.len() >= extra { Ok(()) } else { grow(items, extra) }
 }
 
+#[cold]
 fn grow<T>(items: &mut Vec<T>, extra: usize) -> Result<()> {
     items.try_reserve(extra).map_err(|_| refused::<T>(items.len(), extra))?;
     if items.capacity() * size_of::<T>() >= LARGE { check_headroom() } else { Ok(()) }
@@ -42,6 +43,19 @@ pub(crate) fn reserve_small<A: Array>(items: &mut SmallVec<A>, extra: usize) -> 
         return Ok(());
     }
     items.try_reserve(extra).map_err(|_| refused::<A::Item>(items.len(), extra))
+}
+
+/// Gives such a vector this many items, whatever they hold.
+#[inline(always)]
+pub(crate) fn exactly<A: Array<Item: Clone + Default>>(
+    items: &mut SmallVec<A>,
+    len: usize,
+) -> Result<&mut [A::Item]> {
+    if items.len() != len {
+        reserve_small(items, len)?;
+        items.resize(len, Default::default());
+    }
+    Ok(&mut items[..len])
 }
 
 /// An empty vector with room for `capacity` items.
@@ -75,7 +89,7 @@ pub fn collect<T>(source: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
 }
 
 /// Appends one item.
-#[inline]
+#[inline(always)]
 pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
     reserve(items, 1)?;
     items.push(item);

@@ -21,8 +21,8 @@ fn strategies() -> Vec<Strategy> {
         Strategy { screen: Some(false), block_rows: Some(0), ..usual },
         Strategy { screen: Some(false), block_rows: Some(1), ..usual },
         Strategy { presort: Some(true), block_rows: Some(5), ..usual },
-        Strategy { presort: Some(false), pair_rows: Some(32), ..usual },
-        Strategy { pair_rows: Some(0), ..usual },
+        Strategy { presort: Some(false), packed: Some(false), pair_rows: Some(200), ..usual },
+        Strategy { packed: Some(false), pair_rows: Some(0), ..usual },
         Strategy { buckets: Some(3), block_rows: Some(2), vector_bits: Some(256), ..usual },
         Strategy { buckets: Some(100), pair_rows: Some(4), vector_bits: Some(128), ..usual },
     ]

@@ -69,7 +69,8 @@ fn scatter<const M: usize>(
     let cells = bytemuck::cast_slice_mut::<_, f32>(sums).as_chunks_mut().0;
     match lanes {
         1 => scatter_lanes::<1, M>(cells, offsets, terms),
-        2..=3 => scatter_lanes::<3, M>(cells, offsets, terms),
+        2 => scatter_lanes::<2, M>(cells, offsets, terms),
+        3 => scatter_lanes::<3, M>(cells, offsets, terms),
         4 => scatter_lanes::<4, M>(cells, offsets, terms),
         5 => scatter_lanes::<5, M>(cells, offsets, terms),
         6..=8 => scatter_lanes::<8, M>(cells, offsets, terms),

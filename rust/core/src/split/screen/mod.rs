@@ -6,7 +6,9 @@
 mod bounds;
 mod buckets;
 mod histogram;
+mod packed;
 mod pairs;
+mod probes;
 mod range;
 mod single;
 mod small;
@@ -21,8 +23,9 @@ use crate::criterion::{Component, NodeRows, Residuals, RoundingSlack, side_gain}
 use crate::index::{Buffer, ColumnInfo, Entry, NodeRanks, RankedTable};
 use crate::util::lanes::{self, Floats, LANES, Words};
 use crate::{Criterion, Monotonic, Result, Splitter, memory};
+pub use packed::{PackedSearch, SmallSplit};
 pub use range::varying;
-use small::SmallCut;
+use small::{Lister, SmallCut};
 
 /// This many rows' ranks are read at once, which fills most of the first-level cache.
 const CHUNK_ROWS: usize = 384;
@@ -110,12 +113,16 @@ pub struct ScreenScratch {
     /// The ranks of a chunk of rows.
     rows: Vec<Words>,
     probes: Vec<Words>,
+    /// Rows and probes that share vectors.
+    shared: Vec<Words>,
+    parts: Vec<packed::Estimated>,
     sums: Vec<Floats>,
     work: Vec<Floats>,
     buckets: Vec<bounds::Bucket>,
     ranks: NodeRanks,
     entries: Buffer<Entry>,
     estimates: Vec<f32>,
+    gains: Vec<f64>,
     pub suspects: Vec<Suspect>,
     /// Columns in which the random splitter cannot draw without a sort.
     pub unscreened: Vec<u32>,
@@ -212,6 +219,12 @@ impl<'a> Screen<'a> {
         estimates.simd_ge(self.level).to_bitmask()
     }
 
+    #[inline(always)]
+    fn lister(&self) -> Lister {
+        let Rules { lottery, constrained, .. } = *self.rules;
+        Lister { level: self.level, lottery, constrained, first: 0 }
+    }
+
     /// Whether the suspect can still win.
     #[inline]
     pub fn admits(&self, suspect: &Suspect) -> bool {
@@ -273,6 +286,12 @@ type Side<S> = [<S as Simd>::f32s; 2];
 impl<S: Simd> Limits<S> {
     #[inline(always)]
     fn new(simd: S, screen: &Screen, columns: &[&ColumnInfo]) -> Self {
+        Self::of_lanes(simd, screen, columns, columns.len())
+    }
+
+    /// Columns that have no constraint may be repeated, to fill this many `lanes`.
+    #[inline(always)]
+    fn of_lanes(simd: S, screen: &Screen, columns: &[&ColumnInfo], lanes: usize) -> Self {
         let mut forbidden = S::f32s::splat(simd, 0.0);
         if screen.rules.constrained {
             let sign = |column: &ColumnInfo| match column.monotonic {
@@ -282,7 +301,7 @@ impl<S: Simd> Limits<S> {
             };
             forbidden = Words::of_each(simd, columns, sign).bitcast();
         }
-        let used = S::mask32s::from_bitmask(simd, lanes::first(columns.len()));
+        let used = S::mask32s::from_bitmask(simd, lanes::first(lanes));
         let never = S::f32s::splat(simd, f32::INFINITY);
         Self {
             least_weight: used.select(S::f32s::splat(simd, screen.least_weight), never),

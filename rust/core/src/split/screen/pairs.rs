@@ -6,13 +6,12 @@
 
 use fearless_simd::prelude::*;
 
-use super::range::Range;
-use super::small::{Cuts, MOST_ROWS};
+use super::probes::PROBES;
 use super::sums::{Part, series};
-use super::{CHUNK_ROWS, Limits, NO_CUT, Screen, ScreenScratch, Suspect};
+use super::{CHUNK_ROWS, Limits, NO_CUT, Screen, ScreenScratch};
 use crate::criterion::Residuals;
 use crate::index::{ColumnInfo, MISSING};
-use crate::util::lanes::{Floats, LANES, Words, members};
+use crate::util::lanes::{Floats, LANES, Words};
 use crate::{Result, memory};
 
 /// With more pairs of rows, for each series that every row has, another screen is quicker.
@@ -20,8 +19,6 @@ const MOST_WORK: usize = 6_400;
 /// The left side's sums are found by subtraction, which magnifies their rounding by up to the
 /// ratio of the node's weight to a row's.
 const MOST_UNEVEN: f32 = 500.0;
-/// This many probes share the loads, and keep the adders busy.
-const PROBES: usize = 4;
 
 /// Whether a node of this many `rows` is to be screened by pairs, given any `forced` limit.
 #[inline]
@@ -49,34 +46,26 @@ impl Screen<'_> {
         let estimates = memory::at_least(&mut scratch.work, rows.len().next_multiple_of(PROBES))?;
         let sums = memory::at_least(&mut scratch.sums, (PROBES + 1) * series(self.residuals))?;
         for (index, columns) in batch.chunks(S::u32s::LEN).enumerate() {
-            let mut range = Range::empty(simd);
-            rows.iter().for_each(
-                #[inline(always)]
-                |row| range.include(row.part(simd, index)),
-            );
+            let mut part = Part::<S> { rows, index, shift: S::u32s::splat(simd, 0) };
+            let range = part.range();
             let (mut shift, mut lanes) = (0, range.varying(columns));
             varied |= lanes != 0;
-            let mut probes = &*rows;
-            if rows.len() > PROBES {
-                let spans = range.high().max(range.low) - range.low;
-                let spans =
-                    S::mask32s::from_bitmask(simd, lanes).select(spans, S::u32s::splat(simd, 0));
-                let count =
-                    spans.reduce_max() as usize + usize::from(range.with_missing(columns) != 0);
-                if count < rows.len() {
-                    let ranks = memory::at_least(&mut scratch.probes, count)?;
-                    for (probe, step) in ranks.iter_mut().zip(0..) {
-                        probe.set::<S>(index, (range.low + step).min(range.high()));
-                    }
-                    probes = ranks;
-                }
-            }
+            let probes = part.probes(range, columns, &mut scratch.probes)?;
             while lanes != 0 {
-                let part = Part { rows, index, shift: S::u32s::splat(simd, shift) };
+                part.shift = S::u32s::splat(simd, shift);
                 if self.has_estimates {
-                    let limits = Limits::new(simd, self, columns);
-                    let best = self.estimate_pairs((part, probes), &limits, sums, estimates);
-                    lanes &= self.raise_provisional_bound::<S>(best);
+                    let best = part.estimate_probes(
+                        (probes, columns.len(), !self.rules.constrained),
+                        (&mut scratch.shared, estimates),
+                        #[inline(always)]
+                        |part, probes, used, estimates| {
+                            let limits = Limits::of_lanes(simd, self, columns, used);
+                            self.estimate_pairs((part, probes), &limits, sums, estimates)
+                        },
+                    )?;
+                    if self.raise_provisional_bound::<S>(best) == 0 {
+                        lanes = 0;
+                    }
                 } else {
                     let last = part.key_of(range.last(shift));
                     for (row, estimate) in probes.iter().zip(&mut *estimates) {
@@ -85,7 +74,7 @@ impl Screen<'_> {
                         estimate.set::<S>(0, is_cut.select(zero, zero + NO_CUT));
                     }
                 }
-                self.list_pairs(
+                self.lister().list_pairs(
                     (part, columns),
                     lanes,
                     (probes, estimates),
@@ -119,10 +108,7 @@ impl Screen<'_> {
         let (mut best, missing) = (no_cut, part.key_of(S::u32s::splat(simd, MISSING)));
         for (probes, estimates) in probes.chunks(PROBES).zip(estimates.as_chunks_mut::<PROBES>().0)
         {
-            let mut keys = [missing; PROBES];
-            for (at, key) in keys.iter_mut().enumerate() {
-                *key = part.key(&probes[at.min(probes.len() - 1)]);
-            }
+            let keys = part.probe_keys(probes);
             part.sum(
                 (residuals, 0),
                 #[inline(always)]
@@ -158,46 +144,5 @@ impl Screen<'_> {
             }
         }
         best
-    }
-
-    /// Lists the cuts in the `lanes` whose `estimates` are high enough.
-    #[inline(always)]
-    fn list_pairs<S: Simd>(
-        &self,
-        (part, columns): (Part<S>, &[&ColumnInfo]),
-        mut lanes: u64,
-        (probes, estimates): (&[Words], &[Floats]),
-        suspects: &mut Vec<Suspect>,
-    ) -> Result<()> {
-        let simd = part.shift.token();
-        let mut start = part.key_of(S::u32s::splat(simd, 0));
-        // Each round lists every lane's lowest suspect that is left. Most lanes have just one.
-        while lanes != 0 {
-            let (mut keys, mut last) = (S::i32s::splat(simd, i32::MAX), start);
-            let mut highest = S::f32s::splat(simd, NO_CUT);
-            for (row, estimate) in probes.iter().zip(estimates) {
-                let (own, estimate) = (part.key(row), estimate.part(simd, 0));
-                let is_unlisted = estimate.simd_ge(self.level) & !start.simd_gt(own);
-                keys = is_unlisted.select(keys.min(own), keys);
-                last = is_unlisted.select(last.max(own), last);
-                highest = highest.max(estimate);
-            }
-            lanes &= keys.simd_lt(i32::MAX).to_bitmask();
-            if part.rows.len() > MOST_ROWS {
-                let (low, high) = (part.rank_of(keys), part.rank_of(last));
-                return members(lanes).try_for_each(|lane| {
-                    let (ranks, missing_left) = ([low[lane], high[lane]], part.shift[0] == 1);
-                    memory::push(
-                        suspects,
-                        Suspect::new(columns[lane], ranks, missing_left, highest[lane]),
-                    )
-                });
-            }
-            let cuts = Cuts { lanes, keys, estimates: highest, drawn: None };
-            self.list_small((part, columns), cuts, suspects)?;
-            lanes &= keys.simd_lt(last).to_bitmask();
-            start = keys + 1;
-        }
-        Ok(())
     }
 }

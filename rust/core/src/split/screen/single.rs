@@ -5,10 +5,11 @@
 use fearless_simd::prelude::*;
 
 use super::range::Range;
-use super::small::{Cuts, MOST_ROWS};
+use super::small::{Cuts, MOST_ROWS, features};
 use super::sums::{self, Part};
 use super::{Limits, Method, NO_CUT, RUN_ROWS, STEP_ROWS, Screen, ScreenScratch, Suspect};
-use crate::index::{ColumnInfo, keys_of, values_of_keys};
+use crate::index::{ColumnInfo, RankedTable, keys_of, values_of_keys};
+use crate::split::Seed;
 use crate::split::random::Draws;
 use crate::util::lanes::{self, Floats, LANES, Words, members};
 use crate::{Result, memory};
@@ -18,13 +19,13 @@ const MOST_PARTS: usize = LANES / 4;
 
 /// The cuts of one part.
 #[derive(Clone, Copy)]
-struct Single<S: Simd> {
+pub struct Single<S: Simd> {
     lanes: u64,
     /// The greatest rank or key that goes left.
-    last: S::u32s,
+    pub last: S::u32s,
     /// As in [`Part`].
     shift: S::u32s,
-    drawn: Option<S::f32s>,
+    pub drawn: Option<S::f32s>,
 }
 
 impl Screen<'_> {
@@ -53,7 +54,11 @@ impl Screen<'_> {
             {
                 cut.lanes = range.varying(columns);
                 if draws {
-                    *cut = self.draw::<S>(*range, columns, &mut scratch.unscreened)?;
+                    let doubtful;
+                    (*cut, doubtful) = draw::<S>((self.table, self.rules.seed), *range, columns);
+                    for lane in members(doubtful) {
+                        memory::push(&mut scratch.unscreened, columns[lane].slot)?;
+                    }
                 }
             }
         }
@@ -105,7 +110,7 @@ impl Screen<'_> {
             if len <= MOST_ROWS && lanes != 0 {
                 let part = Part::<S> { rows: buffer, index, shift: cut.shift };
                 let cuts = Cuts { lanes, keys: part.key_of(cut.last), estimates, drawn: cut.drawn };
-                self.list_small((part, columns), cuts, &mut scratch.suspects)?;
+                self.lister().list((part, columns), cuts, &mut scratch.suspects)?;
                 continue;
             }
             for lane in members(lanes) {
@@ -146,32 +151,35 @@ impl Screen<'_> {
         }
         Ok(())
     }
+}
 
-    /// Draws a cut in each of the `columns` that varies. Where single precision cannot tell the
-    /// ends of a column's `range`, the column is left `unscreened`.
-    #[inline(always)]
-    fn draw<S: Simd>(
-        &self,
-        range: Range<S::u32s>,
-        columns: &[&ColumnInfo],
-        unscreened: &mut Vec<u32>,
-    ) -> Result<Single<S>> {
-        let simd = range.low.token();
-        let (low, high) = (values_of_keys::<S>(range.low), values_of_keys::<S>(range.high()));
-        let draws =
-            Draws::<S>::new(self.rules.seed, Words::of_each(simd, columns, |it| it.feature));
-        let (thresholds, is_drawn) = draws.between(low, high);
-        // With just one value, the cut sets the missing ones apart, and those go right.
-        let is_flat = range.low.simd_eq(range.high());
-        let mut lanes = range.varying(columns);
-        let mut doubtful = lanes & !(is_drawn | is_flat).to_bitmask();
-        if self.table.merges_values() {
-            let flat = members(is_flat.to_bitmask() & lanes::first(columns.len()));
-            flat.for_each(|lane| doubtful |= u64::from(columns[lane].keys_merge) << lane);
-        }
-        members(doubtful).try_for_each(|lane| memory::push(unscreened, columns[lane].slot))?;
-        lanes &= !doubtful;
-        let shift = is_drawn.select(draws.missing_left(), S::u32s::splat(simd, 0));
-        Ok(Single { lanes, last: keys_of::<S>(thresholds), shift, drawn: Some(thresholds) })
+/// Draws a cut in each of the `columns` that varies. It also returns the lanes in which single
+/// precision cannot tell the ends of the `range`, and which get no cut.
+#[inline(always)]
+pub fn draw<S: Simd>(
+    (table, seed): (&RankedTable, Seed),
+    range: Range<S::u32s>,
+    columns: &[&ColumnInfo],
+) -> (Single<S>, u64) {
+    let simd = range.low.token();
+    let (low, high) = (values_of_keys::<S>(range.low), values_of_keys::<S>(range.high()));
+    let draws = Draws::<S>::new(seed, features(simd, columns));
+    let (thresholds, is_drawn) = draws.between(low, high);
+    // With just one value, the cut sets the missing ones apart, and those go right.
+    let (is_flat, lanes) = (range.low.simd_eq(range.high()), range.varying(columns));
+    let mut doubtful = lanes & !(is_drawn | is_flat).to_bitmask();
+    if table.merges_values() {
+        let flat = members(is_flat.to_bitmask() & lanes::first(columns.len()));
+        flat.for_each(|lane| doubtful |= u64::from(columns[lane].keys_merge) << lane);
     }
+    let shift = is_drawn.select(draws.missing_left(), S::u32s::splat(simd, 0));
+    (
+        Single {
+            lanes: lanes & !doubtful,
+            last: keys_of::<S>(thresholds),
+            shift,
+            drawn: Some(thresholds),
+        },
+        doubtful,
+    )
 }

@@ -4,10 +4,11 @@
 use fearless_simd::prelude::*;
 
 use super::sums::Part;
-use super::{Screen, Suspect};
+use super::{NO_CUT, Suspect};
 use crate::index::{ColumnInfo, MISSING};
+use crate::split::Lottery;
 use crate::split::candidate::Precedence;
-use crate::util::lanes::{Words, members};
+use crate::util::lanes::{Floats, Words, members};
 use crate::{Monotonic, Result, memory};
 
 /// A set of a small node's rows must fit in the bits of a `u32`.
@@ -22,6 +23,16 @@ pub struct SmallCut {
     /// its equal in another column is not.
     partition: u32,
     precedence: Precedence,
+    /// The position of its column among those that are searched.
+    pub column: u32,
+}
+
+impl Suspect {
+    /// Whether this small cut wins a tie with another.
+    #[inline(always)]
+    pub fn precedes(&self, other: &Self) -> bool {
+        self.small.zip(other.small).is_some_and(|(own, other)| own.precedence < other.precedence)
+    }
 }
 
 /// A cut in each of some `lanes`: the rows go left whose keys are at most these.
@@ -34,10 +45,72 @@ pub struct Cuts<S: Simd> {
     pub drawn: Option<S::f32s>,
 }
 
-impl Screen<'_> {
+/// The number of each lane's column. They rise, and mostly by one.
+#[inline(always)]
+pub fn features<S: Simd>(simd: S, columns: &[&ColumnInfo]) -> S::u32s {
+    let (first, last) = (columns[0].feature, columns[columns.len() - 1].feature);
+    match (last - first) as usize == columns.len() - 1 {
+        true => S::u32s::from_fn(simd, |lane| lane as u32) + first,
+        false => Words::of_each(simd, columns, |it| it.feature),
+    }
+}
+
+/// What decides which cuts are listed.
+pub struct Lister {
+    /// The least estimate of a cut that can win.
+    pub level: f32,
+    pub lottery: Option<Lottery>,
+    /// Whether any column has a monotonic constraint.
+    pub constrained: bool,
+    /// The position of a part's first column among those that are searched.
+    pub first: usize,
+}
+
+impl Lister {
+    /// Lists the cuts after the `probes` whose `estimates` are high enough, in these `lanes`.
+    #[inline(always)]
+    pub fn list_pairs<S: Simd>(
+        &self,
+        (part, columns): (Part<S>, &[&ColumnInfo]),
+        mut lanes: u64,
+        (probes, estimates): (&[Words], &[Floats]),
+        suspects: &mut Vec<Suspect>,
+    ) -> Result<()> {
+        let simd = part.shift.token();
+        let mut start = part.key_of(S::u32s::splat(simd, 0));
+        // Each round lists every lane's lowest suspect that is left. Most lanes have just one.
+        while lanes != 0 {
+            let (mut keys, mut last) = (S::i32s::splat(simd, i32::MAX), start);
+            let mut highest = S::f32s::splat(simd, NO_CUT);
+            for (row, estimate) in probes.iter().zip(estimates) {
+                let (own, estimate) = (part.key(row), estimate.part(simd, 0));
+                let is_unlisted = estimate.simd_ge(self.level) & !start.simd_gt(own);
+                keys = is_unlisted.select(keys.min(own), keys);
+                last = is_unlisted.select(last.max(own), last);
+                highest = highest.max(estimate);
+            }
+            lanes &= keys.simd_lt(i32::MAX).to_bitmask();
+            if part.rows.len() > MOST_ROWS {
+                let (low, high) = (part.rank_of(keys), part.rank_of(last));
+                return members(lanes).try_for_each(|lane| {
+                    let (ranks, missing_left) = ([low[lane], high[lane]], part.shift[0] == 1);
+                    memory::push(
+                        suspects,
+                        Suspect::new(columns[lane], ranks, missing_left, highest[lane]),
+                    )
+                });
+            }
+            let cuts = Cuts { lanes, keys, estimates: highest, drawn: None };
+            self.list((part, columns), cuts, suspects)?;
+            lanes &= keys.simd_lt(last).to_bitmask();
+            start = keys + 1;
+        }
+        Ok(())
+    }
+
     /// Lists cuts in the `columns` of a `part`, which has all the rows of the node.
     #[inline(always)]
-    pub(super) fn list_small<S: Simd>(
+    pub fn list<S: Simd>(
         &self,
         (part, columns): (Part<S>, &[&ColumnInfo]),
         Cuts { mut lanes, keys, estimates, drawn }: Cuts<S>,
@@ -58,7 +131,7 @@ impl Screen<'_> {
         let (below, above) = (part.rank_of(below), part.rank_of(above));
         let margins = above.simd_eq(MISSING).select(zero, (above - below).bitcast());
         let mut free = u64::MAX;
-        if self.rules.constrained {
+        if self.constrained {
             let is_free = |column: &&ColumnInfo| u64::from(column.monotonic == Monotonic::Free);
             free = columns.iter().rev().fold(0, |free, column| free << 1 | is_free(column));
         }
@@ -77,7 +150,7 @@ impl Screen<'_> {
             for lane in members(alike) {
                 let (column, margin) = (columns[lane], margins[lane] as u32);
                 let missing_left = part.shift[lane] == 1;
-                let ticket = self.rules.lottery.map_or(0, |lottery| lottery.ticket(column.feature));
+                let ticket = self.lottery.map_or(0, |lottery| lottery.ticket(column.feature));
                 let position = if margin == 0 { u32::MAX } else { below[lane] };
                 let precedence = Precedence::of_cut(column, ticket, margin, position, missing_left);
                 let (left, partition) = ((right[lane] ^ all) as u32, partition as u32);
@@ -87,12 +160,17 @@ impl Screen<'_> {
                     missing_left,
                     bound: estimates[lane],
                     drawn: drawn.map(|thresholds| thresholds[lane]),
-                    small: Some(SmallCut { left, partition, precedence }),
+                    small: Some(SmallCut {
+                        left,
+                        partition,
+                        precedence,
+                        column: (self.first + lane) as u32,
+                    }),
                 };
                 let is_alike =
                     |old: &&mut Suspect| old.small.is_some_and(|old| old.partition == partition);
                 match suspects.iter_mut().find(is_alike).filter(|_| partition != 0) {
-                    Some(old) if old.small.is_some_and(|old| precedence < old.precedence) => {
+                    Some(old) if new.precedes(old) => {
                         *old = new;
                     }
                     Some(_) => (),
@@ -112,8 +190,8 @@ impl Screen<'_> {
         margins: S::i32s,
     ) -> u64 {
         let simd = margins.token();
-        if let Some(lottery) = self.rules.lottery {
-            let tickets = lottery.tickets(Words::of_each(simd, columns, |it| it.feature));
+        if let Some(lottery) = self.lottery {
+            let tickets = lottery.tickets(features(simd, columns));
             let lowest = tied.select(tickets, S::u32s::splat(simd, u32::MAX)).reduce_min();
             return tickets.simd_eq(lowest).to_bitmask();
         }
