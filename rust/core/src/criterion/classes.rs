@@ -11,6 +11,7 @@ use super::impurity::{EntropyTable, Impurity, SmallGini, WeightedEntropy, WideGi
 use super::summary::{ClassSum, by_output, runs};
 use super::{NodeRows, Scorer, TIE, Units, WithScorer, groups_of_rows};
 use crate::criterion::penalty;
+use crate::index::sample::{OCTET, Octet};
 use crate::index::{Entry, UpTo};
 use crate::util::lanes::members;
 use crate::{Criterion, Result, memory};
@@ -33,8 +34,9 @@ struct Classes<'a, I, const SINGLE: bool> {
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
     outputs: usize,
-    /// Rows × outputs.
+    /// Row by row, `width` apart.
     classes: &'a [u32],
+    width: usize,
     weights: Weights<'a>,
     /// By class.
     totals: &'a [i64],
@@ -46,6 +48,8 @@ pub struct Rows<'a> {
 pub struct ClassScratch {
     classes: Vec<u32>,
     totals: Vec<i64>,
+    /// Each output's first class in the node, and that one's place among those present.
+    firsts: Vec<[Octet; 2]>,
 }
 
 /// The weight of some rows, and that of each of their classes.
@@ -107,31 +111,50 @@ impl<'a> Rows<'a> {
         scratch: &'a mut ClassScratch,
     ) -> Result<Self> {
         let (outputs, present) = (node.rows.sample.n_outputs(), &node.summary.classes[..]);
-        let classes = memory::at_least(&mut scratch.classes, node.rows.ids.len() * outputs)?;
+        let (len, octets) = (node.rows.len(), node.rows.octets());
+        let width = if outputs == 1 { 1 } else { OCTET * octets };
+        let classes = memory::at_least(&mut scratch.classes, len * width)?;
         let totals = memory::at_least(&mut scratch.totals, present.len())?;
-        totals.fill(0);
-        for (class, run) in runs(present, node.rows.ids.len()).enumerate() {
-            totals[class] = weights.of_class(run.clone(), present[class].weight);
-            classes[run.start * outputs..run.end * outputs].fill(class as u32);
-        }
-        let later_places = by_output(present, node.rows.len()).skip(1);
-        for (index, (places, output)) in zip(later_places, node.rows.later_classes()).enumerate() {
-            let own = &present[places.clone()];
-            let cells = zip(classes.chunks_exact_mut(outputs), output);
-            // Whole weights have been summed exactly, and a label's place needs no search.
-            if own.len() <= 2 && node.rows.weights.is_none() {
-                let (first, place) = (own[0].class, places.start as u32);
-                cells.for_each(|(row, &class)| row[1 + index] = place + u32::from(class != first));
-                zip(&mut totals[places], own).for_each(|(total, it)| *total = it.weight as i64);
-                continue;
+        if outputs == 1 {
+            for (class, run) in runs(present, len).enumerate() {
+                totals[class] = weights.of_class(run.clone(), present[class].weight);
+                classes[run].fill(class as u32);
             }
-            for (row, (cells, &class)) in cells.enumerate() {
-                let place = places.start + own.partition_point(|it| it.class < class);
-                cells[1 + index] = place as u32;
+            return Ok(Self { outputs, classes, width, weights, totals, present });
+        }
+        // An output of at most two classes needs no search for a row's place, nor a sum of whole weights.
+        let (firsts, mut is_done) = (memory::at_least(&mut scratch.firsts, octets)?, true);
+        for (output, places) in by_output(present, len).enumerate() {
+            let [class, place] = &mut firsts[output / OCTET];
+            (class[output % OCTET], place[output % OCTET]) =
+                (present[places.start].class, places.start as u32);
+            is_done &= places.len() <= 2;
+        }
+        let rows = zip(
+            classes.as_chunks_mut().0.chunks_exact_mut(octets),
+            node.rows.classes.chunks_exact(octets),
+        );
+        for (places, row) in rows {
+            for ((places, own), [class, place]) in zip(zip(places, row), &*firsts) {
+                *places = std::array::from_fn::<_, OCTET, _>(|at| {
+                    place[at] + u32::from(own[at] != class[at])
+                });
+            }
+        }
+        if is_done && !matches!(weights.rows, ByRow::Scaled(_)) {
+            zip(&mut *totals, present).for_each(|(total, class)| *total = class.weight as i64);
+            return Ok(Self { outputs, classes, width, weights, totals, present });
+        }
+        totals.fill(0);
+        for (output, places) in by_output(present, len).enumerate() {
+            for (row, class) in node.rows.classes_in(output).enumerate() {
+                let place =
+                    places.start + present[places.clone()].partition_point(|it| it.class < class);
+                classes[row * width + output] = place as u32;
                 totals[place] += weights.of(row);
             }
         }
-        Ok(Self { outputs, classes, weights, totals, present })
+        Ok(Self { outputs, classes, width, weights, totals, present })
     }
 }
 
@@ -151,12 +174,17 @@ impl<'a, I: Impurity, const SINGLE: bool> Classes<'a, I, SINGLE> {
         if SINGLE { 1 } else { self.rows.outputs as i64 }
     }
 
+    #[inline(always)]
+    fn width(&self) -> usize {
+        if SINGLE { 1 } else { self.rows.width }
+    }
+
     /// A row's weight, and its class in each output.
     #[inline(always)]
     fn row(&self, row: usize) -> (i64, &[u32]) {
         let outputs = self.outputs() as usize;
         let weight = self.rows.weights.of(row);
-        (weight, &self.rows.classes[row * outputs..(row + 1) * outputs])
+        (weight, &self.rows.classes[row * self.width()..][..outputs])
     }
 
     fn all_terms(&self) -> I::Term {
@@ -278,9 +306,10 @@ impl<I: Impurity, const SINGLE: bool> Scorer for Classes<'_, I, SINGLE> {
                 let row = entries[index].row();
                 let weight = weights.of(row);
                 total += weight;
-                counts[classes[row * outputs] as usize] += weight;
-                (1..outputs)
-                    .for_each(|later| counts[classes[row * outputs + later] as usize] += weight);
+                counts[classes[row * self.width()] as usize] += weight;
+                (1..outputs).for_each(|later| {
+                    counts[classes[row * self.width() + later] as usize] += weight
+                });
             },
         );
         moved.weight += total;

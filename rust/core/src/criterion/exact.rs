@@ -6,7 +6,7 @@
 use super::fixed::FULL_SCALE;
 use super::summary::{ClassSum, class_loss};
 use super::{Gathered, NodeRows, Scorer, Units, groups_of_rows};
-use crate::index::sample::{Labels, class_runs};
+use crate::index::sample::{Labels, OCTET, class_runs};
 use crate::util::float::{deviance, normalizer};
 use crate::{Criterion, Result, memory};
 
@@ -59,11 +59,12 @@ impl Exact {
         let mut terms = memory::with_capacity(ids.len() * (1 + 2 * outputs))?;
         let (mut output_ends, mut origin, mut step) = (Vec::new(), 0.0, 1.0);
         let sums = match &*sample.labels {
-            Labels::Classes { n_classes, run_ends, later } => {
+            Labels::Classes { n_classes, run_ends, by_row } => {
                 let sum_of = |class| 1 + summary.classes.partition_point(|it| it.class < class);
                 for (class, run) in class_runs(run_ends, ids) {
                     for &id in run {
-                        let later = later.iter().map(|output| sum_of(output[id as usize]));
+                        let row = id as usize * outputs.next_multiple_of(OCTET);
+                        let later = (1..outputs).map(|at| sum_of(by_row.as_flattened()[row + at]));
                         let sums = [0, sum_of(class)].into_iter().chain(later);
                         terms.extend(sums.map(|sum| (sum, sample.weight(id) * scale)));
                     }

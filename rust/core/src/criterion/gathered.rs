@@ -6,7 +6,7 @@
 use fearless_simd::Level;
 
 use super::quads::{Quad, Quads};
-use crate::index::sample::{Labels, Sample, Weights};
+use crate::index::sample::{Labels, OCTET, Octet, Sample, Weights};
 use crate::{Result, memory};
 
 /// The rows of one node, by their position in it.
@@ -20,14 +20,14 @@ pub struct Gathered<'a> {
     pub counts: Option<&'a [i32]>,
     /// Classes have none. Those of the first output rise.
     pub numbers: Quads<'a>,
-    /// Outputs × rows of classes, but for the first output, whose classes are runs of rows.
-    later_classes: &'a [u32],
+    /// The classes of several outputs, as the sample has them. Those of one are runs of rows.
+    pub classes: &'a [Octet],
     /// The vector instructions for passes over the rows.
     pub level: Level,
 }
 
 /// What [`Gathered`] borrows.
-pub type GatherScratch = (Vec<f64>, Vec<i32>, Vec<u32>, Vec<Quad>);
+pub type GatherScratch = (Vec<f64>, Vec<i32>, Vec<Octet>, Vec<Quad>);
 
 impl<'a> Gathered<'a> {
     #[inline(always)]
@@ -42,8 +42,8 @@ impl<'a> Gathered<'a> {
             Some(Weights::Real(all)) => (Some(&*fetch(all, ids, weights)?), None),
             Some(Weights::Counts(all)) => (None, Some(&*fetch(all, ids, counts)?)),
         };
-        let (numbers, later_classes) = (Quads::default(), &[][..]);
-        let mut rows = Self { sample, ids, weights, counts, numbers, later_classes, level };
+        let numbers = Quads::default();
+        let mut rows = Self { sample, ids, weights, counts, numbers, classes: &[], level };
         match &*sample.labels {
             // One row is a leaf, whose summary reads the sample.
             Labels::Numbers(_) if ids.len() == 1 => (),
@@ -56,14 +56,14 @@ impl<'a> Gathered<'a> {
                     _ => Quads::gather(all, ids, ids.iter().map(|_| 1.0), quads),
                 }?;
             }
-            Labels::Classes { later, .. } if later.is_empty() => (),
-            Labels::Classes { later, .. } => {
-                let classes = memory::at_least(classes, later.len() * ids.len())?;
-                for (index, all) in later.iter().enumerate() {
-                    let copy = classes[index * ids.len()..].iter_mut();
-                    copy.zip(ids).for_each(|(class, &id)| *class = all[id as usize]);
+            Labels::Classes { by_row, .. } if by_row.is_empty() => (),
+            Labels::Classes { by_row, .. } => {
+                let width = rows.octets();
+                let classes = memory::at_least(classes, width * ids.len())?;
+                for (copy, &id) in classes.chunks_exact_mut(width).zip(ids) {
+                    copy.copy_from_slice(&by_row[id as usize * width..][..width]);
                 }
-                rows.later_classes = classes;
+                rows.classes = classes;
             }
         }
         Ok(rows)
@@ -82,11 +82,17 @@ impl<'a> Gathered<'a> {
         }
     }
 
-    /// The rows' classes in each output after the first.
+    /// The octets in a row of `classes`.
     #[inline(always)]
-    pub fn later_classes(&self) -> impl Iterator<Item = &'a [u32]> + use<'a> {
-        let (mut rest, len) = (self.later_classes, self.len());
-        std::iter::from_fn(move || rest.split_off(..len))
+    pub fn octets(&self) -> usize {
+        self.sample.n_outputs().div_ceil(OCTET)
+    }
+
+    /// The rows' classes in one of several outputs.
+    #[inline(always)]
+    pub fn classes_in(&self, output: usize) -> impl ExactSizeIterator<Item = u32> + use<'a> {
+        let (classes, width) = (self.classes.as_flattened(), OCTET * self.octets());
+        (0..self.len()).map(move |row| classes[row * width + output])
     }
 
     /// One numeric output's targets.

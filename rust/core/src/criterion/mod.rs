@@ -225,7 +225,7 @@ pub fn choose<U: WithScorer>(
             user.with(&median::Medians::new(node, weights, moments)?)
         }
         _ if node.lopsided => user.with(&exact::Exact::new(node, criterion)?),
-        Labels::Classes { later, .. } if later.is_empty() && node.summary.classes.len() == 2 => {
+        Labels::Classes { by_row, .. } if by_row.is_empty() && node.summary.classes.len() == 2 => {
             mean::of_two_classes(node, Weights::new(node, weights)?, criterion, user)
         }
         Labels::Classes { .. } => {

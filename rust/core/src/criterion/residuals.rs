@@ -7,16 +7,16 @@
 
 use std::f32::consts::{LN_2, SQRT_2};
 use std::f64::consts::LOG2_E;
-use std::iter::{once, zip};
+use std::iter::zip;
 use std::ops::{Mul, Range, Sub};
 
-use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, f64x4, u32x8};
 
 use super::NodeRows;
 use super::fixed::FULL_SCALE;
 use super::summary::{ClassSum, by_output, runs};
-use crate::index::sample::{Labels, QUAD};
+use crate::index::sample::{Labels, OCTET, QUAD};
 use crate::util::float::normalizer;
 use crate::util::lanes::LANES;
 use crate::{Criterion, Result, memory};
@@ -48,6 +48,8 @@ pub struct Residuals {
     residuals: Vec<f32>,
     pub width: usize,
     rows: usize,
+    /// Where each of several outputs' classes lie in the summary.
+    places: Vec<Range<usize>>,
     pub components: Vec<Component>,
     /// For one output of classes, each present class's rows. Otherwise there are none.
     pub runs: Vec<Range<usize>>,
@@ -77,8 +79,8 @@ impl Residuals {
     }
 
     #[inline(always)]
-    pub fn rows_from(&self, first: usize) -> impl Iterator<Item = &[f32]> {
-        (first..self.rows).map(|row| self.row(row))
+    pub fn rows_from(&self, first: usize) -> &[f32] {
+        &self.residuals[first * self.width..self.rows * self.width]
     }
 
     /// One component's residuals, from the `first` row on.
@@ -115,8 +117,7 @@ impl Residuals {
         criterion: Criterion,
     ) -> Result<bool> {
         let (outputs, classes) = (node.rows.sample.n_outputs(), node.summary.classes.len());
-        let too_many =
-            classes.max(outputs) > MOST_COMPONENTS || outputs > 1 && classes > 8 * outputs;
+        let too_many = outputs.max(classes / outputs) > MOST_COMPONENTS;
         if criterion == Criterion::AbsoluteError || node.lopsided || too_many {
             return Ok(false);
         }
@@ -128,8 +129,8 @@ impl Residuals {
         let scale = self.take_weights(node)?;
         self.gain_unit = if criterion == Criterion::Entropy { LOG2_E } else { 1.0 } / scale;
         match &*node.rows.sample.labels {
-            Labels::Classes { later, .. } if later.is_empty() => self.take_classes(node)?,
-            Labels::Classes { .. } => self.take_outputs_of_classes(node)?,
+            Labels::Classes { .. } if outputs == 1 => self.take_classes(node)?,
+            Labels::Classes { .. } => self.take_outputs_of_classes(simd, node)?,
             Labels::Numbers(_) => self.take_numbers(simd, node, scale)?,
         }
         Ok(!self.components.is_empty())
@@ -200,7 +201,7 @@ impl Residuals {
         (component, shares[0] * if self.is_deviance { 1.0 } else { shares[1] })
     }
 
-    /// Makes room for the residuals of this many `components`, and zeroes the padding.
+    /// Makes room for the residuals of this many `components`. Several start as zeros.
     #[inline(always)]
     fn lay_out(&mut self, components: usize) -> Result<()> {
         self.width = match components {
@@ -208,45 +209,71 @@ impl Residuals {
             ..=QUAD => QUAD,
             _ => components.next_multiple_of(LANES),
         };
-        let cells = memory::at_least(&mut self.residuals, self.rows * self.width + QUAD)?;
-        if self.width > components {
+        let cells = memory::at_least(&mut self.residuals, self.rows * self.width + OCTET)?;
+        if self.width > 1 {
             cells.fill(0.0);
         }
         Ok(())
     }
 
-    /// An output of one class gains nothing, and has no component.
+    /// The components come in *layers*, each with one class of every output, so that a row's
+    /// residuals in a layer are a few vectors. An output that has no such class gets zeros.
     #[inline(always)]
-    fn take_outputs_of_classes(&mut self, node: NodeRows) -> Result<()> {
-        let (classes, rows) = (&node.summary.classes, self.rows);
+    fn take_outputs_of_classes<S: Simd>(&mut self, simd: S, node: NodeRows) -> Result<()> {
+        let (classes, outputs, octets) =
+            (&node.summary.classes, node.rows.sample.n_outputs(), node.rows.octets());
+        let mut places = std::mem::take(&mut self.places);
+        places.clear();
+        memory::reserve(&mut places, outputs)?;
+        places.extend(by_output(classes, self.rows));
+        let most = places.iter().map(Range::len).max().unwrap_or(0);
         // The Gini gain of two classes is that of either, with residuals √2 times as large.
-        let most_skipped = if self.is_deviance { 1 } else { 2 };
-        let skipped = |own: &Range<usize>| usize::from(own.len() <= most_skipped);
-        self.lay_out(by_output(classes, rows).map(|own| own.len() - skipped(&own)).sum())?;
-        let outputs = once(None).chain(node.rows.later_classes().map(Some));
-        for (places, output) in zip(by_output(classes, rows), outputs) {
-            let (skipped, own) = (skipped(&places), &classes[places]);
-            let stretch = if skipped == 1 { SQRT_2 } else { 1.0 };
-            for (class, run) in zip(own, runs(own, rows)).skip(skipped) {
-                let (mut component, scatter) = self.of_class(class, node.summary.weight);
-                self.scatter += scatter * (1 + skipped) as f64;
-                let rise = stretch / component.weight_per_excess[0];
-                let fall = -stretch * component.mean;
-                component.weight_per_excess = component.weight_per_excess.map(|it| it / stretch);
-                let residuals = self.residuals[self.components.len()..].iter_mut();
-                let cells = zip(residuals.step_by(self.width), &self.weights[..rows]);
-                match output {
-                    Some(output) => zip(cells, output).for_each(|((cell, weight), &it)| {
-                        *cell = weight * if it == class.class { rise } else { fall };
-                    }),
-                    None => cells.enumerate().for_each(|(row, (cell, weight))| {
-                        *cell = weight * if run.contains(&row) { rise } else { fall };
-                    }),
+        let skipped = usize::from(most == 2 && !self.is_deviance);
+        let (stretch, count) =
+            (if skipped == 1 { SQRT_2 } else { 1.0 }, (most - skipped) * outputs);
+        if count > MOST_COMPONENTS.min(8 * outputs) {
+            return Ok(());
+        }
+        self.lay_out(count)?;
+        let idle = Component {
+            mean: 1.0,
+            weight_per_excess: [1.0; 2],
+            direction: 1.0,
+            least_sum: f32::NEG_INFINITY,
+        };
+        memory::at_least(&mut self.components, count)?.fill(idle);
+        for (layer, octet) in
+            (0..most - skipped).flat_map(|layer| (0..octets).map(move |at| (layer, at)))
+        {
+            let (mut wanted, mut rises, mut falls) = ([0; OCTET], [0.0; OCTET], [0.0; OCTET]);
+            let first = layer * outputs + OCTET * octet;
+            for (lane, own) in places[OCTET * octet..].iter().take(OCTET).enumerate() {
+                if own.len() > (layer + skipped).max(1) {
+                    let class = &classes[own.start + layer + skipped];
+                    let (mut component, scatter) = self.of_class(class, node.summary.weight);
+                    self.scatter += scatter * (1 + skipped) as f64;
+                    component.weight_per_excess =
+                        component.weight_per_excess.map(|it| it / stretch);
+                    (wanted[lane], rises[lane], falls[lane]) = (
+                        class.class,
+                        component.weight_per_excess[0].recip(),
+                        -stretch * component.mean,
+                    );
+                    self.components[first + lane] = component;
                 }
-                self.components.push(component);
+            }
+            let (rises, falls) = (f32x8::simd_from(simd, rises), f32x8::simd_from(simd, falls));
+            let (cells, width) = (&mut self.residuals[first..], self.width);
+            for (row, (own, &weight)) in
+                zip(node.rows.classes.chunks_exact(octets), &self.weights).enumerate()
+            {
+                // Adding leaves alone whatever lies under the lanes past the last output.
+                let cells = &mut cells[row * width..][..OCTET];
+                let own = u32x8::simd_from(simd, own[octet]).simd_eq(wanted).select(rises, falls);
+                (f32x8::from_slice(simd, cells) + own * weight).store_slice(cells);
             }
         }
-        self.scatter *= f64::from(self.weight);
+        (self.places, self.scatter) = (places, self.scatter * f64::from(self.weight));
         Ok(())
     }
 

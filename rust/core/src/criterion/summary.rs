@@ -4,12 +4,12 @@ use std::iter::zip;
 use std::ops::{Mul, Range, Sub};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f64x4};
+use fearless_simd::{dispatch, f64x4, u32x8};
 use smallvec::SmallVec;
 
 use super::Gathered;
 use super::quads::{Group, Quads, with_quads};
-use crate::index::sample::{Labels, QUAD, Sample, class_runs};
+use crate::index::sample::{Labels, OCTET, QUAD, Sample, class_runs};
 use crate::util::float::{Sum, deviance, larger, normalizer};
 use crate::util::lanes;
 use crate::{Criterion, Result, memory};
@@ -81,9 +81,15 @@ pub fn runs(classes: &[ClassSum], rows: usize) -> impl Iterator<Item = Range<usi
 pub fn by_output(classes: &[ClassSum], rows: usize) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     std::iter::from_fn(move || {
-        let start = end;
-        end += runs(&classes[start..], rows).count();
-        (start < end).then_some(start..end)
+        let (start, first) = (end, classes.get(end)?.rows as usize);
+        // Most outputs have one class or two, and the processor cannot guess which.
+        let is_mixed = first < rows;
+        let mut counted = first + classes.get(start + 1).map_or(0, |it| it.rows as usize);
+        end += 1 + usize::from(is_mixed);
+        while is_mixed & (counted < rows) {
+            (counted, end) = (counted + classes[end].rows as usize, end + 1);
+        }
+        Some(start..end)
     })
 }
 
@@ -116,7 +122,7 @@ impl Summary {
     pub fn describe(&mut self, rows: &Gathered, criterion: Criterion) -> Result<()> {
         match &*rows.sample.labels {
             Labels::Classes { run_ends, .. } => {
-                dispatch!(rows.level, _ => self.sum_classes(rows, run_ends, criterion))
+                dispatch!(rows.level, simd => self.sum_classes(simd, rows, run_ends, criterion))
             }
             // A shortcut for leaves of one row, which are half of a fully grown tree's nodes.
             Labels::Numbers(all) if rows.len() == 1 => {
@@ -154,8 +160,9 @@ impl Summary {
     }
 
     #[inline(always)]
-    fn sum_classes(
+    fn sum_classes<S: Simd>(
         &mut self,
+        simd: S,
         rows: &Gathered,
         run_ends: &[u32],
         criterion: Criterion,
@@ -176,10 +183,8 @@ impl Summary {
         let second = classes.iter().take(2).find(|it| it.class == 1).map_or(0.0, |it| it.weight);
         memory::exactly(&mut self.values, 1)?[0] = second / self.weight;
         self.loss = class_loss(classes, self.weight, criterion);
-        for output in rows.later_classes() {
-            let first = classes.len();
-            sum_later_classes(rows, output, self.weight, classes)?;
-            self.loss += class_loss(&classes[first..], self.weight, criterion);
+        if !rows.classes.is_empty() {
+            self.loss += sum_later_outputs(simd, rows, (self.weight, criterion), classes)?;
         }
         self.pure = classes.len() == rows.sample.n_outputs();
         Ok(())
@@ -234,36 +239,62 @@ impl Summary {
     }
 }
 
-/// Appends the classes of a later `output`, in which the node's rows have this `total` weight.
+/// Appends the `classes` of each output after the first, and returns their loss. The node's rows
+/// have this `total` weight.
 #[inline(always)]
-fn sum_later_classes(
+fn sum_later_outputs<S: Simd>(
+    simd: S,
     rows: &Gathered,
-    output: &[u32],
-    total: f64,
+    (total, criterion): (f64, Criterion),
+    classes: &mut SmallVec<[ClassSum; 2]>,
+) -> Result<f64> {
+    let (outputs, len, mut loss) = (rows.sample.n_outputs(), rows.len() as u32, 0.0);
+    let is_whole = rows.weights.is_none() && total <= u32::MAX.into();
+    for octet in 0..rows.octets() {
+        let zero = u32x8::splat(simd, 0);
+        let (mut low, mut high, mut sums, mut weighted) = (!zero, zero, zero, zero);
+        for (row, own) in rows.classes.chunks_exact(rows.octets()).enumerate() {
+            let own = u32x8::simd_from(simd, own[octet]);
+            (low, high, sums) = (low.min(own), high.max(own), sums + own);
+            weighted += rows.counts.map_or(
+                own,
+                #[inline(always)]
+                |counts| own * counts[row] as u32,
+            );
+        }
+        // Where there are two classes, these are the rows and the weight of the second.
+        let (counts, weights) = (sums - low * len, weighted - low * total as u32);
+        for output in (OCTET * octet).max(1)..outputs.min(OCTET * (octet + 1)) {
+            let (lane, first) = (output % OCTET, classes.len());
+            if is_whole && high[lane] - low[lane] <= 1 {
+                let (count, weight) = (counts[lane], f64::from(weights[lane]));
+                let both = [
+                    ClassSum { class: low[lane], rows: len - count, weight: total - weight },
+                    ClassSum { class: high[lane], rows: count, weight },
+                ];
+                memory::reserve_small(classes, 2)?;
+                both.into_iter().for_each(|class| classes.push(class));
+                classes.truncate(first + 1 + usize::from(count > 0));
+                loss += class_loss(
+                    if criterion == Criterion::Gini { &both } else { &classes[first..] },
+                    total,
+                    criterion,
+                );
+            } else {
+                sum_by_sorting(rows, output, classes)?;
+                loss += class_loss(&classes[first..], total, criterion);
+            }
+        }
+    }
+    Ok(loss)
+}
+
+fn sum_by_sorting(
+    rows: &Gathered,
+    output: usize,
     classes: &mut SmallVec<[ClassSum; 2]>,
 ) -> Result<()> {
-    let (low, high) =
-        output.iter().fold((u32::MAX, 0), |(low, high), &it| (low.min(it), high.max(it)));
-    if high - low <= 1 && rows.weights.is_none() {
-        // A label is present or absent, and whole weights add up in any order.
-        let count: u32 = output.iter().map(|class| class - low).sum();
-        let weight = rows.counts.map_or(count.into(), |counts| {
-            zip(output, counts)
-                .map(|(class, &own)| u64::from((class - low) * own as u32))
-                .sum::<u64>()
-        }) as f64;
-        memory::reserve_small(classes, 2)?;
-        classes.push(ClassSum {
-            class: low,
-            rows: rows.len() as u32 - count,
-            weight: total - weight,
-        });
-        if count > 0 {
-            classes.push(ClassSum { class: high, rows: count, weight });
-        }
-        return Ok(());
-    }
-    let mut by_class = memory::collect(zip(output.iter().copied(), 0..rows.len() as u32))?;
+    let mut by_class = memory::collect(zip(rows.classes_in(output), 0..rows.len() as u32))?;
     by_class.sort_unstable();
     for run in by_class.chunk_by(|a, b| a.0 == b.0) {
         let weight = Sum::of(run.iter().map(|&(_, row)| rows.weight(row as usize)));
@@ -336,7 +367,7 @@ fn mean<S: Simd>(group: &Group<S>, ranges: &[[f64; 2]], total: f64) -> f64x4<S> 
         #[inline(always)]
         |_, targets, weights| sums.add(targets * scale * weights),
     );
-    let means = group.exact_totals(sums) / total / scale;
+    let means = group.exact_totals(sums) / total * scale.recip();
     means.simd_le(low).select(low, means.simd_ge(high).select(high, means))
 }
 

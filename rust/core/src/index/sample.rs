@@ -20,12 +20,16 @@ pub enum Labels {
         n_classes: Vec<u32>,
         /// The row after each class's last, in the first output.
         run_ends: Vec<u32>,
-        /// Each later output's classes, numbered on from the output before.
-        later: Vec<Vec<u32>>,
+        /// With several outputs, each row's classes, numbered on from one output to the next. A row
+        /// is padded to whole octets.
+        by_row: Vec<Octet>,
     },
     Numbers(Numbers),
 }
 
+/// The classes of a row in eight outputs.
+pub type Octet = [u32; OCTET];
+pub const OCTET: usize = 8;
 /// The doubles in a vector of targets.
 pub const QUAD: usize = 4;
 
@@ -172,7 +176,6 @@ impl Sample {
 }
 
 fn gather_labels(source: &[u32], targets: &Targets) -> Result<Labels> {
-    let rows = || source.iter().map(|&row| row as usize);
     Ok(match targets {
         Targets::Numbers(values) => {
             let mut all = Numbers { outputs: values.ncols(), values: Vec::new() };
@@ -187,13 +190,18 @@ fn gather_labels(source: &[u32], targets: &Targets) -> Result<Labels> {
         Targets::Classes { codes, n_classes } => {
             let run_end = |class| source.partition_point(|&row| codes[[row as usize, 0]] <= class);
             let run_ends = memory::collect((0..n_classes[0]).map(|class| run_end(class) as u32))?;
-            let mut later = memory::with_capacity(n_classes.len() - 1)?;
-            let mut first_class = 0;
-            for output in 1..n_classes.len() {
-                first_class += n_classes[output - 1];
-                later.push(memory::collect(rows().map(|row| first_class + codes[[row, output]]))?);
-            }
-            Labels::Classes { n_classes: n_classes.clone(), run_ends, later }
+            let (outputs, mut first) = (n_classes.len(), 0);
+            let firsts = memory::collect(n_classes.iter().map(|count| {
+                first += count;
+                first - count
+            }))?;
+            let width = if outputs == 1 { 0 } else { outputs.div_ceil(OCTET) };
+            let by_row = parallel::tabulate(source.len().saturating_mul(width), |cell| {
+                let row = codes.row(source[cell / width] as usize);
+                let output = |lane: usize| (cell % width * OCTET + lane).min(outputs - 1);
+                std::array::from_fn(|lane| firsts[output(lane)] + row[output(lane)])
+            })?;
+            Labels::Classes { n_classes: n_classes.clone(), run_ends, by_row }
         }
     })
 }

@@ -95,7 +95,9 @@ fn block_rows(trees: &[Tree], rows: usize, row_bytes: usize) -> usize {
     // A forest's trees push each other out of the cache, so each is fetched anew for every block.
     // That costs little once a block has about as many rows as a tree has nodes.
     let nodes = trees[1..].iter().map(Tree::node_count).max().unwrap_or(0);
-    let bytes = nodes.saturating_mul(row_bytes).clamp(LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES);
+    // Wide rows would then be fetched anew for every tree, which is worse if the forest is small.
+    let most = trees.iter().map(|tree| 16 * tree.node_count()).sum::<usize>().min(MOST_BLOCK_BYTES);
+    let bytes = nodes.saturating_mul(row_bytes).min(most).max(LEAST_BLOCK_BYTES);
     let blocks = rows.div_ceil(bytes.div_ceil(row_bytes)).max(1);
     rows.div_ceil(blocks.next_multiple_of(parallel::threads())).max(LEAST_BLOCK_ROWS)
 }

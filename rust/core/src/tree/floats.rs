@@ -32,7 +32,8 @@ pub(crate) fn fits_single(value: f64) -> bool {
 
 impl Floats {
     pub fn of(values: Vec<f64>) -> Result<Self> {
-        if !values.iter().all(|&value| fits_single(value)) {
+        // Without an early exit, this vectorises.
+        if !values.iter().fold(true, |all, &value| all & fits_single(value)) {
             return Ok(Self::Double(values));
         }
         memory::collect(values.iter().map(|&value| value as f32)).map(Self::Single)
@@ -54,7 +55,7 @@ impl Floats {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> f64 {
         match self {
             Self::AllNan(_) => f64::NAN,
@@ -67,7 +68,11 @@ impl Floats {
     #[inline]
     pub fn get_or(&self, index: usize, usual: f64) -> f64 {
         let value = self.get(index);
-        if value.is_nan() { usual } else { value }
+        f64::from_bits(std::hint::select_unpredictable(
+            value.is_nan(),
+            usual.to_bits(),
+            value.to_bits(),
+        ))
     }
 
     fn iter(&self) -> impl ExactSizeIterator<Item = f64> {

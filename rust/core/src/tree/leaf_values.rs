@@ -27,7 +27,14 @@ impl LeafShares {
         let pure = tree.value_width().min(tree.node_count());
         memory::reserve(&mut shares, pure)?;
         shares.extend((0..pure as u32).map(|class| Share { probability: 1.0, class, last: true }));
-        for leaf in (0..tree.node_count()).filter(|&node| tree.is_leaf(node)) {
+        let plain = tree.class_weights().ok().filter(|it| it.constrained.is_none());
+        for leaf in tree.nodes.splits_and_leaves()?.1.into_iter().map(|leaf| leaf as usize) {
+            if let Some((&[class], _)) = plain.map(|it| it.of_leaf(leaf))
+                && (class as usize) < pure
+            {
+                starts[leaf] = class;
+                continue;
+            }
             let (start, mut outcome) = (shares.len(), Ok(()));
             tree.leaf_value(leaf, |class, probability| {
                 let share = Share { probability, class: class as u32, last: false };

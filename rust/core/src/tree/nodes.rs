@@ -167,7 +167,7 @@ impl Nodes {
     }
 
     /// The split at a position among the splits.
-    #[inline]
+    #[inline(always)]
     pub fn split(&self, index: usize) -> SplitRef<'_> {
         let (Branch { feature, gain, .. }, flags) = (self.branches[index], self.flags[index]);
         let rule = if flags & BY_LEVELS == 0 {
@@ -227,7 +227,9 @@ impl Nodes {
     /// Sets every node's weight, once their rows are set.
     pub fn set_weights(&mut self, mut weights: Vec<f64>) -> Result<()> {
         for (weight, node) in weights.iter_mut().zip(&self.nodes) {
-            *weight = if *weight == f64::from(node.n_rows) { f64::NAN } else { *weight };
+            // Choosing by bits takes no branch, which a bootstrap would mispredict.
+            let is_usual = u64::from(*weight == f64::from(node.n_rows)).wrapping_neg();
+            *weight = f64::from_bits(weight.to_bits() & !is_usual | f64::NAN.to_bits() & is_usual);
         }
         Floats::of(weights).map(|weights| self.weights = weights)
     }

@@ -51,10 +51,9 @@ impl Router {
         let mut steps = Steps::new(nodes.len(), tree.n_features())?;
         let mut level_sets = memory::filled(nodes.len() * usize::from(nodes.has_level_sets()), 0)?;
         let (mut depths, mut sets, mut passes) = (memory::filled(nodes.len(), 0_u32)?, 0, 0);
-        for at in 0..nodes.len() {
-            let Some((index, [left, right])) = nodes.split_index(at).zip(nodes.children(at)) else {
-                continue;
-            };
+        for (index, at) in nodes.splits_and_leaves()?.0.into_iter().enumerate() {
+            let at = at as usize;
+            let [left, right] = nodes.children_of(at, nodes.branches[index].right);
             let split = nodes.split(index);
             let threshold = match split.rule {
                 Rule::Threshold { threshold, .. } => threshold as f32,
@@ -67,7 +66,7 @@ impl Router {
             let (column, missing_left) = (split.feature as usize, split.missing_left);
             steps.set(at, Step { threshold, column, missing_left, distance: right - at });
             (depths[left], depths[right]) = (depths[at] + 1, depths[at] + 1);
-            passes += nodes.stats(at).n_rows as usize;
+            passes += nodes.n_rows(at) as usize;
         }
         let depth = depths.into_iter().max().unwrap_or(0) as usize;
         let mean_depth = passes.div_ceil(nodes.stats(0).n_rows as usize);

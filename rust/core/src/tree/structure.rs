@@ -73,7 +73,7 @@ impl Tree {
     /// Each column's share of the impurity that the splits remove; zeros if they remove none.
     pub fn feature_importances(&self) -> Result<Vec<f64>> {
         let mut gains = memory::filled(self.n_features(), 0.0)?;
-        for split in (0..self.node_count()).filter_map(|node| self.split(node)) {
+        for split in &self.nodes.branches {
             gains[split.feature as usize] += split.gain;
         }
         let total: f64 = gains.iter().sum();

@@ -62,11 +62,27 @@ impl<S: Simd> Part<'_, S> {
         }
         if residuals.runs.is_empty() {
             found(0, self.sum_some(0, weights(all), sides)[0]);
-            for component in (0..residuals.components.len()).step_by(2) {
-                let terms = residuals.rows_from(first).map(|it| [it[component], it[component + 1]]);
-                let [one, other] = self.sum_some(0, terms, sides);
-                found(1 + component, one);
-                found(2 + component, other);
+            // Either way, eight sums stay in registers.
+            match SIDES {
+                ..=2 => self.sum_components::<4, SIDES>((residuals, first), sides, found),
+                _ => self.sum_components::<2, SIDES>((residuals, first), sides, found),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum_components<const N: usize, const SIDES: usize>(
+        &self,
+        (residuals, first): (&Residuals, usize),
+        sides: impl Fn(S::i32s) -> [S::mask32s; SIDES] + Copy,
+        mut found: impl FnMut(usize, [S::f32s; SIDES]),
+    ) {
+        let (blocks, step) = (residuals.rows_from(first).as_chunks::<N>().0, residuals.width / N);
+        for block in 0..residuals.components.len().div_ceil(N) {
+            let sums =
+                self.sum_some(0, (0..self.rows.len()).map(|row| blocks[row * step + block]), sides);
+            for (at, sums) in sums.into_iter().enumerate() {
+                found(1 + block * N + at, sums);
             }
         }
     }
@@ -87,7 +103,12 @@ impl<S: Simd> Part<'_, S> {
             for series in 0..N {
                 let term = S::f32s::splat(simd, terms[series]);
                 for side in 0..SIDES {
-                    sums[series][side] += sides[side].select(term, zero);
+                    let sum = &mut sums[series][side];
+                    // Many series share the turning of a side into zeros and ones.
+                    *sum = match N {
+                        ..=2 => *sum + sides[side].select(term, zero),
+                        _ => sides[side].select(zero + 1.0, zero).mul_add(term, *sum),
+                    };
                 }
             }
         }
@@ -95,10 +116,10 @@ impl<S: Simd> Part<'_, S> {
     }
 }
 
-/// How many series there are, with room for the spare one of an odd number of components.
+/// How many series there are, with room for the padding of the last block of components.
 #[inline(always)]
 pub fn series(residuals: &Residuals) -> usize {
-    residuals.components.len() + 2
+    residuals.components.len() + 4
 }
 
 impl<S: Simd> Limits<S> {
