@@ -57,6 +57,7 @@ _Targets: TypeAlias = tuple[NDArray[np.uint32], list[int]] | NDArray[np.float64]
 class _Strategy(TypedDict, total=False):
     presort: bool
     screen: bool
+    packed: bool
     pair_rows: int
     buckets: int
     block_rows: int

@@ -29,9 +29,9 @@ VARIANTS = [
 ]
 STRATEGIES = [
     {"presort": True, "block_rows": 4},
-    {"presort": False, "pair_rows": 32},
+    {"presort": False, "packed": False, "pair_rows": 150},
     {"screen": False, "block_rows": 0},
-    {"pair_rows": 0, "subtree_rows": 50},
+    {"packed": False, "pair_rows": 0, "subtree_rows": 50},
     {"buckets": 3, "subtree_rows": 2},
     {"vector_bits": 128},
     {"vector_bits": 256},

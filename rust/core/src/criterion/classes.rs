@@ -395,7 +395,8 @@ impl<I: Impurity, const SINGLE: bool> Scorer for Classes<'_, I, SINGLE> {
             let mut classes: Vec<usize> = (0..self.rows.totals.len()).collect();
             if classes.len() > KEY_CLASSES {
                 classes.select_nth_unstable_by_key(KEY_CLASSES, |&at| (-self.rows.totals[at], at));
-                classes[..KEY_CLASSES].sort_unstable();
+                classes.truncate(KEY_CLASSES);
+                classes.sort_unstable();
             }
             classes
         });

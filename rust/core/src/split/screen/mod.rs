@@ -68,9 +68,11 @@ impl<'a> Plan<'a> {
         residuals: &'a mut Residuals,
     ) -> Result<Option<Self>> {
         let forced = rules.strategy.pair_rows;
-        // Two rows can be parted in one way and three in three, so scoring takes less than estimating.
+        // Two rows can be parted in one way, and three in three. Scoring those takes less time than
+        // estimating, the more so with several outputs.
+        let most_unestimated = if node.rows.sample.n_outputs() == 1 { 2 } else { 3 };
         let is_tiny =
-            rules.rows <= forced.unwrap_or(usize::MAX).min(1 + node.rows.sample.n_outputs().min(2));
+            rules.rows <= forced.unwrap_or(usize::MAX).min(most_unestimated) && !node.lopsided;
         let has_estimates =
             !is_tiny && dispatch!(rules.level, simd => residuals.prepare(simd, node, criterion))?;
         let method = match rules.splitter {
