@@ -120,30 +120,34 @@ impl<'a> Learner<'a> {
         if self.must_be_leaf(rows, summary) {
             return Ok(None);
         }
-        self.draw_columns(rows.place.seed, scratch)?;
+        self.draw_columns(rows, scratch)?;
         if may_decide
             && rows.ids.len() <= self.packed_rows
             && let Some(split) = self.search_packed(rows.place, gathered, summary, scratch)?
         {
             return Ok(Some(split));
         }
+        scratch.columns.screen.constants.drop_from(&mut scratch.drawn_columns);
         node.gain_unit = self.search(rows, gathered, summary, found, scratch)?;
         Ok(None)
     }
 
     #[inline(always)]
-    fn draw_columns(&self, seed: Seed, scratch: &mut NodeScratch<'a>) -> Result<()> {
-        let (Some(count), NodeScratch { drawn, drawn_columns, .. }) =
+    fn draw_columns(&self, rows: &Rows, scratch: &mut NodeScratch<'a>) -> Result<()> {
+        let (Some(count), NodeScratch { drawn, drawn_columns, columns, .. }) =
             (self.job.drawn_features(), scratch)
         else {
             return Ok(());
         };
-        drawn.draw(seed, count, self.job.n_features)?;
+        drawn.draw(rows.place.seed, count, self.job.n_features)?;
         drawn_columns.clear();
         if self.sparse.is_none() {
             memory::reserve(drawn_columns, count)?;
             // Shards draw no columns, so a drawn feature is its own slot.
             drawn.for_each(|slot| drawn_columns.push(&self.ranked.columns[slot as usize]));
+            let (start, constants) = (rows.place.start, &mut columns.screen.constants);
+            constants.enter(start..start + rows.ids.len(), self.columns.len())?;
+            constants.drop_from(drawn_columns);
             if !self.job.params.categorical.is_empty() {
                 drawn_columns.sort_unstable_by_key(|column| column.place);
             }
@@ -167,17 +171,21 @@ impl<'a> Learner<'a> {
         scratch: &mut NodeScratch<'a>,
     ) -> Result<Option<SmallSplit>> {
         let params = self.job.params;
-        if summary.classes.len() > 2 || place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS {
+        let columns = if self.job.drawn_features().is_some() {
+            &scratch.drawn_columns
+        } else {
+            &self.columns
+        };
+        if columns.is_empty()
+            || summary.classes.len() > 2
+            || place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS
+        {
             return Ok(None);
         }
         let search = &PackedSearch {
             table: self.ranked,
             ids: rows.ids,
-            columns: if self.job.drawn_features().is_some() {
-                &scratch.drawn_columns
-            } else {
-                &self.columns
-            },
+            columns,
             min_rows: params.min_samples_leaf,
             lottery: self.lottery(place.seed),
             draws: (params.splitter == Splitter::Random).then_some(place.seed),

@@ -37,7 +37,7 @@ pub use tiles::Tiles;
 
 /// If a node draws at most one column in this many, the columns that share a tile's rows would be
 /// fetched for nothing, and tiles are stored by columns.
-const SPARSE_DRAWS: usize = 8;
+const SPARSE_DRAWS: usize = 10;
 
 /// The error for values that no longer agree with their ranks, because another thread wrote to X.
 pub fn changed() -> Error {

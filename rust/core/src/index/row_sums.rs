@@ -85,6 +85,14 @@ impl RankedTable {
                 {
                     control.check()?;
                     for ((slot, column), table) in self.columns.iter().enumerate().zip(&tables) {
+                        if let (true, &[_, one, other]) = (column.is_flag, &table[..]) {
+                            // Choosing between two terms vectorises, and looking one up does not.
+                            self.ranks.zip_column(column, first, sums, |sum, cell| {
+                                let is_one = (u64::from(cell) & 1).wrapping_neg();
+                                *sum = sum.wrapping_add(other ^ ((one ^ other) & is_one));
+                            });
+                            continue;
+                        }
                         self.ranks.zip_column(column, first, sums, |sum, cell| {
                             let own = table.get(cell as usize).copied();
                             *sum = sum.wrapping_add(

@@ -5,6 +5,7 @@
 //! screened.
 
 mod candidate;
+mod constant;
 mod draw;
 mod grouping;
 mod levels;

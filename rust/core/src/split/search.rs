@@ -100,14 +100,19 @@ impl Search<'_> {
                 segments.iter().zip(0..).try_for_each(|(it, at)| add(it.info, at))?
             }
             Columns::Ranked(columns) => {
-                for (batch, first) in columns.chunks(LANES).zip((0..).step_by(LANES)) {
-                    let lanes = screen::varying(
-                        self.rules.level,
-                        (self.table, self.ids),
-                        batch,
-                        &mut scratch.screen,
-                    )?;
-                    members(lanes).try_for_each(|lane| add(batch[lane], first + lane))?;
+                // The lanes take the columns that may vary, which are few if the node is deep.
+                let (mut batch, mut places, mut count) = ([columns[0]; LANES], [0; LANES], 0);
+                for (place, &column) in columns.iter().enumerate() {
+                    (batch[count % LANES], places[count % LANES]) = (column, place);
+                    count += usize::from(!scratch.screen.constants.contains(column.slot));
+                    if count == LANES || (count > 0 && place + 1 == columns.len()) {
+                        let (node, batch) =
+                            ((self.table, self.ids), &batch[..std::mem::take(&mut count)]);
+                        let lanes =
+                            screen::varying(self.rules.level, node, batch, &mut scratch.screen)?;
+                        scratch.screen.constants.note(batch, lanes);
+                        members(lanes).try_for_each(|lane| add(batch[lane], places[lane]))?;
+                    }
                 }
             }
         }

@@ -112,7 +112,7 @@ impl Screen<'_> {
         simd: S,
         columns: &[&ColumnInfo],
         scratch: &mut ScreenScratch,
-    ) -> Result<bool> {
+    ) -> Result<u64> {
         let rows = self.ids.len();
         let (buckets, mut range);
         if rows <= CHUNK_ROWS {
@@ -121,7 +121,7 @@ impl Screen<'_> {
             let stride = stride(columns);
             range.fold(stride);
             if range.varying(columns) == 0 {
-                return Ok(false);
+                return Ok(0);
             }
             // A row's lanes past its columns hold junk, which must not widen the buckets.
             let used = lanes::first(columns.len()) * (lanes::first(LANES) / lanes::first(stride));
@@ -168,7 +168,7 @@ impl Screen<'_> {
                 }
             }
         }
-        Ok(range.varying(columns) != 0)
+        Ok(varying)
     }
 
     /// More buckets give tighter bounds, but for each component, bounding one costs as much as

@@ -19,6 +19,7 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
 use super::Rules;
+use super::constant::Constants;
 use crate::criterion::{Component, NodeRows, Residuals, RoundingSlack, side_gain};
 use crate::index::{Buffer, ColumnInfo, Entry, NodeRanks, RankedTable};
 use crate::util::lanes::{self, Floats, LANES, Words};
@@ -125,6 +126,7 @@ pub struct ScreenScratch {
     entries: Buffer<Entry>,
     estimates: Vec<f32>,
     gains: Vec<f64>,
+    pub constants: Constants,
     pub suspects: Vec<Suspect>,
     /// Columns in which the random splitter cannot draw without a sort.
     pub unscreened: Vec<u32>,
@@ -245,7 +247,8 @@ impl<'a> Screen<'a> {
         false
     }
 
-    /// Lists the suspects of the `columns` in `scratch`, and tells whether any of them varies.
+    /// Lists the suspects of the `columns` in `scratch`, and tells whether any of them varies. Each
+    /// method returns the lanes of a batch that do.
     pub fn run(&mut self, columns: &[&ColumnInfo], scratch: &mut ScreenScratch) -> Result<bool> {
         scratch.suspects.clear();
         scratch.unscreened.clear();
@@ -255,7 +258,7 @@ impl<'a> Screen<'a> {
             self.rules.control.check()?;
             // Threads share the rows of a histogram, which is worth more than this shortcut.
             let are_flags = self.rules.threads == 1 && batch.iter().all(|column| column.is_flag);
-            any_varies |= match self.method {
+            let varying = match self.method {
                 _ if are_flags || self.method == Method::Drawn => {
                     dispatch!(level, simd => self.single(simd, batch, scratch))?
                 }
@@ -265,6 +268,11 @@ impl<'a> Screen<'a> {
                 Method::Pairs => dispatch!(level, simd => self.pairs(simd, batch, scratch))?,
                 _ => dispatch!(level, simd => self.sorted(simd, batch, scratch))?,
             };
+            // Keys that are all the same may stand for values that are not.
+            if scratch.unscreened.is_empty() {
+                scratch.constants.note(batch, varying);
+            }
+            any_varies |= varying != 0;
         }
         Ok(any_varies)
     }

@@ -124,7 +124,8 @@ impl PackedSearch<'_> {
     /// Lists the cuts that may be the best, unless it returns false.
     #[inline(always)]
     fn list<S: Simd>(&self, simd: S, packed: &Packed, scratch: &mut ScreenScratch) -> Result<bool> {
-        let ScreenScratch { rows, probes: spare, shared, parts, work, suspects, .. } = scratch;
+        let ScreenScratch { rows, probes: spare, shared, parts, work, suspects, constants, .. } =
+            scratch;
         let (len, width, shift) = (self.ids.len(), S::u32s::LEN, S::u32s::splat(simd, 0));
         let rows = memory::at_least(rows, len * self.columns.len().div_ceil(LANES))?;
         let tiles = if self.draws.is_some() { self.table.keys() } else { self.table.ranks() };
@@ -166,6 +167,7 @@ impl PackedSearch<'_> {
                     },
                 )?
             };
+            constants.note(columns, range.varying(columns));
             kept.best.set::<S>(0, own);
             best = best.max(own);
         }

@@ -40,8 +40,8 @@ impl Screen<'_> {
         simd: S,
         batch: &[&ColumnInfo],
         scratch: &mut ScreenScratch,
-    ) -> Result<bool> {
-        let (rows, mut varied) = (&mut scratch.rows[..self.ids.len()], false);
+    ) -> Result<u64> {
+        let (rows, mut varied) = (&mut scratch.rows[..self.ids.len()], 0);
         self.table.ranks().read_rows(batch, self.ids, 0..rows.len(), LANES, rows);
         let estimates = memory::at_least(&mut scratch.work, rows.len().next_multiple_of(PROBES))?;
         let sums = memory::at_least(&mut scratch.sums, (PROBES + 1) * series(self.residuals))?;
@@ -49,7 +49,7 @@ impl Screen<'_> {
             let mut part = Part::<S> { rows, index, shift: S::u32s::splat(simd, 0) };
             let range = part.range();
             let (mut shift, mut lanes) = (0, range.varying(columns));
-            varied |= lanes != 0;
+            varied |= lanes << (index * S::u32s::LEN);
             let probes = part.probes(range, columns, &mut scratch.probes)?;
             while lanes != 0 {
                 part.shift = S::u32s::splat(simd, shift);

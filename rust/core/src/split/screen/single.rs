@@ -35,7 +35,7 @@ impl Screen<'_> {
         simd: S,
         batch: &[&ColumnInfo],
         scratch: &mut ScreenScratch,
-    ) -> Result<bool> {
+    ) -> Result<u64> {
         let (len, parts) = (self.ids.len(), batch.len().div_ceil(S::u32s::LEN).min(MOST_PARTS));
         let (residuals, draws) = (self.residuals, self.method == Method::Drawn);
         let buffer = memory::at_least(&mut scratch.rows, len.min(RUN_ROWS))?;
@@ -91,11 +91,11 @@ impl Screen<'_> {
                 );
             }
         }
-        let mut varied = false;
+        let mut varied = 0;
         for (index, (columns, cut)) in batch.chunks(S::u32s::LEN).zip(&*cuts).enumerate() {
             let varying = ranges[index].varying(columns);
             let (mut lanes, mut estimates) = (cut.lanes & varying, S::f32s::splat(simd, 0.0));
-            varied |= varying != 0;
+            varied |= varying << (index * S::u32s::LEN);
             if self.has_estimates && lanes != 0 {
                 let found = Limits::new(simd, self, columns).estimate(
                     residuals,

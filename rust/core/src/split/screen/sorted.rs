@@ -26,22 +26,22 @@ impl Screen<'_> {
         simd: S,
         batch: &[&ColumnInfo],
         scratch: &mut ScreenScratch,
-    ) -> Result<bool> {
+    ) -> Result<u64> {
         let ScreenScratch { ranks, entries, estimates, sums, suspects, .. } = scratch;
         let sums = memory::at_least(sums, 3 * self.residuals.width / LANES)?.as_chunks_mut().0;
         for (sums, components) in sums.iter_mut().zip(self.residuals.components.chunks(LANES)) {
             sums[2] =
                 Floats(std::array::from_fn(|at| components.get(at).map_or(1.0, |it| it.mean)));
         }
-        let (mut side, mut varied) = (Side { weight: 0.0, rows: 0, sums }, false);
-        for column in batch {
+        let (mut side, mut varied) = (Side { weight: 0.0, rows: 0, sums }, 0);
+        for (lane, column) in batch.iter().enumerate() {
             self.rules.control.check()?;
             ranks.forget();
             ranks.read(self.table.ranks(), column, self.ids, 1)?;
             if !ranks.varies() {
                 continue;
             }
-            varied = true;
+            varied |= 1 << lane;
             let (present, missing) = split_missing(ranks.sorted(entries, self.rules.control)?);
             let estimates = memory::at_least(estimates, present.len())?;
             for missing_left in [false, true].into_iter().take(1 + missing.len().min(1)) {
