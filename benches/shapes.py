@@ -38,6 +38,13 @@ def labels():
     return X, (y > 0).astype(int)
 
 
+def bits(rows=10_000, columns=1_024):
+    """As molecular fingerprints, of which most are rarely set."""
+    rng = np.random.default_rng(0)
+    X = (rng.random((rows, columns)) < rng.beta(0.5, 6, columns)).astype(np.uint8)
+    return X, (X[:, ::8] @ rng.normal(size=columns // 8) > 0).astype(int)
+
+
 def two_columns():
     X = np.random.default_rng(0).normal(size=(30_000, 3)).astype(np.float32)
     return X[:, :2], X[:, 0] * X[:, 1] + X[:, 2]
@@ -65,6 +72,7 @@ def many_levels(rows=30_000, levels=(10, 100, 1_000, 10_000), classes=10):
 CASES = {
     "TF-IDF": (words, "Classifier", {}),
     "dense": (partial(dense, 30_000), "Classifier", {}),
+    "bits": (bits, "Classifier", {}),
     "20 labels": (labels, "Classifier", {}),
     "50 outputs": (partial(numbers, 4_000, 50), "Regressor", {}),
     "two columns": (two_columns, "Regressor", {}),
@@ -78,6 +86,14 @@ PUBLIC_CASES = {
     "adult, one-hot": (partial(adult_one_hot, False), "Classifier", {}),
     "adult, sparse one-hot": (partial(adult_one_hot, True), "Classifier", {}),
     "spambase, sparse": (spambase, "Classifier", {}),
+    "adult, text as codes": (partial(shared_table, "adult.csv.gz", "income"), "Classifier", {}),
+    "letter": (partial(shared_table, "letter.csv.gz", "letter"), "Classifier", {}),
+    "magic": (partial(shared_table, "magic.csv.gz", "class"), "Classifier", {}),
+    "California housing": (
+        partial(shared_table, "california_housing.csv.gz", "median_house_value"),
+        "Regressor",
+        {},
+    ),
 }
 
 

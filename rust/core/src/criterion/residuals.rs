@@ -206,7 +206,8 @@ impl Residuals {
     fn lay_out(&mut self, components: usize) -> Result<()> {
         self.width = match components {
             1 => 1,
-            ..=QUAD => QUAD,
+            // Only more than this are ever summed in the lanes.
+            ..=12 => components.next_multiple_of(QUAD),
             _ => components.next_multiple_of(LANES),
         };
         let cells = memory::at_least(&mut self.residuals, self.rows * self.width + OCTET)?;

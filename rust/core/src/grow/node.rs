@@ -237,6 +237,7 @@ impl<'a> Learner<'a> {
         let rules = &Rules {
             splitter: params.splitter,
             rows: ids.len(),
+            has_few_columns: job.drawn_features().unwrap_or(self.columns.len()) <= 8,
             min_rows: params.min_samples_leaf,
             min_weight_share: self.min_weight_share(summary),
             constrained: self.constrained,

@@ -3,6 +3,7 @@
 //! A tile is usually stored by rows. One load then brings a row's ranks in all these columns into a
 //! vector, wherever the row lies. Where nodes draw few of many columns, it is stored by columns.
 
+use std::iter::zip;
 use std::mem::take;
 
 use bytemuck::{Pod, Zeroable};
@@ -201,11 +202,7 @@ impl Tile {
         each: impl Fn(&mut T, u32),
     ) {
         with_cells!(self, cells => {
-            let cells = &cells[first * self.stride + column * self.pitch..];
-            match self.stride {
-                1 => items.iter_mut().zip(cells).for_each(|(item, &cell)| each(item, cell.into())),
-                step => items.iter_mut().zip(cells.chunks(step)).for_each(|(item, row)| each(item, row[0].into())),
-            }
+            zip_column(&cells[first * self.stride + column * self.pitch..], self.stride, items, each);
         });
     }
 
@@ -324,6 +321,15 @@ fn read_column<'a, T: Copy + Into<u32>>(
 ) {
     for (rank, &id) in ranks.zip(ids) {
         *rank = cells[id as usize * stride].into().wrapping_sub(1);
+    }
+}
+
+#[inline(always)]
+fn zip_column<C: Cell, T>(cells: &[C], stride: usize, items: &mut [T], each: impl Fn(&mut T, u32)) {
+    // A loop over neighbours vectorises.
+    match stride {
+        1 => zip(items, cells).for_each(|(item, &cell)| each(item, cell.into())),
+        _ => zip(items, cells.chunks(stride)).for_each(|(item, row)| each(item, row[0].into())),
     }
 }
 

@@ -31,6 +31,8 @@ use crate::{Control, Monotonic, Splitter, Strategy};
 pub struct Rules<'a> {
     pub splitter: Splitter,
     pub rows: usize,
+    /// Whether the node searches at most eight columns.
+    pub has_few_columns: bool,
     pub min_rows: usize,
     /// As a multiple of the node's weight.
     pub min_weight_share: f64,

@@ -111,7 +111,10 @@ pub fn instructions(bits: Option<usize>) -> Level {
     match bits.unwrap_or(usize::MAX).min(allowed.get()) {
         512.. => Level::new(),
         #[cfg(target_arch = "x86_64")]
-        256.. => Level::new().as_avx2().map_or(Level::baseline(), Level::Avx2),
+        256.. => Level::new().as_avx2().map_or(Level::new(), Level::Avx2),
+        #[cfg(target_arch = "x86_64")]
+        _ => Level::new().as_sse4_2().map_or(Level::baseline(), Level::Sse4_2),
+        #[cfg(not(target_arch = "x86_64"))]
         _ => Level::baseline(),
     }
 }

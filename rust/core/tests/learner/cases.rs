@@ -29,6 +29,8 @@ fn cell(random: &mut Rng, style: usize) -> f64 {
         2 => 1.7e9 + f64::from(random.u32(..300)),
         3 if random.u32(..4) > 0 => 0.0,
         3 => f64::from(random.i32(-9..9)) / 10.0,
+        4 => f64::from(random.u32(..4) == 0),
+        5 => f64::from(random.u32(..256)),
         _ => {
             [f64::NEG_INFINITY, -1e300, -0.0, 0.0, 1e-300, 2e-300, f64::INFINITY][random.usize(..7)]
         }
@@ -44,15 +46,17 @@ impl Case {
     pub fn of_size(seed: u64, max_rows: usize, max_columns: usize) -> Self {
         let random = &mut Rng::with_seed(seed);
         let (rows, columns) = (random.usize(2..=max_rows), random.usize(1..=max_columns));
-        let styles: Vec<_> =
-            (0..columns).map(|_| (random.usize(..5), random.u32(..3) == 0)).collect();
+        // Some faster searches need a table of flags alone, or one without gaps.
+        let (styles, has_gaps) = (if seed % 7 == 3 { 4..5 } else { 0..7 }, random.bool());
+        let style = |_| (random.usize(styles.clone()), has_gaps && random.bool());
+        let styles: Vec<_> = (0..columns).map(style).collect();
         let x = Array2::from_shape_fn((rows, columns), |(_, column)| match styles[column] {
             (_, true) if random.u32(..6) == 0 => f64::NAN,
             (style, _) => cell(random, style),
         });
-        let several = if seed.is_multiple_of(3) { 9 } else { 2 };
+        let several = [2, 9, 22][seed as usize % 3];
         let outputs = if random.u32(..4) == 0 { several } else { 1 };
-        let classes = random.u32(2..=6);
+        let classes = random.u32(..=6).max(2);
         let codes = Array2::from_shape_fn((rows, outputs), |(row, _)| match random.bool() {
             true => u32::from(x[[row, 0]] > 0.0),
             false => random.u32(..classes),
@@ -60,8 +64,9 @@ impl Case {
         let noise = f64::from(random.bool());
         let mut y = codes.mapv(|code| f64::from(code) * (0.1 + noise * random.f64()));
         y.row_mut(0).fill(0.1);
+        let unit = if random.bool() { 0.3 } else { 1.0 };
         let weights = (random.u32(..3) == 0).then(|| {
-            Array1::from_shape_fn(rows, |row| f64::from(random.u32(u32::from(row == 0)..4)) * 0.3)
+            Array1::from_shape_fn(rows, |row| f64::from(random.u32(u32::from(row == 0)..4)) * unit)
         });
         let params = Params {
             criterion: CRITERIA[random.usize(..5)],
@@ -78,7 +83,8 @@ impl Case {
         let random = &mut Rng::with_seed(!self.params.seed);
         let (columns, params) = (self.x.ncols(), &mut self.params);
         params.splitter = if random.u32(..4) == 0 { Splitter::Random } else { Splitter::Best };
-        params.max_features = (random.u32(..4) == 0).then(|| random.usize(1..=columns));
+        let most_drawn = if random.bool() { columns } else { columns.div_ceil(10) };
+        params.max_features = (random.u32(..3) == 0).then(|| random.usize(1..=most_drawn));
         params.max_leaf_nodes = (random.u32(..4) == 0).then(|| random.usize(2..40));
         params.min_weight_fraction_leaf = [0.0, 0.0, 0.03][random.usize(..3)];
         params.draws_ties = params.seed % 2 == 0;

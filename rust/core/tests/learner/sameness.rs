@@ -30,7 +30,7 @@ fn strategies() -> Vec<Strategy> {
 
 #[test]
 fn every_strategy_gives_the_same_tree() {
-    for mut case in cases(900, 200).chain(wide_cases(200, 40)) {
+    for mut case in cases(900, 300).chain(cases(8_000, 12)).chain(wide_cases(200, 80)) {
         let expected = case.fit();
         for strategy in strategies() {
             case.params.strategy = strategy;

@@ -34,6 +34,9 @@ const CHUNK_ROWS: usize = 384;
 const STEP_ROWS: usize = 64;
 /// This many rows are summed apart before they join the totals, which keeps the rounding small.
 const RUN_ROWS: usize = 3_072;
+/// This many components outweigh the sort of a column. Few columns leave the other screens' lanes
+/// idle, and the second number is for those.
+const SORTED_COMPONENTS: [usize; 2] = [20, 13];
 /// The estimate of a cut that is not allowed, or of a bucket that holds no row.
 const NO_CUT: f32 = -1e30;
 
@@ -80,8 +83,14 @@ impl<'a> Plan<'a> {
             Splitter::Random => Method::Drawn,
             _ if is_tiny => Method::Pairs,
             _ if !has_estimates => return Ok(None),
-            _ if residuals.width >= LANES && rules.strategy.buckets.is_none() => Method::Sorted,
-            _ if pairs::suits(rules.rows, residuals, forced) => Method::Pairs,
+            _ if residuals.width >= LANES
+                && rules.strategy.buckets.is_none()
+                && residuals.components.len()
+                    >= SORTED_COMPONENTS[usize::from(rules.has_few_columns)] =>
+            {
+                Method::Sorted
+            }
+            _ if pairs::suits(rules, residuals) => Method::Pairs,
             _ => Method::Histogram,
         };
         Ok(Some(Self { method, has_estimates, residuals }))

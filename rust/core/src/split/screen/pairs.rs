@@ -11,26 +11,26 @@ use super::sums::{Part, series};
 use super::{CHUNK_ROWS, Limits, NO_CUT, Screen, ScreenScratch};
 use crate::criterion::Residuals;
 use crate::index::{ColumnInfo, MISSING};
+use crate::split::Rules;
 use crate::util::lanes::{Floats, LANES, Words};
 use crate::{Result, memory};
 
-/// With more pairs of rows, for each series that every row has, another screen is quicker.
-const MOST_WORK: usize = 6_400;
+/// With more pairs of rows, a histogram is quicker. Its set-up weighs more where there are few
+/// columns, and the second limit is for those.
+const MOST_PAIRS: [usize; 2] = [1_400, 6_400];
 /// The left side's sums are found by subtraction, which magnifies their rounding by up to the
 /// ratio of the node's weight to a row's.
 const MOST_UNEVEN: f32 = 500.0;
 
-/// Whether a node of this many `rows` is to be screened by pairs, given any `forced` limit.
+/// Whether a node is to be screened by pairs.
 #[inline]
-pub fn suits(rows: usize, residuals: &Residuals, forced: Option<usize>) -> bool {
-    let components = residuals.components.len();
-    let work = match residuals.runs.is_empty() {
-        true => rows.saturating_mul(rows).saturating_mul(components + 1),
-        false => rows.saturating_mul(rows + 8 * components),
-    };
+pub fn suits(rules: &Rules, residuals: &Residuals) -> bool {
+    // Each class also takes an estimate for each probe, which costs as much as eight rows.
+    let (rows, classes) = (rules.rows, residuals.runs.len().saturating_sub(2));
+    let most = MOST_PAIRS[usize::from(rules.has_few_columns)];
     rows <= CHUNK_ROWS
         && residuals.weight <= MOST_UNEVEN * residuals.lightest
-        && forced.map_or(work <= MOST_WORK, |most| rows <= most)
+        && rules.strategy.pair_rows.map_or(rows * (rows + 8 * classes) <= most, |most| rows <= most)
 }
 
 impl Screen<'_> {
