@@ -98,6 +98,18 @@ def test_the_most_levels_that_are_enumerated(criterion):
     Oracle(estimator, X, y).check()
 
 
+@pytest.mark.parametrize("min_samples_leaf", [1, 5, 7])
+def test_levels_of_one_class_are_parted_only_to_keep_a_limit(criterion, min_samples_leaf):
+    levels = 6 if criterion == "absolute_error" else 9
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X = np.r_[np.arange(levels), rng.integers(levels, size=15 - levels)].reshape(-1, 1)
+        y = np.where(X[:, 0] < 2, rng.integers(1, 4, len(X)), 1 + X[:, 0] % 3)
+        options = {"categorical_features": [0], "category_penalty": 0, "max_depth": 1}
+        estimator = estimator_for(criterion, min_samples_leaf=min_samples_leaf, **options)
+        Oracle(estimator.fit(X, y), X, y).check()
+
+
 def test_the_oracle_rejects_a_tree_of_other_data(criterion):
     X, y = np.arange(8.0).reshape(-1, 1), np.repeat([1, 2], 4)
     with pytest.raises(AssertionError):
