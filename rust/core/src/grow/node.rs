@@ -267,7 +267,17 @@ impl<'a> Learner<'a> {
         let lopsided = summary.is_lopsided(job.sample) && !needs_heavy;
         let rows = NodeRows { rows, summary, lopsided };
         let mut screen = None;
-        if !self.presorted && self.sparse.is_none() && params.strategy.screen != Some(false) {
+        // The numeric columns come first.
+        let first = if job.drawn_features().is_some() {
+            drawn_columns.first()
+        } else {
+            self.columns.first()
+        };
+        if first.is_some_and(|it| !it.categorical)
+            && !self.presorted
+            && self.sparse.is_none()
+            && params.strategy.screen != Some(false)
+        {
             screen = Plan::choose(rules, rows, params.criterion, residuals)?;
         }
         let own_segments = match self.sparse {

@@ -1,9 +1,12 @@
 //! Grouping a node's rows by the levels of a category, without a sort of the rows.
 //!
 //! A search moves *bundles* of levels. A bundle is one level, or all the levels whose rows are of
-//! one and the same class. The gain is convex, so no subset gains by parting those.
+//! one and the same class. The gain is convex, so no subset gains by parting those. Under the
+//! random splitter, the two sides that it draws are the bundles.
 
 use std::hint::select_unpredictable;
+
+use fastrand::Rng;
 
 use crate::criterion::summary::{ClassSum, runs};
 use crate::index::MISSING;
@@ -22,7 +25,7 @@ pub struct Grouping {
     met: Vec<u64>,
     /// Each level's rank. They rise.
     pub ranks: Vec<u32>,
-    /// Each level's bundle. Bundles are numbered in the order of their first levels.
+    /// Each level's bundle. The numbers follow from the levels, and not from the order of the rows.
     pub bundles: Vec<u32>,
     /// Each row's bundle.
     pub of_rows: Vec<u32>,
@@ -71,9 +74,8 @@ impl Grouping {
     pub fn bundle(&mut self, ranks: &[u32], distinct: u32, classes: &[ClassSum]) -> Result<()> {
         let slots = memory::at_least(&mut self.slots, distinct as usize + 1)?;
         let slot = |rank: u32| rank.min(distinct) as usize;
-        for list in [&mut self.bundles, &mut self.of_rows, &mut self.sizes, &mut self.of_classes] {
-            list.clear();
-        }
+        self.bundles.clear();
+        self.of_classes.clear();
         memory::reserve(&mut self.bundles, self.ranks.len())?;
         let mut count = self.ranks.len() as u32;
         if classes.is_empty() {
@@ -98,6 +100,25 @@ impl Grouping {
                 of_classes[unmet as usize] = 0;
             }
         }
+        self.assign_rows(ranks, distinct, count)
+    }
+
+    /// Puts each level in one of two bundles at `random`, and leaves neither empty.
+    pub fn draw_bundles(&mut self, ranks: &[u32], distinct: u32, mut random: Rng) -> Result<()> {
+        self.bundles.clear();
+        let bundles = memory::at_least(&mut self.bundles, self.ranks.len())?;
+        while bundles.iter().all(|&bundle| bundle == bundles[0]) {
+            bundles.fill_with(|| random.bool().into());
+        }
+        self.assign_rows(ranks, distinct, 2)
+    }
+
+    /// Gives each row the bundle of its level, of which there are this `count`.
+    fn assign_rows(&mut self, ranks: &[u32], distinct: u32, count: u32) -> Result<()> {
+        let slots = memory::at_least(&mut self.slots, distinct as usize + 1)?;
+        let slot = |rank: u32| rank.min(distinct) as usize;
+        self.of_rows.clear();
+        self.sizes.clear();
         self.ranks.iter().zip(&self.bundles).for_each(|(&rank, &own)| slots[slot(rank)] = own);
         memory::reserve(&mut self.of_rows, ranks.len())?;
         self.of_rows.extend(ranks.iter().map(|&rank| slots[slot(rank)]));

@@ -56,10 +56,17 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         if falls_short(loss * (1.0 - charge)) {
             return Ok(());
         }
-        let may_bundle = !is_drawn && !self.found.keeps_all() && count > penalty::FREE_LEVELS;
+        let may_bundle = !self.found.keeps_all() && count > penalty::FREE_LEVELS;
         let mut classes = if may_bundle { self.rules.classes } else { &[] };
         loop {
-            grouping.bundle(ranks, column.distinct, classes)?;
+            match is_drawn {
+                true => grouping.draw_bundles(
+                    ranks,
+                    column.distinct,
+                    self.rules.seed.for_levels(column.feature),
+                )?,
+                false => grouping.bundle(ranks, column.distinct, classes)?,
+            }
             let groups = &self.scorer.groups(&grouping.of_rows, &grouping.sizes)?;
             if falls_short(self.scorer.bound_levels(groups, charge)) {
                 return Ok(());
@@ -74,11 +81,14 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
                 replaceable: false,
             };
             match is_drawn {
-                true => self.draw_subset(moved, levels, best),
+                true => self.try_subsets(moved, levels, best),
                 false => self.find_subset(moved, levels, orderings, best)?,
             }
             // A bundle may have to be parted to make a subset legal, or an idle one balanced.
-            if groups.len() < count && (best.forbidden > best.gain || best.gain <= tolerance) {
+            if !is_drawn
+                && groups.len() < count
+                && (best.forbidden > best.gain || best.gain <= tolerance)
+            {
                 classes = &[];
                 continue;
             }
@@ -104,9 +114,15 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         // So few subsets take less time than the orderings would.
         let few = few || (!S::ORDER_IS_EXACT && levels.groups.len() <= S::ENUMERATED_LEVELS.min(8));
         if S::ORDER_IS_EXACT || !few {
+            let skips_zeros = !S::ORDER_IS_EXACT && levels.groups.len() < ranks.len();
             for index in 0..orderings.prepare(self.scorer, moved, levels.groups)? {
                 self.rules.control.check()?;
-                self.try_prefixes(moved, levels, orderings.order(index, self.rules.control)?, best);
+                self.try_prefixes(
+                    moved,
+                    levels,
+                    orderings.order(index, skips_zeros, self.rules.control)?,
+                    best,
+                );
             }
         }
         // Even where a prefix of the order is the best subset, it may be illegal, and the best
@@ -244,6 +260,7 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         }
         best.replaceable = false;
         if let Some(last) = last_place {
+            best.members.fill(false);
             order
                 .iter()
                 .enumerate()
@@ -272,17 +289,5 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
                 .enumerate()
                 .for_each(|(at, member)| *member = subset >> at & 1 == 1);
         }
-    }
-
-    fn draw_subset(&mut self, moved: &mut S::Moved, levels: &Levels<S::Group>, best: &mut Best) {
-        let (mut random, members) =
-            (self.rules.seed.for_levels(levels.column.feature), std::mem::take(&mut best.members));
-        members.fill(false);
-        while members.iter().all(|&member| member == members[0]) {
-            members.fill_with(|| random.bool());
-        }
-        let rows = self.move_bundles(moved, levels, members);
-        self.improves((moved, rows), levels, best, |at| members[at]);
-        best.members = members;
     }
 }
