@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from random_tables import CRITERIA, estimator_for, noisy_targets, tied_table
 from scipy import sparse
 
-from oxcart import split_gains
+from oxcart import DecisionTreeClassifier, split_gains
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -46,3 +46,18 @@ def test_constant_column_has_no_cuts():
 def test_bad_arguments(feature, criterion):
     with pytest.raises(ValueError, match=r"feature must name|criterion"):
         split_gains([[1], [2]], [0, 1], feature, criterion)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_many_levels_of_many_classes_list_the_split_that_a_fit_takes(criterion):
+    for seed in range(170, 190):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(40, size=(80, 1))
+        y = np.where(
+            rng.random(80) < 0.1, rng.integers(6, size=80), rng.integers(6, size=40)[X[:, 0]]
+        )
+        options = {"criterion": criterion, "categorical_features": [0]}
+        nodes = DecisionTreeClassifier(max_depth=1, **options).fit(X, y).model_.nodes
+        losses = nodes.impurity * nodes.weighted_n_node_samples / len(y)
+        listed = split_gains(X, y, 0, **options).gain
+        assert listed.max() == pytest.approx(losses[0] - losses[1:].sum())

@@ -7,6 +7,7 @@ use crate::index::Segment;
 use crate::split::{
     Candidate, Columns, Contenders, Lottery, PackedSearch, Plan, Rules, Search, Seed, SmallSplit,
 };
+use crate::util::lanes::LANES;
 use crate::{Criterion, Monotonic, Result, Splitter, memory};
 
 /// Rounding must not decide whether a weight or a gain reaches a limit that it equals.
@@ -237,7 +238,7 @@ impl<'a> Learner<'a> {
         let rules = &Rules {
             splitter: params.splitter,
             rows: ids.len(),
-            has_few_columns: job.drawn_features().unwrap_or(self.columns.len()) <= 8,
+            has_few_columns: job.drawn_features().unwrap_or(self.columns.len()) <= LANES / 2,
             min_rows: params.min_samples_leaf,
             min_weight_share: self.min_weight_share(summary),
             constrained: self.constrained,

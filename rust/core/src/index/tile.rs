@@ -266,6 +266,7 @@ fn read_rows<T: Cell, const STEP: usize>(
     }
 }
 
+/// `none` is an empty slice, which tells the type of the cells.
 #[inline(always)]
 fn gather<'a, T: Cell>(
     none: &[T],

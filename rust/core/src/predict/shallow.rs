@@ -22,7 +22,8 @@ const CELLS_A_DESCENT: usize = 8;
 /// Fewer rows do not pay for listing the tests.
 const FEWEST_ROWS: usize = 256;
 
-/// Wider values are mostly zeros.
+/// Up to this many classes or outputs, each leaf gets a full row of values here. More would mostly
+/// be the zeros of absent classes.
 const MOST_DENSE: usize = 4;
 
 /// One split.
@@ -51,7 +52,7 @@ pub(crate) struct Shallow<'a> {
 
 /// An integer that sorts as the value does, and leaves room at both ends for missing values.
 #[inline(always)]
-fn key(value: f32) -> i32 {
+fn signed_key(value: f32) -> i32 {
     let bits = (value + 0.0).to_bits() as i32;
     bits ^ ((bits >> 31) & i32::MAX)
 }
@@ -146,8 +147,8 @@ fn tests_of(tree: &Tree) -> Result<Option<(u32, Vec<Test>)>> {
         leftmost[node] = leftmost[left];
         tests.push(Test {
             cell: 2 * split.feature + u32::from(!split.missing_left),
-            threshold: key(below),
-            tie: key(nearest),
+            threshold: signed_key(below),
+            tie: signed_key(nearest),
             from: leftmost[left],
             to: leftmost[right],
         });
@@ -160,8 +161,8 @@ fn lay_out(cells: &[f32], columns: usize, tile: &mut [[[i32; TILE_ROWS]; 2]]) {
     for (column, [low, high]) in tile.iter_mut().enumerate() {
         let mut values = [0.0; TILE_ROWS];
         values.iter_mut().zip(cells.chunks_exact(columns)).for_each(|(it, row)| *it = row[column]);
-        *low = values.map(|value| if value.is_nan() { i32::MIN } else { key(value) });
-        *high = values.map(|value| if value.is_nan() { i32::MAX } else { key(value) });
+        *low = values.map(|value| if value.is_nan() { i32::MIN } else { signed_key(value) });
+        *high = values.map(|value| if value.is_nan() { i32::MAX } else { signed_key(value) });
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{Result, memory};
 /// goes depth first, so the latest stretch of each column is enough.
 #[derive(Default)]
 pub struct Constants {
-    /// By slot. It is empty unless nodes draw their columns.
+    /// By slot. It is empty unless nodes draw their columns from a dense table.
     stretches: Vec<[u32; 2]>,
     node: [u32; 2],
 }

@@ -1,7 +1,7 @@
 //! Grouping a node's rows by the levels of a category, without a sort of the rows.
 //!
 //! A search moves *bundles* of levels. A bundle is one level, or all the levels whose rows are of
-//! one and the same class. The gain is convex, so no subset gains by parting those. Under the
+//! one and the same class. The gain is convex, so only a limit on leaves can call for parting those. Under the
 //! random splitter, the two sides that it draws are the bundles.
 
 use std::hint::select_unpredictable;

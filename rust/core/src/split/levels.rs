@@ -8,6 +8,11 @@ use crate::criterion::penalty;
 use crate::index::{ColumnInfo, Entry, MISSING};
 use crate::{Result, Splitter, memory};
 
+/// The subsets of this many bundles take less time than the orderings would.
+const ENUMERATED_BUNDLES: usize = 8;
+/// This many levels have too few subsets for bundling to save time.
+const UNBUNDLED_LEVELS: usize = 4;
+
 /// The buffers that a thread reuses from one category's search to the next.
 #[derive(Default)]
 pub struct LevelScratch {
@@ -56,7 +61,10 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         if falls_short(loss * (1.0 - charge)) {
             return Ok(());
         }
-        let may_bundle = !self.found.keeps_all() && count > penalty::FREE_LEVELS;
+        // A report lists every subset of an exact search, and else those that a fit would try.
+        let present = count - usize::from(grouping.ranks[count - 1] == MISSING);
+        let is_exact = S::ORDER_IS_EXACT || present <= S::ENUMERATED_LEVELS;
+        let may_bundle = count > UNBUNDLED_LEVELS && !(is_exact && self.found.keeps_all());
         let mut classes = if may_bundle { self.rules.classes } else { &[] };
         loop {
             match is_drawn {
@@ -111,18 +119,13 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
     ) -> Result<()> {
         let ranks = &levels.grouping.ranks;
         let few = ranks.len() - usize::from(ranks.last() == Some(&MISSING)) <= S::ENUMERATED_LEVELS;
-        // So few subsets take less time than the orderings would.
-        let few = few || (!S::ORDER_IS_EXACT && levels.groups.len() <= S::ENUMERATED_LEVELS.min(8));
+        let few = few
+            || (!S::ORDER_IS_EXACT
+                && levels.groups.len() <= S::ENUMERATED_LEVELS.min(ENUMERATED_BUNDLES));
         if S::ORDER_IS_EXACT || !few {
-            let skips_zeros = !S::ORDER_IS_EXACT && levels.groups.len() < ranks.len();
             for index in 0..orderings.prepare(self.scorer, moved, levels.groups)? {
                 self.rules.control.check()?;
-                self.try_prefixes(
-                    moved,
-                    levels,
-                    orderings.order(index, skips_zeros, self.rules.control)?,
-                    best,
-                );
+                self.try_prefixes(moved, levels, orderings.order(index, self.rules.control)?, best);
             }
         }
         // Even where a prefix of the order is the best subset, it may be illegal, and the best
@@ -260,7 +263,6 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         }
         best.replaceable = false;
         if let Some(last) = last_place {
-            best.members.fill(false);
             order
                 .iter()
                 .enumerate()

@@ -41,15 +41,7 @@ impl Orderings {
     }
 
     /// One order, as entries whose rows are the bundles. They must be asked for in turn.
-    ///
-    /// Among the bundles that have no share of a class, its order is arbitrary. If it `skips_zeros`,
-    /// the order starts from the highest share, and ends with one of those.
-    pub fn order(
-        &mut self,
-        mut index: usize,
-        skips_zeros: bool,
-        control: &Control,
-    ) -> Result<&[Entry]> {
+    pub fn order(&mut self, mut index: usize, control: &Control) -> Result<&[Entry]> {
         if index == self.width.min(MAX_ORDERINGS) {
             self.project();
             index = self.width + 1;
@@ -74,10 +66,6 @@ impl Orderings {
         let order = |a: &Entry, b: &Entry| (keys[a.row()] + 0.0).total_cmp(&(keys[b.row()] + 0.0));
         if !entries.is_sorted_by(|a, b| keys[a.row()] <= keys[b.row()]) {
             entries.sort_unstable_by(|a, b| order(a, b).then(a.row().cmp(&b.row())));
-        }
-        if skips_zeros && index < self.width {
-            entries.reverse();
-            return Ok(&entries[..keys.len().min(others + 1)]);
         }
         Ok(entries)
     }
