@@ -6,7 +6,7 @@ CARGO_HOME ?= $(HOME)/.cargo
 BIN := $(VENV)/bin
 DEVELOP := VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin develop --release --locked --uv
 BENCHES := bench-fit bench-tables bench-pruning bench-serving bench-cluster bench-panel \
-	bench-lookahead bench-forest bench-shapes bench-leaves
+	bench-lookahead bench-forest bench-shapes bench-leaves bench-span
 
 # maturin refuses to choose between a virtual environment and an active conda one.
 unexport CONDA_PREFIX
@@ -52,7 +52,10 @@ bench: bench-fit
 # `make bench-tables ARGS=--help` lists a benchmark's options.
 $(BENCHES): bench-%: $(BIN)/maturin
 	$(DEVELOP) --extras bench
+	@PYTHONPATH=benches $(BIN)/python -c "import measure; print(measure.machine())"
 	$(BIN)/python benches/$*.py $(ARGS)
+
+bench-span: DEVELOP += --features span
 
 bench-kernels:
 	cargo bench --locked --package oxcart --features kernels --bench kernels $(ARGS)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import platform
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from oxcart._core import vector_bits
 
 # Every library gets the same rule: the best of the runs that start within this time, or of three.
 BUDGET_SECONDS = 3
@@ -22,6 +25,13 @@ class Measurement:
     cpu_seconds: float
     # Above what the process held with the input loaded; NaN where the system does not tell.
     peak_bytes: float
+
+
+def machine():
+    """The processor, and the width of the vectors that oxcart uses on it."""
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return f"{named[1] if named else platform.machine()}, vectors of {vector_bits()} bits."
 
 
 @contextmanager

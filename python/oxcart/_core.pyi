@@ -29,6 +29,7 @@ __all__ = [
     "split_gains",
     "thread_count",
     "training_losses",
+    "vector_bits",
 ]
 
 __version__: str
@@ -88,6 +89,7 @@ class _Params(TypedDict):
 
 _Problem: TypeAlias = tuple[_Table, _Targets, NDArray[np.float64] | None, _Params]
 
+def vector_bits() -> int: ...
 def thread_count(n_jobs: int | None) -> int: ...
 def fit(problem: _Problem, n_jobs: int | None = None, progress: Progress = None) -> Tree: ...
 
@@ -98,6 +100,9 @@ class Ranking:
     def __new__(cls, problem: _Problem, n_jobs: int | None = None) -> Ranking: ...
     def row_keys(self, features: list[int], n_jobs: int | None = None) -> NDArray[np.uint64]:
         """A hash of each row's ranks, given the columns' numbers in the model."""
+
+    def ranks(self, column: int, n_jobs: int | None = None) -> NDArray[np.uint32]:
+        """One more than each row's rank in a column, or 0 if it has no value or no weight."""
 
     def surprisals(self, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Each row's -log2 of the product of the frequencies of its cells."""

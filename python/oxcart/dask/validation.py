@@ -62,7 +62,7 @@ def add_facts(
     table = [aligned(columns.values[position]) for position in features]
     described = {feature: columns.facts[position].column for position, feature in features.items()}
     (targets, weights), n_jobs = labels.for_core(), thread_count(n_jobs)
-    own = row_facts(ranking_of(table, weights, n_jobs), table, described, targets, weights, n_jobs)
+    own = row_facts(ranking_of(table, weights, n_jobs), described, targets, weights, n_jobs)
     return own if facts is None else own.joined(facts)
 
 

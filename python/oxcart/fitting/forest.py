@@ -122,7 +122,7 @@ def fit_forest(
         columns = dict(enumerate(schema.columns))
         # Drawing whole stretches of time serves the out-of-bag rows, and not the trees.
         facts = row_facts(
-            ranking, table, columns, targets, weights, n_jobs, with_stretches=needs_out_of_bag
+            ranking, columns, targets, weights, n_jobs, with_stretches=needs_out_of_bag
         )
         grouping = find_groups(facts, targets, weights, settings, groups)
         grouping = _checked(grouping, facts.keys, start[1] if start else None)

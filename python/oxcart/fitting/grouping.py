@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.data.tables.encoding import column_of, encode_for_fit
+from oxcart.data.tables.encoding import encode_for_fit
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, sums_by_group, with_weight
@@ -21,7 +21,7 @@ from oxcart.fitting.settings import Settings
 from oxcart.schema.types import Column
 
 if TYPE_CHECKING:
-    from oxcart._core import _Table, _Targets
+    from oxcart._core import _Targets
 
 _DATE_KINDS = ("date", "datetime")
 _STRETCHES = 50
@@ -88,18 +88,18 @@ class Grouping(NamedTuple):
 
 def row_facts(
     ranking: _core.Ranking,
-    table: _Table,
     columns: Mapping[int, Column],
     targets: _Targets,
     weights: Weights | None,
     n_jobs: int | None,
     with_stretches: bool = True,
 ) -> RowFacts:
-    """The facts of ``table``, whose ``columns`` are listed by their numbers in the model."""
+    """The facts of a ranked table, whose ``columns`` are listed by their numbers in the model."""
     keys = ranking.row_keys(list(columns), n_jobs)
     surprisals = ranking.surprisals(n_jobs) if has_equal(with_weight(keys, weights)) else None
+    n_weighted = len(keys) if weights is None else int(np.count_nonzero(weights))
     stretches = [
-        _stretches(feature, column_of(table, position), targets, weights)
+        _stretches(feature, ranking.ranks(position, n_jobs), targets, n_weighted)
         for position, (feature, column) in enumerate(columns.items())
         if with_stretches and column.kind in _DATE_KINDS
     ]
@@ -227,19 +227,17 @@ def _beyond_chance(by_chance: NDArray[np.float64], sizes: NDArray[np.intp]) -> N
     return by_chance <= float(passing.max(initial=-1.0))
 
 
-def _stretches(
-    feature: int, times: NDArray[Any], targets: _Targets, weights: Weights | None
-) -> Stretches | None:
-    """None if the column has no times but a few very common ones."""
-    all_rows = with_weight(np.arange(len(times)), weights)
-    rows = all_rows[~np.isnan(times[all_rows])]
-    _, moment, sizes = np.unique(times[rows], return_inverse=True, return_counts=True)
-    sizes[sizes > _LARGEST_DATE * len(all_rows)] = 0
-    rows, moment = rows[sizes[moment] > 0], moment[sizes[moment] > 0]
-    if not len(rows):
+def _stretches(feature: int, ranks: Rows, targets: _Targets, n_weighted: int) -> Stretches | None:
+    """None if the column has no times but a few very common ones. A rank of 0 stands for none."""
+    sizes = np.bincount(ranks)
+    sizes[0] = 0
+    sizes[sizes > _LARGEST_DATE * n_weighted] = 0
+    if not (n_timed := int(sizes.sum())):
         return None
-    stretch = ((sizes.cumsum() - sizes) * _STRETCHES // len(rows))[moment]
-    codes = np.full(len(times), -1, np.int8)
+    rows = slice(None) if n_timed == len(ranks) else (sizes > 0)[ranks]
+    moment = ranks[rows].astype(np.intp) - 1
+    stretch = ((sizes.cumsum() - sizes)[1:] * _STRETCHES // n_timed).astype(np.int8)[moment]
+    codes = np.full(len(ranks), -1, np.int8)
     codes[rows] = stretch
 
     # The target is made binary, so that an outlier cannot decide which column is chosen.
@@ -255,6 +253,7 @@ def _dependence(y: NDArray[np.float64], moment: NDArray[Any], stretch: NDArray[A
     Taking off each stretch's mean removes a smooth effect, such as that of a date of birth, which
     new rows will bear out. What is left is what a tree could memorise.
     """
+    stretch = stretch.astype(np.intp)
     residuals = y - (np.bincount(stretch, y) / np.bincount(stretch))[stretch]
     sizes = np.bincount(moment).clip(1)
     sums, squares = np.bincount(moment, residuals), np.bincount(moment, residuals**2)

@@ -150,7 +150,7 @@ def _folds(
         times = None if times is None else label_codes(times, "times", n_rows)[repeats.source]
     columns = dict(enumerate(schema.columns))
     is_free = groups is None and times is None
-    facts = row_facts(ranking, table, columns, targets, weights, settings.n_jobs, is_free)
+    facts = row_facts(ranking, columns, targets, weights, settings.n_jobs, is_free)
     grouping = Grouping()
     if times is None:
         grouping = find_groups(facts, targets, weights, settings, groups)

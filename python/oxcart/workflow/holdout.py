@@ -46,7 +46,7 @@ def _some_folds(
     )
     (table, targets, weights, _), n_jobs = problem, settings.n_jobs
     columns = dict(enumerate(schema.columns))
-    facts = row_facts(ranking_of(table, weights, n_jobs), table, columns, targets, weights, n_jobs)
+    facts = row_facts(ranking_of(table, weights, n_jobs), columns, targets, weights, n_jobs)
     grouping = find_groups(facts, targets, weights, settings, labels.groups)
     count = Fraction(share).limit_denominator(100).denominator
     folds = make_folds(facts.keys, targets, weights, settings, grouping, cv=count)

@@ -15,6 +15,9 @@ mod tree;
 // The lock on idle thread pools is safe across a fork only while the GIL guards it.
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
+    #[cfg(feature = "span")]
+    #[pymodule_export]
+    use crate::runtime::{start_trace, stop_trace};
     #[pymodule_export]
     use crate::{
         fitted::PyFitted,
@@ -24,7 +27,7 @@ mod _core {
         learn::{fit, fit_shard, ranking::PyRanking, split_gains},
         model_file::{decode_model, encode_model},
         row::RowPredictor,
-        runtime::thread_count,
+        runtime::{thread_count, vector_bits},
         tree::PyTree,
     };
     use pyo3::prelude::*;

@@ -43,6 +43,25 @@ pub fn thread_count(n_jobs: Option<isize>) -> PyResult<usize> {
     }
 }
 
+/// The width in bits of the vectors that the core uses.
+#[pyfunction]
+pub fn vector_bits() -> usize {
+    oxcart::vector_bits()
+}
+
+/// Starts to trace jobs of one thread as if they had this many.
+#[cfg(feature = "span")]
+#[pyfunction]
+pub fn start_trace(threads: usize) {
+    parallel::span::start(threads);
+}
+
+#[cfg(feature = "span")]
+#[pyfunction]
+pub fn stop_trace() -> Vec<parallel::span::Strand> {
+    parallel::span::stop()
+}
+
 fn take_pool(_: Python<'_>, threads: usize) -> PyResult<ThreadPool> {
     let mut idle = IDLE_POOLS.lock().unwrap_or_else(PoisonError::into_inner);
     let process = std::process::id();

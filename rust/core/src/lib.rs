@@ -41,4 +41,5 @@ pub use params::*;
 pub use tree::*;
 pub use util::control::Control;
 pub use util::error::{Error, Result};
+pub use util::lanes::vector_bits;
 pub use util::{memory, parallel};

@@ -54,6 +54,18 @@ impl PyRanking {
         Ok(runtime::run(py, n_jobs, self.cells()?, None, hash)?.into_pyarray(py))
     }
 
+    #[pyo3(signature = (column, n_jobs=None))]
+    fn ranks<'py>(
+        &self,
+        py: Python<'py>,
+        column: usize,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Array<'py, u32>> {
+        let ranking = self.get()?;
+        Ok(runtime::run(py, n_jobs, ranking.shape().0, None, |_| ranking.ranks(column))?
+            .into_pyarray(py))
+    }
+
     #[pyo3(signature = (n_jobs=None))]
     fn surprisals<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
         let ranking = self.get()?;

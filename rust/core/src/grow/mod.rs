@@ -4,6 +4,7 @@
 //! *decided* from its best candidate; and its ids are *divided* between its children.
 
 pub mod assemble;
+mod best_first;
 mod decide;
 mod divide;
 mod node;

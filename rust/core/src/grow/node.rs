@@ -86,8 +86,13 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    /// A node of no rows, which stands in for one.
+    pub fn empty() -> Self {
+        Self::new(Rows { place: Place::root(0), ids: &mut [], segments: Vec::new() })
+    }
+
     /// A node that has yet to be opened.
-    pub fn new(rows: Rows<'a>) -> Self {
+    fn new(rows: Rows<'a>) -> Self {
         let (len, found) = (rows.ids.len(), Contenders::new(0.0, false));
         Self { rows, len, summary: Summary::default(), found, gain_unit: 0.0 }
     }

@@ -1,7 +1,5 @@
 //! The order in which nodes are split, and how threads share them.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rayon::Scope;
@@ -18,8 +16,6 @@ const SUBTREES_PER_THREAD: usize = 32;
 const SHARED_CELLS: usize = 2_048;
 /// In progress reports, a smaller subtree counts as done as soon as it is split off.
 const REPORTED_ROWS: usize = 1_024;
-/// The low bits of a gain that best-first growth ignores, so that rounding does not break ties.
-const NOISY_BITS: u32 = 16;
 
 /// A guess at the work below a node, for progress reports: rows × levels.
 pub fn planned_work(rows: usize, depth: usize, params: &Params) -> u64 {
@@ -74,7 +70,7 @@ impl<'a> Learner<'a> {
         let tasks = Tasks { subtree_rows, fragments: Mutex::default(), failure: OnceLock::new() };
         match self.job.threads {
             1 => self.run_task(root, &tasks, None),
-            _ => rayon::scope(|scope| self.run_task(root, &tasks, Some(scope))),
+            _ => parallel::scope(|scope| self.run_task(root, &tasks, Some(scope))),
         }
         let fragments = tasks.fragments.into_inner().unwrap_or_else(PoisonError::into_inner);
         tasks.failure.into_inner().map_or(Ok(fragments), Err)
@@ -97,7 +93,7 @@ impl<'a> Learner<'a> {
     ) -> Result<()> {
         // `None` stands for a subtree that another task grows, which ends a fragment.
         let (mut writer, mut stack) = (Writer::default(), memory::with_capacity(32)?);
-        let mut node = Node::new(Rows { ids: &mut [], segments: Vec::new(), ..root });
+        let mut node = Node::empty();
         stack.push(Some(root));
         while let Some(next) = stack.pop() {
             let Some(rows) = next else {
@@ -121,7 +117,7 @@ impl<'a> Learner<'a> {
             memory::reserve(&mut stack, 2)?;
             match scope.filter(|_| right.ids.len() > tasks.subtree_rows) {
                 Some(scope) => {
-                    scope.spawn(move |scope| self.run_task(right, tasks, Some(scope)));
+                    parallel::spawn(scope, move |scope| self.run_task(right, tasks, Some(scope)));
                     stack.push(None);
                 }
                 None => stack.push(Some(right)),
@@ -131,8 +127,13 @@ impl<'a> Learner<'a> {
         tasks.add_fragment(writer.finish(&self.job)?)
     }
 
+    /// Whether opening a node's children takes long enough to give them to other threads.
+    pub(super) fn is_worth_a_task(&self, node: &Node) -> bool {
+        self.job.threads > 1 && node.len * self.job.n_features > 8 * SHARED_CELLS
+    }
+
     /// Carries out a node's decision, if it has one, and opens its children.
-    fn settle(
+    pub(super) fn settle(
         &self,
         node: &mut Node<'a>,
         decision: Option<Decision>,
@@ -143,7 +144,7 @@ impl<'a> Learner<'a> {
         };
         let children = self.workspaces.lend(|it| self.divide(node, &split, &sides, it))?;
         self.report(node, &children);
-        let shared = self.job.threads > 1 && node.len * self.job.n_features > 8 * SHARED_CELLS;
+        let shared = self.is_worth_a_task(node);
         Ok(Some((split, parallel::both(shared, children, |rows| self.open_anywhere(rows))?)))
     }
 
@@ -167,37 +168,5 @@ impl<'a> Learner<'a> {
             }
         }
         Ok(fragments)
-    }
-
-    /// Always splits the leaf that gains most; of equal ones, the oldest.
-    fn grow_best_first(&self, root: Rows<'a>, max_leaves: usize) -> Result<Fragment> {
-        let (mut nodes, mut splits) = (vec![self.open_anywhere(root)?], Vec::new());
-        let mut queue = BinaryHeap::new();
-        loop {
-            self.agree(&mut nodes[splits.len()..])?;
-            queue.try_reserve(2).map_err(|_| memory::refused::<[u64; 2]>(queue.len(), 2))?;
-            for (id, node) in nodes.iter().enumerate().skip(splits.len()) {
-                let gain = self.winner(node).map(|winner| self.gain_of(node, winner).to_bits());
-                let rounded = gain.map(|bits| (bits + (1 << (NOISY_BITS - 1))) >> NOISY_BITS);
-                queue.extend(rounded.map(|gain| (gain, Reverse(id))));
-                memory::push(&mut splits, None)?;
-            }
-            let next = queue.pop().filter(|_| nodes.len().div_ceil(2) < max_leaves);
-            let Some((_, Reverse(id))) = next else { break };
-            let decision = self.decide_all(&nodes[id..=id])?.pop().flatten();
-            if let Some((split, children)) = self.settle(&mut nodes[id], decision)? {
-                // Only leaves keep their classes, of which there may be thousands.
-                nodes[id].summary.classes = Default::default();
-                splits[id] = Some((split, nodes.len() as u32));
-                memory::reserve(&mut nodes, 2)?;
-                nodes.extend(children);
-            }
-        }
-        let mut writer = Writer::default();
-        for (node, split) in nodes.iter().zip(splits) {
-            let (split, first_child) = split.unzip();
-            writer.push(node, Outcome { split, unread: None, first_child }, self)?;
-        }
-        writer.finish(&self.job)
     }
 }

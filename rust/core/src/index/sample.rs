@@ -146,6 +146,17 @@ impl Sample {
         parallel::tabulate(self.len(), |id| id as u32)
     }
 
+    /// The ids that are `wanted`. It takes no branch on that, which could not be predicted.
+    pub fn ids_where(&self, wanted: impl Fn(usize) -> bool) -> Result<Vec<u32>> {
+        let (mut ids, mut count) = (memory::zeroed(self.len(), 1)?, 0);
+        for id in 0..self.len() {
+            ids[count] = id as u32;
+            count += usize::from(wanted(id));
+        }
+        ids.truncate(count);
+        Ok(ids)
+    }
+
     pub fn is_weighted(&self) -> bool {
         self.weights.is_some() || self.weight_unit != 1.0
     }

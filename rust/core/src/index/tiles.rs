@@ -58,7 +58,7 @@ impl Tiles {
 
     /// Calls `each` with the `items` and a column's ranks plus one, from the row `first` on.
     #[inline(always)]
-    pub(super) fn zip_column<T>(
+    pub fn zip_column<T>(
         &self,
         column: &ColumnInfo,
         first: usize,

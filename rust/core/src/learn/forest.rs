@@ -65,12 +65,7 @@ pub fn fit_forest(
         let counts = urn.counts(bootstrap.draws, seed, control)?;
         let weights = bootstrap.weights(urn, &counts, &data.targets)?;
         let weights = memory::collect(sample.source.iter().map(|&row| weights[row as usize]))?;
-        let (mut ids, mut drawn) = (memory::filled(weights.len(), 0)?, 0);
-        for (id, &weight) in weights.iter().enumerate() {
-            ids[drawn] = id as u32;
-            drawn += usize::from(weight > 0.0);
-        }
-        ids.truncate(drawn);
+        let ids = sample.ids_where(|id| weights[id] > 0.0)?;
         let tree = Job { sample: &sample.reweighted(weights)?, ..job }.grow_on(&ranked, ids)?;
         let tree = pruned(tree, params)?;
         node_sizes.iter().try_for_each(|sizes| sizes.add(&tree, &counts, control))?;

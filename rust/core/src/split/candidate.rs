@@ -221,6 +221,11 @@ impl Contenders {
         self.floor = gain - 2.0 * self.tolerance - 1e-12 * gain.abs();
     }
 
+    /// An empty list for other columns, whose cuts must come as close to the best gain as these do.
+    pub fn rivals(&self) -> Self {
+        Self { list: SmallVec::new(), ..*self }
+    }
+
     pub fn merge(&mut self, other: Self) {
         other.list.into_iter().for_each(|candidate| self.offer(candidate));
     }

@@ -2,6 +2,7 @@
 
 use crate::criterion::Scorer;
 use crate::index::{self, Entry, key};
+use crate::util::float::dot;
 use crate::{Control, Result, memory};
 
 /// The most keys that bundles are sorted by in turn. One more order follows the keys' first
@@ -105,17 +106,4 @@ impl Orderings {
             }
         }
     }
-}
-
-/// Four running sums let vector instructions share the work.
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest), mut sums) = (a.as_chunks::<4>(), b.as_chunks::<4>(), [0.0; 4]);
-    for (a, b) in a.iter().zip(b) {
-        sums = std::array::from_fn(|at| sums[at] + a[at] * b[at]);
-    }
-    a_rest
-        .iter()
-        .zip(b_rest)
-        .fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, (a, b)| sum + a * b)
 }

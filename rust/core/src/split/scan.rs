@@ -24,6 +24,9 @@ const LONG_RUN: usize = 12;
 fn block_rows<S: Scorer>(node_rows: usize, entries: usize) -> usize {
     match node_rows {
         _ if !S::BOUNDS_BLOCKS || entries < 3 * 16 => 0,
+        // Where scoring a cut is costly, short blocks pay for their many bounds.
+        ..1_024 if !S::CHEAP_TEST => 6,
+        _ if !S::CHEAP_TEST => (node_rows.isqrt() / 4).min(256),
         ..1_024 => 16,
         _ => (node_rows.isqrt() / 2).min(256).next_multiple_of(16),
     }

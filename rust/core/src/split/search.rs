@@ -1,5 +1,7 @@
 //! The search of one node: which columns it tries, by which means, and on which threads.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::levels::LevelScratch;
 use super::scan::{Ahead, Sweep};
 use super::screen::{self, Plan, Screen, Suspect};
@@ -12,6 +14,8 @@ use crate::{Result, Splitter, memory, parallel};
 
 /// A search of fewer cells stays on one thread, since it would end before another had started.
 const SHARED_CELLS: usize = 32_768;
+
+const TASKS_PER_THREAD: usize = 8;
 
 /// Columns of one node.
 #[derive(Clone, Copy)]
@@ -157,26 +161,30 @@ impl Search<'_> {
             _ => 0,
         };
         let mut varied = false;
-        for (first, count, least) in
-            [(0, screened, 2 * LANES), (screened, columns.len() - screened, 1)]
-        {
-            let len = count.div_ceil(threads).next_multiple_of(least).max(least);
+        // The other columns go in more and smaller tasks, each of which starts from the best so far
+        // and so can skip more.
+        for (first, count, least, tasks) in [
+            (0, screened, 2 * LANES, threads),
+            (screened, columns.len() - screened, 1, TASKS_PER_THREAD * threads),
+        ] {
+            let len = count.div_ceil(tasks).next_multiple_of(least).max(least);
             if count <= len {
                 varied |= self.try_columns(scorer, columns.part(first, count), found, scratch)?;
                 continue;
             }
+            let shared = Mutex::new(&mut *found);
+            let all = || shared.lock().unwrap_or_else(PoisonError::into_inner);
             let parts = parallel::map((0..count).step_by(len).collect(), |start| {
                 let (part, mut some) =
-                    (columns.part(first + start, len.min(count - start)), found.clone());
+                    (columns.part(first + start, len.min(count - start)), all().rivals());
                 self.spares.lend(|scratch| {
                     scratch.column.ranks.forget();
-                    Ok((self.try_columns(scorer, part, &mut some, scratch)?, some))
+                    let varied = self.try_columns(scorer, part, &mut some, scratch)?;
+                    all().merge(some);
+                    Ok(varied)
                 })
             })?;
-            for (part_varied, some) in parts {
-                varied |= part_varied;
-                found.merge(some);
-            }
+            varied |= parts.contains(&true);
         }
         Ok(varied)
     }

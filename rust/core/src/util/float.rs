@@ -84,6 +84,17 @@ impl Sum {
     }
 }
 
+/// The dot product. It keeps four running sums, since one would wait on each addition.
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let sums = a
+        .iter()
+        .zip(b)
+        .fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
+    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
+}
+
 /// `observed × ln(observed / expected) - excess`, where `excess` is their difference.
 #[inline]
 pub fn deviance(observed: f64, expected: f64, excess: f64) -> f64 {

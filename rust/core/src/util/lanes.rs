@@ -118,3 +118,11 @@ pub fn instructions(bits: Option<usize>) -> Level {
         _ => Level::baseline(),
     }
 }
+
+/// The width in bits of the vectors that the core uses.
+pub fn vector_bits() -> usize {
+    fn bits<S: Simd>(_: S) -> usize {
+        8 * S::u8s::LEN
+    }
+    fearless_simd::dispatch!(instructions(None), simd => bits(simd))
+}

@@ -6,3 +6,5 @@ pub mod float;
 pub mod lanes;
 pub mod memory;
 pub mod parallel;
+#[cfg(feature = "span")]
+pub mod span;

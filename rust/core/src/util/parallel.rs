@@ -7,8 +7,10 @@ use std::sync::{Mutex, PoisonError};
 
 use memmap2::MmapMut;
 use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
+#[cfg(feature = "span")]
+pub use super::span;
 use crate::{Error, Result, memory};
 
 /// With this many batches each, the threads finish at about the same time.
@@ -17,6 +19,16 @@ const BATCHES_PER_THREAD: usize = 16;
 const SHARED_ITEMS: usize = 8_192;
 /// A thread's stack, and room to start in.
 const THREAD_BYTES: usize = 5 << 19;
+
+/// Runs the code only in a build for `make bench-span`, while that is tracing a job.
+macro_rules! if_traced {
+    ($code:expr) => {
+        #[cfg(feature = "span")]
+        if span::threads().is_some() {
+            $code
+        }
+    };
+}
 
 /// A pool to run jobs in, through [`ThreadPool::install`].
 pub fn pool(threads: usize) -> Result<ThreadPool> {
@@ -34,10 +46,15 @@ pub fn pool(threads: usize) -> Result<ThreadPool> {
 
 /// How many threads the current job may use.
 pub(crate) fn threads() -> usize {
+    #[cfg(feature = "span")]
+    if let Some(threads) = rayon::current_thread_index().and(span::threads()) {
+        return threads;
+    }
     rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads())
 }
 
 /// Runs `work` on every item, each as a task of its own, and keeps the results in order.
+#[cfg_attr(feature = "span", track_caller)]
 pub(crate) fn map<T: Send, R: Send>(
     items: Vec<T>,
     work: impl Fn(T) -> Result<R> + Sync,
@@ -49,6 +66,7 @@ pub(crate) fn map<T: Send, R: Send>(
         }
         return Ok(results);
     }
+    if_traced!(return span::map(items, usize::MAX, work).into_iter().collect());
     let mut outcomes = memory::with_capacity(items.len())?;
     let tasks = items.into_par_iter().with_max_len(1);
     tasks.map(&work).collect_into_vec(&mut outcomes);
@@ -60,6 +78,7 @@ pub(crate) fn map<T: Send, R: Send>(
 
 /// Like [`map`], for many small items: each of up to `most` tasks gets a batch of neighbours. There
 /// is always at least one batch.
+#[cfg_attr(feature = "span", track_caller)]
 pub(crate) fn in_batches<T: Send, R: Send>(
     items: Vec<T>,
     most: usize,
@@ -83,6 +102,7 @@ pub(crate) fn stretch_len(items: usize, most: usize) -> usize {
 }
 
 /// Runs `work` on stretches of `items`, each with its start, on up to this many `threads`.
+#[cfg_attr(feature = "span", track_caller)]
 pub(crate) fn in_stretches<T: Send, R: Send>(
     items: &mut [T],
     threads: usize,
@@ -95,12 +115,17 @@ pub(crate) fn in_stretches<T: Send, R: Send>(
 
 /// Runs `work` on both items: at once if that is `worthwhile`.
 #[inline(always)]
+#[cfg_attr(feature = "span", track_caller)]
 pub(crate) fn both<T: Send, R: Send>(
     worthwhile: bool,
     [first, second]: [T; 2],
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<[R; 2]> {
     if worthwhile && threads() > 1 {
+        if_traced!({
+            let mut both = span::map(vec![first, second], 2, work);
+            return Ok([both.remove(0)?, both.remove(0)?]);
+        });
         let (first, second) = rayon::join(|| work(first), || work(second));
         return Ok([first?, second?]);
     }
@@ -108,11 +133,15 @@ pub(crate) fn both<T: Send, R: Send>(
 }
 
 /// Like [`map`], with at most `at_once` items under way, which bounds the memory.
+#[cfg_attr(feature = "span", track_caller)]
 pub(crate) fn in_turn<T: Send, R: Send>(
     items: Vec<T>,
     at_once: usize,
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
+    if_traced!(if threads() > 1 {
+        return span::map(items, at_once.clamp(1, threads()), work).into_iter().collect();
+    });
     let mut results = memory::collect(items.iter().map(|_| None))?;
     let queue = Mutex::new(Some(items.into_iter().zip(&mut results)));
     let waiting = || queue.lock().unwrap_or_else(PoisonError::into_inner);
@@ -131,12 +160,33 @@ pub(crate) fn in_turn<T: Send, R: Send>(
     Ok(done)
 }
 
+/// Runs `work`, and waits for the tasks that it [`spawn`]s.
+#[cfg_attr(feature = "span", track_caller)]
+pub(crate) fn scope<'s>(work: impl FnOnce(&Scope<'s>) + Send) {
+    if_traced!(return span::scope(|| rayon::scope(work)));
+    rayon::scope(work);
+}
+
+#[cfg_attr(feature = "span", track_caller)]
+pub(crate) fn spawn<'s>(scope: &Scope<'s>, work: impl FnOnce(&Scope<'s>) + Send + 's) {
+    if_traced!(return span::spawn(|| work(scope)));
+    scope.spawn(work);
+}
+
 /// The `item` of each index. Threads share the work, most of which is the first touch of memory.
+#[cfg_attr(feature = "span", track_caller)]
 pub(crate) fn tabulate<T: Send>(len: usize, item: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
     let mut all = memory::with_capacity(len)?;
     if threads() == 1 || len < SHARED_ITEMS {
         all.extend((0..len).map(item));
     } else {
+        if_traced!({
+            let (size, list) = (stretch_len(len, threads()), Mutex::new(all));
+            let list_of = || list.lock().unwrap_or_else(PoisonError::into_inner);
+            let extend = |start: usize| list_of().extend((start..len.min(start + size)).map(&item));
+            span::map((0..len).step_by(size).collect(), usize::MAX, extend);
+            return Ok(std::mem::take(&mut list_of()));
+        });
         all.par_extend((0..len).into_par_iter().with_min_len(SHARED_ITEMS / 2).map(&item));
     }
     Ok(all)

@@ -49,10 +49,14 @@ pub fn grow_folds(
     let ((rows, columns), sample, ranked) = (ranking.shape(), &ranking.sample, &ranking.table);
     let grow = |(leaf_size, fold): (usize, Fold)| {
         let params = Params { min_samples_leaf: leaf_size.max(1), ..params.clone() };
+        // The tree of all the rows needs no copy of the table.
+        if fold.train.is_none() && fold.held_out.is_empty() {
+            return lookahead::grow(Job::new(data, sample, &params, control)?, ranked);
+        }
         let trains = fold.training_mask(rows)?;
-        let mut ids = sample.ids()?;
-        ids.retain(|&id| trains[sample.source[id as usize] as usize]);
-        let source = memory::collect(ids.iter().map(|&id| sample.source[id as usize]))?;
+        let trains = parallel::tabulate(sample.len(), |id| trains[sample.source[id] as usize])?;
+        let ids = sample.ids_where(|id| trains[id])?;
+        let source = parallel::tabulate(ids.len(), |at| sample.source[ids[at] as usize])?;
         if source.is_empty() {
             return Err(bad_folds("leaves a fold no row of positive weight to fit".into()));
         }

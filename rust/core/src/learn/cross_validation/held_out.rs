@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::bad_folds;
 use crate::util::float::deviance;
-use crate::{Control, Dataset, Error, Result, Targets, Tree, memory};
+use crate::{Control, Dataset, Error, Result, Targets, Tree, memory, parallel};
 
 /// The loss of one prediction. Several outputs count as the mean of their losses. Each is
 /// read by scikit-learn's name for the score that it stands behind.
@@ -113,11 +113,13 @@ impl Routed {
     ) -> Result<Self> {
         let HeldOut { data, rows, groups } = held_out;
         let mut sizes = memory::filled(tree.node_count(), 0)?;
-        let mut rows = memory::collect(rows.iter().copied())?;
-        rows.retain(|&row| held_out.weight(row) > 0.0);
         // Routing the whole table in its own order is quicker than picking out a fold's rows.
         let leaf_of = tree.apply::<u32>(&data.table, control)?;
-        let leaves = memory::collect(rows.iter().map(|&row| (row, leaf_of[row as usize])))?;
+        let mut leaves =
+            parallel::tabulate(rows.len(), |at| (rows[at], leaf_of[rows[at] as usize]))?;
+        if data.weights.is_some() {
+            leaves.retain(|&(row, _)| held_out.weight(row) > 0.0);
+        }
         leaves.iter().for_each(|&(_, leaf)| sizes[leaf as usize] += 1);
         for (node, [left, right]) in tree.splits().rev() {
             sizes[node] = sizes[left] + sizes[right];
@@ -133,13 +135,15 @@ impl Routed {
             starts[leaf as usize] += 1;
         }
         let gather = |output| {
-            memory::collect(order.iter().map(|&row| data.targets.get(row as usize, output)))
+            parallel::tabulate(order.len(), |at| data.targets.get(order[at] as usize, output))
         };
-        let group_of = |all: &[u32]| memory::collect(order.iter().map(|&row| all[row as usize]));
+        let group_of = |all: &[u32]| parallel::tabulate(order.len(), |at| all[order[at] as usize]);
         Ok(Self {
             runs,
             groups: groups.map(group_of).transpose()?,
-            weights: memory::collect(order.iter().map(|&row| held_out.weight(row) / units.weight))?,
+            weights: parallel::tabulate(order.len(), |at| {
+                held_out.weight(order[at]) / units.weight
+            })?,
             targets: (0..tree.n_outputs()).map(gather).collect::<Result<_>>()?,
             widths: match tree.n_classes() {
                 Some(counts) => counts.iter().map(|&count| count as usize).collect(),

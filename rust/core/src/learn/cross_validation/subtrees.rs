@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::bad_folds;
 use super::held_out::{HeldOut, Routed, Scoring, Units};
-use crate::util::float::Sum;
+use crate::util::float::{Sum, dot};
 use crate::{Control, Criterion, Error, Result, Tree, memory, parallel};
 
 /// Losses whose ratio is within this of 1 differ by rounding alone.
@@ -129,16 +129,6 @@ impl<'a> Trial<'a> {
             })
         })
     }
-}
-
-/// Four running sums, since one would wait on each addition.
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let sums = a
-        .iter()
-        .zip(b)
-        .fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
-    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
 }
 
 /// Adds up, subtree by subtree, what `work` gives for each trial and its number.

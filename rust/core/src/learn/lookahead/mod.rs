@@ -23,6 +23,8 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Borrow;
+
 use crate::grow::Job;
 use crate::index::RankedTable;
 use crate::{Control, Error, Lookahead, Objective, Params, Result, Tree, memory};
@@ -61,11 +63,11 @@ pub(super) fn planned_work(rows: usize, params: &Params) -> u64 {
 }
 
 /// The job's greedy tree or, if its parameters ask for a search, any better one that this finds.
-pub(super) fn grow(job: Job, index: RankedTable) -> Result<Tree> {
+pub(super) fn grow(job: Job, index: impl Borrow<RankedTable>) -> Result<Tree> {
     let Job { sample, params, control, .. } = job;
     let Some(Lookahead { effort, objective }) = params.lookahead else { return job.grow(index) };
     let (n_rows, budget) = (sample.len(), limits::budget(params));
-    let columns = convert::columns(&index, n_rows, params, effort, control)?;
+    let columns = convert::columns(index.borrow(), n_rows, params, effort, control)?;
     let greedy = job.grow(index)?;
     let (bins, loss) =
         (Bins::new(columns, n_rows, control)?, convert::loss(sample, params.criterion, objective)?);
