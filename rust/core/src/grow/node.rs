@@ -5,7 +5,8 @@ use crate::criterion::summary::Summary;
 use crate::criterion::{self, Gathered, NodeRows};
 use crate::index::Segment;
 use crate::split::{
-    Candidate, Columns, Contenders, Lottery, PackedSearch, Plan, Rules, Search, Seed, SmallSplit,
+    Candidate, Columns, Contenders, Finding, Lottery, PackedSearch, Plan, Rules, Search, Seed,
+    SmallSplit,
 };
 use crate::util::lanes::LANES;
 use crate::{Criterion, Monotonic, Result, Splitter, memory};
@@ -127,11 +128,15 @@ impl<'a> Learner<'a> {
             return Ok(None);
         }
         self.draw_columns(rows, scratch)?;
-        if may_decide
-            && rows.ids.len() <= self.packed_rows
-            && let Some(split) = self.search_packed(rows.place, gathered, summary, scratch)?
-        {
-            return Ok(Some(split));
+        if may_decide && rows.ids.len() <= self.packed_rows {
+            match self.search_packed(rows.place, gathered, summary, scratch)? {
+                Finding::Split(split) => return Ok(Some(split)),
+                // If only the drawn columns are constant, the search goes on to others.
+                Finding::NoCut { varied } if varied || self.job.drawn_features().is_none() => {
+                    return Ok(None);
+                }
+                _ => (),
+            }
         }
         scratch.columns.screen.constants.drop_from(&mut scratch.drawn_columns);
         node.gain_unit = self.search(rows, gathered, summary, found, scratch)?;
@@ -175,7 +180,7 @@ impl<'a> Learner<'a> {
         rows: &Gathered,
         summary: &Summary,
         scratch: &mut NodeScratch<'a>,
-    ) -> Result<Option<SmallSplit>> {
+    ) -> Result<Finding> {
         let params = self.job.params;
         let columns = if self.job.drawn_features().is_some() {
             &scratch.drawn_columns
@@ -186,7 +191,7 @@ impl<'a> Learner<'a> {
             || summary.classes.len() > 2
             || place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS
         {
-            return Ok(None);
+            return Ok(Finding::Unsettled);
         }
         let search = &PackedSearch {
             table: self.ranked,

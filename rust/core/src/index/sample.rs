@@ -225,7 +225,10 @@ pub fn class_runs<'a>(
     std::iter::from_fn(move || {
         let first = *ids.first()?;
         let class = run_ends.partition_point(|&end| end <= first);
-        let run = ids.split_off(..ids.partition_point(|&id| id < run_ends[class]))?;
+        // The last class needs no search, and nor does a pure node.
+        let is_last = ids[ids.len() - 1] < run_ends[class];
+        let len = if is_last { ids.len() } else { ids.partition_point(|&id| id < run_ends[class]) };
+        let run = ids.split_off(..len)?;
         Some((class as u32, run))
     })
 }

@@ -18,7 +18,7 @@ mod search;
 pub use candidate::{Candidate, Contenders, Division};
 pub use draw::{Drawn, Lottery, Seed};
 use fearless_simd::Level;
-pub use screen::{PackedSearch, Plan, SmallSplit};
+pub use screen::{Finding, PackedSearch, Plan, SmallSplit};
 pub use search::{Columns, Search, SearchScratch};
 
 use crate::criterion::Scorer;

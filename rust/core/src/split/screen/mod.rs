@@ -24,7 +24,7 @@ use crate::criterion::{Component, NodeRows, Residuals, RoundingSlack, side_gain}
 use crate::index::{Buffer, ColumnInfo, Entry, NodeRanks, RankedTable};
 use crate::util::lanes::{self, Floats, LANES, Words};
 use crate::{Criterion, Monotonic, Result, Splitter, memory};
-pub use packed::{PackedSearch, SmallSplit};
+pub use packed::{Finding, PackedSearch, SmallSplit};
 pub use range::varying;
 use small::{Lister, SmallCut};
 

@@ -32,6 +32,16 @@ pub struct PackedSearch<'a> {
     pub level: Level,
 }
 
+pub enum Finding {
+    Split(SmallSplit),
+    /// No cut is legal, though some column may have `varied`.
+    NoCut {
+        varied: bool,
+    },
+    /// The node needs the general search.
+    Unsettled,
+}
+
 /// The best cut of a small node.
 pub struct SmallSplit {
     pub feature: u32,
@@ -55,15 +65,20 @@ pub struct Estimated {
 }
 
 impl WithScorer for (&PackedSearch<'_>, &mut ScreenScratch) {
-    /// `None` if the node needs the general search.
-    type Output = Option<SmallSplit>;
+    type Output = Finding;
 
     #[inline(always)]
     fn with<S: Scorer>(self, scorer: &S) -> Result<Self::Output> {
         let ((search, scratch), mut terms) = (self, [0; MOST_ROWS]);
-        let Some(packed) = scorer.pack(&mut terms[..search.ids.len()]) else { return Ok(None) };
-        if !dispatch!(search.level, simd => search.list(simd, &packed, scratch))? {
-            return Ok(None);
+        let Some(packed) = scorer.pack(&mut terms[..search.ids.len()]) else {
+            return Ok(Finding::Unsettled);
+        };
+        let Some(varied) = dispatch!(search.level, simd => search.list(simd, &packed, scratch))?
+        else {
+            return Ok(Finding::Unsettled);
+        };
+        if scratch.suspects.is_empty() {
+            return Ok(Finding::NoCut { varied });
         }
         let (moved, units, mut best) = (&mut scorer.start()?, scorer.units(), 0.0);
         let gains = memory::at_least(&mut scratch.gains, scratch.suspects.len())?;
@@ -72,7 +87,7 @@ impl WithScorer for (&PackedSearch<'_>, &mut ScreenScratch) {
             let rows = left.count_ones() as usize;
             // The estimates knew a side's weight, and not its rows.
             if search.min_rows > 1 && rows.min(search.ids.len() - rows) < search.min_rows {
-                return Ok(None);
+                return Ok(Finding::Unsettled);
             }
             scorer.move_only(moved, left);
             *gain = scorer.gain(moved).unwrap_or(0.0);
@@ -82,7 +97,9 @@ impl WithScorer for (&PackedSearch<'_>, &mut ScreenScratch) {
             scratch.suspects.iter().zip(&*gains).filter(|it| *it.1 >= best - units.tolerance);
         let winner =
             tied.reduce(|first, other| if other.0.precedes(first.0) { other } else { first });
-        Ok(winner.and_then(|(suspect, &gain)| search.split(suspect, (gain, units), &scratch.rows)))
+        let split =
+            winner.and_then(|(suspect, &gain)| search.split(suspect, (gain, units), &scratch.rows));
+        Ok(split.map_or(Finding::Unsettled, Finding::Split))
     }
 }
 
@@ -121,9 +138,15 @@ impl PackedSearch<'_> {
         })
     }
 
-    /// Lists the cuts that may be the best, unless it returns false.
+    /// Lists the cuts that may be the best, and tells whether any column varies. It is `None` if
+    /// the node is unusual.
     #[inline(always)]
-    fn list<S: Simd>(&self, simd: S, packed: &Packed, scratch: &mut ScreenScratch) -> Result<bool> {
+    fn list<S: Simd>(
+        &self,
+        simd: S,
+        packed: &Packed,
+        scratch: &mut ScreenScratch,
+    ) -> Result<Option<bool>> {
         let ScreenScratch { rows, probes: spare, shared, parts, work, suspects, constants, .. } =
             scratch;
         let (len, width, shift) = (self.ids.len(), S::u32s::LEN, S::u32s::splat(simd, 0));
@@ -140,15 +163,15 @@ impl PackedSearch<'_> {
         let parts = memory::at_least(parts, self.columns.len().div_ceil(width))?;
         let most_probes = if self.draws.is_some() { 0 } else { len.next_multiple_of(PROBES) };
         let estimates = memory::at_least(work, most_probes * parts.len())?;
-        let mut best = S::f32s::splat(simd, NO_CUT);
+        let (mut best, mut varied) = (S::f32s::splat(simd, NO_CUT), false);
         for (at, (columns, kept)) in self.columns.chunks(width).zip(&mut *parts).enumerate() {
             let (part, range) = (part(at), part(at).range());
             if range.with_missing(columns) != 0 {
-                return Ok(false);
+                return Ok(None);
             }
             let own = if let Some(seed) = self.draws {
                 let (cut, 0) = draw::<S>((self.table, seed), range, columns) else {
-                    return Ok(false);
+                    return Ok(None);
                 };
                 kept.keys.set::<S>(0, cut.last);
                 kept.thresholds.set::<S>(0, cut.drawn.unwrap_or(best));
@@ -168,6 +191,7 @@ impl PackedSearch<'_> {
                 )?
             };
             constants.note(columns, range.varying(columns));
+            varied |= range.varying(columns) != 0;
             kept.best.set::<S>(0, own);
             best = best.max(own);
         }
@@ -208,7 +232,7 @@ impl PackedSearch<'_> {
                 )?;
             }
         }
-        Ok(true)
+        Ok(Some(varied))
     }
 
     /// Writes the `estimates` of the cuts after the `probes`, and returns each lane's best.
