@@ -1,9 +1,9 @@
 //! The scorer for absolute error.
 //!
-//! Sums over the moved rows are kept in a shallow tree by order of target, so moving a row and
-//! finding either side's median both take logarithmic time.
+//! A side's loss follows from its median, and from the sums of its rows below that.
 
 use super::fixed::{Moments, Weights};
+use super::order::{Finger, Order, Pair, Parted};
 use super::{NodeRows, Scorer, TIE, Units, groups_of_rows};
 use crate::criterion::penalty;
 use crate::criterion::summary::HALF_WEIGHT_SLACK;
@@ -11,30 +11,23 @@ use crate::index::Entry;
 use crate::memory::prefetch;
 use crate::{Result, memory};
 
-const FANOUT: usize = 8;
 const PREFETCH_ROWS: usize = 64;
 /// The sums of this many rows fit the second-level cache.
-const CACHED_ROWS: usize = 8_192;
-
-/// A weight and a moment.
-type Pair = [i64; 2];
-/// The levels of a tree of sums, one after another from the leaves up.
-type SumTree = Vec<[Pair; FANOUT]>;
+const CACHED_ROWS: usize = 16_384;
+/// Taking back one row costs about as much as zeroing the sums of this many.
+const UNDO_COST: usize = 256;
 
 struct Output {
     /// Each row's place in order of target.
     places: Vec<u32>,
     /// The targets in that order, as moment ÷ weight.
     targets: Vec<f64>,
-    /// The sums over all rows.
-    all: SumTree,
+    order: Order,
     moment: i64,
 }
 
 pub struct Medians {
     outputs: Vec<Output>,
-    /// Where each level starts in a [`SumTree`].
-    levels: Vec<usize>,
     loss: f64,
     units: Units,
     /// A side predicts `origin + step × median`.
@@ -44,10 +37,10 @@ pub struct Medians {
 
 pub struct Moved {
     weight: i64,
-    /// Each output's sums and total moment.
-    outputs: Vec<(SumTree, i64)>,
+    /// Each output's moved rows and their total moment.
+    outputs: Vec<(Parted, i64)>,
     /// The moved rows, so that `clear` can undo them one by one. Once the list is at its capacity,
-    /// it is ignored and the trees are zeroed instead.
+    /// it is ignored and the sums are zeroed instead.
     few: Vec<u32>,
 }
 
@@ -55,15 +48,8 @@ impl Medians {
     pub fn new(node: NodeRows, weights: Weights, scratch: &mut Vec<i64>) -> Result<Self> {
         let outputs = node.summary.values.len();
         let moments = Moments::new(node, (&node.summary.values, false), weights, scratch)?;
-        let (mut levels, mut size, mut width) = (Vec::new(), 0, node.rows.len());
-        while width > 1 {
-            levels.push(size);
-            width = width.div_ceil(FANOUT);
-            size += width;
-        }
         let mut scorer = Self {
             outputs: memory::with_capacity(outputs)?,
-            levels,
             loss: 0.0,
             units: Units::new(weights.total, weights.unit * moments.unit, node.summary, 0.0),
             origin: node.summary.values[0],
@@ -75,19 +61,17 @@ impl Medians {
             order.sort_unstable_by(|&a, &b| value(a).total_cmp(&value(b)).then(a.cmp(&b)));
             let target =
                 |&row: &u32| node.summary.target_scale.measure(value(row), centre) / moments.unit;
-            let mut output = Output {
-                places: memory::filled(order.len(), 0)?,
+            let mut places = memory::filled(order.len(), 0)?;
+            order.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
+            let rows = memory::collect(order.iter().map(|&row| row as usize).map(|row| {
+                [weights.of(row), moments.rows[row * node.rows.numbers.width + index]]
+            }))?;
+            scorer.outputs.push(Output {
+                places,
                 targets: memory::collect(order.iter().map(target))?,
-                all: memory::filled(size, [[0; 2]; FANOUT])?,
-                moment: 0,
-            };
-            for (place, row) in order.iter().map(|&row| row as usize).enumerate() {
-                let moment = moments.rows[row * node.rows.numbers.width + index];
-                output.places[row] = place as u32;
-                output.moment += moment;
-                scorer.raise(&mut output.all, place, [weights.of(row), moment]);
-            }
-            scorer.outputs.push(output);
+                moment: rows.iter().map(|row| row[1]).sum(),
+                order: Order::new(rows)?,
+            });
         }
         let nothing = scorer.start()?;
         scorer.loss = scorer.side_loss::<true>(&nothing);
@@ -96,21 +80,10 @@ impl Medians {
     }
 
     #[inline(always)]
-    fn raise(&self, tree: &mut SumTree, mut place: usize, by: Pair) {
-        for start in &self.levels {
-            let sums = &mut tree[start + place / FANOUT][place % FANOUT];
-            *sums = [sums[0] + by[0], sums[1] + by[1]];
-            place /= FANOUT;
-        }
-    }
-
-    #[inline(always)]
     fn shift_row(&self, moved: &mut Moved, row: usize, sign: i64) {
         let mut weight = 0;
-        for (output, (tree, moment)) in self.outputs.iter().zip(&mut moved.outputs) {
-            let place = output.places[row] as usize;
-            let pair = output.all[place / FANOUT][place % FANOUT].map(|sum| sign * sum);
-            self.raise(tree, place, pair);
+        for (output, (parted, moment)) in self.outputs.iter().zip(&mut moved.outputs) {
+            let pair = output.order.shift(parted, output.places[row] as usize, sign);
             (weight, *moment) = (pair[0], *moment + pair[1]);
         }
         moved.weight += weight;
@@ -123,30 +96,22 @@ impl Medians {
     /// Among the moved rows or the `REST`: the target at which their weight first exceeds
     /// `limit`, and the sums over those before it.
     #[inline(always)]
-    fn find<const REST: bool>(&self, output: &Output, tree: &SumTree, limit: i64) -> (f64, Pair) {
-        let (mut place, mut before) = (0, [0; 2]);
-        for start in self.levels.iter().rev() {
-            let (moved, all) = (&tree[start + place], &output.all[start + place]);
-            let mut weight = before[0];
-            place *= FANOUT;
-            for (moved, all) in moved.iter().zip(all).take(FANOUT - 1) {
-                let sums = if REST { [all[0] - moved[0], all[1] - moved[1]] } else { *moved };
-                weight += sums[0];
-                let passed = -i64::from(weight <= limit);
-                before = [before[0] + (sums[0] & passed), before[1] + (sums[1] & passed)];
-                place += (passed & 1) as usize;
-            }
+    fn find<const REST: bool>(&self, moved: &Moved, output: usize, limit: i64) -> (f64, Pair) {
+        if !(0..self.side_weight::<REST>(moved)).contains(&limit) {
+            return (0.0, [0; 2]);
         }
-        (output.targets[place], before)
+        let Output { order, targets, .. } = &self.outputs[output];
+        let Finger { place, before } = order.find::<REST>(&moved.outputs[output].0, limit);
+        (targets[place], before)
     }
 
     #[inline(always)]
     fn side_loss<const REST: bool>(&self, moved: &Moved) -> f64 {
         let weight = self.side_weight::<REST>(moved);
         let mut loss = 0.0;
-        for (output, (tree, moment)) in self.outputs.iter().zip(&moved.outputs) {
+        for (index, (output, (_, moment))) in self.outputs.iter().zip(&moved.outputs).enumerate() {
             let moment = if REST { output.moment - moment } else { *moment };
-            let (median, below) = self.find::<REST>(output, tree, weight / 2);
+            let (median, below) = self.find::<REST>(moved, index, weight / 2);
             loss += (moment - 2 * below[1]) as f64 - median * (weight - 2 * below[0]) as f64;
         }
         loss
@@ -157,7 +122,7 @@ impl Medians {
         let weight = self.side_weight::<REST>(moved);
         let slack = (weight as f64 * HALF_WEIGHT_SLACK) as i64;
         let [low, high] = [(weight - 1) / 2 - slack, weight / 2 + slack]
-            .map(|limit| self.find::<REST>(&self.outputs[output], &moved.outputs[output].0, limit));
+            .map(|limit| self.find::<REST>(moved, output, limit));
         low.0.midpoint(high.0)
     }
 }
@@ -175,10 +140,10 @@ impl Scorer for Medians {
     }
 
     fn start(&self) -> Result<Moved> {
-        let size = self.outputs[0].all.len();
-        let empty = |_| Ok((memory::filled(size, [[0; 2]; FANOUT])?, 0));
+        let empty = |output: &Output| Ok((output.order.start()?, 0));
         let outputs = self.outputs.iter().map(empty).collect::<Result<_>>()?;
-        Ok(Moved { weight: 0, outputs, few: memory::with_capacity(size / 2)? })
+        let few = memory::with_capacity(self.outputs[0].places.len() / UNDO_COST)?;
+        Ok(Moved { weight: 0, outputs, few })
     }
 
     fn clear(&self, moved: &mut Moved) {
@@ -186,10 +151,9 @@ impl Scorer for Medians {
             while let Some(row) = moved.few.pop() {
                 self.shift_row(moved, row as usize, -1);
             }
-        }
-        if moved.weight > 0 {
-            for (tree, moment) in &mut moved.outputs {
-                tree.fill([[0; 2]; FANOUT]);
+        } else {
+            for (parted, moment) in &mut moved.outputs {
+                parted.clear();
                 *moment = 0;
             }
         }
@@ -209,11 +173,9 @@ impl Scorer for Medians {
     #[inline(always)]
     fn add(&self, moved: &mut Moved, entries: &[Entry]) {
         for entries in entries.chunks(PREFETCH_ROWS) {
-            let (output, tree) = (&self.outputs[0], &moved.outputs[0].0);
+            let output = &self.outputs[0];
             for entry in entries.iter().filter(|_| output.places.len() > CACHED_ROWS) {
-                let place = output.places[entry.row()] as usize;
-                prefetch(&output.all[place / FANOUT][place % FANOUT]);
-                prefetch(&tree[place / FANOUT][place % FANOUT]);
+                prefetch(&output.order.rows[output.places[entry.row()] as usize]);
             }
             entries.iter().for_each(|entry| self.push(moved, entry.row()));
         }
@@ -259,26 +221,26 @@ impl Scorer for Medians {
     /// Targets are clipped to the range between the two sides' medians, since how far a row lies
     /// beyond them makes no difference to which side suits it better.
     fn chi_square(&self, moved: &Moved, moved_rows: usize, rows: usize) -> f64 {
-        let weight_at =
-            |tree: &SumTree, place: usize| tree[place / FANOUT][place % FANOUT][0] as f64;
+        let weight_at = |output: &Output, place: usize| output.order.rows[place][0] as f64;
         // Summed in integers, so that the order of rows with equal targets does not matter.
-        let weighted_sum = |tree: &SumTree, value: &dyn Fn(usize) -> f64| {
-            (0..rows).map(|at| (weight_at(tree, at) * value(at)) as i128).sum::<i128>() as f64
+        let weighted_sum = |output: &Output, value: &dyn Fn(usize) -> f64| {
+            (0..rows).map(|at| (weight_at(output, at) * value(at)) as i128).sum::<i128>() as f64
         };
         let (mut side, mut distances) = (0.0, Vec::new());
         for (index, output) in self.outputs.iter().enumerate() {
             let (near, far) =
                 (self.median::<false>(moved, index), self.median::<true>(moved, index));
             let clipped = move |at: usize| output.targets[at].clamp(near.min(far), near.max(far));
-            let mean = weighted_sum(&output.all, &clipped) / self.units.weight as f64;
+            let mean = weighted_sum(output, &clipped) / self.units.weight as f64;
             let distance = move |place| (clipped(place) - mean) * (near - far).signum();
-            side += weighted_sum(&moved.outputs[index].0, &distance);
+            let parted = &moved.outputs[index].0;
+            side += weighted_sum(output, &|at| if parted.has_moved(at) { distance(at) } else { 0.0 });
             distances.push(distance);
         }
         let residual = |row: usize| {
             let terms = self.outputs.iter().zip(&distances).map(|(output, distance)| {
                 let place = output.places[row] as usize;
-                weight_at(&output.all, place) * distance(place)
+                weight_at(output, place) * distance(place)
             });
             terms.sum()
         };

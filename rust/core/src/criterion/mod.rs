@@ -13,6 +13,7 @@ mod loss;
 mod mean;
 mod means;
 mod median;
+mod order;
 pub mod penalty;
 mod quads;
 mod residuals;
