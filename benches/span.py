@@ -2,7 +2,8 @@
 
 A build with the Cargo feature `span` runs a fit on one thread, makes every choice as if it had
 many, and records which stretches of work wait for which. This replays them on ideal cores, which
-share no memory bandwidth and take no locks. All of Python, and polars' reading, count as serial.
+share no memory bandwidth and take no locks. All of Python counts as serial, except that a
+file is taken to be read on all the cores at once.
 """
 
 import argparse
@@ -10,10 +11,12 @@ import contextlib
 import heapq
 import io
 import os
+import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 # One thread makes polars' time its work. It reads this when it is imported.
 os.environ["POLARS_MAX_THREADS"] = "1"
@@ -23,6 +26,7 @@ from tables import write_orders
 
 import oxcart
 from oxcart import _core
+from oxcart.workflow import local
 
 # From a fork until its tasks start.
 WAKING_SECONDS = 5e-6
@@ -51,6 +55,22 @@ def replay(strands, cores):
             if not waits[index]:
                 heapq.heappush(ready, index)
     return now, blame
+
+
+def trace(fit, cores):
+    """The strands of a fit, and the seconds in which it read a file."""
+    read, seconds = local.read_columns, []
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        table = read(*arguments)
+        seconds.append(time.perf_counter() - start)
+        return table
+
+    with mock.patch.object(local, "read_columns", timed):
+        _core.start_trace(cores)
+        fit()
+        return _core.stop_trace(), sum(seconds)
 
 
 def estimator(name, make, rows, *arguments, **params):
@@ -89,10 +109,10 @@ def main():
     for name in options.only:
         with TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
             fit = JOBS[name](options.scale, folder)
-            _core.start_trace(options.cores)
-            fit()
-            strands = _core.stop_trace()
+            strands, reading = trace(fit, options.cores)
         work = sum(seconds for seconds, *_ in strands)
+        # The reading lies in the first strand, for which all others wait.
+        strands[0] = strands[0][0] - reading * (1 - 1 / options.cores), *strands[0][1:]
         seconds, blame = replay(strands, options.cores)
         print(f"| {name} | {work:.2f} | {work / seconds:.1f}x |", flush=True)
         for place, idle in blame.most_common(options.blame):

@@ -92,8 +92,10 @@ _Problem: TypeAlias = tuple[_Table, _Targets, NDArray[np.float64] | None, _Param
 def vector_bits() -> int: ...
 def thread_count(n_jobs: int | None) -> int: ...
 def fit(problem: _Problem, n_jobs: int | None = None, progress: Progress = None) -> Tree: ...
-
 @final
+def survey(table: _Table, n_jobs: int | None = 1) -> bytes:
+    """For each column, the bits `HAS_FRACTION` and `HAS_MISSING` that hold for it."""
+
 class Ranking:
     """A table's ranks. A learner that takes them must get the same problem."""
 
@@ -101,8 +103,10 @@ class Ranking:
     def row_keys(self, features: list[int], n_jobs: int | None = None) -> NDArray[np.uint64]:
         """A hash of each row's ranks, given the columns' numbers in the model."""
 
-    def ranks(self, column: int, n_jobs: int | None = None) -> NDArray[np.uint32]:
-        """One more than each row's rank in a column, or 0 if it has no value or no weight."""
+    def stretches(
+        self, columns: list[int], is_high: NDArray[np.bool_], n_jobs: int | None = None
+    ) -> list[tuple[NDArray[np.int8], float] | None]:
+        """For each column of times, each row's stretch or -1, and how alike close rows are."""
 
     def surprisals(self, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Each row's -log2 of the product of the frequencies of its cells."""
@@ -335,6 +339,8 @@ class RowPredictor:
 BINARY_SIGNATURE: bytes
 # The category penalty charges nothing for so many levels, with missing values as one.
 FREE_LEVELS: int
+HAS_FRACTION: int
+HAS_MISSING: int
 MAX_FILE_BYTES: int
 
 def encode_model(model: Fitted, schema: Schema | None, for_pickle: bool = False) -> bytes:

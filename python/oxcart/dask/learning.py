@@ -67,5 +67,4 @@ def fit_pruned(
     chooser = Chooser(folds.validation(table, weight_kind), schema, settings, scoring)
     grown = {size: chooser.candidate(size, [next(trees) for _ in every]) for size in sizes}
     best = partial(chooser.choose, rule=rule)
-    pruned = try_leaf_sizes(rounds, lambda sizes, _: [grown[size] for size in sizes], best, None)
-    return chooser.with_training_losses(pruned)
+    return try_leaf_sizes(rounds, lambda sizes, _: [grown[size] for size in sizes], best, None)

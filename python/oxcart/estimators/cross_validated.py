@@ -80,7 +80,7 @@ class CrossValidated(TreeEstimator):
             shrinkage_=pruned.shrinkage,
             min_samples_leaf_=pruned.min_samples_leaf,
             scoring_=pruned.scoring,
-            cv_results_=pruned.results,
+            cv_results_=pruned.results | {"train_loss": pruned.training_losses(self._threads())},
         )
 
     def _cautions(self, pruned: Pruned) -> Iterator[str]:

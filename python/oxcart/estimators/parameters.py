@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from typing import Any
 
 from sklearn.utils._param_validation import InvalidParameterError
@@ -22,13 +23,14 @@ _CLASS_CRITERIA, _NUMBER_CRITERIA = words(*CLASS_CRITERIA), words(*NUMBER_CRITER
 def checked_settings(estimator: Any) -> Settings:
     """The estimator's parameters. Raises ``InvalidParameterError`` for a bad one."""
     defaults = Settings._field_defaults
-    settings = Settings._make([getattr(estimator, *entry) for entry in defaults.items()])
+    settings = Settings._make(map(getattr, repeat(estimator), defaults, defaults.values()))
     criteria = _CLASS_CRITERIA if hasattr(type(estimator), "predict_proba") else _NUMBER_CRITERIA
     with sklearn_errors(estimator):
         require("criterion", settings.criterion, *criteria)
         check("verbose", estimator.verbose)
         settings = settings.checked(auto=hasattr(estimator, "cv"))
-    return settings._replace(n_jobs=estimator._threads())
+    n_jobs = estimator._threads()
+    return settings if n_jobs is settings.n_jobs else settings._replace(n_jobs=n_jobs)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.extremes import Extremes, winsorized
 from oxcart.fitting.grouping import Grouping
@@ -50,8 +51,8 @@ class Validation(NamedTuple):
     """The rows that a cross-validation held out, and what it found in the table.
 
     ``held_out`` has each fold's rows, with their true targets. ``trained_on_extremes`` tells, for
-    each fold, which of the ``extremes`` its tree learnt from. Without ``training``, the rows of the
-    whole fit, there is no ``train_loss``.
+    each fold, which of the ``extremes`` its tree learnt from. ``training`` has the rows of the
+    whole fit, if they are at hand.
     """
 
     held_out: Sequence[HeldOut]
@@ -102,6 +103,17 @@ class Pruned(NamedTuple):
         """How many folds were scored; 0 if the table was too small for any."""
         return len(self.validation.held_out)
 
+    def training_losses(self, n_jobs: int | None) -> NDArray[np.float64]:
+        """The loss of each subtree on the rows that it was grown on; NaN if those are elsewhere."""
+        validation, results = self.validation, self.results
+        if not (validation.training and validation.held_out):
+            return np.full_like(results["cv_loss"], np.nan)
+        (training,) = validation.as_scored([validation.training])
+        subtrees = results["ccp_alpha"], results["shrinkage"]
+        return _core.training_losses(
+            self.candidate.whole, training, self.scoring, *subtrees, n_jobs
+        )
+
     def predict_held_out(self) -> tuple[Rows, NDArray[np.float64]]:
         """The held-out rows, and their probabilities or values in the folds' pruned trees."""
         alphas = self.results["ccp_alpha"][self.chosen : self.chosen + 2]
@@ -140,7 +152,7 @@ class Chooser:
         return Candidate(size, whole, folds, trees[0].chi_squares())
 
     def choose(self, candidates: Sequence[Candidate], rule: str | None) -> Pruned:
-        """The best subtree of the ``candidates`` under the ``rule``, without its ``train_loss``."""
+        """The best subtree of the ``candidates`` under the ``rule``."""
         if not self._held_out:
             return self._pruned(candidates[0], _results_of_leaf(self._shrinkages[0]), 0)[0]
         tables = [self._results(candidate) for candidate in candidates]
@@ -161,17 +173,6 @@ class Chooser:
             # With less shrinkage, another size may be the best.
             shrinkages = tuple(allowed)
             results = self._score(candidate, shrinkages)
-
-    def with_training_losses(self, pruned: Pruned) -> Pruned:
-        """The same, with the loss of each subtree on the rows that it was grown on."""
-        results, training = pruned.results, self._validation.training
-        losses = np.full_like(results["cv_loss"], np.nan)
-        if training and self._held_out:
-            (training,) = self._validation.as_scored([training])
-            subtrees = results["ccp_alpha"], results["shrinkage"]
-            whole = pruned.candidate.whole
-            losses = _core.training_losses(whole, training, self._scoring, *subtrees, self._n_jobs)
-        return pruned._replace(results=results | {"train_loss": losses})
 
     def _pruned(
         self, candidate: Candidate, results: Results, row: int
@@ -210,8 +211,10 @@ class Chooser:
 
 def _repeats(held_out: Sequence[HeldOut]) -> float:
     """How often the average row is scored. Scoring a row again is no new evidence."""
-    rows = np.concatenate([part.rows for part in held_out])
-    return len(rows) / int(np.count_nonzero(np.bincount(rows)))
+    is_scored = np.zeros(len(values_of(held_out[0].targets)), np.bool_)
+    for part in held_out:
+        is_scored[part.rows] = True
+    return sum(len(part.rows) for part in held_out) / int(np.count_nonzero(is_scored))
 
 
 def _mean_group_size(held_out: Sequence[HeldOut]) -> float:

@@ -52,9 +52,9 @@ def make_folds(
         return []
     count = int(cv) if cv != "auto" else 10 if len(rows) <= _TEN_FOLD_ROWS else 5
 
-    folds: list[Fold]
+    every: Iterable[Fold]
     if times is not None:
-        folds = _forward_folds(rows, label_codes(times, "times", len(keys))[rows], count)
+        every = _forward_folds(rows, label_codes(times, "times", len(keys))[rows], count)
     else:
         if strata is not None:
             order = np.lexsort(strata.T)
@@ -68,11 +68,14 @@ def make_folds(
             if not grouping.stated and _lacks_counts(group_strata, settings):
                 return []
             turns = _turns_of_groups(groups, keys[rows], group_strata)[groups]
-        fold_of = turns % min(count, int(turns.max()) + 1)
-        folds = [(None, rows[fold_of == fold]) for fold in range(fold_of.max() + 1)]
-    if cv == "auto":
-        held_out = np.cumsum([len(fold[1]) for fold in folds])
-        folds = folds[: np.searchsorted(held_out, _ENOUGH_HELD_OUT) + 1]
+        count = min(count, int(turns.max()) + 1)
+        fold_of = turns % count
+        every = ((None, rows[fold_of == fold]) for fold in range(count))
+    folds: list[Fold] = []
+    for fold in every:
+        folds.append(fold)
+        if cv == "auto" and sum(len(held_out) for _, held_out in folds) >= _ENOUGH_HELD_OUT:
+            break
     check_counts(folds, targets, weights, settings)
     return folds
 

@@ -24,9 +24,6 @@ if TYPE_CHECKING:
     from oxcart._core import _Targets
 
 _DATE_KINDS = ("date", "datetime")
-_STRETCHES = 50
-# Holding out a date that has more of the rows than this would leave the folds lopsided.
-_LARGEST_DATE = 0.1
 # Equal rows are copies if independent columns would have given fewer than this many of them.
 _BY_CHANCE = 0.1
 # At most this share of the copies may be rows that are equal by chance.
@@ -97,12 +94,7 @@ def row_facts(
     """The facts of a ranked table, whose ``columns`` are listed by their numbers in the model."""
     keys = ranking.row_keys(list(columns), n_jobs)
     surprisals = ranking.surprisals(n_jobs) if has_equal(with_weight(keys, weights)) else None
-    n_weighted = len(keys) if weights is None else int(np.count_nonzero(weights))
-    stretches = [
-        _stretches(feature, ranking.ranks(position, n_jobs), targets, n_weighted)
-        for position, (feature, column) in enumerate(columns.items())
-        if with_stretches and column.kind in _DATE_KINDS
-    ]
+    stretches = _stretches(ranking, columns, targets, weights, n_jobs) if with_stretches else []
     return RowFacts(keys, surprisals, _chosen(stretches))
 
 
@@ -227,41 +219,23 @@ def _beyond_chance(by_chance: NDArray[np.float64], sizes: NDArray[np.intp]) -> N
     return by_chance <= float(passing.max(initial=-1.0))
 
 
-def _stretches(feature: int, ranks: Rows, targets: _Targets, n_weighted: int) -> Stretches | None:
-    """None if the column has no times but a few very common ones. A rank of 0 stands for none."""
-    sizes = np.bincount(ranks)
-    sizes[0] = 0
-    sizes[sizes > _LARGEST_DATE * n_weighted] = 0
-    if not (n_timed := int(sizes.sum())):
-        return None
-    rows = slice(None) if n_timed == len(ranks) else (sizes > 0)[ranks]
-    moment = ranks[rows].astype(np.intp) - 1
-    stretch = ((sizes.cumsum() - sizes)[1:] * _STRETCHES // n_timed).astype(np.int8)[moment]
-    codes = np.full(len(ranks), -1, np.int8)
-    codes[rows] = stretch
-
+def _stretches(
+    ranking: _core.Ranking,
+    columns: Mapping[int, Column],
+    targets: _Targets,
+    weights: Weights | None,
+    n_jobs: int | None,
+) -> list[Stretches | None]:
+    """Those of each column of times."""
+    features = {at: own for at, own in enumerate(columns) if columns[own].kind in _DATE_KINDS}
+    if not features:
+        return []
     # The target is made binary, so that an outlier cannot decide which column is chosen.
-    y = values_of(targets)[rows, 0]
-    y = y == np.bincount(y).argmax() if isinstance(targets, tuple) else y > np.median(y)
-    return Stretches(feature, codes, _dependence(y.astype(np.float64), moment, stretch))
-
-
-@np.errstate(all="ignore")
-def _dependence(y: NDArray[np.float64], moment: NDArray[Any], stretch: NDArray[Any]) -> float:
-    """The autocovariance of rows at the same or at neighbouring moments, inside their stretches.
-
-    Taking off each stretch's mean removes a smooth effect, such as that of a date of birth, which
-    new rows will bear out. What is left is what a tree could memorise.
-    """
-    stretch = stretch.astype(np.intp)
-    residuals = y - (np.bincount(stretch, y) / np.bincount(stretch))[stretch]
-    sizes = np.bincount(moment).clip(1)
-    sums, squares = np.bincount(moment, residuals), np.bincount(moment, residuals**2)
-    means = sums / sizes
-    same = (sums**2 - squares) / sizes
-    neighbours = means[:-1] * means[1:] * np.minimum(sizes[:-1], sizes[1:])
-    # The last digits of the sums depend on the order of the rows, and the choice must not.
-    return float(f"{same.sum() + neighbours.sum():.6g}")
+    y = values_of(targets)[:, 0]
+    used = with_weight(y, weights)
+    is_high = y == np.bincount(used).argmax() if isinstance(targets, tuple) else y > np.median(used)
+    found = zip(features.values(), ranking.stretches(list(features), is_high, n_jobs), strict=True)
+    return [own and Stretches(feature, *own) for feature, own in found]
 
 
 def _chosen(candidates: Sequence[Stretches | None]) -> Stretches | None:

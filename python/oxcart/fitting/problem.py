@@ -77,7 +77,7 @@ def prepare(
 
     ``earlier`` is the schema of a forest that the fit adds trees to.
     """
-    table, columns, named = encode_for_fit(X, settings.categorical_features)
+    table, columns, named = encode_for_fit(X, settings.categorical_features, settings.n_jobs)
     outcomes, repeats = prepare_outcomes(y, shape_of(table)[0], settings, sample_weight), None
     if earlier is not None:
         table, columns = with_earlier_levels(X, table, columns, earlier)

@@ -71,7 +71,7 @@ def fit_pruned(
     rounds = leaf_sizes(settings, n_rows, counted)
     best = partial(chooser.choose, rule=rule)
     if not settings.looks_ahead:
-        return chooser.with_training_losses(try_leaf_sizes(rounds, grow, best, progress))
+        return try_leaf_sizes(rounds, grow, best, progress)
 
     # The greedy trees are cheap. They settle the leaf size, and suggest how large a tree to seek.
     greedy = try_leaf_sizes(
@@ -86,7 +86,7 @@ def fit_pruned(
     # A part of the best large tree is not the best small one, so search at the chosen size too.
     if 2 < (leaves := best(found).model.n_leaves) < found[0].whole.n_leaves:
         found += grow(sizes, _part_of(progress, 0.7, 1), max_leaf_nodes=leaves)
-    return chooser.with_training_losses(best(rivals + found))
+    return best(rivals + found)
 
 
 def checked_scoring(scoring: str | None, settings: Settings) -> str:

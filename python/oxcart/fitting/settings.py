@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import compress
+from operator import is_not
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -55,7 +57,9 @@ class Settings(NamedTuple):
 
     def checked(self, *, auto: bool = False) -> Settings:
         """These settings, or a ``ParameterError``. ``auto`` says that they are cross-validated."""
-        for (name, default), value in zip(self._field_defaults.items(), self, strict=True):
+        defaults = self._field_defaults
+        for name in compress(defaults, map(is_not, self, defaults.values())):
+            value, default = getattr(self, name), defaults[name]
             if type(value) is not type(default) or value != default:
                 check(name, value, auto=auto)
         if self.looks_ahead:

@@ -152,9 +152,11 @@ def check(name: str, value: object, *, auto: bool = False) -> None:
 
 def require(name: str, value: object, *allowed: Allowed, when: str = "") -> None:
     """Raise `ParameterError` unless the value is of one of the ``allowed`` kinds."""
-    if not any(kind.holds(value) for kind in allowed):
-        typed = [kind for kind in allowed if kind.typed]
-        raise ParameterError(name, value, _listed(allowed) + when, _listed(typed or allowed) + when)
+    for kind in allowed:
+        if kind.holds(value):
+            return
+    typed = [kind for kind in allowed if kind.typed]
+    raise ParameterError(name, value, _listed(allowed) + when, _listed(typed or allowed) + when)
 
 
 def _listed(kinds: Sequence[Allowed]) -> str:

@@ -1,5 +1,6 @@
 //! The extension module `oxcart._core`: arrays in and out, the GIL, threads, signals and errors.
 
+mod columns;
 mod errors;
 mod fitted;
 mod forest;
@@ -20,6 +21,7 @@ mod _core {
     use crate::runtime::{start_trace, stop_trace};
     #[pymodule_export]
     use crate::{
+        columns::survey,
         fitted::PyFitted,
         forest::PyForest,
         learn::cross_validation::{grow_folds, score_subtrees, training_losses},
@@ -36,6 +38,8 @@ mod _core {
     fn add_constants(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("FREE_LEVELS", oxcart::FREE_LEVELS)?;
+        module.add("HAS_FRACTION", oxcart::HAS_FRACTION)?;
+        module.add("HAS_MISSING", oxcart::HAS_MISSING)?;
         module.add("MAX_FILE_BYTES", oxcart::model::MAX_FILE_BYTES)?;
         module.add("BINARY_SIGNATURE", oxcart::model::BINARY_SIGNATURE)
     }

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart import _core
 from oxcart.data.reading.advice import TableError
-from oxcart.data.tables.floats import Floats, as_levels, refuse_merged, survey, to_floats
+from oxcart.data.tables.floats import Floats, as_levels, refuse_merged, to_floats
 from oxcart.data.tables.levels import (
     codes_of_numbers,
     could_match,
@@ -56,9 +57,13 @@ def learn_column(name: str, source: Source, categorical: bool | None) -> tuple[C
     if rounded:
         refuse_merged(name, plain.values, floats)
     floats = _spread(floats, plain)
-    (whole,), (has_missing,) = survey(floats[:, np.newaxis])
-    is_whole = bool(whole) and plain.kind in NUMBER_KINDS
-    return Column(name, plain.kind, (), plain.time_zone, is_whole, bool(has_missing)), floats
+    return surveyed(name, plain.kind, _core.survey([floats])[0], plain.time_zone), floats
+
+
+def surveyed(name: str, kind: Kind, found: int, time_zone: str | None = None) -> Column:
+    """A column without levels, in which the core's survey ``found`` these bits."""
+    is_whole = kind in NUMBER_KINDS and not found & _core.HAS_FRACTION
+    return Column(name, kind, (), time_zone, is_whole, bool(found & _core.HAS_MISSING))
 
 
 def _learn_levels(name: str, source: Coded, categorical: bool) -> tuple[Column, Floats]:

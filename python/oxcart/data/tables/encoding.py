@@ -12,13 +12,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart import _core
 from oxcart.data.rows import markers_of
 from oxcart.data.tables.arrays import array_column, as_matrix, check_layout, is_numeric
-from oxcart.data.tables.columns import MANY_UNKNOWN_ROWS, NUMERIC_KINDS, ColumnEncoder, learn_column
-from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, survey, to_floats
+from oxcart.data.tables.columns import (
+    MANY_UNKNOWN_ROWS,
+    NUMERIC_KINDS,
+    ColumnEncoder,
+    learn_column,
+    surveyed,
+)
+from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, to_floats
 from oxcart.data.tables.selection import categorical_positions
 from oxcart.data.tables.sources import Source
-from oxcart.data.tables.sparse import as_scipy, compress, is_sparse, survey_sparse
+from oxcart.data.tables.sparse import as_scipy, compress, is_sparse
 from oxcart.schema.conditions import NUMBER_KINDS
 from oxcart.schema.spelling import tidy
 from oxcart.schema.types import Column, Kind, Schema
@@ -39,7 +46,7 @@ class UnknownLevelsWarning(UserWarning):
 
 
 def encode_for_fit(
-    X: Any, categorical_features: Any = "from_dtype"
+    X: Any, categorical_features: Any = "from_dtype", n_jobs: int | None = 1
 ) -> tuple[_Table, tuple[Column, ...], bool]:
     """The core's table, a description of each column, and whether ``X`` named its columns."""
     data, own_names = _open(X)
@@ -54,12 +61,16 @@ def encode_for_fit(
         if rounded:
             for name, values, floats in zip(names, data.T, table.T, strict=True):
                 refuse_merged(name, values, floats)
-        return table, _alike_columns(own_names, kind_of(data.dtype), *survey(data)), named
+        return (
+            table,
+            _alike_columns(own_names, kind_of(data.dtype), _core.survey(table, n_jobs)),
+            named,
+        )
     if is_sparse(data):
         if chosen:
             raise ValueError("categorical_features cannot be used with a sparse X.")
         matrix = compress(data, names)
-        return matrix, _alike_columns(own_names, kind_of(data.dtype), *survey_sparse(matrix)), named
+        return matrix, _alike_columns(own_names, kind_of(data.dtype), _core.survey(matrix)), named
 
     sources = _sources(data, range(len(names)), names, keep_text=chosen or ())
     learnt = [
@@ -325,18 +336,10 @@ def _check_size(shape: tuple[int, int]) -> None:
         raise ValueError(f"X has shape {shape}; the limit is {_LONGEST_AXIS} rows or columns.")
 
 
-def _alike_columns(
-    names: list[str] | None, kind: Kind, whole: NDArray[np.bool_], has_missing: NDArray[np.bool_]
-) -> tuple[Column, ...]:
-    facts = (whole & (kind in NUMBER_KINDS)).tobytes(), has_missing.tobytes()
-    return _default_columns(kind, *facts) if names is None else _columns(names, kind, *facts)
-
-
-def _columns(names: list[str], kind: Kind, whole: bytes, has_missing: bytes) -> tuple[Column, ...]:
-    return tuple(
-        Column(name, kind, (), None, bool(is_whole), bool(lacks))
-        for name, is_whole, lacks in zip(names, whole, has_missing, strict=True)
-    )
+def _alike_columns(names: list[str] | None, kind: Kind, found: bytes) -> tuple[Column, ...]:
+    if names is None:
+        return _default_columns(kind, found)
+    return tuple(surveyed(name, kind, own) for name, own in zip(names, found, strict=True))
 
 
 @lru_cache(maxsize=2)
@@ -345,6 +348,6 @@ def _default_names(count: int) -> list[str]:
 
 
 @lru_cache(maxsize=2)
-def _default_columns(kind: Kind, whole: bytes, has_missing: bytes) -> tuple[Column, ...]:
+def _default_columns(kind: Kind, found: bytes) -> tuple[Column, ...]:
     """Cached, as an ensemble fits many trees on the same wide matrix."""
-    return _columns(_default_names(len(whole)), kind, whole, has_missing)
+    return _alike_columns(_default_names(len(found)), kind, found)

@@ -12,7 +12,6 @@ Floats = NDArray[np.float32] | NDArray[np.float64]
 
 FLOAT32_WHOLE = 2**24
 FLOAT64_WHOLE = 2**53
-_BLOCK_CELLS = 2**16
 _DATE_UNITS = ("Y", "M", "W", "D")
 _LONG_TICKS = ("W", "D", "h", "m", "s", "ms")
 
@@ -87,26 +86,3 @@ def refuse_merged(name: str, values: NDArray[Any], floats: Floats) -> None:
 def as_levels(name: str) -> Remedy:
     """The way to fit a column that cannot be read as numbers."""
     return Remedy("categorical_features", [name], "to treat each value as a level")
-
-
-def survey(matrix: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """For each column, whether its values are all whole, and whether any is missing."""
-    n_rows, n_columns = matrix.shape
-    whole, has_missing = np.ones(n_columns, np.bool_), np.zeros(n_columns, np.bool_)
-    if matrix.dtype.kind != "f":
-        return whole, has_missing
-    # A block stays in the cache, and most are cleared by one pass over all their cells at once.
-    by_rows = n_columns == 1 or abs(matrix.strides[0]) >= abs(matrix.strides[1])
-    width = n_columns if by_rows else max(1, _BLOCK_CELLS // n_rows)
-    height = max(1, _BLOCK_CELLS // width)
-    for left in range(0, n_columns, width):
-        part = slice(left, left + width)
-        for top in range(0, n_rows, height):
-            block = matrix[top : top + height, part]
-            if not has_missing[part].all() and np.isnan(block.min()):
-                has_missing[part] |= np.isnan(block).any(axis=0)
-            if len(open_ := np.flatnonzero(whole[part])):
-                values = block if 2 * len(open_) > width else block[:, open_]
-                if (fractions := np.floor(values) < values).any():
-                    whole[part][slice(None) if values is block else open_] &= ~fractions.any(axis=0)
-    return whole, has_missing

@@ -53,15 +53,6 @@ def as_scipy(matrix: Any) -> Any:
     return sparse.csc_array((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def survey_sparse(matrix: Compressed) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """For each column of a CSC matrix, whether it is all whole, and whether any cell is missing."""
-
-    def columns_with(stored: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return np.diff(np.searchsorted(np.flatnonzero(stored), matrix.indptr)) > 0
-
-    return ~columns_with(np.floor(matrix.data) < matrix.data), columns_with(np.isnan(matrix.data))
-
-
 def _checked(X: Any) -> Any:
     """A new matrix over the same arrays, with no cached flags and with indices in range.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,9 +36,15 @@ def encode_targets(y: Any, classifies: bool) -> tuple[_Targets, tuple[Target, ..
     targets = []
     for (name, _), classes in zip(outputs, in_one_dtype(found), strict=True):
         plain = classes.view(np.int64) if classes.dtype.kind in "Mm" else classes
-        targets.append(Target(name, tuple(plain.tolist()), str(classes.dtype)))
+        targets.append(Target(name, tuple(plain.tolist()), _dtype_name(classes.dtype)))
     counts = [len(target.classes or ()) for target in targets]
     return (_side_by_side(codes), counts), tuple(targets)
+
+
+@lru_cache(maxsize=64)
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    """numpy spells a type in Python, which is a twentieth of the time of a small fit."""
+    return str(dtype)
 
 
 def values_of(targets: _Targets) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 //! A table's ranks, which Python holds between the steps of a fit.
 
-use numpy::IntoPyArray;
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use oxcart::Ranking;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -54,16 +54,18 @@ impl PyRanking {
         Ok(runtime::run(py, n_jobs, self.cells()?, None, hash)?.into_pyarray(py))
     }
 
-    #[pyo3(signature = (column, n_jobs=None))]
-    fn ranks<'py>(
+    #[pyo3(signature = (columns, is_high, n_jobs=None))]
+    fn stretches<'py>(
         &self,
         py: Python<'py>,
-        column: usize,
+        columns: Vec<usize>,
+        is_high: PyReadonlyArray1<'_, bool>,
         n_jobs: Option<isize>,
-    ) -> PyResult<Array<'py, u32>> {
-        let ranking = self.get()?;
-        Ok(runtime::run(py, n_jobs, ranking.shape().0, None, |_| ranking.ranks(column))?
-            .into_pyarray(py))
+    ) -> PyResult<Vec<Option<(Array<'py, i8>, f64)>>> {
+        let (ranking, is_high) = (self.get()?, is_high.as_slice()?);
+        let cut = |_: &_| ranking.stretches(&columns, is_high);
+        let found = runtime::run(py, n_jobs, is_high.len(), None, cut)?.into_iter();
+        Ok(found.map(|own| own.map(|it| (it.codes.into_pyarray(py), it.dependence))).collect())
     }
 
     #[pyo3(signature = (n_jobs=None))]

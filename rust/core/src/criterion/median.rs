@@ -234,7 +234,8 @@ impl Scorer for Medians {
             let mean = weighted_sum(output, &clipped) / self.units.weight as f64;
             let distance = move |place| (clipped(place) - mean) * (near - far).signum();
             let parted = &moved.outputs[index].0;
-            side += weighted_sum(output, &|at| if parted.has_moved(at) { distance(at) } else { 0.0 });
+            side +=
+                weighted_sum(output, &|at| if parted.has_moved(at) { distance(at) } else { 0.0 });
             distances.push(distance);
         }
         let residual = |row: usize| {

@@ -148,7 +148,8 @@ impl Order {
                 let own = if REST { plus(self.stretches[at], -1, moved) } else { moved };
                 let beyond = plus(before, direction, own);
                 if (beyond[0] > limit) == (direction < 0) {
-                    (place, before) = (place.wrapping_add_signed((direction << bits) as isize), beyond);
+                    (place, before) =
+                        (place.wrapping_add_signed((direction << bits) as isize), beyond);
                     continue 'next;
                 }
             }
@@ -181,7 +182,8 @@ mod tests {
         for len in [2, 63, 64, 65, 200, 4_096, 4_097, 9_000] {
             // A few heavy rows make a quantile jump far.
             let weight = |random: &mut fastrand::Rng| [0, 1, 1, 2, 5_000][random.usize(..5)];
-            let rows: Vec<Pair> = (0..len).map(|_| [weight(&mut random), random.i64(-9..9)]).collect();
+            let rows: Vec<Pair> =
+                (0..len).map(|_| [weight(&mut random), random.i64(-9..9)]).collect();
             let order = Order::new(rows.clone()).unwrap();
             let mut parted = order.start().unwrap();
             for turn in 0..600 {

@@ -1,7 +1,9 @@
 //! What a fit is given: the table, the targets and the weights.
 
 mod dataset;
-pub(crate) mod table;
+pub(crate) mod survey;
+mod table;
 
 pub use dataset::{Dataset, Targets};
+pub use survey::{HAS_FRACTION, HAS_MISSING};
 pub use table::{Column, Compressed, Major, Table};

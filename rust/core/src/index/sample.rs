@@ -161,10 +161,10 @@ impl Sample {
         self.weights.is_some() || self.weight_unit != 1.0
     }
 
-    /// Reorders items from id order to the order of the table's `rows`. Rows without an id get the
-    /// default.
-    pub fn by_row<T: Clone + Default>(&self, by_id: Vec<T>, rows: usize) -> Result<Vec<T>> {
-        let mut items = memory::filled(rows, T::default())?;
+    /// Reorders items from id order to the order of the table's `rows`. Rows without an id get
+    /// `absent`.
+    pub fn by_row<T: Clone>(&self, by_id: Vec<T>, rows: usize, absent: T) -> Result<Vec<T>> {
+        let mut items = memory::filled(rows, absent)?;
         self.source.iter().zip(by_id).for_each(|(&row, item)| items[row as usize] = item);
         Ok(items)
     }

@@ -107,7 +107,7 @@ fn in_order_of(
     control: &Control,
 ) -> Result<(Sample, RankedTable)> {
     let ordered = Sample::of_rows(memory::collect(urn.order().iter().copied())?, data, control)?;
-    let old_ids = sample.by_row(sample.ids()?, data.table.shape()?.0)?;
+    let old_ids = sample.by_row(sample.ids()?, data.table.shape()?.0, 0)?;
     let ids = memory::collect(ordered.source.iter().map(|&row| old_ids[row as usize]))?;
     Ok((ordered, ranked.select(&ids, control)?))
 }

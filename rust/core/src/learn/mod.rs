@@ -10,6 +10,7 @@ pub mod kernels;
 mod lookahead;
 mod node_size;
 mod ranking;
+mod stretches;
 
 pub use bootstrap::{Bootstrap, Draws, Urn};
 pub use cross_validation::*;
@@ -17,3 +18,4 @@ pub use fit::{fit, fit_shard};
 pub use forest::{GrownForest, fit_forest};
 pub use gains::{Cut, split_gains};
 pub use ranking::Ranking;
+pub use stretches::Stretches;

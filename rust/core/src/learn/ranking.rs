@@ -3,7 +3,7 @@
 use super::fit::{plan_growth, prepare_all};
 use crate::index::sample::Sample;
 use crate::index::{RankedTable, STEPS_PER_BIT};
-use crate::{Control, Dataset, Error, Params, Result, memory, parallel};
+use crate::{Control, Dataset, Error, Params, Result, memory};
 
 /// The sample and the ranked table of one dataset.
 ///
@@ -56,20 +56,7 @@ impl Ranking {
             let problem = "must number the columns".into();
             return Err(Error::Parameter { name: "features", problem });
         }
-        self.sample.by_row(self.table.row_keys(features, control)?, self.shape.0)
-    }
-
-    /// One more than each row's rank in a dense `column`, or 0 if it has no value or no weight.
-    pub fn ranks(&self, column: usize) -> Result<Vec<u32>> {
-        let Some(column) = self.table.columns.get(column).filter(|_| self.table.sparse().is_none())
-        else {
-            return Err(Error::Input(format!("the table has no dense column {column}")));
-        };
-        let mut cells = memory::zeroed(self.sample.len(), 1)?;
-        parallel::in_stretches(&mut cells, parallel::threads(), |first, cells| {
-            self.table.ranks().zip_column(column, first, cells, |own, cell| *own = cell);
-        })?;
-        self.sample.by_row(cells, self.shape.0)
+        self.sample.by_row(self.table.row_keys(features, control)?, self.shape.0, 0)
     }
 
     /// Each row's -log₂ of the product of the frequencies of its cells, or 0 if it has no weight.
@@ -77,6 +64,6 @@ impl Ranking {
     pub fn surprisals(&self, control: &Control) -> Result<Vec<f64>> {
         let steps = self.table.surprisals(control)?;
         let bits = memory::collect(steps.iter().map(|&it| it as f64 / f64::from(STEPS_PER_BIT)))?;
-        self.sample.by_row(bits, self.shape.0)
+        self.sample.by_row(bits, self.shape.0, 0.0)
     }
 }

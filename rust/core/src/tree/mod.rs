@@ -60,10 +60,11 @@ pub struct Tree {
     cache: Arc<Cache>,
 }
 
-/// What prediction derives from a tree on first use. It takes no lock, so it survives a fork.
+/// What prediction and pruning derive from a tree on first use. It takes no lock, so it survives a fork.
 #[derive(Debug, Default)]
 struct Cache {
     router: OnceBox<Router>,
+    collapse_shares: OnceBox<Vec<f64>>,
     leaf_classes: OnceBox<Vec<u32>>,
     leaf_shares: OnceBox<leaf_values::LeafShares>,
 }

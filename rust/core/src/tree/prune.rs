@@ -3,6 +3,8 @@
 //! Costs are sums of [`crate::Split::gain`], never differences of impurities, so none is negative.
 //! They stay in shares of the root's impurity until an alpha is needed.
 
+use super::cached;
+use super::nodes::copied;
 use crate::{Error, Result, Tree, memory};
 
 /// Costs whose ratio is within this of 1 differ by rounding alone, and are one cost.
@@ -65,7 +67,11 @@ impl Tree {
 
     /// [`Tree::collapse_alphas`] as shares of the root's impurity, which neither overflow nor
     /// underflow with the target's scale. A zero-gain split has 0, as a leaf does.
-    pub fn collapse_shares(&self) -> Result<Vec<f64>> {
+    pub fn collapse_shares(&self) -> Result<&[f64]> {
+        cached(&self.cache.collapse_shares, || self.find_collapse_shares()).map(Vec::as_slice)
+    }
+
+    fn find_collapse_shares(&self) -> Result<Vec<f64>> {
         let mut branches = self.lone_branches()?;
         let mut shares = memory::filled(branches.len(), 0.0)?;
         // A branch cannot outlast the split above it, so a split absorbs every costlier branch
@@ -113,7 +119,7 @@ impl Tree {
     /// For each node, the least alpha at which it is a leaf or gone: 0 for a leaf, positive for a
     /// split, and never above its parent's.
     pub fn collapse_alphas(&self) -> Result<Vec<f64>> {
-        let mut alphas = self.collapse_shares()?;
+        let mut alphas = copied(self.collapse_shares()?)?;
         self.splits().for_each(|(node, _)| alphas[node] = self.alpha_of(alphas[node]));
         Ok(alphas)
     }

@@ -64,6 +64,6 @@ impl Tree {
             nodes.leaf_impurities.push_unless(impurity, 0.0)?;
         }
         let (nodes, values) = (Arc::new(nodes), Arc::new(Values::Numbers { n_outputs, values }));
-        Self { nodes, values, ..self.clone() }.with_shrinkage(self.shrinkage)
+        Self { nodes, values, cache: Arc::default(), ..self.clone() }.with_shrinkage(self.shrinkage)
     }
 }

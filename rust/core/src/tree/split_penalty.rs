@@ -55,6 +55,6 @@ impl Tree {
         for ((node, _), branch) in self.splits().zip(&mut nodes.branches) {
             branch.gain *= (1.0 - penalty / self.chi_square(node)).max(LEAST_KEPT);
         }
-        Ok(Self { nodes: Arc::new(nodes), ..self.clone() })
+        Ok(Self { nodes: Arc::new(nodes), cache: Arc::default(), ..self.clone() })
     }
 }

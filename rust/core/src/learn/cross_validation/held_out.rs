@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ndarray::ArrayView1;
+
 use super::bad_folds;
 use crate::util::float::deviance;
 use crate::{Control, Dataset, Error, Result, Targets, Tree, memory, parallel};
@@ -61,13 +63,13 @@ impl HeldOut<'_> {
         let targets_match = match &self.data.targets {
             Targets::Numbers(_) => tree.n_classes().is_none() && !scoring.is_for_classes(),
             Targets::Classes { codes, n_classes } => {
-                let known = |&row: &u32| {
-                    codes.row(row as usize).iter().zip(n_classes).all(|(code, count)| code < count)
+                let known = |(codes, &count): (ArrayView1<u32>, &u32)| {
+                    codes.fold(0, |most, &code| most.max(code)) < count
                 };
                 scoring.is_for_classes()
                     && tree.n_classes() == Some(&n_classes[..])
                     && codes.nrows() == rows
-                    && self.rows.iter().all(known)
+                    && codes.columns().into_iter().zip(n_classes).all(known)
             }
         };
         if !targets_match

@@ -155,6 +155,9 @@ pub fn score_subtrees(
         return Err(Error::Parameter { name: "shrinkage", problem: "has no values".into() });
     }
     let units = units(whole, folds, scoring)?;
+    // The trees keep these for the steps below, which could not share out the work.
+    let trees = folds.iter().map(|(tree, _)| *tree).chain([whole]).collect();
+    parallel::map(trees, |tree| tree.collapse_shares().and(tree.router()).map(drop))?;
     let path = whole.pruning_path()?;
     let alphas = memory::collect(path.iter().map(|entry| entry.alpha))?;
     let between = memory::collect(alphas.iter().enumerate().map(|(index, alpha)| {
@@ -198,19 +201,17 @@ pub fn score_subtrees(
         let scatter = sums[1] - 2.0 * mean * sums[0] + mean * mean * squared_weight;
         scatter.max(0.0).sqrt() / weight * units.loss
     };
-    for &shrinkage in shrinkages {
+    let moments = parallel::map(shrinkages.to_vec(), |shrinkage| {
         let mut wanted = all.clone();
         wanted.retain(|&at| subtrees[at].shrinkage.total_cmp(&shrinkage).is_eq());
-        if wanted.is_empty() {
-            continue;
-        }
-        let moments =
-            over_trials(&trials, |at, trial| trial.moments(shrinkage, &wanted, &reference[at]))?;
-        for (&at, sums) in wanted.iter().zip(moments) {
-            let subtree = &mut subtrees[at];
-            subtree.cv_loss_se = standard_error(subtree.cv_loss, &sums[..2]);
-            subtree.cv_excess_se = standard_error(subtree.cv_loss - least, &sums[2..]);
-        }
+        let of_trial = |at: usize, trial: &Trial| trial.moments(shrinkage, &wanted, &reference[at]);
+        let moments = if wanted.is_empty() { Vec::new() } else { over_trials(&trials, of_trial)? };
+        Ok(wanted.into_iter().zip(moments))
+    })?;
+    for (at, sums) in moments.into_iter().flatten() {
+        let subtree = &mut subtrees[at];
+        subtree.cv_loss_se = standard_error(subtree.cv_loss, &sums[..2]);
+        subtree.cv_excess_se = standard_error(subtree.cv_loss - least, &sums[2..]);
     }
     if let Some(root) = subtrees.last_mut() {
         let excess = root.cv_loss - least;
@@ -278,7 +279,9 @@ fn units(whole: &Tree, folds: &[(&Tree, &HeldOut)], scoring: Scoring) -> Result<
     let mut weight = 0f64;
     for (tree, held_out) in folds {
         held_out.validate(tree, scoring)?;
-        weight = held_out.rows.iter().map(|&row| held_out.weight(row)).fold(weight, f64::max);
+        let rows = if held_out.data.weights.is_some() { held_out.rows.len() } else { 1 };
+        let weights = held_out.rows.iter().take(rows).map(|&row| held_out.weight(row));
+        weight = weights.fold(weight, f64::max);
     }
     let impurity = whole.stats(0).impurity;
     let spread =
