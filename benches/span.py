@@ -2,8 +2,8 @@
 
 A build with the Cargo feature `span` runs a fit on one thread, makes every choice as if it had
 many, and records which stretches of work wait for which. This replays them on ideal cores, which
-share no memory bandwidth and take no locks. All of Python counts as serial, except that a
-file is taken to be read on all the cores at once.
+share no memory bandwidth and take no locks. Python counts as serial, except that threads
+share the encoding of columns, and that a file is taken to be read on all the cores at once.
 """
 
 import argparse

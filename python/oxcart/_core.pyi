@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NotRequired, Protocol, Self, TypeAlias, TypedDict, final
+from typing import Any, Literal, NotRequired, Protocol, Self, TypeAlias, TypedDict, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,15 +87,21 @@ class _Params(TypedDict):
     seed: NotRequired[int]
     strategy: NotRequired[_Strategy]
 
+_Result = TypeVar("_Result")
 _Problem: TypeAlias = tuple[_Table, _Targets, NDArray[np.float64] | None, _Params]
 
 def vector_bits() -> int: ...
 def thread_count(n_jobs: int | None) -> int: ...
 def fit(problem: _Problem, n_jobs: int | None = None, progress: Progress = None) -> Tree: ...
-@final
 def survey(table: _Table, n_jobs: int | None = 1) -> bytes:
     """For each column, the bits `HAS_FRACTION` and `HAS_MISSING` that hold for it."""
 
+def in_threads(
+    work: Callable[[int], _Result], count: int, n_jobs: int | None = None
+) -> list[_Result]:
+    """``work`` on each index up to ``count``, a few at a time. The first one's error is raised."""
+
+@final
 class Ranking:
     """A table's ranks. A learner that takes them must get the same problem."""
 

@@ -188,12 +188,12 @@ class Predictor(Frozen, Generic[_Fitted]):
         >>> model.predict(pl.DataFrame({"age": [20, 70], "plan": ["basic", "pro"]})).tolist()
         ['left', 'stayed']
         """
-        predicted = self._predict_encoded(self._encode(X), n_jobs)
+        predicted = self._predict_encoded(self._encode(X, n_jobs), n_jobs)
         return as_durations(predicted) if self._durations else predicted
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
         """Rows by `classes` of probabilities."""
-        return self._predict_proba_encoded(self._encode(X), n_jobs)
+        return self._predict_proba_encoded(self._encode(X, n_jobs), n_jobs)
 
     @lazy
     def encoder(self) -> TableEncoder:
@@ -203,8 +203,8 @@ class Predictor(Frozen, Generic[_Fitted]):
 
         return TableEncoder(self.schema, self._fitted.tested_columns(), self._fitted.training_rows)
 
-    def _encode(self, X: Any) -> _Table:
-        return self.encoder.encode(X)
+    def _encode(self, X: Any, n_jobs: int | None) -> _Table:
+        return self.encoder.encode(X, n_jobs=n_jobs)
 
     def _predict_encoded(self, table: _Table, n_jobs: int | None = None) -> NDArray[Any]:
         """`predict` for a table that `oxcart.data.tables` has encoded; durations stay floats."""
@@ -227,7 +227,7 @@ class Predictor(Frozen, Generic[_Fitted]):
 
     def decision_path(self, X: Any, n_jobs: int | None = None) -> Any:
         """A CSR matrix, rows by nodes, with a 1 for each node that a row passes."""
-        return self._decision_path_encoded(self._encode(X), n_jobs)
+        return self._decision_path_encoded(self._encode(X, n_jobs), n_jobs)
 
     def _decision_path_encoded(self, table: _Table, n_jobs: int | None = None) -> Any:
         """`decision_path` for a table that `oxcart.data.tables` has encoded."""
@@ -287,7 +287,7 @@ class Predictor(Frozen, Generic[_Fitted]):
         Summed over the columns and added to `expected_value`, they give `predict_proba`, or
         `predict` for regression. An unknown column follows both branches by training weight.
         """
-        flat = self._fitted.shap_values(self._encode(X), n_jobs)
+        flat = self._fitted.shap_values(self._encode(X, n_jobs), n_jobs)
         return self._shaped(flat, -1, len(self.schema.columns))
 
     @property
@@ -329,7 +329,7 @@ class TreePredictor(Predictor[_core.Tree]):
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
         """The leaf that each row reaches."""
-        return self.tree.apply(self._encode(X), n_jobs)
+        return self.tree.apply(self._encode(X, n_jobs), n_jobs)
 
     def row_path(self, row: Row) -> list[int]:
         """The nodes that one row passes, from the root to its leaf."""

@@ -16,6 +16,7 @@ from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.reading.numbers import LEADING_ZERO, narrowest
 from oxcart.data.reading.text import is_text
 from oxcart.data.roles import Roles
+from oxcart.data.threads import for_each_column
 from oxcart.text import listed, quoted
 
 _MOST_NUMBERED_CLASSES = 20
@@ -96,7 +97,9 @@ def rows_with_target(table: pl.DataFrame, roles: Roles) -> pl.Series:
     return has_target
 
 
-def prepare_features(columns: Iterable[pl.Series], roles: Roles, has_target: pl.Series) -> Features:
+def prepare_features(
+    columns: Iterable[pl.Series], roles: Roles, has_target: pl.Series, n_jobs: int | None = 1
+) -> Features:
     """Give each column its stated type, and leave out those that a tree cannot learn from."""
     kept, categorical, left_out = [], [], {}
     for column in columns:
@@ -106,10 +109,12 @@ def prepare_features(columns: Iterable[pl.Series], roles: Roles, has_target: pl.
         if not (is_stated or roles.listed) and (reason := _reason_to_leave_out(column, roles)):
             left_out[name] = reason
             continue
-        kept.append(_compact(_filtered(column, has_target)))
+        kept.append(column)
         if is_stated or has_levels:
             categorical.append(name)
-    return Features(pl.DataFrame(kept), categorical, left_out)
+    shape = len(has_target), len(kept)
+    compact = for_each_column(lambda at: _compact(_filtered(kept[at], has_target)), shape, n_jobs)
+    return Features(pl.DataFrame(compact), categorical, left_out)
 
 
 def no_features(roles: Roles) -> ValueError:

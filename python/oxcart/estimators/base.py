@@ -170,7 +170,7 @@ class Estimator(Generic[ModelT]):
         encoder, schema, name = self._model.encoder, self._model.schema, type(self).__name__
         if (matrix := encoder.small_frame(X)) is not None:
             return matrix
-        table = encoder.encode(X, name)
+        table = encoder.encode(X, name, self._threads())
         if not shape_of(table)[0]:
             raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
         if has_names(X) != schema.named:

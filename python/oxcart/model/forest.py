@@ -91,7 +91,7 @@ class Forest(Predictor[_core.Forest]):
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
         """Rows by trees: the leaf that each row reaches in each tree."""
-        return self.forest.apply(self._encode(X), n_jobs).reshape(-1, self.n_trees)
+        return self.forest.apply(self._encode(X, n_jobs), n_jobs).reshape(-1, self.n_trees)
 
     def with_trees(self, trees: Iterable[Model]) -> Self:
         """A forest with these trees after its own, which take on its shrinkage and costs.
@@ -118,7 +118,7 @@ class Forest(Predictor[_core.Forest]):
         X
             The table that the forest was fitted on.
         """
-        values = self._oob_predict_encoded(self._encode(X), in_bag, n_jobs)
+        values = self._oob_predict_encoded(self._encode(X, n_jobs), in_bag, n_jobs)
         return as_durations(values) if self._durations else values
 
     def _oob_predict_encoded(
@@ -166,7 +166,7 @@ class Forest(Predictor[_core.Forest]):
         if len(self._classes) == len(columns) == 1:
             codes = columns[0].astype(np.intp)
             weights = balancing_factors(codes, weights)[codes] * (1 if weights is None else weights)
-        arguments = self._encode(X), targets, weights, self._bags(in_bag), seed, n_jobs
+        arguments = self._encode(X, n_jobs), targets, weights, self._bags(in_bag), seed, n_jobs
         return Importances(*self.forest.permutation_importances(*arguments))
 
     def _bags(self, in_bag: ArrayLike) -> NDArray[np.uint8]:

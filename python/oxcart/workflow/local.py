@@ -176,9 +176,10 @@ def _read(file: TableFile, roles: Roles, request: Request) -> tuple[Features, La
         table = read_columns(file, roles.needed, progress)
     labels = prepare_labels(table, roles)
     columns = [table[name] for name in roles.features if name in table.schema]
+    n_jobs = request.parameters.get("n_jobs")
     # If every column looks like an identifier, using them is better than having none.
     for chosen in (roles, replace(roles, listed=True)):
-        features = prepare_features(columns, chosen, labels.has_target)
+        features = prepare_features(columns, chosen, labels.has_target, n_jobs)
         if features.X.width:
             return features, labels
     raise no_features(roles)

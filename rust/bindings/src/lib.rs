@@ -21,7 +21,7 @@ mod _core {
     use crate::runtime::{start_trace, stop_trace};
     #[pymodule_export]
     use crate::{
-        columns::survey,
+        columns::{in_threads, survey},
         fitted::PyFitted,
         forest::PyForest,
         learn::cross_validation::{grow_folds, score_subtrees, training_losses},

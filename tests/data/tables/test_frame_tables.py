@@ -9,9 +9,16 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from oxcart.data.tables.encoding import column_of, encode_for_fit, encode_for_prediction, shape_of
+from oxcart.data.tables.encoding import (
+    TableEncoder,
+    column_of,
+    encode_for_fit,
+    encode_for_prediction,
+    shape_of,
+)
 from oxcart.schema.types import Column, Schema, Target
 
 nan = np.nan
@@ -319,3 +326,32 @@ def test_a_polars_frame_is_refused_in_a_forked_child_only_if_it_would_hang():
     before, after = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
     assert before == "works" or sys.platform != "linux"
     assert "spawn" in after
+
+
+def test_threads_encode_long_columns_as_one_does_and_the_first_error_wins():
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "text": random.choice(["a", "b", "c"], 100_000),
+            "whole": random.integers(0, 9, 100_000),
+            "day": random.integers(0, 999, 100_000).astype("M8[D]"),
+        }
+    )
+    (alone, columns, _), (shared, same, _) = (encode_for_fit(frame, n_jobs=n) for n in (1, 3))
+    assert columns == same
+    assert_array_equal(alone, shared)
+    encoder = TableEncoder(schema_of(frame))
+    assert_array_equal(encoder.encode(frame, n_jobs=3), alone)
+    with pytest.raises(ValueError, match="Column 'whole' held numbers"):
+        encoder.encode(frame.with_columns(whole=pl.col("day"), day=pl.col("whole")), n_jobs=3)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_one_odd_cell_marks_its_column_alone(order, dtype):
+    X = np.ones((70_000, 9), dtype, order)
+    X[-1, 2], X[40_000, 8], X[0, 5] = 0.5, np.nan, np.inf
+    for table in X, X[::-1], X[:, ::-1][:, ::-1], scipy.sparse.csr_array(X):
+        columns = encode_for_fit(table, n_jobs=2)[1]
+        assert [at for at, column in enumerate(columns) if not column.whole] == [2]
+        assert [at for at, column in enumerate(columns) if column.has_missing] == [8]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ from oxcart.data.tables.floats import Floats, kind_of, refuse_merged, to_floats
 from oxcart.data.tables.selection import categorical_positions
 from oxcart.data.tables.sources import Source
 from oxcart.data.tables.sparse import as_scipy, compress, is_sparse
+from oxcart.data.threads import for_each_column
 from oxcart.schema.conditions import NUMBER_KINDS
 from oxcart.schema.spelling import tidy
 from oxcart.schema.types import Column, Kind, Schema
@@ -72,11 +73,12 @@ def encode_for_fit(
         matrix = compress(data, names)
         return matrix, _alike_columns(own_names, kind_of(data.dtype), _core.survey(matrix)), named
 
-    sources = _sources(data, range(len(names)), names, keep_text=chosen or ())
-    learnt = [
-        learn_column(name, source, None if chosen is None else position in chosen)
-        for position, (name, source) in enumerate(zip(names, sources, strict=True))
-    ]
+    source = _sources(data, names, keep_text=chosen or ())
+
+    def learn(at: int) -> tuple[Column, Floats]:
+        return learn_column(names[at], source(at), None if chosen is None else at in chosen)
+
+    learnt = for_each_column(learn, data.shape, n_jobs)
     table = _apart([floats for _, floats in learnt])
     return table, tuple(column for column, _ in learnt), named
 
@@ -111,7 +113,7 @@ class TableEncoder:
             )
         return self._columns[position]
 
-    def encode(self, X: Any, who: str = "the model") -> _Table:
+    def encode(self, X: Any, who: str = "the model", n_jobs: int | None = 1) -> _Table:
         """The core's table for ``X``. ``who`` is named in errors."""
         if (matrix := self.small_frame(X)) is not None:
             return matrix
@@ -132,19 +134,15 @@ class TableEncoder:
                 raise ValueError(f"X is sparse, but {who} has columns with {has}.")
             return compress(data if isinstance(positions, range) else data.tocsc()[:, positions])
         if not isinstance(data, np.ndarray):
-            return self._frame(data, positions)
+            return self._frame(data, positions, n_jobs)
         if not isinstance(positions, range):
             data = data[:, positions]
         # An array has one type for all its columns, but a frame's booleans are held to theirs.
         checks_booleans = own_names is not None and self._has_booleans
         if is_numeric(data) and self._takes_numbers and not (checks_booleans or self._has_markers):
             return to_floats(data)[0]
-        return _apart(
-            [
-                self._encoded(at, array_column(name, data[:, at], keep_text=True))
-                for at, name in enumerate(self._names)
-            ]
-        )
+        slots = range(n_columns)
+        return _apart(self._encoded(slots, _sources(data, self._names, slots), len(data), n_jobs))
 
     def small_frame(self, X: Any) -> Floats | None:
         """A few plain rows in a pandas frame with just the model's columns; otherwise None.
@@ -173,7 +171,7 @@ class TableEncoder:
         ]
         return None if any(None in row for row in rows) else np.array(rows)
 
-    def _frame(self, frame: Frame, positions: Sequence[int]) -> _Table:
+    def _frame(self, frame: Frame, positions: Sequence[int], n_jobs: int | None) -> _Table:
         from oxcart.data.tables.frames import frame_columns, numeric_blocks
 
         # Columns of numbers that need no more than a copy are moved in blocks, if there are any.
@@ -185,10 +183,10 @@ class TableEncoder:
         blocks = list(numeric_blocks(frame, list(slot_of)))
         moved = {position for group, _ in blocks for position in group}
         slots = [slot for slot, position in enumerate(positions) if position not in moved]
-        sources = frame_columns(
+        source = frame_columns(
             frame, [positions[s] for s in slots], [self._names[s] for s in slots]
         )
-        encoded = [self._encoded(*pair) for pair in zip(slots, sources, strict=True)]
+        encoded = self._encoded(slots, source, len(frame), n_jobs)
         if not blocks:
             return _apart(encoded)
         matrix = np.empty((len(frame), len(positions)), order="F")
@@ -198,11 +196,17 @@ class TableEncoder:
             matrix[:, slot] = floats
         return matrix
 
-    def _encoded(self, position: int, source: Source) -> Floats:
-        floats, warning = self._column(position).encode(source)
-        if warning and (self._used is None or self._used[position]):
-            warnings.warn(warning, UnknownLevelsWarning, stacklevel=callers_level())
-        return floats
+    def _encoded(
+        self, slots: Sequence[int], source: Callable[[int], Source], n_rows: int, n_jobs: int | None
+    ) -> list[Floats]:
+        """The model's columns ``slots``. ``source`` takes an index among them."""
+        encoded = for_each_column(
+            lambda at: self._column(slots[at]).encode(source(at)), (n_rows, len(slots)), n_jobs
+        )
+        for slot, (_, warning) in zip(slots, encoded, strict=True):
+            if warning and (self._used is None or self._used[slot]):
+                warnings.warn(warning, UnknownLevelsWarning, stacklevel=callers_level())
+        return [floats for floats, _ in encoded]
 
 
 def encode_for_prediction(X: Any, schema: Schema, who: str = "the model") -> _Table:
@@ -306,15 +310,14 @@ def _open(X: Any, by_name: bool = True, widen: bool = False) -> tuple[Any, list[
 
 def _sources(
     data: NDArray[Any] | Frame,
-    positions: Sequence[int],
     names: Sequence[str],
-    keep_text: set[int] | tuple[()],
-) -> Iterable[Source]:
+    keep_text: Container[int],
+) -> Callable[[int], Source]:
     if isinstance(data, np.ndarray):
-        return (array_column(names[at], data[:, at], at in keep_text) for at in positions)
+        return lambda at: array_column(names[at], data[:, at], at in keep_text)
     from oxcart.data.tables.frames import frame_columns
 
-    return frame_columns(data, positions, names)
+    return frame_columns(data, range(len(names)), names)
 
 
 def _match(names: list[str], wanted: list[str]) -> list[int]:

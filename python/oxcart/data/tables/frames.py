@@ -1,7 +1,7 @@
 """pandas, polars and pyarrow frames, through narwhals."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -97,8 +97,10 @@ def _native_dtypes(frame: Frame) -> list[Any]:
     return list(native.schema.types if frame.implementation.is_pyarrow() else native.dtypes)
 
 
-def frame_columns(frame: Frame, positions: Sequence[int], names: Sequence[str]) -> Iterator[Source]:
-    """The columns at ``positions``, one at a time."""
+def frame_columns(
+    frame: Frame, positions: Sequence[int], names: Sequence[str]
+) -> Callable[[int], Source]:
+    """What makes the source of each column, given its index among the ``positions``."""
     fetched = {
         position: Plain(values)
         for group, block in numeric_blocks(frame, positions)
@@ -110,8 +112,9 @@ def frame_columns(frame: Frame, positions: Sequence[int], names: Sequence[str]) 
         for position, (_, column) in enumerate(frame.to_native().items()):
             if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
                 fetched[position] = Plain(column.to_numpy())
-    for position, name in zip(positions, names, strict=True):
-        yield fetched.get(position) or series_source(name, frame.get_column(labels[position]))
+    # Threads may then read their own series, and leave the frame alone.
+    series = {at: frame.get_column(labels[at]) for at in positions if at not in fetched}
+    return lambda at: fetched.get(positions[at]) or series_source(names[at], series[positions[at]])
 
 
 def numeric_blocks(frame: Frame, positions: Sequence[int]) -> Iterator[tuple[list[int], Any]]:

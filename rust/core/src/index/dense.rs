@@ -95,7 +95,7 @@ pub fn rank(
 fn rank_column(
     column: &mut ColumnInfo,
     mut keys: StagedColumn,
-    ranker: &Ranker<impl Fn(usize) -> f64>,
+    ranker: &Ranker<impl Fn(usize) -> f64 + Sync>,
     [entries, spare]: &mut [Buffer<Entry>; 2],
 ) -> Result<()> {
     ranker.control.check()?;

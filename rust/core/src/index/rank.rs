@@ -66,26 +66,36 @@ pub struct Ranker<'a, V> {
     pub control: &'a Control,
 }
 
-impl<V: Fn(usize) -> f64> Ranker<'_, V> {
+impl<V: Fn(usize) -> f64 + Sync> Ranker<'_, V> {
     /// Sorts keyed entries, whose rows must rise, and replaces the keys by dense ranks. Returns the
     /// number of distinct present values.
     pub fn rank(&self, entries: &mut [Entry], spare: &mut Buffer<Entry>) -> Result<u32> {
         let spare = spare.at_least(entries.len())?;
         radix::sort(entries, spare, self.threads, self.control)?;
-        let (present, mut distinct) = (split_missing(entries).0.len(), 0);
-        match &self.full_value {
-            Some(value) => self.rank_runs(&mut entries[..present], spare, value, &mut distinct)?,
-            None => distinct = self.rank_shared(&mut entries[..present])?,
-        }
-        Ok(distinct)
+        let present = split_missing(entries).0.len();
+        self.rank_shared(&mut entries[..present], spare)
     }
 
-    /// [`rank_exact_keys`] on every thread: each ranks a stretch, and then counts on from the last.
-    fn rank_shared(&self, entries: &mut [Entry]) -> Result<u32> {
-        let stretches = parallel::in_stretches(entries, self.threads, |_, stretch| {
+    /// Each thread ranks a stretch of sorted entries, and then counts on from the last.
+    fn rank_shared(&self, entries: &mut [Entry], mut spare: &mut [Entry]) -> Result<u32> {
+        // Reading full values misses the cache, and takes much longer than other columns do.
+        let threads = if self.full_value.is_some() { parallel::threads() } else { self.threads };
+        let (size, mut rest, mut tasks) =
+            (parallel::stretch_len(entries.len(), threads), &mut *entries, Vec::new());
+        while !rest.is_empty() {
+            let mut len = size.min(rest.len());
+            if self.full_value.is_some() {
+                len += rest[len..].partition_point(|entry| entry.rank() == rest[len - 1].rank());
+            }
+            tasks.extend(rest.split_off_mut(..len).zip(spare.split_off_mut(..len)));
+        }
+        let stretches = parallel::map(tasks, |(stretch, spare)| {
             let (keys, mut distinct) = ([stretch[0].rank(), stretch[stretch.len() - 1].rank()], 0);
-            rank_exact_keys(stretch, &mut distinct);
-            (stretch.len(), keys, distinct)
+            match &self.full_value {
+                Some(value) => self.rank_runs(stretch, spare, value, &mut distinct)?,
+                None => rank_exact_keys(stretch, &mut distinct),
+            }
+            Ok((stretch.len(), keys, distinct))
         })?;
         let (mut rest, mut total, mut previous, mut shifts) = (entries, 0, None, Vec::new());
         for (len, [first, last], distinct) in stretches {
@@ -204,6 +214,15 @@ mod tests {
             let distinct = pool.install(|| ranker.rank(&mut entries, &mut Buffer::default()));
             assert_eq!(distinct.unwrap(), ROWS.div_ceil(run));
             assert!(entries.into_iter().eq((0..ROWS).map(|row| Entry::new(row / run, row))));
+
+            // Pairs of rows differ in the digits that a key lacks.
+            let full_value = Some(|row: usize| (row / 2) as f64);
+            let keyed = |row| Entry::new(row / (2 * run), row);
+            let mut entries: Vec<_> = (0..ROWS).map(keyed).collect();
+            let ranker = Ranker { full_value, threads: 1, control };
+            let distinct = pool.install(|| ranker.rank(&mut entries, &mut Buffer::default()));
+            assert_eq!(distinct.unwrap(), ROWS / 2);
+            assert!(entries.into_iter().eq((0..ROWS).map(|row| Entry::new(row / 2, row))));
         }
     }
 }

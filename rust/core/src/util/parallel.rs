@@ -134,7 +134,7 @@ pub(crate) fn both<T: Send, R: Send>(
 
 /// Like [`map`], with at most `at_once` items under way, which bounds the memory.
 #[cfg_attr(feature = "span", track_caller)]
-pub(crate) fn in_turn<T: Send, R: Send>(
+pub fn in_turn<T: Send, R: Send>(
     items: Vec<T>,
     at_once: usize,
     work: impl Fn(T) -> Result<R> + Sync,
