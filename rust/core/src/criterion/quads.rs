@@ -41,37 +41,40 @@ pub struct Quads<'a> {
     pub width: usize,
     /// Row by row. With one output, the last row is repeated to fill the last vector.
     targets: &'a [Quad],
-    /// The weight of the row in each lane, or 0 for a repeat.
-    pub weights: &'a [Quad],
+    /// The weights of four rows at a time, with zeros after the last.
+    weights: &'a [Quad],
 }
 
 impl<'a> Quads<'a> {
     /// Copies the targets of the rows `ids`, and their `weights`.
     #[inline(always)]
     pub fn gather(
-        all: &Numbers,
+        all: &'a Numbers,
         ids: &[u32],
         own: impl Iterator<Item = f64>,
         scratch: &'a mut Vec<Quad>,
     ) -> Result<Self> {
         let (outputs, width, rows) = (all.outputs, all.width(), ids.len());
-        let blocks = if width == 1 { rows.div_ceil(QUAD) } else { rows };
-        let quads = memory::at_least(scratch, blocks * (1 + width.div_ceil(QUAD)))?;
-        let (weights, targets) = quads.split_at_mut(blocks);
+        let blocks = rows.div_ceil(QUAD);
+        // The largest node, which would take the most room, has the sample's rows as they lie.
+        let is_whole = width > 1 && rows * width == all.values.len();
+        let copied = if width == 1 { blocks } else { usize::from(!is_whole) * rows * width / QUAD };
+        let (weights, targets) = memory::at_least(scratch, blocks + copied)?.split_at_mut(blocks);
+        weights[blocks - 1] = [0.0; QUAD];
         if width == 1 {
             targets[blocks - 1] = [all.values[ids[rows - 1] as usize]; QUAD];
-            weights[blocks - 1] = [0.0; QUAD];
             let cells = zip(targets.as_flattened_mut(), weights.as_flattened_mut());
             let values = &all.values[..];
             for ((target, weight), (&id, own)) in zip(cells, zip(ids, own)) {
                 (*target, *weight) = (values[id as usize], own);
             }
         } else {
-            for (row, (copy, own)) in zip(targets.chunks_exact_mut(width / QUAD), own).enumerate() {
-                copy.as_flattened_mut().copy_from_slice(all.row(ids[row]));
-                weights[row] = [own; QUAD];
+            zip(weights.as_flattened_mut(), own).for_each(|(weight, own)| *weight = own);
+            for (copy, &id) in zip(targets.chunks_exact_mut(width / QUAD), ids) {
+                copy.as_flattened_mut().copy_from_slice(all.row(id));
             }
         }
+        let targets = if is_whole { all.values.as_chunks().0 } else { &*targets };
         Ok(Self { outputs, width, targets, weights })
     }
 
@@ -132,14 +135,15 @@ impl<S: Simd> Group<'_, S> {
     /// Calls `each` with every vector's place among the node's, its targets and their weights.
     #[inline(always)]
     pub fn for_each(&self, mut each: impl FnMut(usize, f64x4<S>, f64x4<S>)) {
-        let (mut place, step) = (self.index, self.quads.width.div_ceil(QUAD));
-        for &weights in self.quads.weights {
-            each(
-                place,
-                self.quads.targets[place].simd_into(self.simd),
-                weights.simd_into(self.simd),
-            );
-            place += step;
+        let Quads { width, targets, weights, .. } = self.quads;
+        let (mut place, mut row) = (self.index, 0);
+        while let Some(&own) = targets.get(place) {
+            let weights = match self.is_by_rows() {
+                true => weights[place].simd_into(self.simd),
+                false => f64x4::splat(self.simd, weights.as_flattened()[row]),
+            };
+            each(place, own.simd_into(self.simd), weights);
+            (place, row) = (place + width.div_ceil(QUAD), row + 1);
         }
     }
 

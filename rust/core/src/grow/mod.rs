@@ -33,6 +33,8 @@ pub use schedule::planned_work;
 const SORT_COST: usize = 4;
 /// The same for a cell of a sparse table, which must first be found among its row's.
 const SPARSE_SORT_COST: usize = 32;
+/// A packed search keeps the cells of all its columns, and only spares a set-up that so many dwarf.
+const MOST_PACKED_COLUMNS: usize = 1_024;
 
 /// One tree to grow.
 #[derive(Clone, Copy)]
@@ -194,6 +196,7 @@ impl<'a> Job<'a> {
         let params = self.params;
         let is_plain = matches!(params.criterion, Criterion::Gini | Criterion::SquaredError)
             && self.sample.n_outputs() == 1
+            && self.drawn_features().unwrap_or(self.n_features) <= MOST_PACKED_COLUMNS
             && !matches!(self.sample.weights, Some(Weights::Real(_)))
             && params.categorical.is_empty()
             && params.min_weight_fraction_leaf == 0.0
