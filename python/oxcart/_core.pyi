@@ -11,6 +11,8 @@ from oxcart.schema.types import Schema
 __all__ = [
     "BINARY_SIGNATURE",
     "FREE_LEVELS",
+    "HAS_FRACTION",
+    "HAS_MISSING",
     "MAX_FILE_BYTES",
     "Fitted",
     "Forest",
@@ -25,8 +27,10 @@ __all__ = [
     "fit_forest",
     "fit_shard",
     "grow_folds",
+    "in_threads",
     "score_subtrees",
     "split_gains",
+    "survey",
     "thread_count",
     "training_losses",
     "vector_bits",
@@ -110,7 +114,11 @@ class Ranking:
         """A hash of each row's ranks, given the columns' numbers in the model."""
 
     def stretches(
-        self, columns: list[int], is_high: NDArray[np.bool_], n_jobs: int | None = None
+        self,
+        columns: list[int],
+        y: NDArray[np.float64],
+        classes: int | None,
+        n_jobs: int | None = None,
     ) -> list[tuple[NDArray[np.int8], float] | None]:
         """For each column of times, each row's stretch or -1, and how alike close rows are."""
 

@@ -228,3 +228,15 @@ def test_a_plain_tree_of_numbers_counts_rows_as_scikit_learn_does():
     X, y, n = admissions()
     tree = DecisionTreeClassifier().fit(pd.get_dummies(X), y, n)
     assert (tree.weight_kind_, tree.tree_.n_node_samples[0]) == (None, 24)
+
+
+def test_a_column_of_times_is_judged_on_the_rows_that_have_one():
+    random = rng(2)
+    (a, b), gap = random.integers(0, 300, (2, 3000)), random.random(3000) < 0.7
+    X = pd.DataFrame(
+        {"a": pd.to_datetime(a, unit="D").where(~gap), "b": pd.to_datetime(b, unit="D")}
+    )
+    # The rows without a date lie above all the others, and would hide what those share.
+    y = np.where(gap, 20 + random.normal(size=3000), 3 * random.normal(size=300)[a])
+    y += 0.5 * random.normal(size=300)[b]
+    assert DecisionTreeRegressorCV(random_state=0).fit(X, y).time_column_ == "a"

@@ -94,7 +94,7 @@ def row_facts(
     """The facts of a ranked table, whose ``columns`` are listed by their numbers in the model."""
     keys = ranking.row_keys(list(columns), n_jobs)
     surprisals = ranking.surprisals(n_jobs) if has_equal(with_weight(keys, weights)) else None
-    stretches = _stretches(ranking, columns, targets, weights, n_jobs) if with_stretches else []
+    stretches = _stretches(ranking, columns, targets, n_jobs) if with_stretches else []
     return RowFacts(keys, surprisals, _chosen(stretches))
 
 
@@ -220,21 +220,16 @@ def _beyond_chance(by_chance: NDArray[np.float64], sizes: NDArray[np.intp]) -> N
 
 
 def _stretches(
-    ranking: _core.Ranking,
-    columns: Mapping[int, Column],
-    targets: _Targets,
-    weights: Weights | None,
-    n_jobs: int | None,
+    ranking: _core.Ranking, columns: Mapping[int, Column], targets: _Targets, n_jobs: int | None
 ) -> list[Stretches | None]:
     """Those of each column of times."""
     features = {at: own for at, own in enumerate(columns) if columns[own].kind in _DATE_KINDS}
     if not features:
         return []
-    # The target is made binary, so that an outlier cannot decide which column is chosen.
-    y = values_of(targets)[:, 0]
-    used = with_weight(y, weights)
-    is_high = y == np.bincount(used).argmax() if isinstance(targets, tuple) else y > np.median(used)
-    found = zip(features.values(), ranking.stretches(list(features), is_high, n_jobs), strict=True)
+    y = np.ascontiguousarray(values_of(targets)[:, 0], np.float64)
+    classes = targets[1][0] if isinstance(targets, tuple) else None
+    stretches = ranking.stretches(list(features), y, classes, n_jobs)
+    found = zip(features.values(), stretches, strict=True)
     return [own and Stretches(feature, *own) for feature, own in found]
 
 

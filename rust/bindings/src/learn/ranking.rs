@@ -13,6 +13,9 @@ use crate::runtime;
 #[pyclass(name = "Ranking", module = "oxcart._core")]
 pub struct PyRanking(Option<Ranking>);
 
+/// Each row's stretch, and how alike close rows are.
+type Stretches<'py> = (Array<'py, i8>, f64);
+
 fn spent() -> PyErr {
     PyValueError::new_err("a forest has used up this ranking")
 }
@@ -54,17 +57,18 @@ impl PyRanking {
         Ok(runtime::run(py, n_jobs, self.cells()?, None, hash)?.into_pyarray(py))
     }
 
-    #[pyo3(signature = (columns, is_high, n_jobs=None))]
+    #[pyo3(signature = (columns, y, classes, n_jobs=None))]
     fn stretches<'py>(
         &self,
         py: Python<'py>,
         columns: Vec<usize>,
-        is_high: PyReadonlyArray1<'_, bool>,
+        y: PyReadonlyArray1<'_, f64>,
+        classes: Option<usize>,
         n_jobs: Option<isize>,
-    ) -> PyResult<Vec<Option<(Array<'py, i8>, f64)>>> {
-        let (ranking, is_high) = (self.get()?, is_high.as_slice()?);
-        let cut = |_: &_| ranking.stretches(&columns, is_high);
-        let found = runtime::run(py, n_jobs, is_high.len(), None, cut)?.into_iter();
+    ) -> PyResult<Vec<Option<Stretches<'py>>>> {
+        let (ranking, y) = (self.get()?, y.as_slice()?);
+        let cut = |_: &_| ranking.stretches(&columns, y, classes);
+        let found = runtime::run(py, n_jobs, y.len(), None, cut)?.into_iter();
         Ok(found.map(|own| own.map(|it| (it.codes.into_pyarray(py), it.dependence))).collect())
     }
 

@@ -21,39 +21,53 @@ pub struct Stretches {
 
 impl Ranking {
     /// The stretches of each of the dense `columns`, or `None` for one that has no times but a few
-    /// very common ones. `is_high` is each row's target, made binary.
-    pub fn stretches(&self, columns: &[usize], is_high: &[bool]) -> Result<Vec<Option<Stretches>>> {
+    /// very common ones. `y` is each row's target: a code below `classes`, or else a number.
+    pub fn stretches(
+        &self,
+        columns: &[usize],
+        y: &[f64],
+        classes: Option<usize>,
+    ) -> Result<Vec<Option<Stretches>>> {
         let (rows, width) = self.shape();
-        if is_high.len() != rows
-            || columns.iter().any(|&at| at >= width || self.table.sparse().is_some())
+        if y.len() != rows || columns.iter().any(|&at| at >= width || self.table.sparse().is_some())
         {
             return Err(Error::Input(
                 "stretches need dense columns, and a target for each row".into(),
             ));
         }
         let source = &self.sample.source;
-        let is_high = parallel::tabulate(source.len(), |id| is_high[source[id] as usize])?;
-        parallel::map(columns.to_vec(), |column| self.stretches_of(column, &is_high))
+        let y = parallel::tabulate(source.len(), |id| y[source[id] as usize])?;
+        parallel::map(columns.to_vec(), |column| self.stretches_of(column, &y, classes))
     }
 
-    fn stretches_of(&self, column: usize, is_high: &[bool]) -> Result<Option<Stretches>> {
+    fn stretches_of(
+        &self,
+        column: usize,
+        y: &[f64],
+        classes: Option<usize>,
+    ) -> Result<Option<Stretches>> {
         // A cell is one more than its rank, and 0 if it is missing.
-        let (column, mut cells) = (&self.table.columns[column], memory::zeroed(is_high.len(), 1)?);
+        let (column, mut cells) = (&self.table.columns[column], memory::zeroed(y.len(), 1)?);
         parallel::in_stretches(&mut cells, parallel::threads(), |first, cells| {
             self.table.ranks().zip_column(column, first, cells, |own, cell| *own = cell);
         })?;
         // The rows at each time, and how many of them are high.
         let mut times = memory::filled(column.distinct as usize + 1, [0u32; 2])?;
-        for (&cell, &is_high) in cells.iter().zip(is_high) {
-            let [rows, high] = &mut times[cell as usize];
-            (*rows, *high) = (*rows + 1, *high + u32::from(is_high));
-        }
-        let most = (is_high.len() / LARGEST_TIME) as u32;
+        cells.iter().for_each(|&cell| times[cell as usize][0] += 1);
+        let most = (y.len() / LARGEST_TIME) as u32;
         times[0] = [0; 2];
         times.iter_mut().filter(|[rows, _]| *rows > most).for_each(|time| *time = [0; 2]);
         let timed: usize = times.iter().map(|&[rows, _]| rows as usize).sum();
         if timed == 0 {
             return Ok(None);
+        }
+        let mut of_timed = memory::filled(timed, 0.0)?;
+        let kept = cells.iter().zip(y).filter(|&(&cell, _)| times[cell as usize][0] > 0);
+        of_timed.iter_mut().zip(kept).for_each(|(own, (_, &y))| *own = y);
+        let is_high = made_binary(of_timed, classes)?;
+        for (&cell, &y) in cells.iter().zip(y) {
+            let [rows, high] = &mut times[cell as usize];
+            *high += u32::from((*rows > 0) & is_high(y));
         }
 
         let (mut earlier, mut totals) = (0, [[0.0; 2]; STRETCHES]);
@@ -80,4 +94,19 @@ impl Ranking {
         let by_id = parallel::tabulate(cells.len(), |id| codes[cells[id] as usize])?;
         Ok(Some(Stretches { codes: self.sample.by_row(by_id, self.shape().0, -1)?, dependence }))
     }
+}
+
+/// Whether a target is the commonest class of `y`, or lies above its median. With only two values,
+/// an outlier cannot decide which column seems easiest to memorise.
+fn made_binary(mut y: Vec<f64>, classes: Option<usize>) -> Result<impl Fn(f64) -> bool> {
+    let pivot = if let Some(classes) = classes {
+        let mut counts = memory::filled(classes.max(1), 0usize)?;
+        let last = counts.len() - 1;
+        y.iter().for_each(|&class| counts[(class as usize).min(last)] += 1);
+        (0..=last).rev().max_by_key(|&class| counts[class]).unwrap_or(0) as f64
+    } else {
+        let middle = (y.len() - 1) / 2;
+        *y.select_nth_unstable_by(middle, f64::total_cmp).1
+    };
+    Ok(move |y| if classes.is_some() { y == pivot } else { y > pivot })
 }

@@ -92,7 +92,8 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
         .iter()
         .zip(b)
         .fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
-    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
+    let paired = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    a_rest.iter().zip(b_rest).fold(paired, |sum, (a, b)| sum + a * b)
 }
 
 /// `observed × ln(observed / expected) - excess`, where `excess` is their difference.
