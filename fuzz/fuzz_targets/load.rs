@@ -42,7 +42,7 @@ fn exercise_forest(forest: &Forest, rows: &Array2<f64>) -> Result<()> {
         forest.predict_classes::<u32>(&table, &control)?;
     }
     forest.feature_importances()?;
-    forest.shap_values(&table, &control).map(drop)
+    forest.shap_values(&table, Default::default(), &control).map(drop)
 }
 
 fn exercise_tree(tree: &Tree, schema: Option<&Schema>, rows: &Array2<f64>) -> Result<()> {
@@ -56,7 +56,7 @@ fn exercise_tree(tree: &Tree, schema: Option<&Schema>, rows: &Array2<f64>) -> Re
     }
     let paths = tree.decision_path(&table, &control)?;
     paths.write(&mut vec![0; paths.n_entries()], &mut vec![0; paths.n_entries()], &control)?;
-    tree.shap_values(&table, &control)?;
+    tree.shap_values(&table, Default::default(), &control)?;
     tree.class_counts(None)?;
 
     let simple = tree.simplify()?;

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from oxcart.progress import Progress
-from oxcart.schema.types import Schema
+from oxcart.schema.types import Column, Part, Schema
 
 __all__ = [
     "BINARY_SIGNATURE",
@@ -14,6 +14,7 @@ __all__ = [
     "HAS_FRACTION",
     "HAS_MISSING",
     "MAX_FILE_BYTES",
+    "Calendar",
     "Fitted",
     "Forest",
     "Ranking",
@@ -122,7 +123,7 @@ class Ranking:
     ) -> list[tuple[NDArray[np.int8], float] | None]:
         """For each column of times, each row's stretch or -1, and how alike close rows are."""
 
-    def surprisals(self, n_jobs: int | None = None) -> NDArray[np.float64]:
+    def surprisals(self, width: int, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Each row's -log2 of the product of the frequencies of its cells."""
 
 class _Bootstrap(TypedDict):
@@ -225,6 +226,19 @@ def fit_shard(
     depend on the data alone, so a shard that is rebuilt catches up on the recorded replies.
     """
 
+@final
+class Calendar:
+    """The local time of a date or datetime column. An unknown zone is a ``ValueError``."""
+
+    def __new__(cls, column: Column) -> Self: ...
+    @property
+    def fixed_offset(self) -> int | None:
+        """The seconds by which the local time is ahead of UTC, if they never change."""
+
+    def meaningful_parts(self, times: NDArray[np.float64]) -> list[Part]: ...
+    def columns(self, times: NDArray[np.float64]) -> list[NDArray[np.float32]]:
+        """The values of each part in the column's ``calendar``."""
+
 @disjoint_base
 class Fitted:
     """What a `Tree` and a `Forest` have in common."""
@@ -261,8 +275,12 @@ class Fitted:
     ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int64]]:
         """CSR's ``data``, ``indices`` and ``indptr``."""
 
-    def shap_values(self, table: _Table, n_jobs: int | None = None) -> NDArray[np.float64]:
-        """Rows by columns by a row of ``predict_values``, flat."""
+    def shap_values(
+        self, table: _Table, sources: list[int], n_jobs: int | None = None
+    ) -> NDArray[np.float64]:
+        """Rows by columns by a row of ``predict_values``, flat. The table's last columns are
+        parts of those at ``sources``, which get their credit.
+        """
 
     def partial_dependence(self, grid: _Table, features: Sequence[int]) -> NDArray[np.float64]:
         """Rows of the ``grid`` by a row of ``predict_values``, flat."""
@@ -331,8 +349,8 @@ class Forest(Fitted):
     def permutation_importances(
         self,
         table: _Table,
-        targets: NDArray[np.float64],
-        weights: NDArray[np.float64] | None,
+        outcomes: tuple[NDArray[np.float64], NDArray[np.float64] | None],
+        sources: list[int],
         in_bag: NDArray[np.uint8],
         seed: int,
         n_jobs: int | None = None,

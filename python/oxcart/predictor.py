@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.data import rows
 from oxcart.docstrings import described
+from oxcart.schema.calendar import part_sources
 from oxcart.schema.frozen import Frozen, lazy, read_only
 from oxcart.schema.labels import as_durations, class_arrays, class_costs, codes_of, python_values
 from oxcart.schema.nodes import Nodes
@@ -99,7 +100,13 @@ class Predictor(Frozen, Generic[_Fitted]):
     @lazy
     def feature_importances(self) -> NDArray[np.float64]:
         """Each column's share of the drop in impurity."""
-        return read_only(self._fitted.feature_importances())
+        shares, count = self._fitted.feature_importances(), len(self.schema.columns)
+        np.add.at(shares, self._part_sources, shares[count:])
+        return read_only(shares[:count])
+
+    @lazy
+    def _part_sources(self) -> list[int]:
+        return part_sources(self.schema.columns)
 
     @property
     def scores(self) -> tuple[Score, ...]:
@@ -287,7 +294,7 @@ class Predictor(Frozen, Generic[_Fitted]):
         Summed over the columns and added to `expected_value`, they give `predict_proba`, or
         `predict` for regression. An unknown column follows both branches by training weight.
         """
-        flat = self._fitted.shap_values(self._encode(X, n_jobs), n_jobs)
+        flat = self._fitted.shap_values(self._encode(X, n_jobs), self._part_sources, n_jobs)
         return self._shaped(flat, -1, len(self.schema.columns))
 
     @property

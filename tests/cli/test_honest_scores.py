@@ -116,8 +116,21 @@ def test_time_tests_on_the_latest_rows(run):
     table = pl.DataFrame({"day": days, "x": x, "y": (x > 0.5) ^ (np.arange(400) >= 300)})
     table.sample(fraction=1, shuffle=True, seed=0).write_csv("t.csv")
     report = run.json("fit t.csv -t y --time day --test 0.25")
-    assert (list(report["columns"]), report["test_rows"]) == (["x"], 100)
+    assert (report["importances"], report["test_rows"]) == ({"day": 0, "x": 1}, 100)
     assert report["cross_validated"]["accuracy"] > 0.95 and report["test"]["accuracy"] < 0.05
+
+
+def test_time_keeps_the_calendar_and_leaves_out_before_and_after(run):
+    times = pl.datetime_range(dt.date(2024, 1, 1), dt.date(2024, 3, 1), "1h", eager=True)
+    y = (times.dt.hour() > 6).to_numpy() * 5 + (times.dt.month() > 1).to_numpy() * 9.5
+    pl.DataFrame({"at": times, "x": np.zeros(len(y)), "y": y}).write_csv("t.csv")
+    report = run("fit t.csv -t y --time at -o m.json").stdout
+    assert "at (only its hour, weekday)" in report and "hour of at <= 6" in report
+    nodes = oxcart.load("m.json").nodes
+    assert len(nodes.calendar_part) == len(nodes.leaves) - 1
+    for option in ("--no-calendar", "--drop at", "--features x"):
+        assert list(run.json(f"fit t.csv -t y --time at {option}")["columns"]) == ["x"]
+    assert "hour of" not in run("fit t.csv -t y --no-calendar").stdout
 
 
 def test_noise_gives_one_leaf_and_a_sentence(run):

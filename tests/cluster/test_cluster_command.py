@@ -156,3 +156,17 @@ def test_units_and_centuries_come_from_the_rows_of_all_files(client):
 def test_a_file_of_namibia_alone_keeps_its_level(client):
     write_text("country,y", ["NA,a"] * 20, ["DE,b", "US,c"] * 20)
     assert_same_as_local(client.scheduler.address, "-t y --cv 2")
+
+
+@pytest.mark.parametrize("options", ["", "--no-calendar", "--max-depth 3 --prune none"])
+def test_calendar_parts(client, options):
+    rng = np.random.default_rng(0)
+    at, due = (np.datetime64(0, "h") + rng.integers(0, 30_000, 600) for _ in range(2))
+    y = (at.astype(int) % 24 > 6) + 2.5 * np.is_busday(due.astype("M8[D]")) + rng.random(600)
+    rows = [
+        f"{row[0]}:00,{row[1] % 1:.1f},{row[2]}:00,{row[1]:.2f}"
+        for row in zip(at, y, due, strict=True)
+    ]
+    write_text("at,x,due,y", rows[:250], rows[250:])
+    assert_same_as_local(client.scheduler.address, f"-t y {options}")
+    assert bool(oxcart.load("spread.json").nodes.calendar_part) == ("calendar" not in options)

@@ -89,9 +89,9 @@ def test_a_rows_surprisal_is_the_sum_over_its_cells_and_over_shards():
     X[X == 3], weights = np.nan, (np.arange(300) % 5 > 0) * 1.0
     kept = pd.DataFrame(X[weights > 0]).fillna(-1)
     expected = -sum(np.log2(kept[c].map(kept[c].value_counts(normalize=True))) for c in kept)
-    whole = ranking_of(X, weights).surprisals()
+    whole = ranking_of(X, weights).surprisals(3)
     assert_allclose(whole[weights > 0], expected, atol=1e-4)
-    parts = ranking_of(X[:, :1], weights).surprisals() + ranking_of(X[:, 1:], weights).surprisals()
+    parts = ranking_of(X, weights).surprisals(1) + ranking_of(X[:, 1:], weights).surprisals(2)
     assert np.array_equal(parts, whole)
 
 

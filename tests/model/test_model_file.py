@@ -157,7 +157,7 @@ CLASSES = "tree.values.classification"
 @pytest.mark.parametrize(
     ("path", "value", "cause"),
     [
-        ("version", 3, "newer"),
+        ("version", 4, "newer"),
         ("tree.nodes.left.0", 0, "cyclic"),
         ("tree.nodes.right.1", 1, "cyclic"),
         ("tree.nodes.right.0", 1, "two parents"),

@@ -39,7 +39,8 @@ def outcome(encode):
 @pytest.mark.parametrize("name", mixed_frame(2).columns)
 def test_any_cell_is_encoded_or_refused_as_in_a_table(mixed, name):
     model, _ = mixed
-    schema = model.schema._replace(columns=(model.schema.columns[model.feature_names.index(name)],))
+    column = model.schema.columns[model.feature_names.index(name)]
+    schema = model.schema._replace(columns=(column._replace(calendar=()),))
     position, blank = model.feature_names.index(name), dict.fromkeys(model.feature_names)
     for cell in CELLS:
         row, matrix = blank | {name: cell}, np.empty((1, 1), dtype=object)

@@ -5,6 +5,7 @@ import tracemalloc
 from datetime import datetime, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 from described import HOSTILE, chain, hostile_estimator, loans, mixed_model, penguins, probes, stump
 from scipy import sparse
@@ -52,13 +53,26 @@ def typed(value):
     return "" if value is None else str(value)
 
 
-@pytest.mark.parametrize("seed, gaps", [(1, 0), (2, 0.2)])
+@pytest.mark.parametrize("seed, gaps", [(3, 0), (4, 0.2)])
 def test_the_form_agrees_with_the_model_for_every_kind_of_column(show, seed, gaps):
     model, training = mixed_model(seed, gaps)
     assert (model.feature_importances > 0).all()
+    assert len(set(model.nodes.calendar_part.values())) == 3
     rows = training[:10] + probes(seed, 50)
     leaves = show(model.to_html()).evaluate(TRACE, [list(map(typed, r.values())) for r in rows])
     assert leaves == [model.explain(row).leaf for row in rows]
+
+
+@pytest.mark.parametrize("zone", ["America/St_Johns", "Etc/GMT-9"])
+def test_the_form_reads_the_local_calendar(show, zone):
+    seconds = np.random.default_rng(0).integers(-(10**9), 2 * 10**9, 400)
+    times = pl.Series("x", seconds * 10**6).cast(pl.Datetime("us", zone))
+    y = times.dt.hour() * 2.0 + times.dt.weekday() % 3 * 9 + times.dt.month() % 4 * 7
+    model = oxcart.DecisionTreeRegressor().fit(times.to_frame(), y).model_
+    page = show(model.to_html())
+    typed_in_utc = [[str(time)] for time in times.dt.convert_time_zone("UTC")[:100]]
+    assert page.evaluate(TRACE, typed_in_utc) == model.apply(times.to_frame())[:100].tolist()
+    assert f"that of the time zone {zone}" in page.inner_text("body")
 
 
 def test_the_form_reads_offsets_and_microseconds(show):

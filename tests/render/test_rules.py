@@ -1,5 +1,6 @@
 import math
 import re
+from calendar import day_name, month_name
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
@@ -32,8 +33,24 @@ READERS = {
 }
 
 
+def read_calendar(words):
+    """The weekdays or months in ``Friday, Sunday or Tuesday to Thursday``."""
+    names = [*day_name, *day_name, *month_name[1:], *month_name[1:]]
+    runs = [run.split(" to ") for run in re.split(", | or ", words)]
+    starts = [names.index(run[0]) for run in runs]
+    ends = [names.index(run[-1], start) for run, start in zip(runs, starts, strict=True)]
+    return {
+        name for start, end in zip(starts, ends, strict=True) for name in names[start : end + 1]
+    }
+
+
 def read_test(text):
     """A printed test as its column's name and a function of a present value."""
+    if found := re.fullmatch(r"(\w+) is (?:a|on|in) (.+)", text):
+        return found[1], lambda value: {f"{value:%A}", f"{value:%B}"} & read_calendar(found[2])
+    if found := re.fullmatch(r"(.*)hour of (\w+)(.*)", text):
+        _, passes = read_test(f"{found[1]}number{found[3]}")
+        return found[2], lambda value: passes(value.hour)
     if found := re.fullmatch(r"(\w+) is (not )?missing( or unseen)?", text):
         return found[1], lambda value: bool(found[2])
     if found := re.fullmatch(r"(\w+) is (\w+)", text):

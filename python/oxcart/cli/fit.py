@@ -71,6 +71,13 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
 @click.option("--group", metavar="COLUMN", help="Hold out rows of the same value together.")
 @click.option("--time", metavar="COLUMN", help="Always test on later rows than those learnt from.")
 @click.option(
+    "--no-calendar",
+    "calendar",
+    flag_value=False,
+    default=None,
+    help="Never split a date or time on its hour, weekday or month.",
+)
+@click.option(
     "--independent-rows",
     is_flag=True,
     default=None,

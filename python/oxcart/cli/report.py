@@ -24,7 +24,8 @@ _WIDTH = 100
 def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
     model = fitted.model
     lines = [f"Read {counted(fitted.rows + fitted.rows_without_target, 'row')}."]
-    lines += [_wrapped(f"  {line}", "    ") for line in _columns_by_kind(model)]
+    kinds = _columns_by_kind(model, fitted.plan.settings.calendar_only)
+    lines += [_wrapped(f"  {line}", "    ") for line in kinds]
     if fitted.rows_without_target:
         lines.append(f"Left out {counted(fitted.rows_without_target, 'row')} without a target.")
     for name, reason in fitted.left_out.items():
@@ -132,11 +133,16 @@ def _one_label(model: Model) -> list[str]:
     ]
 
 
-def _columns_by_kind(model: AnyModel) -> list[str]:
+def _columns_by_kind(model: AnyModel, calendar_only: str | None) -> list[str]:
     groups = defaultdict(list)
     for column in model.schema.columns:
-        levels = f" ({counted(len(column.levels), 'level')})" if column.levels else ""
-        groups[_KINDS.get(column.kind, column.kind)].append(printable(column.name) + levels)
+        more = counted(len(column.levels), "level") if column.levels else ", ".join(column.calendar)
+        if column.calendar:
+            more = f"{'only' if column.name == calendar_only else 'also'} its {more}"
+            more += f" in {printable(column.time_zone)}" if column.time_zone else ""
+        groups[_KINDS.get(column.kind, column.kind)].append(
+            printable(column.name) + (more and f" ({more})")
+        )
     return [f"{kind}: {listed(names, word=str)}" for kind, names in groups.items()]
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.dask.counts import Repeated, add_keys, post_kind
 from oxcart.dask.graph import call_on
-from oxcart.dask.loads import ColumnFacts, LabelFacts, SpreadTable
+from oxcart.dask.loads import ColumnFacts, LabelFacts, SpreadTable, part_positions
 from oxcart.dask.placement import place, shortage
 from oxcart.dask.shard import TREES, Growth, Shard, announce
 from oxcart.dask.validation import MOST_HELD_OUT_CELLS, Folds, add_facts, assign_folds, send_rows
@@ -37,13 +37,17 @@ class Loaded(NamedTuple):
     label_remarks: Any
 
     def schema(self, named: bool) -> Schema:
-        columns = tuple(facts.column for facts in self.columns.values())
+        columns = tuple(facts.column for facts in self.columns.values() if not facts.column.part)
         return Schema(columns, self.labels.targets, named)
 
     def features(self, positions: Iterable[int]) -> dict[int, int]:
-        """The tree's number for each of the columns at these positions in the table."""
+        """The tree's number for each of the columns at these positions, and for their parts."""
         feature_of = {position: feature for feature, position in enumerate(self.columns)}
-        return {position: feature_of[position] for position in positions}
+        return {position: feature_of[position] for position in _with_parts(positions, self.columns)}
+
+
+def _with_parts(positions: Iterable[int], columns: dict[int, ColumnFacts]) -> list[int]:
+    return sorted(it for at in positions for it in (at, *part_positions(at, columns[at].column)))
 
 
 class _Holding(NamedTuple):
@@ -157,7 +161,7 @@ class ClusterFit:
             rows = self._submit(assign, worker, self._label_futures[0], facts)
             tasks = {name: rows}
             for worker, positions, futures in self._holdings.values():
-                send = partial(send_rows, fit, name := _new_name(), positions)
+                send = partial(send_rows, fit, name := _new_name(), [*loaded.features(positions)])
                 tasks[name] = self._submit(send, worker, futures[0], rows)
             return tasks
 
@@ -209,7 +213,9 @@ class ClusterFit:
             return Shard(
                 fit=watch.fit,
                 name=name,
-                columns={position: loaded.columns[position] for position in positions},
+                columns={
+                    position: loaded.columns[position] for position in loaded.features(positions)
+                },
                 features=list(loaded.features(positions).values()),
                 n_features=len(loaded.columns),
                 labels=loaded.labels,
@@ -276,7 +282,10 @@ class ClusterFit:
 
     def _shortage(self, added: dict[str, list[int]], columns: dict[int, ColumnFacts]) -> str | None:
         shards = [(held.worker, held.positions) for held in self._holdings.values()]
-        facts = [(worker, [columns[at] for at in own]) for worker, own in [*shards, *added.items()]]
+        facts = [
+            (worker, [columns[at] for at in _with_parts(own, columns)])
+            for worker, own in [*shards, *added.items()]
+        ]
         return shortage(facts, self._watch.workers)
 
     def _release_from(self, workers: Collection[str]) -> list[int]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from oxcart.data.tables.floats import Floats
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
+from oxcart.fitting.calendar import Learnt, learn_parts
 from oxcart.fitting.counts import are_whole
 from oxcart.fitting.keys import Rows
 from oxcart.fitting.problem import Outcomes, prepare_outcomes
@@ -22,6 +23,17 @@ if TYPE_CHECKING:
     from dask.delayed import Delayed
 
     from oxcart._core import _Targets
+
+
+# A column's calendar parts take positions from here on, so that they come after every column.
+_FIRST_PART = 2**31
+_MOST_PARTS = 3
+
+
+def part_positions(position: int, column: Column) -> range:
+    """Where the calendar parts of the column at this position are held."""
+    first = _FIRST_PART + _MOST_PARTS * position
+    return range(first, first + len(column.calendar))
 
 
 class ColumnFacts(NamedTuple):
@@ -42,12 +54,21 @@ class Columns(NamedTuple):
     remarks: Any
 
     @classmethod
-    def of(cls, learnt: Mapping[int, tuple[Column, Floats]], remarks: Any = None) -> Columns:
+    def of(cls, learnt: Mapping[int, Learnt], remarks: Any = None) -> Columns:
         facts = {
             position: ColumnFacts(column, len(floats), floats.itemsize, _checksum(floats))
             for position, (column, floats) in learnt.items()
         }
         return cls({position: floats for position, (_, floats) in learnt.items()}, facts, remarks)
+
+
+def with_calendars(learnt: dict[int, Learnt]) -> dict[int, Learnt]:
+    """The columns and their calendar parts, which stay on the same worker."""
+    found = {}
+    for position, (column, floats) in learnt.items():
+        found[position], *parts = learn_parts(column, floats)
+        found |= zip(part_positions(position, found[position][0]), parts, strict=True)
+    return found
 
 
 class LabelFacts(NamedTuple):

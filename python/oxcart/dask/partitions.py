@@ -14,7 +14,7 @@ from dask.base import is_dask_collection
 from dask.delayed import Delayed, delayed
 
 from oxcart.dask.graph import join_anywhere, join_on
-from oxcart.dask.loads import Columns, Labels
+from oxcart.dask.loads import Columns, Labels, with_calendars
 from oxcart.data.tables.arrays import array_column, check_layout
 from oxcart.data.tables.columns import learn_column
 from oxcart.data.tables.frames import column_names, series_source
@@ -50,7 +50,7 @@ class Partitioned:
     def columns(self, positions: Sequence[int], worker: str) -> Delayed:
         cut = delayed(partial(_cut, list(positions)))
         names = {position: self._names[position] for position in positions}
-        join = partial(_join_columns, names, self._chosen)
+        join = partial(_join_columns, names, self._chosen, self._settings.calendar)
         return join_on(worker, join, [cut(partition) for partition in self._partitions])
 
 
@@ -112,7 +112,9 @@ def _join_labels(settings: Settings, y: list[Any], weights: list[Any]) -> Labels
     return Labels.of(_join(y), _join(weights), settings)
 
 
-def _join_columns(names: dict[int, str], chosen: set[int] | None, pieces: list[Any]) -> Columns:
+def _join_columns(
+    names: dict[int, str], chosen: set[int] | None, calendar: bool, pieces: list[Any]
+) -> Columns:
     learnt = {}
     for slot, (position, name) in enumerate(names.items()):
         categorical = None if chosen is None else position in chosen
@@ -123,4 +125,4 @@ def _join_columns(names: dict[int, str], chosen: set[int] | None, pieces: list[A
             series = _join([piece.iloc[:, slot] for piece in pieces])
             source = series_source(name, nw.from_native(series, series_only=True))
         learnt[position] = learn_column(name, source, categorical)
-    return Columns.of(learnt)
+    return Columns.of(with_calendars(learnt) if calendar else learnt)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import polars as pl
 from numpy.typing import NDArray
 
@@ -16,6 +17,9 @@ from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.reading.numbers import LEADING_ZERO, narrowest
 from oxcart.data.reading.text import is_text
 from oxcart.data.roles import Roles
+from oxcart.data.tables.calendar import with_calendar
+from oxcart.data.tables.columns import learn_column
+from oxcart.data.tables.frames import series_source
 from oxcart.data.threads import for_each_column
 from oxcart.text import listed, quoted
 
@@ -104,6 +108,8 @@ def prepare_features(
     kept, categorical, left_out = [], [], {}
     for column in columns:
         name, has_levels = column.name, is_text(column)
+        if name == roles.calendar_only and not _has_calendar(_filtered(column, has_target)):
+            continue
         column = _typed(column, roles)
         is_stated = name in roles.categorical or name in roles.ordered
         if not (is_stated or roles.listed) and (reason := _reason_to_leave_out(column, roles)):
@@ -115,6 +121,13 @@ def prepare_features(
     shape = len(has_target), len(kept)
     compact = for_each_column(lambda at: _compact(_filtered(kept[at], has_target)), shape, n_jobs)
     return Features(pl.DataFrame(compact), categorical, left_out)
+
+
+def _has_calendar(times: pl.Series) -> bool:
+    if times.dtype not in (pl.Date, pl.Datetime):
+        return False
+    source = series_source(times.name, nw.from_native(times, series_only=True))
+    return bool(with_calendar(*learn_column(times.name, source, False)).calendar)
 
 
 def no_features(roles: Roles) -> ValueError:

@@ -13,7 +13,8 @@ class ColumnChoices:
     """The columns as the user typed them. An item of a collection may list several, with commas.
 
     ``ordered`` gives a column its levels, from the lowest up. ``group`` and ``time`` decide which
-    rows are held out together.
+    rows are held out together. With ``calendar``, the hour, weekday and month of ``time`` are
+    learnt from.
     """
 
     target: str
@@ -25,6 +26,7 @@ class ColumnChoices:
     categorical: Collection[str] = ()
     ordered: dict[str, tuple[str, ...]] = field(default_factory=dict)
     keep_identifiers: bool = False
+    calendar: bool = True
 
     def to_read(self, options: ReadOptions) -> ReadOptions:
         """The options for a fit's file. Labels are text, even where they look like numbers."""
@@ -36,7 +38,10 @@ class ColumnChoices:
 
 @dataclass(frozen=True, kw_only=True)
 class Roles:
-    """The columns by their names in the file. With ``listed``, no feature is left out."""
+    """The columns by their names in the file. With ``listed``, no feature is left out.
+
+    ``calendar_only`` is the ``time``, if it is among the features just for its calendar parts.
+    """
 
     target: str
     weight: str | None
@@ -47,6 +52,7 @@ class Roles:
     ordered: dict[str, tuple[str, ...]]
     listed: bool
     keep_identifiers: bool
+    calendar_only: str | None
 
     @classmethod
     def find(cls, columns: Sequence[str], choices: ColumnChoices) -> "Roles":
@@ -60,7 +66,12 @@ class Roles:
         chosen = names.find_all(choices.features)
         if target in (weight, group, time, *chosen):
             raise ValueError(f"{quoted(target)} is the target, and cannot have another role too.")
-        others = [name for name in columns if name not in (target, weight, group, time)]
+        calendar_only = time if choices.calendar and not chosen else None
+        others = [
+            name
+            for name in columns
+            if name not in (target, weight, group) and (name != time or calendar_only)
+        ]
         dropped = set(names.find_all(choices.drop))
         return cls(
             target=target,
@@ -72,6 +83,7 @@ class Roles:
             ordered={names.find(name): levels for name, levels in choices.ordered.items()},
             listed=bool(chosen),
             keep_identifiers=choices.keep_identifiers,
+            calendar_only=calendar_only,
         )
 
     @property

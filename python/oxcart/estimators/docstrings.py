@@ -79,6 +79,11 @@ PARAMETERS = {
         '"from_dtype", None, or a list of names, positions or booleans',
         "The columns to split by subset. By default, those of text or of a categorical type.",
     ),
+    "calendar": (
+        "bool",
+        """Whether a date or datetime may also be split on its hour, weekday or month, where its
+        span and resolution give that part a meaning.""",
+    ),
     "category_penalty": (
         "float",
         """What a category's split is charged for each level past the fourth, in units of the

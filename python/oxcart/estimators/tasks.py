@@ -47,5 +47,7 @@ class Regressor(Estimator[ModelT]):
         schema, features = self._model.schema, list(map(int, target_features))
         columns = tuple(schema.columns[feature] for feature in features)
         table = encode_for_prediction(np.asarray(grid), schema._replace(columns=columns))
+        parts = list(enumerate(self._model._part_sources, len(schema.columns)))
+        features += [part for own in features for part, source in parts if source == own]
         means = self._model._fitted.partial_dependence(table, features).reshape(len(grid), -1).T
         return means[0] if len(means) == 1 else means

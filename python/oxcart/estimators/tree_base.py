@@ -106,13 +106,13 @@ class TreeEstimator(Estimator[Model]):
         model = self._model
         if "_sklearn_tree" not in self.__dict__:
             for column in (
-                model.schema.columns[at] for at in np.unique(model.nodes.feature) if at >= 0
+                model.nodes._features[at] for at in np.unique(model.nodes._feature) if at >= 0
             ):
-                if column.kind in ("category", "ordered"):
+                if column.part or column.kind in ("category", "ordered"):
                     raise AttributeError(
-                        f"This tree splits the categories of {column.name!r}, so it has no tree_. "
-                        "Use model_ (model_.nodes, model_.shap_values), or oxcart's plot_tree "
-                        "and export_text."
+                        f"This tree splits the {column.part or 'categories'} of {column.name!r}, "
+                        "so it has no tree_. Use model_ (model_.nodes, model_.shap_values), or "
+                        "oxcart's plot_tree and export_text."
                     )
             for caveat in filter(None, [float32_caveat(model), costs_caveat(model)]):
                 warnings.warn(

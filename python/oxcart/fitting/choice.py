@@ -19,6 +19,7 @@ from oxcart.fitting.settings import Settings, split_penalty
 from oxcart.fitting.shrinkage import SHRINKAGES, keeps_leaves_in_intervals
 from oxcart.fitting.size_rule import Results, best_candidate, choose_subtree, is_significant
 from oxcart.model.tree import Model
+from oxcart.schema.calendar import features_of
 from oxcart.schema.types import Schema
 
 if TYPE_CHECKING:
@@ -140,7 +141,8 @@ class Chooser:
         self._scoring, self._n_jobs = scoring, settings.n_jobs
         # Copies multiply the gain that chance gives a split, and the variance of a mean loss.
         repetition = validation.grouping.repetition
-        self._penalty = split_penalty(settings, len(schema.columns)) * repetition
+        self._n_features = len(features_of(schema.columns))
+        self._penalty = split_penalty(settings, self._n_features) * repetition
         is_free = settings.shrinkage == "auto"
         self._shrinkages = SHRINKAGES if is_free else (float(settings.shrinkage),)
         self._held_out = validation.as_scored(validation.held_out) if validation.held_out else []
@@ -160,7 +162,7 @@ class Chooser:
         candidate, results, shrinkages = candidates[best], tables[best], self._shrinkages
         # At worst, the rows of a group are only one row's evidence.
         evidence = candidate.chi_squares[0] / _mean_group_size(self._held_out)
-        significant = is_significant(evidence, len(self._schema.columns))
+        significant = is_significant(evidence, self._n_features)
         while True:
             row = choose_subtree(results, rule, significant)
             pruned, grown = self._pruned(candidate, results, row)

@@ -8,7 +8,6 @@ of counts is fitted as the rows that it stands for.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from oxcart._core import FREE_LEVELS
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, with_weight
 from oxcart.fitting.settings import Settings
+from oxcart.schema.calendar import features_of
 from oxcart.schema.types import Column
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def are_whole(weights: Weights | None) -> bool:
     return weights is not None and weights.max() > 1 and bool((weights == weights.round()).all())
 
 
-def kind_matters(settings: Settings, columns: Sequence[Column], holds_out: bool) -> bool:
+def kind_matters(settings: Settings, columns: tuple[Column, ...], holds_out: bool) -> bool:
     """Whether counts could give another tree than sampling weights.
 
     If not, a fit leaves the weights as they are, and its limits count rows as scikit-learn's do.
@@ -77,7 +77,7 @@ def kind_matters(settings: Settings, columns: Sequence[Column], holds_out: bool)
         and any(
             column.kind == "category"
             and len(column.levels) + bool(column.has_missing) > FREE_LEVELS
-            for column in columns
+            for column in features_of(columns)
         )
     )
 

@@ -19,6 +19,7 @@ from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, number, require, whole
 from oxcart.model.forest import Forest
 from oxcart.progress import Progress
+from oxcart.schema.calendar import features_of
 from oxcart.schema.types import Schema
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ def fit_forest(
     digest = None
     if draws:
         needs_out_of_bag = bagging.scores or bagging.chooses_node_size
-        columns = dict(enumerate(schema.columns))
+        columns = dict(enumerate(features_of(schema.columns)))
         # Drawing whole stretches of time serves the out-of-bag rows, and not the trees.
         facts = row_facts(
             ranking, columns, targets, weights, n_jobs, with_stretches=needs_out_of_bag

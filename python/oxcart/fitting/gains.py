@@ -52,7 +52,7 @@ def split_gains(
             f"criterion must be one of {CLASS_CRITERIA + NUMBER_CRITERIA}, not {criterion!r}."
         )
     settings = Settings(
-        criterion, categorical_features=categorical_features, weight_kind="sampling"
+        criterion, categorical_features=categorical_features, weight_kind="sampling", calendar=False
     )
     problem, schema, *_ = prepare(X, y, settings, sample_weight)
     position = schema.column_position(feature, "feature")

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables.calendar import DATE_KINDS
 from oxcart.data.tables.encoding import encode_for_fit
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
@@ -23,7 +24,6 @@ from oxcart.schema.types import Column
 if TYPE_CHECKING:
     from oxcart._core import _Targets
 
-_DATE_KINDS = ("date", "datetime")
 # Equal rows are copies if independent columns would have given fewer than this many of them.
 _BY_CHANCE = 0.1
 # At most this share of the copies may be rows that are equal by chance.
@@ -93,7 +93,10 @@ def row_facts(
 ) -> RowFacts:
     """The facts of a ranked table, whose ``columns`` are listed by their numbers in the model."""
     keys = ranking.row_keys(list(columns), n_jobs)
-    surprisals = ranking.surprisals(n_jobs) if has_equal(with_weight(keys, weights)) else None
+    width = sum(column.part is None for column in columns.values())
+    surprisals = (
+        ranking.surprisals(width, n_jobs) if has_equal(with_weight(keys, weights)) else None
+    )
     stretches = _stretches(ranking, columns, targets, n_jobs) if with_stretches else []
     return RowFacts(keys, surprisals, _chosen(stretches))
 
@@ -223,7 +226,7 @@ def _stretches(
     ranking: _core.Ranking, columns: Mapping[int, Column], targets: _Targets, n_jobs: int | None
 ) -> list[Stretches | None]:
     """Those of each column of times."""
-    features = {at: own for at, own in enumerate(columns) if columns[own].kind in _DATE_KINDS}
+    features = {at: own for at, own in enumerate(columns) if columns[own].kind in DATE_KINDS}
     if not features:
         return []
     y = np.ascontiguousarray(values_of(targets)[:, 0], np.float64)

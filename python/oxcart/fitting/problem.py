@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from oxcart.data.tables.encoding import encode_for_fit, rows_of, shape_of
 from oxcart.data.tables.targets import encode_targets, targets_of, values_of
 from oxcart.data.tables.weights import Weights, sample_weights, with_class_weights
 from oxcart.fitting.batches import with_earlier_classes, with_earlier_levels
+from oxcart.fitting.calendar import add_calendars
 from oxcart.fitting.counts import Repeats, are_whole, inferred_kind, kind_matters, repeats_of
 from oxcart.fitting.keys import Keys, row_keys
 from oxcart.fitting.settings import Settings, core_params, split_penalty
@@ -83,10 +84,12 @@ def prepare(
         table, columns = with_earlier_levels(X, table, columns, earlier)
         targets, described = with_earlier_classes(outcomes.targets, outcomes.described, earlier)
         outcomes = Outcomes(targets, outcomes.weights, described)
+    schema = Schema(columns, outcomes.described, named)
+    table, columns = add_calendars(table, schema, settings, earlier)
 
     def infer() -> str:
         assert outcomes.weights is not None
-        keys: Keys = row_keys(table, range(len(columns)), outcomes.weights, settings.n_jobs)
+        keys: Keys = row_keys(table, range(shape_of(table)[1]), outcomes.weights, settings.n_jobs)
         return inferred_kind(keys, outcomes.targets, outcomes.weights, settings.n_jobs)
 
     kind = weight_kind(settings, columns, holds_out, are_whole(outcomes.weights), infer)
@@ -101,7 +104,7 @@ def prepare(
 
 def weight_kind(
     settings: Settings,
-    columns: Sequence[Column],
+    columns: tuple[Column, ...],
     holds_out: bool,
     has_whole_weights: bool,
     infer: Callable[[], str],

@@ -26,6 +26,7 @@ from oxcart.fitting.validation import (
     words,
 )
 from oxcart.progress import Progress
+from oxcart.schema.calendar import features_of
 
 if TYPE_CHECKING:
     from oxcart._core import _Params
@@ -148,7 +149,7 @@ def _folds(
     if repeats:
         groups = None if groups is None else repeats.groups(label_codes(groups, "groups", n_rows))
         times = None if times is None else label_codes(times, "times", n_rows)[repeats.source]
-    columns = dict(enumerate(schema.columns))
+    columns = dict(enumerate(features_of(schema.columns)))
     is_free = groups is None and times is None
     facts = row_facts(ranking, columns, targets, weights, settings.n_jobs, is_free)
     grouping = Grouping()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from oxcart.fitting.validation import CLASS_CRITERIA, check, check_lookahead
+from oxcart.schema.calendar import features_of
 from oxcart.schema.types import Column, Schema
 
 if TYPE_CHECKING:
@@ -54,6 +55,9 @@ class Settings(NamedTuple):
     split_penalty: Any = 0.0
     weight_kind: Any = "auto"
     winsorize: bool = False
+    calendar: bool = True
+    calendar_only: str | None = None
+    """A column, by name, that is split on its calendar parts but not into before and after."""
 
     def checked(self, *, auto: bool = False) -> Settings:
         """These settings, or a ``ParameterError``. ``auto`` says that they are cross-validated."""
@@ -79,8 +83,10 @@ class Settings(NamedTuple):
 
 def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
     """The core's parameters for a table of ``n_rows`` rows. Draws from ``random_state``."""
-    columns = schema.columns
-    max_features = count_features(settings.max_features, len(columns))
+    columns, n_own = features_of(schema.columns), len(schema.columns)
+    # A node draws the same share of the features as it would of the columns without their parts.
+    max_features = -(-count_features(settings.max_features, n_own) * len(columns) // n_own)
+    signs = monotonic_signs(settings.monotonic_cst, schema)
     draws = settings.splitter == "random" or max_features < len(columns)
     # scikit-learn always takes one number from a shared generator, so a seeded program's later
     # draws stay as they were.
@@ -100,7 +106,7 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
         "min_impurity_decrease": float(settings.min_impurity_decrease),
         # A split penalty comes before pruning, so `finished` then does both.
         "ccp_alpha": 0.0 if settings.split_penalty else float(settings.ccp_alpha),
-        "monotonic": _monotonic(settings.monotonic_cst, schema),
+        "monotonic": signs and signs + [0] * (len(columns) - n_own),
         "categorical": [at for at, column in enumerate(columns) if column.kind == "category"],
         "category_penalty": float(settings.category_penalty),
         "lookahead": (float(settings.effort), settings.objective) if settings.looks_ahead else None,
@@ -153,7 +159,8 @@ def count_rows(count_or_share: float, n_rows: int) -> int:
     return math.ceil(count_or_share * n_rows)
 
 
-def _monotonic(constraints: Any, schema: Schema) -> list[int]:
+def monotonic_signs(constraints: Any, schema: Schema) -> list[int]:
+    """Each column's checked constraint, or no entries if there are none."""
     if constraints is None:
         return []
     if len(schema.targets) > 1:

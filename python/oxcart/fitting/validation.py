@@ -101,6 +101,7 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
     "ccp_alpha": (_AMOUNT,),
     "monotonic_cst": (Allowed("an array-like, a dict", _is_array), NONE),
     "categorical_features": (_ARRAY, *words("from_dtype"), NONE),
+    "calendar": (BOOLEAN,),
     "category_penalty": (_AMOUNT,),
     "split_penalty": (*words("auto"), _AMOUNT),
     "weight_kind": words("auto", "counts", "sampling"),

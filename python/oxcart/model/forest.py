@@ -166,8 +166,8 @@ class Forest(Predictor[_core.Forest]):
         if len(self._classes) == len(columns) == 1:
             codes = columns[0].astype(np.intp)
             weights = balancing_factors(codes, weights)[codes] * (1 if weights is None else weights)
-        arguments = self._encode(X, n_jobs), targets, weights, self._bags(in_bag), seed, n_jobs
-        return Importances(*self.forest.permutation_importances(*arguments))
+        rows = self._encode(X, n_jobs), (targets, weights), self._part_sources, self._bags(in_bag)
+        return Importances(*self.forest.permutation_importances(*rows, seed, n_jobs))
 
     def _bags(self, in_bag: ArrayLike) -> NDArray[np.uint8]:
         counts = np.asarray(in_bag)
@@ -202,6 +202,11 @@ def _common_column(old: Column, new: Column) -> Column:
         raise ValueError(
             f"The new trees' column {new.name!r} differs in its name, kind or levels from the "
             f"forest's {old.name!r}."
+        )
+    if old.calendar != new.calendar:
+        raise ValueError(
+            f"The new trees' column {new.name!r} has the calendar parts {list(new.calendar)}, and "
+            f"the forest's has {list(old.calendar)}."
         )
     has_missing = max(old.has_missing, new.has_missing, key=[False, None, True].index)
     return old._replace(whole=old.whole and new.whole, has_missing=has_missing)

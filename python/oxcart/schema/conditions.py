@@ -69,6 +69,7 @@ class Split:
     """
 
     feature: int
+    """The position of ``column`` among the features, where calendar parts follow the columns."""
     column: Column
     cut: Cut
     """All NaN for a category column."""
@@ -131,8 +132,8 @@ def split_at(model: Described, node: int) -> Split | None:
     nodes = model.nodes
     if nodes.is_leaf[node]:
         return None
-    feature = int(nodes.feature[node])
-    column = model.schema.columns[feature]
+    feature = int(nodes._feature[node])
+    column = nodes._features[feature]
     category = column.kind == "category"
     return Split(
         feature,

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart._core import Tree
+from oxcart.schema.calendar import features_of, part_sources
 from oxcart.schema.frozen import Frozen, lazy, read_only
-from oxcart.schema.types import Scalar, Schema
+from oxcart.schema.types import Column, Part, Scalar, Schema
 
 
 class Nodes(Frozen):
@@ -24,7 +25,7 @@ class Nodes(Frozen):
     parent, depth
         The node above, which is -1 for the root, and the number of splits above.
     feature
-        The position of the column that is tested; -2 in a leaf.
+        The position of the column that is tested, itself or by its `calendar_part`; -2 in a leaf.
     threshold
         Values up to it go left. It is -2.0 in a leaf, NaN in a category split, and +inf where
         present values go left and missing ones right.
@@ -53,11 +54,17 @@ class Nodes(Frozen):
     n_node_samples: NDArray[np.int64]
     weighted_n_node_samples: NDArray[np.float64]
     node_count: int
+    _feature: NDArray[np.int64]
+    """The position among `_features` of what is tested."""
     _tree: Tree
     _schema: Schema
 
     def __init__(self, tree: Tree, schema: Schema) -> None:
         arrays = {name: read_only(array) for name, array in tree.node_arrays().items()}
+        arrays["_feature"] = tested = arrays["feature"]
+        if (count := len(schema.columns)) < tree.n_features:
+            sources = np.array([*range(count), *part_sources(schema.columns)])
+            arrays["feature"] = read_only(np.where(tested < 0, tested, sources[tested]))
         vars(self).update(arrays, node_count=tree.node_count, _tree=tree, _schema=schema)
 
     def __len__(self) -> int:
@@ -68,6 +75,16 @@ class Nodes(Frozen):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Nodes, (self._tree, self._schema)
+
+    @lazy
+    def _features(self) -> tuple[Column, ...]:
+        return features_of(self._schema.columns)
+
+    @lazy
+    def calendar_part(self) -> Mapping[int, Part | None]:
+        """For each split on a part of a date or datetime: "hour", "weekday" or "month"."""
+        nodes = np.flatnonzero(self._feature != self.feature).tolist()
+        return MappingProxyType({node: self._features[self._feature[node]].part for node in nodes})
 
     @lazy
     def is_leaf(self) -> NDArray[np.bool_]:
@@ -186,6 +203,6 @@ class Nodes(Frozen):
     def _named(self, codes: Mapping[int, tuple[int, ...]]) -> Mapping[int, tuple[Scalar, ...]]:
         named = {}
         for node, side in codes.items():
-            levels = self._schema.columns[self.feature[node]].levels
+            levels = self._features[self._feature[node]].levels
             named[node] = tuple(levels[code] for code in side)
         return MappingProxyType(named)

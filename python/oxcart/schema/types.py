@@ -12,6 +12,8 @@ Kind = Literal[
     "float32", "number", "boolean", "date", "datetime", "time", "duration", "category", "ordered"
 ]
 
+Part = Literal["hour", "weekday", "month"]
+
 DURATION = "timedelta64[us]"
 
 
@@ -33,6 +35,10 @@ class Column(NamedTuple):
 
     A value that is not among ``levels`` is missing. ``whole`` says that every training value was
     a whole number. ``has_missing`` says whether any was missing, and is None if that is not known.
+
+    ``calendar`` lists the parts of a date or datetime that the tree may split on too. In a split
+    or a condition on one of them, the column describes that ``part``: the hour is a whole number,
+    and the weekday and the month are categories.
     """
 
     name: str
@@ -41,6 +47,8 @@ class Column(NamedTuple):
     time_zone: str | None = None
     whole: bool = False
     has_missing: bool | None = None
+    calendar: tuple[Part, ...] = ()
+    part: Part | None = None
 
 
 class Target(NamedTuple):

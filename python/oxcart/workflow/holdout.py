@@ -39,7 +39,9 @@ def _some_folds(
     X: pl.DataFrame, labels: Labels, settings: Settings, share: float
 ) -> tuple[pl.Series, Grouping]:
     """A share of 0.3 is 3 of 10 folds, which are stratified by class and keep groups whole."""
-    plain = Settings(settings.criterion, categorical_features=settings.categorical_features)
+    plain = Settings(
+        settings.criterion, categorical_features=settings.categorical_features, calendar=False
+    )
     # A table of counts has had its rows repeated already.
     problem, schema, *_ = prepare(
         X, labels.y, plain._replace(weight_kind="sampling"), labels.weights

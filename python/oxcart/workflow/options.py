@@ -33,7 +33,7 @@ _EXCLUSIVE = {
 BY_NAME = ("class_weight", "monotonic_cst", "costs")
 _COLUMNS = [field.name for field in fields(ColumnChoices)]
 OPTIONS = {*_COLUMNS, *Settings._fields, *BY_NAME, *_EXCLUSIVE, *_EXCLUSIVE["trees"]}
-OPTIONS |= {"task", "test", "independent_rows"}
+OPTIONS = OPTIONS - {"calendar_only"} | {"task", "test", "independent_rows"}
 
 
 class UsageError(ValueError):

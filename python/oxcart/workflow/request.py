@@ -71,11 +71,13 @@ def plan_fit(labels: Labels, roles: Roles, request: Request) -> tuple[Labels, Pl
             return "balanced_subsample" if request.bagging else "balanced"
         return by_class(labels.y.unique().sort().to_list(), given, name)
 
-    features, signs = Names(roles.features), request.monotonic_cst or {}
+    features = Names([name for name in roles.features if name != roles.calendar_only])
+    signs = request.monotonic_cst or {}
     settings = Settings(
         criterion="gini" if task == "classification" else "squared_error",
         max_features="sqrt" if request.bagging and task == "classification" else None,
         category_penalty=(request.bagging or Settings()).category_penalty,
+        calendar_only=roles.calendar_only,
         class_weight=for_each_class("class_weight"),
         monotonic_cst={features.find(name): sign for name, sign in signs.items()} or None,
     )._replace(**request.parameters)

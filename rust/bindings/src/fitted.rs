@@ -2,7 +2,7 @@
 
 use numpy::IntoPyArray;
 use oxcart::model::Fitted;
-use oxcart::{Table, Tree};
+use oxcart::{Derived, Table, Tree};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pythonize::pythonize;
@@ -133,16 +133,19 @@ impl PyFitted {
         path_matrix(table.py(), on_table(table, n_jobs, self.levels()?, job)?, n_jobs)
     }
 
-    #[pyo3(signature = (table, n_jobs=None))]
+    #[pyo3(signature = (table, sources, n_jobs=None))]
     fn shap_values<'py>(
         &self,
         table: &Bound<'py, PyAny>,
+        sources: Vec<usize>,
         n_jobs: Option<isize>,
     ) -> PyResult<Array<'py, f64>> {
         // A row visits every node, and works along its path there. One tree's paths may be long.
         let depth = if matches!(self.0, Fitted::Tree(_)) { self.levels()? } else { 0 };
         let levels = self.node_count().saturating_mul(LEVELS_A_STEP + depth);
-        let job = |table: &Table, control: &_| either!(self.0, shap_values(table, control));
+        let job = |table: &Table, control: &_| {
+            either!(self.0, shap_values(table, Derived(&sources), control))
+        };
         Ok(on_table(table, n_jobs, levels, job)?.into_pyarray(table.py()))
     }
 

@@ -57,22 +57,23 @@ impl PyForest {
         Ok(values?.into_pyarray(table.py()))
     }
 
-    #[pyo3(signature = (table, targets, weights, in_bag, seed, n_jobs=None))]
+    #[pyo3(signature = (table, outcomes, sources, in_bag, seed, n_jobs=None))]
     fn permutation_importances<'py>(
         this: &Bound<'py, Self>,
         table: &Bound<'py, PyAny>,
-        targets: PyReadonlyArray2<'py, f64>,
-        weights: Option<PyReadonlyArray1<'py, f64>>,
+        outcomes: (PyReadonlyArray2<'py, f64>, Option<PyReadonlyArray1<'py, f64>>),
+        sources: Vec<usize>,
         in_bag: PyReadonlyArray1<'py, u8>,
         seed: u64,
         n_jobs: Option<isize>,
     ) -> PyResult<(Array<'py, f64>, Array<'py, f64>)> {
-        let (py, targets, in_bag) = (table.py(), view(&targets)?, in_bag.as_slice()?);
-        let weights = weights.as_ref().map(view).transpose()?;
+        let (py, targets, in_bag) = (table.py(), view(&outcomes.0)?, in_bag.as_slice()?);
+        let weights = outcomes.1.as_ref().map(view).transpose()?;
         let (forest, levels) = (&this.get().0, this.as_super().get().levels()?);
         let all = on_table(table, n_jobs, levels, |table, control| {
             let (targets, weights) = (targets.view(), weights.as_ref().map(|it| it.view()));
-            let training = Training { table, targets, weights, in_bag };
+            let training =
+                Training { table, derived: oxcart::Derived(&sources), targets, weights, in_bag };
             forest.permutation_importances(training, seed, control)
         })?;
         Ok((field(py, &all, |it| it.mean)?, field(py, &all, |it| it.error)?))

@@ -1,5 +1,7 @@
 //! The extension module `oxcart._core`: arrays in and out, the GIL, threads, signals and errors.
 
+mod calendar;
+mod cell;
 mod columns;
 mod errors;
 mod fitted;
@@ -21,6 +23,7 @@ mod _core {
     use crate::runtime::{start_trace, stop_trace};
     #[pymodule_export]
     use crate::{
+        calendar::Calendar,
         columns::{in_threads, survey},
         fitted::PyFitted,
         forest::PyForest,

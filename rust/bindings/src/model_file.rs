@@ -7,6 +7,7 @@ use pythonize::{PythonizeTypes, PythonizeUnnamedMappingAdapter, pythonize, pytho
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::calendar::parts_of;
 use crate::errors::to_python;
 use crate::fitted::{PyFitted, to_object};
 use crate::input::parse;
@@ -54,6 +55,7 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             time_zone: column.getattr("time_zone")?.extract()?,
             whole: column.getattr("whole")?.extract()?,
             has_missing: column.getattr("has_missing")?.extract()?,
+            calendar: parts_of(column)?,
         })
     })?;
     let targets = each(schema, "targets", |target| {
@@ -110,9 +112,10 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
     let types = py.import("oxcart.schema.types")?;
     let column_class = types.getattr("Column")?;
     let columns = tuple_of(py, &schema.columns, |column| {
-        let Feature { name, kind, levels, time_zone, whole, has_missing } = column;
+        let Feature { name, kind, levels, time_zone, whole, has_missing, calendar } = column;
         let (kind, levels) = (pythonize(py, kind)?, write_scalars(py, levels)?);
-        column_class.call1((name, kind, levels, time_zone, whole, has_missing))
+        let calendar = pythonize_custom::<Tuples, _>(py, calendar)?;
+        column_class.call1((name, kind, levels, time_zone, whole, has_missing, calendar))
     })?;
     let targets =
         tuple_of(py, &schema.targets, |Target { name, classes, dtype, class_weights }| {

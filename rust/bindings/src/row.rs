@@ -4,141 +4,49 @@
 //! goes to `oxcart.data.rows`, which hands it to the batch path, so both answer and refuse alike.
 
 use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArrayMethods};
-use oxcart::model::{Fitted, Kind};
+use oxcart::model::Fitted;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{
-    PyBool, PyDate, PyDateTime, PyDelta, PyDict, PyFloat, PyInt, PyList, PyString, PyTime, PyTuple,
-    PyTzInfo,
-};
+use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 
+use crate::calendar::{Calendar, parts_of};
+use crate::cell::{Encoding, PlainTypes};
 use crate::errors::to_python;
 use crate::fitted::PyFitted;
-use crate::model_file::{each, kind_of};
+use crate::model_file::each;
 
 /// Rows up to this wide are encoded on the stack.
 const NARROW: usize = 64;
-/// Whole numbers past 64 bits are levels by their digits, which the batch path works out.
-const LARGEST_LEVEL: f64 = 9e18;
-
-enum Encoding {
-    Number,
-    Boolean,
-    /// A value of the origin's type is `(value - origin) // unit`.
-    Time {
-        origin: Py<PyAny>,
-        unit: Py<PyDelta>,
-    },
-    TimeOfDay,
-    Levels {
-        codes: Py<PyDict>,
-        has_text: bool,
-        has_numbers: bool,
-    },
-}
-
-impl Encoding {
-    fn new(column: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let py = column.py();
-        let time = |origin: Bound<'_, PyAny>, days, microseconds| {
-            let unit = PyDelta::new(py, days, 0, microseconds, false)?.unbind();
-            Ok(Self::Time { origin: origin.unbind(), unit })
-        };
-        match kind_of(column)? {
-            Kind::Float32 | Kind::Number => Ok(Self::Number),
-            Kind::Boolean => Ok(Self::Boolean),
-            Kind::Date => time(PyDate::new(py, 1970, 1, 1)?.into_any(), 1, 0),
-            Kind::Duration => time(PyDelta::new(py, 0, 0, 0, false)?.into_any(), 0, 1),
-            Kind::Time => Ok(Self::TimeOfDay),
-            Kind::Datetime => {
-                let utc = PyTzInfo::utc(py)?;
-                let zone = (!column.getattr("time_zone")?.is_none()).then_some(&*utc);
-                time(PyDateTime::new(py, 1970, 1, 1, 0, 0, 0, 0, zone)?.into_any(), 0, 1)
-            }
-            Kind::Category | Kind::Ordered => {
-                let (codes, mut has_text, mut has_numbers) = (PyDict::new(py), false, false);
-                for (code, level) in column.getattr("levels")?.try_iter()?.enumerate() {
-                    let level = level?;
-                    has_text |= level.is_instance_of::<PyString>();
-                    has_numbers |= !level.is_instance_of::<PyString>();
-                    codes.set_item(level, code as f64)?;
-                }
-                Ok(Self::Levels { codes: codes.unbind(), has_text, has_numbers })
-            }
-        }
-    }
-}
 
 #[pyclass(frozen, module = "oxcart._core")]
 pub struct RowPredictor {
     fitted: Fitted,
     schema: Py<PyAny>,
     columns: Vec<(Py<PyString>, Encoding)>,
+    /// The columns and their calendar parts.
+    n_features: usize,
     all_numbers: bool,
     /// Each output's classes as Python values; none for regression.
     labels: Vec<Vec<Py<PyAny>>>,
-    number_types: Vec<Py<PyAny>>,
+    types: PlainTypes,
     fallback: Py<PyAny>,
     /// Called with a column's position and a cell that is unusual for it.
     encode_cell: Py<PyAny>,
     /// Each column's position with a value, such as -999, that stands for a missing one there.
     markers: Vec<(usize, f64)>,
+    /// Each column that has calendar parts, after its position.
+    calendars: Vec<(usize, Calendar)>,
 }
 
 impl RowPredictor {
-    fn number(&self, value: &Bound<'_, PyAny>) -> Option<f64> {
-        let own_type = value.get_type();
-        self.number_types.iter().find(|known| known.is(&own_type))?;
-        value.extract().ok()
-    }
-
-    /// A cell's float, unless the cell is unusual for its column.
-    fn plain_cell(&self, encoding: &Encoding, value: &Bound<'_, PyAny>) -> Option<f64> {
-        let py = value.py();
-        if value.is_none() || value.cast_exact::<PyFloat>().is_ok_and(|it| it.value().is_nan()) {
-            return Some(f64::NAN);
-        }
-        match encoding {
-            Encoding::Number => self.number(value),
-            Encoding::Boolean => self.number(value).filter(|&flag| flag == 0.0 || flag == 1.0),
-            Encoding::Time { origin, unit } => {
-                let origin =
-                    Some(origin.bind(py)).filter(|it| it.get_type().is(value.get_type()))?;
-                value.sub(origin).and_then(|since| since.floor_div(unit)?.extract()).ok()
-            }
-            Encoding::TimeOfDay => {
-                let time = value.cast_exact::<PyTime>().ok()?;
-                time.getattr(intern!(py, "tzinfo")).ok()?.is_none().then_some(())?;
-                let part = |name| time.getattr(name).ok()?.extract::<f64>().ok();
-                let minutes = part(intern!(py, "hour"))? * 60.0 + part(intern!(py, "minute"))?;
-                let seconds = minutes * 60.0 + part(intern!(py, "second"))?;
-                Some(seconds * 1e6 + part(intern!(py, "microsecond"))?)
-            }
-            Encoding::Levels { codes, has_text, has_numbers } => {
-                let is_text = value.is_exact_instance_of::<PyString>();
-                let could_match = if is_text {
-                    *has_text
-                } else {
-                    let is_builtin = value.is_exact_instance_of::<PyInt>()
-                        || value.is_exact_instance_of::<PyFloat>()
-                        || value.is_exact_instance_of::<PyBool>();
-                    *has_numbers && is_builtin && self.number(value)?.abs() < LARGEST_LEVEL
-                };
-                let code = could_match.then(|| codes.bind(py).get_item(value))?.ok()?;
-                // Text that is no level as it stands may be one without its padding.
-                code.map_or((!is_text).then_some(f64::NAN), |code| code.extract().ok())
-            }
-        }
-    }
-
     #[inline]
     fn cell(&self, position: usize, value: &Bound<'_, PyAny>) -> PyResult<f64> {
         let encoding = &self.columns[position].1;
         if let (Encoding::Number, Ok(number)) = (encoding, value.cast_exact::<PyFloat>()) {
             return Ok(number.value());
         }
-        self.plain_cell(encoding, value).map(Ok).unwrap_or_else(|| {
+        self.types.plain_cell(encoding, value).map(Ok).unwrap_or_else(|| {
             self.encode_cell.bind(value.py()).call1((position, value))?.extract()
         })
     }
@@ -187,11 +95,16 @@ impl RowPredictor {
     }
 
     fn read(&self, row: &Bound<'_, PyAny>, cells: &mut [f64]) -> PyResult<()> {
+        let (cells, mut parts) = cells.split_at_mut(self.columns.len());
         self.read_any(row, cells)?;
         for &(position, marker) in &self.markers {
             if let Some(cell) = cells.get_mut(position).filter(|cell| **cell == marker) {
                 *cell = f64::NAN;
             }
+        }
+        for (position, calendar) in &self.calendars {
+            calendar.clock.read(cells[*position], &calendar.parts, |at, it| parts[at] = it.into());
+            parts = &mut parts[calendar.parts.len()..];
         }
         Ok(())
     }
@@ -226,7 +139,7 @@ impl RowPredictor {
         job: impl FnOnce(&[f64]) -> oxcart::Result<()>,
     ) -> PyResult<()> {
         let (mut narrow, mut wide) = ([0.0; NARROW], Vec::new());
-        let cells = zeros(&mut narrow, &mut wide, self.columns.len());
+        let cells = zeros(&mut narrow, &mut wide, self.n_features);
         self.read(row, cells)?;
         job(cells).map_err(to_python)
     }
@@ -269,6 +182,13 @@ impl RowPredictor {
         let columns = each(&schema, "columns", |column| {
             Ok((column.getattr("name")?.extract()?, Encoding::new(column)?))
         })?;
+        let (mut calendars, mut n_features) = (Vec::new(), columns.len());
+        for (position, column) in schema.getattr("columns")?.try_iter()?.enumerate() {
+            if let (count @ 1.., column) = column.and_then(|it| Ok((parts_of(&it)?.len(), it)))? {
+                calendars.push((position, Calendar::new(&column)?));
+                n_features += count;
+            }
+        }
         let fitted = model.0.clone();
         let counts = fitted.first().n_classes().unwrap_or_default();
         if !labels.iter().map(Vec::len).eq(counts.iter().map(|&count| count as usize)) {
@@ -276,11 +196,13 @@ impl RowPredictor {
         }
         Ok(Self {
             all_numbers: columns.iter().all(|(_, encoding)| matches!(encoding, Encoding::Number)),
-            number_types: fallback.getattr("NUMBER_TYPES")?.extract()?,
+            types: PlainTypes::new(&fallback.getattr("NUMBER_TYPES")?)?,
+            calendars,
             encode_cell: fallback.call_method1("CellEncoder", (&schema,))?.unbind(),
             markers: fallback.call_method1("markers_of", (&schema,))?.extract()?,
             schema: schema.unbind(),
             fallback: fallback.unbind(),
+            n_features,
             fitted,
             columns,
             labels,
@@ -289,7 +211,7 @@ impl RowPredictor {
 
     #[pyo3(signature = (row, /))]
     fn encode(&self, row: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
-        let mut cells = vec![0.0; self.columns.len()];
+        let mut cells = vec![0.0; self.n_features];
         self.read(row, &mut cells).map(|()| cells)
     }
 

@@ -20,7 +20,14 @@ fn print(name: &str, case: &Case, trees: Vec<Tree>) -> Result<()> {
     }
     let (forest, control) = (Forest::new(trees)?, &Control::default());
     println!("{:?}", forest.predict_values(&case.x.view().into(), control)?);
-    println!("{:?}", forest.shap_values(&case.x.slice(ndarray::s![..2, ..]).into(), control)?);
+    println!(
+        "{:?}",
+        forest.shap_values(
+            &case.x.slice(ndarray::s![..2, ..]).into(),
+            Default::default(),
+            control
+        )?
+    );
     Ok(())
 }
 

@@ -107,7 +107,8 @@ def test_sqlite_compiles_no_constant_ahead_of_the_rows(sqlite):
         opcodes = [step[1] for step in sqlite.connection.execute(query)]
         return len(opcodes) - opcodes.index("Halt")
 
-    assert steps_ahead(200) == steps_ahead(50)
+    # The numbers of the weekdays and the months are set up once each.
+    assert steps_ahead(800) <= steps_ahead(50) + 12
 
 
 def test_sql_past_the_limit_is_refused(monkeypatch):

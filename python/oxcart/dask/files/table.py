@@ -12,7 +12,7 @@ from dask.delayed import Delayed, delayed
 
 from oxcart.dask.files.parts import Joiner, Part, cut, read_part
 from oxcart.dask.graph import join_anywhere, join_on
-from oxcart.dask.loads import Columns, Labels
+from oxcart.dask.loads import Columns, Labels, with_calendars
 from oxcart.data.preparation import no_features, prepare_features, prepare_labels, rows_with_target
 from oxcart.data.reading.advice import TableWarning
 from oxcart.data.reading.files import TableFile
@@ -69,7 +69,9 @@ class Files:
 
     def columns(self, positions: Sequence[int], worker: str) -> Delayed:
         names = {position: self.roles.features[position] for position in positions}
-        join = partial(_join_columns, self.options, self.roles, names)
+        join = partial(
+            _join_columns, self.options, self.roles, names, self.request.columns.calendar
+        )
         return join_on(worker, join, self._pieces([*names.values(), self.roles.target]))
 
     def _pieces(self, names: list[str]) -> list[Delayed]:
@@ -91,7 +93,7 @@ def _join_labels(options: ReadOptions, roles: Roles, request: Request, parts: li
 
 
 def _join_columns(
-    options: ReadOptions, roles: Roles, names: dict[int, str], parts: list[Part]
+    options: ReadOptions, roles: Roles, names: dict[int, str], calendar: bool, parts: list[Part]
 ) -> Columns:
     joiner = Joiner(parts, options)
     has_target = rows_with_target(pl.DataFrame(joiner.columns([roles.target])), roles)
@@ -101,4 +103,5 @@ def _join_columns(
         if name in features.X.schema:
             source = series_source(name, nw.from_native(features.X[name], series_only=True))
             learnt[position] = learn_column(name, source, name in features.categorical)
+    learnt = with_calendars(learnt) if calendar else learnt
     return Columns.of(learnt, Findings(features.left_out, joiner.notes, joiner.reading))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.data.rows import markers_of
 from oxcart.data.tables.arrays import array_column, as_matrix, check_layout, is_numeric
+from oxcart.data.tables.calendar import parts_of
 from oxcart.data.tables.columns import (
     MANY_UNKNOWN_ROWS,
     NUMERIC_KINDS,
@@ -84,7 +85,7 @@ def encode_for_fit(
 
 
 class TableEncoder:
-    """Turns new tables into the core's, with a schema's columns in its order.
+    """Turns new tables into the core's, with a schema's columns and then their calendar parts.
 
     ``used`` has an entry for each column, which is false if the model never tests it. Unknown
     levels in such a column do no harm, and get no warning. ``training_rows`` tells how many of
@@ -102,6 +103,7 @@ class TableEncoder:
         self._takes_numbers = takes_numbers(schema)
         self._has_booleans = any(column.kind == "boolean" for column in schema.columns)
         self._has_markers = bool(markers_of(schema))
+        self._timed = [at for at, column in enumerate(schema.columns) if column.calendar]
         self._columns: dict[int, ColumnEncoder] = {}
 
     def _column(self, position: int) -> ColumnEncoder:
@@ -117,6 +119,20 @@ class TableEncoder:
         """The core's table for ``X``. ``who`` is named in errors."""
         if (matrix := self.small_frame(X)) is not None:
             return matrix
+        return self._with_parts(self._columns_of(X, who, n_jobs), n_jobs)
+
+    def _with_parts(self, table: _Table, n_jobs: int | None = 1) -> _Table:
+        if not self._timed:
+            return table
+        own = _apart([column_of(table, at) for at in range(len(self._names))])
+        timed, columns = self._timed, self._schema.columns
+        shape = len(own[0]), len(timed)
+        parts = for_each_column(
+            lambda at: parts_of(columns[timed[at]], own[timed[at]]), shape, n_jobs
+        )
+        return own + [part for some in parts for part in some]
+
+    def _columns_of(self, X: Any, who: str, n_jobs: int | None) -> _Table:
         data, own_names = _open(X, by_name=self._schema.named, widen=self._takes_numbers)
         n_columns = len(self._names)
         positions: Sequence[int] = range(n_columns)
@@ -144,7 +160,7 @@ class TableEncoder:
         slots = range(n_columns)
         return _apart(self._encoded(slots, _sources(data, self._names, slots), len(data), n_jobs))
 
-    def small_frame(self, X: Any) -> Floats | None:
+    def small_frame(self, X: Any) -> _Table | None:
         """A few plain rows in a pandas frame with just the model's columns; otherwise None.
 
         Fetching each column from pandas would take far longer than predicting.
@@ -169,7 +185,7 @@ class TableEncoder:
             [self._column(at).plain_cell(cell) for at, cell in enumerate(row)]
             for row in cells.tolist()
         ]
-        return None if any(None in row for row in rows) else np.array(rows)
+        return None if any(None in row for row in rows) else self._with_parts(np.array(rows))
 
     def _frame(self, frame: Frame, positions: Sequence[int], n_jobs: int | None) -> _Table:
         from oxcart.data.tables.frames import frame_columns, numeric_blocks

@@ -52,6 +52,7 @@ TREE_PARAMETERS = (
     "ccp_alpha",
     "monotonic_cst",
     "categorical_features",
+    "calendar",
     "category_penalty",
     "shrinkage",
 )

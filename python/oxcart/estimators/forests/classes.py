@@ -55,6 +55,7 @@ class RandomForestClassifier(Classifier[Forest], ForestEstimator, _forest.Random
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        calendar: bool = True,
         category_penalty: float | str = "auto",
         shrinkage: float = 0.0,
     ) -> None:
@@ -101,6 +102,7 @@ class RandomForestRegressor(Regressor[Forest], ForestEstimator, _forest.RandomFo
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        calendar: bool = True,
         category_penalty: float | str = "auto",
         shrinkage: float = 0.0,
     ) -> None:
@@ -148,6 +150,7 @@ class ExtraTreesClassifier(Classifier[Forest], ForestEstimator, _forest.ExtraTre
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        calendar: bool = True,
         category_penalty: float | str = "auto",
         shrinkage: float = 0.0,
     ) -> None:
@@ -193,6 +196,7 @@ class ExtraTreesRegressor(Regressor[Forest], ForestEstimator, _forest.ExtraTrees
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        calendar: bool = True,
         category_penalty: float | str = "auto",
         shrinkage: float = 0.0,
     ) -> None:

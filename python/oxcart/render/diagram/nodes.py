@@ -27,7 +27,8 @@ from oxcart.render.diagram.scene import (
 from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.conditions import plain_branch, sides
 from oxcart.render.wording.numbers import percent
-from oxcart.render.wording.text import condition_lines, printable, short_names
+from oxcart.render.wording.text import condition_lines, short_names
+from oxcart.render.wording.values import subject
 from oxcart.schema.conditions import split_at
 
 PILL_HEIGHT = 12.0
@@ -62,8 +63,8 @@ class DrawnTree:
                 self.children = _strongest_splits(model, max_depth, _LEAVES_OF_A_LARGE_TREE)
         else:
             self.children = _strongest_splits(model, max_depth, max_leaves or model.n_leaves)
-        used = (model.feature_names[model.nodes.feature[node]] for node in self.children)
-        self._names = short_names(map(printable, used), _LONGEST_NAME)
+        used = (model.nodes._features[model.nodes._feature[node]] for node in self.children)
+        self._names = short_names(map(subject, used), _LONGEST_NAME)
         self.nodes: list[int] = []
         pending = [0]
         while pending:
@@ -94,7 +95,7 @@ class DrawnTree:
         test = plain_branch(
             split, node == int(self.model.nodes.children_left[parent]), most_letters
         )
-        return printable(split.column.name), test
+        return subject(split.column), test
 
     def wrappings(self, node: int, most_letters: int, centred: bool) -> list[Scene]:
         """Each way to wrap the node's condition, from the widest to the narrowest."""

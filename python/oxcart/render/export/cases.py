@@ -58,7 +58,7 @@ def as_cases(model: TreePredictor, result_of: Callable[[int], str]) -> Cases:
 
 
 def tested_features(cases: Cases) -> list[int]:
-    """The positions of the columns that any case tests, rising."""
+    """The positions of the features that any case tests, rising."""
     features = set()
     pending = [cases]
     while pending:
@@ -66,3 +66,9 @@ def tested_features(cases: Cases) -> list[int]:
             features.add(case.split.feature)
             pending.append(case.then)
     return sorted(features)
+
+
+def tested_columns(model: TreePredictor, cases: Cases) -> list[int]:
+    """The positions of the columns that any case tests, themselves or by a calendar part."""
+    sources = [*range(len(model.schema.columns)), *model._part_sources]
+    return sorted({sources[feature] for feature in tested_features(cases)})

@@ -10,10 +10,10 @@ from itertools import groupby
 import numpy as np
 
 from oxcart.data.tables.levels import TIME_LEVEL
-from oxcart.render.export.values import Result
+from oxcart.render.export.values import Result, fixed_offset
 from oxcart.schema.conditions import Split, as_time, levels_of
 from oxcart.schema.spelling import PADDING
-from oxcart.schema.types import Column, Reading, Scalar
+from oxcart.schema.types import Column, Part, Reading, Scalar
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _DATE_LEVEL = re.compile(r"\d{4}-\d\d-\d\d")
@@ -96,6 +96,10 @@ class Dialect(ABC):
     @abstractmethod
     def time(self, column: Column, whole: int) -> str:
         """A count of days or microseconds, to compare a column of times with."""
+
+    @abstractmethod
+    def calendar_part(self, column: Column, part: Part) -> str:
+        """The number of a column's local hour, weekday or month."""
 
     @abstractmethod
     def among(self, column: Column, levels: tuple[Scalar, ...]) -> str:
@@ -198,6 +202,16 @@ class TypedDialect(Dialect):
         if column.kind == "date":
             return f"DATE '{text}'"
         return f"TIMESTAMPTZ '{text}+00'" if column.time_zone else f"TIMESTAMP '{text}'"
+
+    def calendar_part(self, column: Column, part: Part) -> str:
+        local, zone = self.identifier(column.name), column.time_zone
+        # PostgreSQL takes a name such as CET for an abbreviation, which has no summer time.
+        if zone and "/" in zone:
+            local = f"{local}::timestamptz AT TIME ZONE {self.text(zone)}"
+        elif zone:
+            ahead = self.duration(fixed_offset(column, self.title) * 10**6)
+            local = f"({local}::timestamptz AT TIME ZONE 'UTC') + {ahead}"
+        return f"date_part('{'dow' if part == 'weekday' else part}', {local})"
 
     def is_text(self, column: Column) -> bool:
         texts = [level for level in column.levels if isinstance(level, str)]

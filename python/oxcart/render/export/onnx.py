@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.predictor import TreePredictor
+from oxcart.render.export.onnx_calendar import with_parts
 from oxcart.render.export.onnx_graph import Graph, as_tensor
 from oxcart.render.export.onnx_inputs import DOUBLE, with_inputs
 from oxcart.render.export.values import labels_of, possible_classes
@@ -50,6 +51,8 @@ def to_onnx(model: TreePredictor | Trees) -> ModelProto:
     """
     schema, trees = model.schema, [model] if isinstance(model, TreePredictor) else model.trees
     graph, matrix = with_inputs(schema)
+    tested = np.logical_or.reduce([tree.tree.tested_columns() for tree in trees])
+    matrix = with_parts(graph, matrix, schema.columns, set(np.flatnonzero(tested).tolist()))
     places, leaf_shape = _leaf_places(graph, trees, matrix), [len(trees)]
     if isinstance(model, TreePredictor):
         places, leaf_shape = graph.apply("Squeeze", places, graph.axis(1)), []
@@ -193,7 +196,7 @@ def _branches(tree: TreePredictor, first_branch: int, first_leaf: int) -> dict[s
         # holds only small codes, which takes time exponential in the tree's depth.
         members += [*listed, -1, math.nan]
     return {
-        "nodes_featureids": np.maximum(nodes.feature[branches], 0),
+        "nodes_featureids": np.maximum(nodes._feature[branches], 0),
         "nodes_modes": modes[branches],
         "nodes_splits": thresholds[branches],
         "nodes_missing_value_tracks_true": missing[branches],

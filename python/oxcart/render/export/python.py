@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from oxcart.data.tables.levels import codes_of_numbers
 from oxcart.render.export import standalone
-from oxcart.render.export.cases import Cases, as_cases, tested_features
+from oxcart.render.export.cases import Cases, as_cases, tested_columns, tested_features
 from oxcart.render.export.values import Result, labels_of, possible_classes, predictions
+from oxcart.schema.calendar import PART_LEVELS, zone_of
 from oxcart.schema.conditions import TIME_KINDS, Split
 from oxcart.schema.spelling import (
     BOOLEANS,
@@ -34,6 +35,7 @@ import datetime
 import math
 import re
 import unicodedata
+import zoneinfo
 from typing import Any'''
 
 _PREDICT = '''\
@@ -71,16 +73,19 @@ _COMMON: tuple[Callable[..., object], ...] = (
 def to_python(model: TreePredictor) -> str:
     """Source that defines ``predict(row)``, ``apply(row)`` and, for classes, ``predict_proba``."""
     cases = as_cases(model, str)
-    columns = [model.schema.columns[feature] for feature in tested_features(cases)]
+    columns = [model.schema.columns[at] for at in tested_columns(model, cases)]
+    parts = [it for at in tested_features(cases) if (it := model.nodes._features[at]).part]
     readers = [*(each for column in columns for each in _READERS[column.kind]), *_COMMON]
+    readers += [standalone._part, zone_of] * bool(parts)
     classifies = model.schema.targets[0].classes is not None
     sections = [
         _HEADER,
         _PREDICT,
         *(_probability_sections(model) if classifies else ()),
-        _apply(cases, columns, model.schema.reading),
+        _apply(cases, columns, parts, model.schema.reading),
         _prediction_table(model),
         _text_rules(columns, model.schema.reading),
+        *[f"PART_LEVELS = {PART_LEVELS!a}"] * bool(parts),
         *(inspect.getsource(reader).rstrip() for reader in dict.fromkeys(readers)),
     ]
     return "\n\n\n".join(sections) + "\n"
@@ -144,13 +149,21 @@ def _probability_sections(model: TreePredictor) -> list[str]:
     ]
 
 
-def _apply(cases: Cases, columns: list[Column], reading: Reading | None) -> str:
+def _apply(
+    cases: Cases, columns: list[Column], parts: list[Column], reading: Reading | None
+) -> str:
+    to_seconds = {it.name: "* 86_400" if it.kind == "date" else "/ 1e6" for it in columns}
     lines = [
         "def apply(row):",
         '    """The number of the leaf that the row reaches."""',
         "    row = {",
         *(f"        {_literal(column.name)}: {_cell(column, reading)}," for column in columns),
         "    }",
+        *(
+            f"    {_value(it)} = _part({it.part!r}, row[{_literal(it.name)}] "
+            f"{to_seconds[it.name]}, {_literal(it.time_zone or 'UTC')})"
+            for it in parts
+        ),
         *_statements(cases, "    "),
     ]
     return "\n".join(lines)
@@ -181,8 +194,12 @@ def _statements(cases: Cases, indent: str) -> Iterator[str]:
     yield f"{indent}return {cases.otherwise}"
 
 
+def _value(column: Column) -> str:
+    return f"row[{_literal(column.name)}{f', {column.part!r}' if column.part else ''}]"
+
+
 def _test(split: Split, left: bool) -> str:
-    value = f"row[{_literal(split.column.name)}]"
+    value = _value(split.column)
     negation = "not " if left == split.missing_left else ""
     if split.by_levels:
         levels = ", ".join(map(_literal, split.listed_levels))

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from oxcart.render.export.cases import Cases, as_cases, tested_features
+from oxcart.render.export.cases import Cases, as_cases, tested_columns
 from oxcart.render.export.dialects import Dialect, DuckDB, PostgreSQL
 from oxcart.render.export.sqlite import SQLite
 from oxcart.render.export.values import (
@@ -19,7 +19,7 @@ from oxcart.render.export.values import (
 )
 from oxcart.schema.conditions import TIME_KINDS, Cut, Split
 from oxcart.schema.spelling import missing_values
-from oxcart.schema.types import Column, Reading, Schema
+from oxcart.schema.types import Column, Part, Reading, Schema
 from oxcart.text import listed
 
 if TYPE_CHECKING:
@@ -57,9 +57,11 @@ def to_sql(
     if not cases.backwards:
         # Like CASE ... END, a lone result must stay whole beside an operator.
         return f"({cases.otherwise})"
-    schema, tested = model.schema, tested_features(cases)
+    schema, tested = model.schema, tested_columns(model, cases)
     _refuse_ambiguous_names(engine, schema, tested)
     columns = {at: _ColumnTests(engine, schema.columns[at], schema.reading) for at in tested}
+    parts = enumerate(model._part_sources, len(schema.columns))
+    columns |= {feature: columns[source] for feature, source in parts if source in columns}
     guards = [
         f"  {guard}"
         for at in tested
@@ -156,6 +158,10 @@ class _ColumnTests:
     def _away_from_missing(self, split: Split) -> str:
         """The test for the side that missing values do not take."""
         engine, column = self._engine, self._column
+        if split.column.part:
+            value = engine.time_value(column)
+            are_present = [self._is_not(value, marker) for marker in self._missing_values]
+            return " AND ".join([self._part(split, split.column.part), *are_present])
         if split.by_levels:
             if not split.listed_codes:
                 return _NEVER
@@ -184,6 +190,15 @@ class _ColumnTests:
         else:
             tests = [_NEVER if split.missing_left else f"{value} IS NOT NULL"]
         return " AND ".join(tests + [self._is_not(value, marker) for marker in misrouted])
+
+    def _part(self, split: Split, part: Part) -> str:
+        """`_away_from_missing` for a calendar part. In SQL, Sunday is 0 and January is 1."""
+        value = self._engine.calendar_part(self._column, part)
+        if part == "hour":
+            return f"{value} {'>' if split.missing_left else '<='} {split.cut.n_left(24) - 1}"
+        count = 7 if part == "weekday" else math.inf
+        numbers = tuple(int((code + 1) % count) for code in sorted(split.listed_codes))
+        return f"{value} {self._engine.listing(numbers)}" if numbers else _NEVER
 
     def _is_not(self, value: str, marker: float) -> str:
         """A test that a time is not a marker. Far from 1970, a range of times shares its float."""

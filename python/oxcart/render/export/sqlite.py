@@ -9,10 +9,10 @@ from fractions import Fraction
 from oxcart.data.tables.floats import FLOAT64_WHOLE
 from oxcart.data.tables.levels import codes_of_numbers
 from oxcart.render.export.dialects import Dialect, clock_text, holds_booleans
-from oxcart.render.export.values import Result
+from oxcart.render.export.values import Result, fixed_offset
 from oxcart.schema.conditions import TIME_KINDS, Split
 from oxcart.schema.spelling import BOOLEANS, PADDING, VALUE_MARKERS, markers
-from oxcart.schema.types import Column, Reading, Scalar
+from oxcart.schema.types import Column, Part, Reading, Scalar
 
 # Text in which SQLite might find a number or a time.
 _LIKE_A_VALUE = re.compile(r"(?i)^[-+.]?\d|:|^(now|subsec)")
@@ -97,6 +97,14 @@ class SQLite(Dialect):
         if column.kind in ("time", "duration"):
             return self._unpooled(str(whole))
         return self._unpooled(f"'{self.calendar_text(column, whole)}'")
+
+    def calendar_part(self, column: Column, part: Part) -> str:
+        name = self.identifier(column.name)
+        field = self._unpooled({"hour": "'%H'", "weekday": "'%w'", "month": "'%m'"}[part])
+        local = name if column.kind == "date" else _to_seconds(name)
+        if ahead := fixed_offset(column, self.title):
+            local += f", {self._unpooled(self.text(f'{ahead} seconds'))}"
+        return f"CAST(strftime({field}, {local}) AS INTEGER)"
 
     def among(self, column: Column, levels: tuple[Scalar, ...]) -> str:
         name = self.identifier(column.name)

@@ -8,6 +8,7 @@ import datetime
 import math
 from typing import Any
 
+from oxcart.schema.calendar import PART_LEVELS, zone_of
 from oxcart.schema.spelling import plain_value, tidy
 
 # The output has its model's own values for these.
@@ -93,6 +94,22 @@ def _date(name: str, value: Any) -> float:
     if rest > 0:
         raise ValueError(f"Column {name!r} needs a date, not {value!r}.")
     return days
+
+
+def _part(part: Any, seconds: float, zone: str) -> Any:
+    """The local hour, weekday or month of a time, given in seconds since 1970."""
+    if math.isnan(seconds):
+        return math.nan
+    epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+    # The last instant of the year 9999 has a float in the next, which Python cannot hold.
+    whole = min(math.floor(seconds), 253_402_300_799)
+    near = epoch + datetime.timedelta(seconds=min(max(whole, -62_135_424_000), 253_402_128_000))
+    ahead = near.astimezone(zone_of(zone)).utcoffset() or datetime.timedelta()
+    # The calendar repeats after 400 years.
+    local = epoch + datetime.timedelta(seconds=whole % (146_097 * 86_400)) + ahead
+    if part == "hour":
+        return local.hour
+    return PART_LEVELS[part][local.weekday() if part == "weekday" else local.month - 1]
 
 
 def _level(name: str, value: Any, sorts: tuple[str, ...]) -> Any:

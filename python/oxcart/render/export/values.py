@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart._core import Calendar
 from oxcart.schema.labels import as_durations
 from oxcart.schema.spelling import spellings
 from oxcart.schema.types import Column, Scalar, Target
@@ -61,3 +62,14 @@ def trimmed_spellings(column: Column) -> dict[str, int]:
     codes = spellings(column)
     decomposed = {unicodedata.normalize("NFD", text): code for text, code in codes.items()}
     return codes | decomposed
+
+
+def fixed_offset(column: Column, export: str) -> int:
+    """The seconds by which a column's local time is ahead, for an export that knows no zones."""
+    if (offset := Calendar(column).fixed_offset) is None:
+        raise ValueError(
+            f"The tree splits the calendar of {column.name!r} in the time zone "
+            f"{column.time_zone}, whose rules {export} cannot express. Fit on local times without "
+            "a zone, or without calendar splits."
+        )
+    return offset

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oxcart._core import Calendar
 from oxcart.evaluation.output import Output
 from oxcart.predictor import TreePredictor
 from oxcart.render.colours import OTHER_CLASSES, class_colours, ink_on
@@ -16,7 +17,7 @@ from oxcart.render.wording.conditions import paths, plain_branch, sides
 from oxcart.render.wording.numbers import percent, quantity
 from oxcart.render.wording.rules import prediction_texts
 from oxcart.render.wording.text import printable
-from oxcart.render.wording.values import level_text, target_names
+from oxcart.render.wording.values import level_text, subject, target_names
 from oxcart.schema.conditions import Split, levels_of, splits
 from oxcart.schema.spelling import missing_values
 
@@ -50,7 +51,7 @@ def page_data(leaves: Captions, label: Any) -> dict[str, Any]:
     for node, entry in _conditions(model, all_splits):
         nodes[node] |= entry
 
-    used = sorted({split.feature for split in all_splits if split})
+    used = np.unique(model.nodes.feature[~model.nodes.is_leaf]).tolist()
     return {
         "rateName": leaves.rate_heading(leaves.summary.training),
         "targets": list(map(_target, outputs, target_names(model))),
@@ -82,7 +83,7 @@ def _conditions(
         is_left = node == int(nodes.children_left[parent])
         entry = {
             "parent": parent,
-            "branch": f"{printable(split.column.name)} {plain_branch(split, is_left)}",
+            "branch": f"{subject(split.column)} {plain_branch(split, is_left)}",
             "condition": condition.brief("{} (or missing)", _MOST_LEVELS),
         }
         yield node, entry | ({"earlier": own[-1]} if own else {})
@@ -164,6 +165,17 @@ def _column(model: TreePredictor, feature: int) -> dict[str, Any]:
         "zoned": column.time_zone is not None,
         "markers": list(map(_number, missing_values(column, model.schema.reading))),
         "importance": [importance, percent(importance)],
+    } | (_calendar(model, feature) if column.calendar else {})
+
+
+def _calendar(model: TreePredictor, feature: int) -> dict[str, Any]:
+    """The column's parts, by their features, and its zone's name or its fixed offset in seconds."""
+    column = model.schema.columns[feature]
+    first = len(model.schema.columns) + model._part_sources.index(feature)
+    offset = Calendar(column).fixed_offset
+    return {
+        "parts": list(enumerate(column.calendar, first)),
+        "zone": column.time_zone if offset is None else offset,
     }
 
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from oxcart.render.checks import require_matplotlib
 from oxcart.render.plots.ticks import time_ticks
 from oxcart.render.wording.text import printable, shortened
+from oxcart.render.wording.values import full_name
 from oxcart.schema.conditions import TIME_KINDS, levels_of
 from oxcart.schema.types import Column
 
@@ -88,8 +89,10 @@ def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **option
 
 def label_axis(axis: Axis, column: Column) -> None:
     """Name an axis of encoded values, and mark it in the column's own terms."""
-    zone = "" if column.time_zone is None else " (UTC)"
-    axis.set_label_text(caption(column.name, 60) + zone, **LITERAL)
+    zone = (
+        f" ({caption(column.time_zone, 30) if column.part else 'UTC'})" if column.time_zone else ""
+    )
+    axis.set_label_text(full_name(column, caption(column.name, 60)) + zone, **LITERAL)
     if levels := levels_of(column):
         codes = range(0, len(levels), math.ceil(len(levels) / _MOST_LEVEL_TICKS))
         ticks = {code: caption(levels[code], 20) for code in codes}

@@ -25,7 +25,7 @@ from oxcart.render.plots.axes import (
 from oxcart.render.sklearn.view import model_of
 from oxcart.render.wording.conditions import Condition, paths
 from oxcart.render.wording.numbers import estimate_text
-from oxcart.render.wording.values import target_names, value_text
+from oxcart.render.wording.values import full_name, target_names, value_text
 from oxcart.schema.conditions import LEVEL_KINDS, NUMBER_KINDS, levels_of
 from oxcart.schema.types import Column
 
@@ -71,18 +71,19 @@ def plot_decision_boundary(
     features
         The names or positions of the columns that go across and up. By default, the two most
         important. Any other column is held at its median in ``X``, or its commonest level.
+        A date or datetime is shown by its hour, weekday or month, if that matters most.
     """
     model = model_of(decision_tree)
     if len(model.schema.targets) > 1:
         raise ValueError("plot_decision_boundary draws a tree with one output")
-    columns, pair = model.schema.columns, _choose(model, features)
+    columns, pair = model.nodes._features, _choose(model, features)
     table = encode_for_prediction(X, model.schema)
     across, up = (column_of(table, feature).astype(float) for feature in pair)
     y = None if y is None else np.asarray(y).ravel()
     if y is not None and len(y) != len(across):
         raise ValueError(f"X has {len(across)} rows, but y has {len(y)}")
 
-    held = sorted(set(model.nodes.feature[model.nodes.feature >= 0].tolist()) - set(pair))
+    held = sorted(set(model.nodes._feature[model.nodes._feature >= 0].tolist()) - set(pair))
     row = [np.nan] * len(columns)
     for feature in held:
         row[feature] = _typical(columns[feature], column_of(table, feature).astype(float))
@@ -109,22 +110,24 @@ def plot_decision_boundary(
 
 
 def _choose(model: TreePredictor, features: Sequence[str | int] | None) -> list[int]:
-    if len(model.schema.columns) < 2:
+    sources = np.array([*range(len(model.schema.columns)), *model._part_sources])
+    if len(sources) < 2:
         raise ValueError("plot_decision_boundary needs a tree with at least two columns")
+    ranked = np.argsort(-model.tree.feature_importances(), kind="stable")
     if features is None:
-        return sorted(np.argsort(-model.feature_importances, kind="stable")[:2].tolist())
+        return sorted(ranked[:2].tolist())
     given = [features] if isinstance(features, str) else features
     pair = [model.schema.column_position(feature, "features") for feature in given]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"features must be two different columns, not {features!r}")
-    return pair
+    return [int(ranked[sources[ranked] == column][0]) for column in pair]
 
 
 def _regions(
     model: TreePredictor, features: Sequence[int], limits: Sequence[Span], row: Sequence[float]
 ) -> Iterator[Region]:
     """Tile ``limits`` of the two ``features``, with the other columns as in the encoded ``row``."""
-    columns = model.schema.columns
+    columns = model.nodes._features
     for node, conditions in paths(model):
         others = (condition for key, condition in conditions.items() if key not in features)
         if model.nodes.is_leaf[node] and all(c.holds(row[c.feature]) for c in others):
@@ -198,7 +201,7 @@ def _held_text(columns: Sequence[Column], held: list[int], row: list[float]) -> 
             text = (
                 estimate_text(value) if column.kind in NUMBER_KINDS else value_text(column, value)
             )
-        parts.append(f"{caption(column.name, 24)} = {caption(text, 26)}")
+        parts.append(f"{full_name(column, caption(column.name, 24))} = {caption(text, 26)}")
     return "with " + ",\n".join(", ".join(parts[at : at + 2]) for at in range(0, len(parts), 2))
 
 

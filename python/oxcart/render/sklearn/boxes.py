@@ -96,7 +96,7 @@ class Boxes:
         return lines
 
     def _condition(self, split: Split) -> list[str]:
-        name = self._shorten(self._features[split.feature])
+        name = self._shorten(self._view.tested(split, self._features))
         test = sklearn_branch(split, True, self._rounding, self._limits.levels)
         if split.saw_missing and not split.missing_left and not split.present_against_missing:
             test += " and not missing"

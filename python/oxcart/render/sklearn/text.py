@@ -65,7 +65,7 @@ def export_text(
         if parent >= 0 and (split := view.split(parent)):
             test = sklearn_branch(split, is_left, rounding, max_levels)
             aligned = f"> {test[1:]}" if test.startswith(">") else test
-            lines.append(line(depth - 1, f"{names[split.feature]} {aligned}"))
+            lines.append(line(depth - 1, f"{view.tested(split, names)} {aligned}"))
         if view.is_leaf(node):
             lines.append(line(depth, _leaf(view, node, classes, places, show_weights)))
         elif depth == last_depth:

@@ -1,7 +1,7 @@
 """One view of a fitted tree, whether it is a model, our estimator or scikit-learn's."""
 
 import math
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from oxcart.predictor import Predictor, TreePredictor
 from oxcart.render.checks import ArgumentError
 from oxcart.render.wording.text import printable
+from oxcart.render.wording.values import full_name
 from oxcart.schema.conditions import Cut, Split, split_at
 from oxcart.schema.types import Column
 
@@ -46,6 +47,15 @@ class TreeView:
     """For each output, the position of the class that a node predicts."""
     durations: Container[int] = ()
     """The outputs whose values are microseconds."""
+    part_sources: Sequence[int] = ()
+    """For each calendar part, the position of its column."""
+
+    def tested(self, split: Split, names: Sequence[str]) -> str:
+        """What a split tests, given the columns' ``names``."""
+        derived = split.feature - self.n_features
+        return full_name(
+            split.column, names[split.feature if derived < 0 else self.part_sources[derived]]
+        )
 
     @cached_property
     def n_outputs(self) -> int:
@@ -126,6 +136,7 @@ def _view_model(model: TreePredictor, criterion: str) -> TreeView:
         nodes.observed.__getitem__ if model.shrinkage else value,
         lambda node: nodes.predicted_class[node],
         [index for index, target in enumerate(model.schema.targets) if target.is_duration],
+        model._part_sources,
     )
 
 

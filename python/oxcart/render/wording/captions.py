@@ -106,7 +106,7 @@ class Captions:
         return columns
 
     def notes(self) -> list[str]:
-        """Sentences on whatever makes a figure other than a plain count of the training rows."""
+        """Sentences on time zones, and on whatever makes a figure more than a plain count."""
         output, summary, notes = self.output, self.summary, []
         if output.weighted or (summary.tally and summary.tally.weighted):
             which = "" if output.weighted else " of the new rows"
@@ -121,6 +121,12 @@ class Captions:
             notes.append(f"Predictions are {cause}, and so differ from the observed {noun}.")
         if output.is_median and summary.tally and summary.tally.has_outcomes:
             notes.append("The new rows' figure is their mean, which need not be near a median.")
+        nodes = output.model.nodes
+        parts = [nodes._features[at] for at in np.unique(nodes._feature[[*nodes.calendar_part]])]
+        for name, zone in {it.name: it.time_zone for it in parts if it.time_zone}.items():
+            notes.append(
+                f"The calendar of {printable(name)} is that of the time zone {printable(zone)}."
+            )
         costs = output.costs
         if len(set(costs)) > 1 and len(costs) == 2:
             code = summary.code or 0

@@ -12,13 +12,15 @@ from functools import cached_property
 from itertools import accumulate
 
 from oxcart.predictor import TreePredictor
-from oxcart.render.wording.text import printable, shortened
+from oxcart.render.wording.text import shortened
 from oxcart.render.wording.values import (
     FOR_DIAGRAMS,
     FOR_RULES,
     Rounding,
+    calendar_words,
     level_in_sentence,
     level_set,
+    subject,
     threshold_text,
 )
 from oxcart.schema.conditions import LEVEL_KINDS, Cut, Split, levels_of, split_at
@@ -73,12 +75,18 @@ def _comparison(split: Split, left: bool, rounding: Rounding) -> str:
 
 def _alternatives(words: list[str], split: Split, left: bool) -> str:
     """``a, b or c``. The last is "missing" if the node's missing values went to this side."""
-    *first, last = words + ["missing"] * (split.saw_missing and split.missing_left == left)
+    return _either(words + ["missing"] * (split.saw_missing and split.missing_left == left))
+
+
+def _either(words: list[str]) -> str:
+    *first, last = words
     return f"{', '.join(first)} or {last}" if first else last
 
 
 def _level_words(split: Split, left: bool, most_letters: int | None) -> list[str]:
     """One side's levels. A long list is "any other" beside one that fits, or else is cut short."""
+    if split.column.part:
+        return calendar_words(split.column, split.codes(left))
     levels = levels_of(split.column)
 
     def fitting(side: Sequence[int], letters: int | None) -> list[str]:
@@ -106,7 +114,7 @@ def _level_words(split: Split, left: bool, most_letters: int | None) -> list[str
 
 def missing_text(column: Column) -> str:
     """What to call the values that are encoded as NaN."""
-    return "missing or unseen" if column.levels else "missing"
+    return "missing or unseen" if column.levels and not column.part else "missing"
 
 
 @dataclass(frozen=True, repr=False)
@@ -170,9 +178,13 @@ class Condition:
 
     def wording(self, most_levels: int | None = None) -> tuple[str, str]:
         """The test of present values, and what else passes: ``("x <= 2", "missing")``."""
-        column, name = self.column, printable(self.column.name)
+        column, name = self.column, subject(self.column)
         absent = missing_text(column)
         also = absent if self.missing else ""
+        if column.part and column.levels and 0 < len(self.codes) < len(column.levels):
+            return f"{name} is {_either(calendar_words(column, self.codes))}", also
+        if column.part and column.levels:
+            return (f"{name} is not {absent}", also) if self.codes else (f"{name} is {absent}", "")
         n_listed = len(self.listed_codes)
         is_long = len(column.levels) - n_listed > max(n_listed, _MOST_POSITIVE_LEVELS)
         if column.kind == "category" and self.missing and is_long:

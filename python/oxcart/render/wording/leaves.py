@@ -15,7 +15,8 @@ from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
 from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.conditions import Condition, paths
-from oxcart.render.wording.text import aligned, printable
+from oxcart.render.wording.text import aligned
+from oxcart.render.wording.values import full_name
 from oxcart.schema.nodes import Nodes
 from oxcart.text import counted, listed
 
@@ -145,7 +146,7 @@ def new_row_notes(summary: Summary) -> list[str]:
     largest = splits[np.argsort(-model.nodes.n_node_samples[splits], kind="stable")]
 
     def named(node: int) -> str:
-        return f"{printable(model.feature_names[model.nodes.feature[node]])} at node {node}"
+        return f"{full_name(model.nodes._features[model.nodes._feature[node]])} at node {node}"
 
     names = listed(largest.tolist(), most=_MOST_NAMED_SPLITS, word=named)
     return [

@@ -9,8 +9,8 @@ from oxcart.predictor import TreePredictor
 from oxcart.render.checks import check_counts
 from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.conditions import plain_branch, sides
-from oxcart.render.wording.text import aligned, condition_lines, printable
-from oxcart.render.wording.values import target_names
+from oxcart.render.wording.text import aligned, condition_lines
+from oxcart.render.wording.values import subject, target_names
 from oxcart.schema.conditions import split_at
 
 _WIDTH = 64
@@ -54,7 +54,7 @@ def _branches(
             for is_left in reversed(sides(split)):
                 child = (nodes.children_left if is_left else nodes.children_right)[node]
                 test = plain_branch(split, is_left, most_letters)
-                pending.append((int(child), depth + 1, printable(split.column.name), test))
+                pending.append((int(child), depth + 1, subject(split.column), test))
 
 
 def _outline(

@@ -12,7 +12,7 @@ from oxcart.predictor import Row, TreePredictor
 from oxcart.render.wording.conditions import Condition, missing_text, paths
 from oxcart.render.wording.numbers import estimate_text, percent, quantity, roundings
 from oxcart.render.wording.text import printable
-from oxcart.render.wording.values import target_names, value_text
+from oxcart.render.wording.values import full_name, target_names, value_text
 from oxcart.schema.conditions import NUMBER_KINDS, split_at
 from oxcart.text import counted
 
@@ -151,8 +151,11 @@ class Rule(Outcome):
         if not self.conditions:
             return f"For every row, {self.verdict()}."
         tests, untrained = [], []
+        # A column and its calendar parts are missing together, so one refusal holds for them all.
+        refusing = {condition.column.name for condition in self.conditions if not condition.missing}
         for condition in self.conditions:
             test, also = condition.wording()
+            also *= condition.column.name not in refusing
             if also and condition.saw_missing:
                 test = f"({condition})" if len(self.conditions) > 1 else str(condition)
             elif also:
@@ -160,7 +163,9 @@ class Rule(Outcome):
                 untrained.append(f"{also} {printable(condition.column.name)}")
             tests.append(test)
         sentence = f"If {' and '.join(tests)}, then {self.verdict()}."
-        return f"{sentence} Also for {', '.join(untrained)}." if untrained else sentence
+        return (
+            f"{sentence} Also for {', '.join(dict.fromkeys(untrained))}." if untrained else sentence
+        )
 
     def __repr__(self) -> str:
         return f"<Rule for leaf {self.leaf}: {self}>"
@@ -204,7 +209,7 @@ class Step(NamedTuple):
                 value = next(filter(condition.holds, roundings(value)))
             test, _ = _with_neighbour(condition, value).wording(_MOST_LEVELS)
             reason = f"{value_text(column, value)}, so {test}"
-        return f"{printable(column.name)} is {reason} ({counted(self.n_rows, 'row')})"
+        return f"{full_name(column)} is {reason} ({counted(self.n_rows, 'row')})"
 
 
 def _with_neighbour(condition: Condition, value: float) -> Condition:

@@ -7,15 +7,15 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_FLOOR, Context, Decimal
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from oxcart.predictor import Predictor
 from oxcart.render.wording.numbers import DAY, SECOND, duration_text, exact_number, roundings
 from oxcart.render.wording.text import UNPRINTABLE, printable, some_of
+from oxcart.schema.calendar import zone_of
 from oxcart.schema.conditions import NUMBER_KINDS, TIME_KINDS, Cut, as_time, levels_of
 from oxcart.schema.types import Column
 
@@ -25,6 +25,34 @@ _WORDS_OF_RULES = re.compile(r"^(missing$|not |any )| (and|or) |[()]")
 _TIME_STEPS = (DAY, 3_600 * SECOND, 60 * SECOND, SECOND, 1_000)
 # No float has more decimals than this.
 _MOST_DECIMALS = 1074
+
+
+def full_name(column: Column, name: str | None = None) -> str:
+    """``pickup``, or for one of its calendar parts ``hour of pickup``."""
+    name = printable(column.name) if name is None else name
+    return f"{column.part} of {name}" if column.part else name
+
+
+def subject(column: Column) -> str:
+    """What a condition is about. It is ``pickup`` that is a Sunday, or in June."""
+    return printable(column.name) if column.levels else full_name(column)
+
+
+def calendar_words(column: Column, codes: Sequence[int]) -> list[str]:
+    """Rising weekdays or months, to follow "is": ``a Saturday``, ``Sunday``; ``in May to July``."""
+    names, count, chosen = column.levels, len(column.levels), set(codes)
+    words, has_range = [], False
+    # A run may go on past the end of the week or the year.
+    for first in [code for code in codes if (code - 1) % count not in chosen] or codes[:1]:
+        run = list(takewhile(chosen.__contains__, ((first + n) % count for n in range(count))))
+        has_range |= len(run) > 2
+        words += (
+            [f"{names[first]} to {names[run[-1]]}"]
+            if len(run) > 2
+            else [str(names[code]) for code in run]
+        )
+    lead = "in" if column.part == "month" else "on" if has_range else "a"
+    return [f"{lead} {words[0]}", *words[1:]]
 
 
 def level_text(level: object) -> str:
@@ -56,10 +84,10 @@ def time_text(column: Column, whole: int) -> str:
         hours, rest = duration_text(whole % DAY).split(":", 1)
         return f"{whole // DAY * 24 + int(hours):02}:{rest.removesuffix(':00')}"
     if column.time_zone is not None:
-        # An offset for a zone, or a year that Python cannot hold, is shown in UTC.
+        # A zone that is not known, or a year that Python cannot hold, is shown in UTC.
         with suppress(LookupError, OSError, OverflowError, ValueError):
             instant = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=whole)
-            return str(instant.astimezone(ZoneInfo(column.time_zone)))
+            return str(instant.astimezone(zone_of(column.time_zone)))
     text = str(as_time(column, whole)).replace("T", " ").removesuffix(".000000")
     return text if column.time_zone is None else f"{text}+00:00"
 

@@ -72,10 +72,15 @@ impl PyRanking {
         Ok(found.map(|own| own.map(|it| (it.codes.into_pyarray(py), it.dependence))).collect())
     }
 
-    #[pyo3(signature = (n_jobs=None))]
-    fn surprisals<'py>(&self, py: Python<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
+    #[pyo3(signature = (width, n_jobs=None))]
+    fn surprisals<'py>(
+        &self,
+        py: Python<'py>,
+        width: usize,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Array<'py, f64>> {
         let ranking = self.get()?;
-        let measure = |control: &_| ranking.surprisals(control);
+        let measure = |control: &_| ranking.surprisals(width, control);
         Ok(runtime::run(py, n_jobs, self.cells()?, None, measure)?.into_pyarray(py))
     }
 }

@@ -22,11 +22,15 @@ impl RankedTable {
         self.row_sums(|slot, rank| hash(features[slot], rank), control)
     }
 
-    /// Each row's sum over its cells of -log₂(the share of the rows that have the cell's value),
+    /// Each row's sum over its first `width` cells of -log₂(the share of the rows that have the cell's value),
     /// in [`STEPS_PER_BIT`]. It measures how unlikely the row is if the columns are independent.
-    pub fn surprisals(&self, control: &Control) -> Result<Vec<u64>> {
+    pub fn surprisals(&self, width: usize, control: &Control) -> Result<Vec<u64>> {
         let mut sparse = self.sparse().map(|sorted| sorted.columns());
-        let columns = self.columns.iter().map(|it| (it, sparse.as_mut().and_then(Iterator::next)));
+        let columns = self
+            .columns
+            .iter()
+            .take(width)
+            .map(|it| (it, sparse.as_mut().and_then(Iterator::next)));
         let steps = |count: u32| {
             ((self.rows as f64 / f64::from(count)).log2() * f64::from(STEPS_PER_BIT)) as u32
         };
@@ -56,8 +60,7 @@ impl RankedTable {
             Ok(counts)
         })?;
         let of_cell = |slot: usize, rank: u32| {
-            let own = &by_rank[slot];
-            own[(rank as usize).min(own.len() - 1)].into()
+            by_rank.get(slot).map_or(0, |own| own[(rank as usize).min(own.len() - 1)].into())
         };
         self.row_sums(of_cell, control)
     }

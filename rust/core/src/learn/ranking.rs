@@ -61,8 +61,10 @@ impl Ranking {
 
     /// Each row's -log₂ of the product of the frequencies of its cells, or 0 if it has no weight.
     /// The values are multiples of a power of two, so those of shards add up without rounding.
-    pub fn surprisals(&self, control: &Control) -> Result<Vec<f64>> {
-        let steps = self.table.surprisals(control)?;
+    ///
+    /// Only the first `width` columns count, since those that are derived from them tell no more.
+    pub fn surprisals(&self, width: usize, control: &Control) -> Result<Vec<f64>> {
+        let steps = self.table.surprisals(width, control)?;
         let bits = memory::collect(steps.iter().map(|&it| it as f64 / f64::from(STEPS_PER_BIT)))?;
         self.sample.by_row(bits, self.shape.0, 0.0)
     }

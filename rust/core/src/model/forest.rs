@@ -10,7 +10,7 @@ use bytemuck::Zeroable;
 use crate::memory::zeroed;
 use crate::predict::{Block, Paths, Shallow, map_blocks};
 use crate::tree::{ClassChooser, Router, check_shrunken_size};
-use crate::{Control, Error, Result, Table, Tree, TreeInfo, memory, parallel};
+use crate::{Control, Derived, Error, Result, Table, Tree, TreeInfo, memory, parallel};
 
 /// Up to this many rows go one at a time, through all the trees together.
 const FEW_ROWS: usize = 8;
@@ -274,12 +274,17 @@ impl Forest {
     }
 
     /// The mean of the trees' [`Tree::shap_values`], which is exact because they are linear.
-    pub fn shap_values(&self, table: &Table, control: &Control) -> Result<Vec<f64>> {
-        let mut output = self.first().zeroed_shap_values(table)?;
+    pub fn shap_values(
+        &self,
+        table: &Table,
+        derived: Derived,
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        let mut output = self.first().zeroed_shap_values(table, derived)?;
         let share = 1.0 / self.trees.len() as f64;
         self.trees
             .iter()
-            .try_for_each(|it| it.add_shap_values(table, share, &mut output, control))?;
+            .try_for_each(|it| it.add_shap_values(table, derived, share, &mut output, control))?;
         Ok(output)
     }
 }

@@ -6,13 +6,15 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use super::Forest;
 use crate::memory::zeroed;
-use crate::{Control, Error, Major, Result, Table, Tree, memory, parallel};
+use crate::{Control, Derived, Error, Major, Result, Table, Tree, memory, parallel};
 
 /// The rows that a forest was fitted on.
 #[derive(Debug, Clone, Copy)]
 pub struct Training<'a> {
     /// Their columns.
     pub table: &'a Table<'a>,
+    /// Those of them that are shuffled along with their source.
+    pub derived: Derived<'a>,
     /// Rows × outputs of numbers or class codes.
     pub targets: ArrayView2<'a, f64>,
     /// Their weights, if they had any.
@@ -62,7 +64,7 @@ impl Forest {
             return Err(Error::Input("no row is out of bag: every tree has them all".into()));
         }
         let (trees, all) = (rises.len() as f64, || rises.iter().flatten().flatten());
-        let mut means = zeroed::<f64>(self.first().n_features(), 1)?;
+        let mut means = zeroed::<f64>(training.derived.n_columns(self.first().n_features())?, 1)?;
         all().for_each(|&(column, rise)| means[column] += rise / trees);
         // Each column starts as if no tree had listed it. Deviations are relative to the largest
         // rise, so that their squares stay in range.
@@ -141,15 +143,17 @@ impl Training<'_> {
         let mut donors = memory::collect(rows.iter().copied())?;
         fastrand::Rng::with_seed(seed).shuffle(&mut donors);
         let total: f64 = rows.iter().map(|&row| self.weight(row)).sum();
-        let mut rises = zeroed::<f64>(tree.n_features(), 1)?;
+        let n_columns = self.derived.n_columns(tree.n_features())?;
+        let source = |feature| self.derived.source(feature, n_columns);
+        let mut rises = zeroed::<f64>(n_columns, 1)?;
         // The last row that each column turned off its path.
-        let mut last_turned = memory::filled(tree.n_features(), usize::MAX)?;
+        let mut last_turned = memory::filled(n_columns, usize::MAX)?;
         let mut turns = Vec::new();
         for (&row, donor) in rows.iter().zip(donors) {
             control.check()?;
             let child = |at, row| router.child(at, |column| table.get(row, column));
             let mut at = 0;
-            while let Some(column) = router.column(at) {
+            while let Some(column) = router.column(at).map(source) {
                 let (next, turn) = (child(at, row), child(at, donor));
                 if turn != next && std::mem::replace(&mut last_turned[column], row) != row {
                     memory::push(&mut turns, (column, turn))?;
@@ -159,7 +163,9 @@ impl Training<'_> {
             let leaf = router.node(at);
             let (own, share) = (loss(row, leaf), self.weight(row) / total);
             for (shuffled, turn) in turns.drain(..) {
-                let cell = |column| table.get(if column == shuffled { donor } else { row }, column);
+                let cell = |column| {
+                    table.get(if source(column) == shuffled { donor } else { row }, column)
+                };
                 rises[shuffled] += share * (loss(row, router.leaf(turn, cell)) - own);
             }
         }

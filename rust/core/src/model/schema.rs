@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Part;
+
 /// A level or a class.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a level or class must be text, a number or a boolean")]
@@ -66,6 +68,9 @@ pub struct Feature {
     pub whole: bool,
     /// Whether any training value was missing, if that is known.
     pub has_missing: Option<bool>,
+    /// The parts of a date or datetime that the tree sees too, after all of the columns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calendar: Vec<Part>,
 }
 
 /// One output.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::validate::ensure;
 use super::{Feature, Fitted, Kind, Scalar, Schema, Score};
 use crate::tree::{BY_LEVELS, Nodes};
-use crate::{Result, Values};
+use crate::{Part, Result, Values};
 
 /// Whether the labels are well formed, and differ by value as Python compares them.
 fn are_distinct(labels: &[Scalar]) -> bool {
@@ -47,14 +47,25 @@ pub(super) fn check_schema(schema: &Schema, fitted: &Fitted) -> Result<()> {
     }
     let decimal = reading.as_ref().and_then(|reading| reading.decimal);
     ensure!(matches!(decimal, None | Some('.' | ',')), "the decimal mark is no point or comma");
-    ensure!(columns.len() == tree.n_features(), "its columns do not match the tree's");
+    // For each of the tree's features, its column's name and its number of levels if it is split by them.
+    let own = columns
+        .iter()
+        .map(|it| (&*it.name, (it.kind == Kind::Category).then_some(it.levels.len())));
+    let parts =
+        columns.iter().flat_map(|it| it.calendar.iter().map(|part| (&*it.name, part.levels())));
+    let features: Vec<_> = own.chain(parts).collect();
+    ensure!(features.len() == tree.n_features(), "its columns do not match the tree's");
     ensure!(targets.len() == tree.n_outputs(), "its targets do not match the tree's");
     let mut names = HashSet::new();
-    for Feature { name, kind, levels, .. } in columns {
+    for Feature { name, kind, levels, calendar, .. } in columns {
         ensure!(names.insert(name), "two columns are named {name:?}");
         let has_levels = matches!(kind, Kind::Category | Kind::Ordered);
         ensure!(has_levels || levels.is_empty(), "column {name:?} has levels but is no category");
         ensure!(are_distinct(levels), "column {name:?} has a malformed or repeated level");
+        let has =
+            |part: &Part| *kind == Kind::Datetime || *kind == Kind::Date && *part != Part::Hour;
+        let sound = calendar.iter().all(has) && calendar.is_sorted_by(|a, b| a < b);
+        ensure!(sound, "the calendar parts of column {name:?} do not suit it");
     }
     for (output, target) in targets.iter().enumerate() {
         let count = match tree.values() {
@@ -69,19 +80,18 @@ pub(super) fn check_schema(schema: &Schema, fitted: &Fitted) -> Result<()> {
         });
         ensure!(sound, "the class weights of output {output} do not suit its classes");
     }
-    fitted.trees().iter().try_for_each(|tree| check_split_kinds(tree.nodes(), columns))
+    fitted.trees().iter().try_for_each(|tree| check_split_kinds(tree.nodes(), &features))
 }
 
-fn check_split_kinds(nodes: &Nodes, columns: &[Feature]) -> Result<()> {
+fn check_split_kinds(nodes: &Nodes, features: &[(&str, Option<usize>)]) -> Result<()> {
     for (branch, flags) in nodes.branches.iter().zip(&nodes.flags) {
-        let Feature { name, kind, .. } = &columns[branch.feature as usize];
-        let suits = (flags & BY_LEVELS != 0) == (*kind == Kind::Category);
+        let (name, levels) = features[branch.feature as usize];
+        let suits = (flags & BY_LEVELS != 0) == levels.is_some();
         ensure!(suits, "a split does not suit the kind or levels of column {name:?}");
     }
     for set in &nodes.level_sets {
-        let Feature { name, levels, .. } =
-            &columns[nodes.branches[set.split as usize].feature as usize];
-        let suits = nodes.codes[set.start..set.end].iter().all(|&it| (it as usize) < levels.len());
+        let (name, levels) = features[nodes.branches[set.split as usize].feature as usize];
+        let suits = nodes.codes[set.start..set.end].iter().all(|&it| Some(it as usize) < levels);
         ensure!(suits, "a split does not suit the kind or levels of column {name:?}");
     }
     Ok(())

@@ -16,7 +16,7 @@ use super::sparse_stack::SparseStack;
 use super::structure::Visit;
 use crate::memory::zeroed;
 use crate::util::lanes::{self, LANES};
-use crate::{Control, Error, Result, Table, Tree, Values, memory, parallel};
+use crate::{Control, Derived, Error, Result, Table, Tree, Values, memory, parallel};
 
 /// The most different columns on one path.
 const MAX_PATH_COLUMNS: usize = 4_096;
@@ -58,7 +58,9 @@ impl Point {
 #[derive(Debug, Clone, Copy)]
 struct Edge {
     parent: usize,
-    /// The column that the parent tests, by its place among [`Plan::columns`].
+    /// What the parent tests, by its place among [`Plan::features`].
+    feature: u32,
+    /// The column that gets the credit for it, by its place among [`Plan::columns`].
     column: u32,
     is_left: bool,
     /// The share of the parent's weight that takes it.
@@ -73,8 +75,11 @@ struct Edge {
 struct Plan<'a> {
     tree: &'a Tree,
     edges: Vec<Edge>,
-    /// The columns that the tree tests.
+    /// The features that the tree tests, and the columns that they are or are derived from.
+    features: Vec<u32>,
     columns: Vec<u32>,
+    /// How many numbers a row of the output has.
+    row_width: usize,
     /// Each node but the root, and whether it is entered or left.
     visits: Vec<(u32, bool)>,
     depth: usize,
@@ -85,7 +90,7 @@ struct Plan<'a> {
 
 /// One task's working memory, for blocks of `N` rows.
 struct Scratch<const N: usize> {
-    /// The rows' values in each of [`Plan::columns`].
+    /// The rows' values in each of [`Plan::features`].
     cells: Vec<[f64; N]>,
     /// For each node, a bit for each row that passes its edge and those above it of that column.
     passes: Vec<u32>,
@@ -112,10 +117,32 @@ fn blend(mask: u64, yes: f64, no: f64) -> f64 {
     f64::from_bits(yes.to_bits() & mask | no.to_bits() & !mask)
 }
 
+/// Some small numbers, each listed once, in the order in which they were met.
+struct Listing {
+    items: Vec<u32>,
+    /// For each number, one more than its place among the items, or 0.
+    places: Vec<u32>,
+}
+
+impl Listing {
+    fn new(bound: usize) -> Result<Self> {
+        Ok(Self { items: Vec::new(), places: zeroed(bound, 1)? })
+    }
+
+    fn place(&mut self, item: usize) -> Result<u32> {
+        if self.places[item] == 0 {
+            memory::push(&mut self.items, item as u32)?;
+            self.places[item] = self.items.len() as u32;
+        }
+        Ok(self.places[item] - 1)
+    }
+}
+
 impl<'a> Plan<'a> {
-    fn new(tree: &'a Tree) -> Result<Self> {
+    fn new(tree: &'a Tree, derived: Derived) -> Result<Self> {
         let root = Edge {
             parent: 0,
+            feature: 0,
             column: 0,
             is_left: false,
             share: 1.0,
@@ -123,19 +150,19 @@ impl<'a> Plan<'a> {
             earlier: 0,
         };
         let mut edges = memory::filled(tree.node_count(), root)?;
-        let (mut tested, mut places) = (Vec::new(), zeroed::<u32>(tree.n_features(), 1)?);
+        let n_columns = derived.n_columns(tree.n_features())?;
+        let (mut features, mut tested) =
+            (Listing::new(tree.n_features())?, Listing::new(n_columns)?);
         for (parent, children) in tree.splits() {
-            let feature = tree.split(parent).map_or(0, |split| split.feature);
-            if places[feature as usize] == 0 {
-                memory::push(&mut tested, feature)?;
-                places[feature as usize] = tested.len() as u32;
-            }
-            let column = places[feature as usize] - 1;
+            let feature = tree.split(parent).map_or(0, |split| split.feature as usize);
+            let (feature, column) =
+                (features.place(feature)?, tested.place(derived.source(feature, n_columns))?);
             for (side, share) in tree.child_shares(children).into_iter().enumerate() {
-                edges[children[side]] = Edge { parent, column, is_left: side == 0, share, ..root };
+                edges[children[side]] =
+                    Edge { parent, feature, column, is_left: side == 0, share, ..root };
             }
         }
-        let mut latest: Vec<usize> = zeroed(tested.len(), 1)?;
+        let mut latest: Vec<usize> = zeroed(tested.items.len(), 1)?;
         let mut visits = memory::with_capacity(2 * tree.node_count())?;
         let (mut columns, mut most_columns) = (0, 1);
         tree.walk(0, |visit| {
@@ -166,7 +193,9 @@ impl<'a> Plan<'a> {
         let points = (0..count).map(|index| Point::new(index, count)).collect();
         let regression = matches!(tree.values(), Values::Numbers { .. });
         let centre = regression.then(|| tree.expected_value()).transpose()?;
-        Ok(Self { tree, edges, columns: tested, visits, depth: tree.depth()?, points, centre })
+        let (features, columns, depth) = (features.items, tested.items, tree.depth()?);
+        let row_width = n_columns.saturating_mul(tree.value_width());
+        Ok(Self { tree, edges, features, columns, row_width, visits, depth, points, centre })
     }
 
     /// Adds the values of the rows from `first` on to `output`, which is rows × columns ×
@@ -179,7 +208,7 @@ impl<'a> Plan<'a> {
     ) -> Result<()> {
         let (points, width) = (self.points.len(), self.tree.value_width());
         let scratch = &mut Scratch::<N> {
-            cells: memory::filled(self.columns.len(), [0.0; N])?,
+            cells: memory::filled(self.features.len(), [0.0; N])?,
             passes: memory::filled(self.edges.len(), u32::MAX)?,
             lefts: zeroed(self.depth + 1, 1)?,
             products: memory::filled((self.depth + 1).saturating_mul(points), [1.0; N])?,
@@ -187,9 +216,9 @@ impl<'a> Plan<'a> {
             factors: vec![[0.0; 2]; points],
             values: memory::filled(self.columns.len().saturating_mul(width), [0.0; N])?,
         };
-        let (row_width, level) = (self.tree.n_features() * width, lanes::instructions(None));
+        let (row_width, level) = (self.row_width, lanes::instructions(None));
         for (block, first) in output.chunks_mut(N * row_width).zip((first..).step_by(N)) {
-            for (cells, &column) in scratch.cells.iter_mut().zip(&self.columns) {
+            for (cells, &column) in scratch.cells.iter_mut().zip(&self.features) {
                 let rows = cells.iter_mut().take(block.len() / row_width).zip(first..);
                 rows.for_each(|(cell, row)| *cell = table.get(row, column as usize));
             }
@@ -231,7 +260,7 @@ impl<'a> Plan<'a> {
             && let Some(split) = self.tree.split(edge.parent)
         {
             lefts[depth] = 0;
-            for (row, &cell) in cells[edge.column as usize].iter().enumerate() {
+            for (row, &cell) in cells[edge.feature as usize].iter().enumerate() {
                 lefts[depth] |= u32::from(split.goes_left(cell)) << row;
             }
         }
@@ -330,31 +359,39 @@ impl Tree {
     }
 
     /// Rows × columns × [`Tree::value_width`]. Summed over the columns and added to
-    /// [`Tree::expected_value`], they give [`Tree::predict_values`].
-    pub fn shap_values(&self, table: &Table, control: &Control) -> Result<Vec<f64>> {
-        let mut output = self.zeroed_shap_values(table)?;
-        self.add_shap_values(table, 1.0, &mut output, control).map(|()| output)
+    /// [`Tree::expected_value`], they give [`Tree::predict_values`]. A column and those that are
+    /// `derived` from it are known or unknown together, and so have one value.
+    pub fn shap_values(
+        &self,
+        table: &Table,
+        derived: Derived,
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        let mut output = self.zeroed_shap_values(table, derived)?;
+        self.add_shap_values(table, derived, 1.0, &mut output, control).map(|()| output)
     }
 
-    pub(crate) fn zeroed_shap_values(&self, table: &Table) -> Result<Vec<f64>> {
-        zeroed(self.count_rows(table)?, self.n_features().saturating_mul(self.value_width()))
+    pub(crate) fn zeroed_shap_values(&self, table: &Table, derived: Derived) -> Result<Vec<f64>> {
+        let columns = derived.n_columns(self.n_features())?;
+        zeroed(self.count_rows(table)?, columns.saturating_mul(self.value_width()))
     }
 
     /// Adds the SHAP values, times `share`, to `output`.
     pub(crate) fn add_shap_values(
         &self,
         table: &Table,
+        derived: Derived,
         share: f64,
         output: &mut [f64],
         control: &Control,
     ) -> Result<()> {
-        let mut plan = Plan::new(self)?;
+        let mut plan = Plan::new(self, derived)?;
         plan.points.iter_mut().for_each(|point| point.weight *= share);
-        let row_width = self.n_features().saturating_mul(self.value_width());
+        let row_width = plan.row_width;
         let task_rows = TASK_NODES.div_ceil(self.node_count());
         let task_rows = task_rows.min((output.len() / row_width).div_ceil(parallel::threads()));
         let task_rows = task_rows.max(1).next_multiple_of(LANES);
-        let numbers = (plan.depth + 1).saturating_mul(plan.points.len()) + plan.columns.len();
+        let numbers = (plan.depth + 1).saturating_mul(plan.points.len()) + plan.features.len();
         let is_small = numbers.saturating_mul(self.value_width()) <= MOST_BLOCK_NUMBERS;
         let task_rows = if is_small { task_rows } else { 1 };
         let tasks = output.chunks_mut(task_rows.saturating_mul(row_width)).enumerate();

@@ -39,6 +39,11 @@ function trace() {
     markPath([]);
     return;
   }
+  for (const column of columns) {
+    for (const [feature, part] of column.parts ?? []) {
+      row.set(feature, calendarPart(part, row.get(column.feature), column));
+    }
+  }
   let id = 0;
   while (nodes[id].children) {
     id = nodes[id].children[goesLeft(nodes[id], row.get(nodes[id].feature)) ? 0 : 1];

@@ -53,3 +53,21 @@ function formatOf({ kind, zoned }) {
   if (kind === "duration") return [readDuration, "2 days 13:45:00"];
   return [readNumber, "-1234.5"];
 }
+
+// The seconds by which a zone's clocks are ahead of UTC. A zone that is a number never changes.
+function secondsAhead(zone, instant) {
+  if (typeof zone === "number") return zone;
+  const format = new Intl.DateTimeFormat("en-US", { timeZone: zone, timeZoneName: "longOffset" });
+  const [, sign, offset = "0"] = /GMT(?:(\D)([\d:]+))?$/.exec(format.format(instant));
+  return (Number(microseconds(...offset.split(":"))) / 1e6) * (sign === "+" ? 1 : -1);
+}
+
+// The hour, or the weekday from Monday or the month from January, of an encoded date or datetime.
+function calendarPart(part, value, { kind, zone }) {
+  if (Number.isNaN(value)) return NaN;
+  const lastSecond = Date.UTC(9999, 11, 31, 23, 59, 59) / 1000;
+  const seconds = Math.min(kind === "date" ? value * 86_400 : Math.floor(value / 1e6), lastSecond);
+  const local = new Date((seconds + secondsAhead(zone, seconds * 1000)) * 1000);
+  if (part === "hour") return local.getUTCHours();
+  return part === "month" ? local.getUTCMonth() : (local.getUTCDay() + 6) % 7;
+}

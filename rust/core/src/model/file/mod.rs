@@ -13,7 +13,7 @@ use super::{Fitted, Schema};
 use crate::{Error, Result};
 
 /// The version that [`encode`] writes, and the newest that [`decode`] reads.
-pub const FORMAT_VERSION: u64 = 2;
+pub const FORMAT_VERSION: u64 = 3;
 /// The size of the largest model file.
 pub const MAX_FILE_BYTES: u64 = 1 << 33;
 
