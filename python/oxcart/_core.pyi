@@ -85,6 +85,7 @@ class _Params(TypedDict):
     ccp_alpha: NotRequired[float]
     monotonic: NotRequired[list[int]]
     categorical: NotRequired[list[int]]
+    class_weights: NotRequired[Sequence[float]]
     category_penalty: NotRequired[float]
     # The effort and the objective.
     lookahead: NotRequired[tuple[float, Literal["impurity", "error"]] | None]
@@ -316,6 +317,12 @@ class Tree(Fitted):
     def predicted_classes(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]: ...
     def collapse_alphas(self) -> NDArray[np.float64]: ...
     def pruning_path(self, distinct: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    def squared_shares(self) -> NDArray[np.float64] | None:
+        """Each node's sum of squared sample weights, as shares of the root's weight, if kept."""
+
+    def rate_variances(self) -> NDArray[np.float64] | None:
+        """The sandwich variance of each node's rate, in a Poisson tree of one output."""
+
     def chi_squares(self) -> NDArray[np.float64]:
         """Each node's gain, as a multiple of what chance gives one split; 0 in a leaf."""
 

@@ -137,6 +137,11 @@ class Predictor(Frozen, Generic[_Fitted]):
         is_plain = reading in (Reading(), Reading(decimal="."))
         return type(self)(self._fitted, self.schema._replace(reading=None if is_plain else reading))
 
+    def _with_exposure(self, name: str) -> Self:
+        """The model whose rates came from counts of events and the column of this name."""
+        targets = (self.schema.targets[0]._replace(exposure=name),)
+        return type(self)(self._fitted, self.schema._replace(targets=targets))
+
     def _changed(self, fitted: _Fitted) -> Self:
         """A model that may predict otherwise, so the recorded scores no longer describe it."""
         stale = self.scores and fitted != self._fitted

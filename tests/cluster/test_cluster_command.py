@@ -17,6 +17,7 @@ from oxcart.dask.local import loopback_cluster
 from .clusters import mixed_table
 
 TABLE = pl.from_pandas(mixed_table()).with_row_index("row")
+TABLE = TABLE.with_columns(years=pl.col("row") % 7 + 1)
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +57,7 @@ def assert_same_as_local(scheduler, options):
     [
         "-t label --max-depth 5 --class-weight top=2 --drop amount --categorical count --cv 2",
         "-t double --weight weight --min-samples-leaf 9 --cv 2 --rule min --ordered size=S,M,L",
+        "-t amount --exposure years --drop weight --cv 2",
         "-t weight --task classification --max-leaf-nodes 9 --prune none --cost 2.5=3",
     ],
 )

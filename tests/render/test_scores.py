@@ -1,6 +1,7 @@
 """The scores of a tally equal scikit-learn's, however the rows arrive."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,10 @@ def test_regression_scores_and_their_baseline(criterion, weighted):
         "r2": metrics.r2_score,
         "rmse": metrics.root_mean_squared_error,
         "mae": metrics.mean_absolute_error,
-    } | ({"poisson_deviance": metrics.mean_poisson_deviance} if criterion == "poisson" else {})
+    }
+    if criterion == "poisson":
+        oracles["poisson_deviance"] = metrics.mean_poisson_deviance
+        oracles["d2"] = partial(metrics.d2_tweedie_score, power=1)
     for found, tree in ((tally.scores(), model), (tally.baseline(), model.prune(n_leaves=1))):
         predicted = tree.predict(new)
         assert found == pytest.approx(

@@ -25,6 +25,12 @@ def evidence_lines(fitted: Fitted) -> list[str]:
             "Took the weights for sampling weights, so that each row is one case. If they count "
             "cases, add --weight-kind counts."
         )
+    output = fitted.scored["train"].tally.output
+    if output.is_poisson and not output.is_rate and fitted.scored["train"].tally.weighted:
+        lines.append(
+            "Predicted the weighted mean of the target. If it counts events over the time in the "
+            "column of weights, give that column to --exposure in place of --weight."
+        )
     if grouping.n_copies:
         are = "is a copy" if grouping.n_copies == 1 else "are copies"
         lines.append(

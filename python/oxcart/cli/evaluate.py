@@ -23,6 +23,7 @@ from oxcart.evaluation.files import Scored, score_file
 from oxcart.evaluation.tally import Tally
 from oxcart.model.facts import task_of
 from oxcart.render.wording.leaves import leaf_frame, leaves_text
+from oxcart.render.wording.numbers import total_text
 from oxcart.render.wording.scores import score_text, scores_table
 from oxcart.render.wording.text import aligned, printable
 from oxcart.text import counted
@@ -36,6 +37,9 @@ _MOST_CLASSES_CROSSED = 10
 @data_argument
 @click.option("-t", "--target", metavar="COLUMN", help="The true values; the model's by default.")
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
+@click.option(
+    "--exposure", metavar="COLUMN", help="What the events are over; the model's by default."
+)
 @click.option("--leaves", is_flag=True, help="Compare each leaf's rate here with that in training.")
 @label_option
 @cost_option
@@ -54,6 +58,7 @@ def evaluate(
     data: tuple[Path, ...],
     target: str | None,
     weight: str | None,
+    exposure: str | None,
     leaves: bool,
     label: str | None,
     costs: tuple[str, ...],
@@ -75,7 +80,7 @@ def evaluate(
     shown_class = chosen_label(model, label)
     file = open_table(data, reading.for_model(model.schema, target or model.schema.targets[0].name))
     with terminal.progress("Scoring") as progress:
-        scored = score_file(model, file, target, weight, progress)
+        scored = score_file(model, file, target, weight, progress, exposure=exposure)
 
     if tree and (as_csv or output):
         write_batches([leaf_frame(tree, scored.tally, shown_class)], output, raw_text=False)
@@ -123,7 +128,7 @@ def _text(scored: Scored) -> str:
     lines = []
     if scored.rows_without_target:
         lines.append(f"Left out {counted(scored.rows_without_target, 'row')} without a target.")
-    lines.append(f"Scores on {counted(tally.rows, 'row')}{', weighted' * tally.weighted}:")
+    lines.append(f"Scores on {counted(tally.rows, 'row')}{', weighted' * tally.reads_as_weighted}:")
     columns = [("model", tally.scores(), tally.baseline())]
     lines += ["", scores_table(columns, tally.output.target.is_duration)]
     if tally.output.labels:
@@ -138,12 +143,8 @@ def _class_table(tally: Tally) -> list[str]:
     unit = "weight" if tally.weighted else "rows"
     table = [["class", unit, "precision", "recall", *(f"as {printable(c)}" for c in crossed)]]
     for label, weight, precision, recall in classes[:_MOST_CLASSES_LISTED]:
-        taken_for = (_amount(confusion.get((label, other), 0)) for other in crossed)
+        taken_for = (total_text(confusion.get((label, other), 0)) for other in crossed)
         scores = score_text(precision), score_text(recall)
-        table.append([printable(label), _amount(weight), *scores, *taken_for])
+        table.append([printable(label), total_text(weight), *scores, *taken_for])
     more = [f"--json lists all {len(classes):,} classes."] * (len(classes) > _MOST_CLASSES_LISTED)
     return aligned(table) + more
-
-
-def _amount(weight: float) -> str:
-    return f"{weight:,.0f}" if weight % 1 == 0 or weight >= 1e4 else f"{weight:.4g}"

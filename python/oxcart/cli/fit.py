@@ -61,6 +61,11 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
     type=click.Choice(["auto", "counts", "sampling"]),
     help="Whether a weight counts separate cases, or says how much one case matters.",
 )
+@click.option(
+    "--exposure",
+    metavar="COLUMN",
+    help="The target counts events over this much time; predict their rate.",
+)
 @click.option("--keep-identifiers", is_flag=True, help="Use row numbers and all-distinct text too.")
 @click.option(
     "--test",

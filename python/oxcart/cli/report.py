@@ -70,12 +70,12 @@ def _score_lines(fitted: Fitted) -> list[str]:
         "cv": f"{n_folds} folds" if n_folds > 1 else f"{counted(tally.rows, 'row')} held out",
         "oob": f"{counted(tally.rows, 'row')}, by the trees that did not draw them",
         "train": "on the rows that it learnt from",
-    }[source] + ", weighted" * tally.weighted
+    }[source] + ", weighted" * tally.reads_as_weighted
     scores = scored[source].scores()
-    main = ("accuracy", "r2", "auc", "rmse", "standard_error")
+    main = ("accuracy", "r2", "auc", "rmse", *["d2"] * ("r2" not in scores), "standard_error")
     headline = scores_text({name: scores[name] for name in main if name in scores}, duration)
     columns = [
-        (title + " (weighted)" * one.tally.weighted, one.scores(), one.tally.baseline())
+        (title + " (weighted)" * one.tally.reads_as_weighted, one.scores(), one.tally.baseline())
         for own, title in SOURCES.items()
         if (one := scored.get(own))
     ]
@@ -149,6 +149,8 @@ def _columns_by_kind(model: AnyModel, calendar_only: str | None) -> list[str]:
 def _task_text(fitted: Fitted) -> str:
     target = fitted.model.schema.targets[0]
     text = f"Task: {fitted.plan.task} of {printable(target.name)}"
+    if target.exposure:
+        text += f", as a rate for each unit of {printable(target.exposure)}"
     if target.classes is not None:
         text += f", {len(target.classes):,} class{'es' * (len(target.classes) != 1)}"
     reason = fitted.plan.task_reason

@@ -48,6 +48,7 @@ _GRAPHS = (".dot", ".gv")
 @click.option("--test", metavar="FILE", type=DATA, help="New rows to show in a picture or a page.")
 @click.option("-t", "--target", metavar="COLUMN", help="Their true values; the model's by default.")
 @click.option("--weight", metavar="COLUMN", help="Their weights.")
+@click.option("--exposure", metavar="COLUMN", help="Their exposures; the model's by default.")
 @label_option
 @cost_option
 @click.option("--sklearn", is_flag=True, help="Print or draw the tree in scikit-learn's style.")
@@ -61,6 +62,7 @@ def show(
     test: Path | None,
     target: str | None,
     weight: str | None,
+    exposure: str | None,
     label: str | None,
     costs: tuple[str, ...],
     sklearn: bool,
@@ -82,8 +84,10 @@ def show(
             "--test adds new rows to a page or to the default picture. Name one with -o, or use "
             "oxcart evaluate --leaves."
         )
-    if (target or weight) and not test:
-        raise click.UsageError("--target and --weight name columns of the file of --test.")
+    if (target or weight or exposure) and not test:
+        raise click.UsageError(
+            "--target, --weight and --exposure name columns of the file of --test."
+        )
     check_output(output, model_path, *filter(None, [test]))
     loaded = load_model(model_path, costs, reading)
     if as_json:
@@ -100,7 +104,7 @@ def show(
             test, reading.for_model(model.schema, target or model.schema.targets[0].name)
         )
         with terminal.progress("Scoring") as progress:
-            tally = score_file(model, file, target, weight, progress).tally
+            tally = score_file(model, file, target, weight, progress, exposure=exposure).tally
 
     if output is None or suffix == ".txt":
         text = (

@@ -142,7 +142,7 @@ class ClusterFit:
             return str(self._collect(start_inferring, loaded)[0])
 
         columns, labels = loaded.schema(True).columns, loaded.labels
-        kind = weight_kind(settings, columns, holds_out, labels.has_whole_weights, infer)
+        kind = weight_kind(settings, columns, holds_out, labels.may_be_counts, infer)
         if kind == "counts" and labels.has_weights:
             self._release_all()
             self._table = Repeated(self._table, len(columns), settings)

@@ -13,7 +13,6 @@ from oxcart.data.tables.floats import Floats
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.calendar import Learnt, learn_parts
-from oxcart.fitting.counts import are_whole
 from oxcart.fitting.keys import Rows
 from oxcart.fitting.problem import Outcomes, prepare_outcomes
 from oxcart.fitting.settings import Settings
@@ -76,7 +75,7 @@ class LabelFacts(NamedTuple):
     n_rows: int
     checksum: int
     has_weights: bool
-    has_whole_weights: bool
+    may_be_counts: bool
 
 
 class Labels(NamedTuple):
@@ -106,7 +105,9 @@ class Labels(NamedTuple):
         targets, weights, described = outcomes.with_class_weights(settings)
         values, own = values_of(targets), outcomes.weights
         checksum = _checksum(values, 0 if weights is None else _checksum(weights))
-        facts = LabelFacts(described, len(values), checksum, own is not None, are_whole(own))
+        facts = LabelFacts(
+            described, len(values), checksum, own is not None, outcomes.may_be_counts
+        )
         return cls(values, weights, facts, remarks, own)
 
     def own_weights(self) -> Weights:

@@ -21,7 +21,7 @@ from oxcart.data.tables.calendar import with_calendar
 from oxcart.data.tables.columns import learn_column
 from oxcart.data.tables.frames import series_source
 from oxcart.data.threads import for_each_column
-from oxcart.text import listed, quoted
+from oxcart.text import counted, listed, quoted
 
 _MOST_NUMBERED_CLASSES = 20
 
@@ -71,7 +71,7 @@ def prepare_labels(table: pl.DataFrame, roles: Roles) -> Labels:
         None if name is None else kept(name) for name in (roles.weight, roles.group, roles.time)
     )
     if weights is not None:
-        check_weights(weights)
+        check_weights(weights, roles.is_exposure)
     for column, role in ((groups, "a group"), (times, "a time")):
         if column is not None and not is_present(column).all():
             raise ValueError(
@@ -138,15 +138,31 @@ def is_present(column: pl.Series) -> pl.Series:
     return column.is_not_nan().fill_null(False) if column.dtype.is_float() else column.is_not_null()
 
 
-def check_weights(weights: pl.Series) -> None:
-    name = quoted(weights.name)
+def check_weights(weights: pl.Series, is_exposure: bool = False) -> None:
+    name, noun = quoted(weights.name), "an exposure" if is_exposure else "a weight"
     if not weights.dtype.is_numeric():
-        raise ValueError(f"The weights in column {name} are not numbers.")
+        raise ValueError(f"The {noun.split()[1]}s in column {name} are not numbers.")
     floats = weights.cast(pl.Float64)
     bad = weights.filter(~(floats.is_finite() & (floats >= 0)).fill_null(False))
     if len(bad):
         found = "a missing value" if bad[0] is None else bad[0]
-        raise ValueError(f"Column {name} holds {found}, but each row needs a weight of 0 or more.")
+        raise ValueError(f"Column {name} holds {found}, but each row needs {noun} of 0 or more.")
+
+
+def as_rate(events: pl.Series, exposure: pl.Series) -> pl.Series:
+    """The events for each unit of a checked exposure. A row with neither has no weight."""
+    name = quoted(events.name)
+    if events.dtype.is_temporal() or (events.cast(pl.Float64) < 0).any():
+        raise ValueError(
+            f"With an exposure, {name} must count events, but it holds {events.min()!s}."
+        )
+    rates = (events.cast(pl.Float64) / exposure.cast(pl.Float64)).fill_nan(0)
+    if count := rates.is_infinite().sum():
+        raise ValueError(
+            f"In {counted(int(count), 'row')}, {name} has events although the exposure "
+            f"{quoted(exposure.name)} is 0. Give such a row the least time that it could have had."
+        )
+    return rates
 
 
 def infer_task(y: pl.Series) -> tuple[str, str]:

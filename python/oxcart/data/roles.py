@@ -19,6 +19,7 @@ class ColumnChoices:
 
     target: str
     weight: str | None = None
+    exposure: str | None = None
     group: str | None = None
     time: str | None = None
     features: Collection[str] = ()
@@ -41,6 +42,7 @@ class Roles:
     """The columns by their names in the file. With ``listed``, no feature is left out.
 
     ``calendar_only`` is the ``time``, if it is among the features just for its calendar parts.
+    With ``is_exposure``, the target counts events over the ``weight``.
     """
 
     target: str
@@ -53,6 +55,7 @@ class Roles:
     listed: bool
     keep_identifiers: bool
     calendar_only: str | None
+    is_exposure: bool
 
     @classmethod
     def find(cls, columns: Sequence[str], choices: ColumnChoices) -> "Roles":
@@ -61,7 +64,7 @@ class Roles:
         target = names.find(choices.target)
         weight, group, time = (
             None if name is None else names.find(name)
-            for name in (choices.weight, choices.group, choices.time)
+            for name in (choices.exposure or choices.weight, choices.group, choices.time)
         )
         chosen = names.find_all(choices.features)
         if target in (weight, group, time, *chosen):
@@ -84,6 +87,7 @@ class Roles:
             listed=bool(chosen),
             keep_identifiers=choices.keep_identifiers,
             calendar_only=calendar_only,
+            is_exposure=bool(choices.exposure),
         )
 
     @property

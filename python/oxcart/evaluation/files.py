@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from oxcart.data.preparation import as_target, check_weights, is_present
+from oxcart.data.preparation import as_rate, as_target, check_weights, is_present
 from oxcart.data.reading.advice import ColumnError, Remedy
 from oxcart.data.reading.batches import locate, read_batches
 from oxcart.data.reading.files import TableFile
@@ -37,18 +37,26 @@ def score_file(
     weight: str | None = None,
     progress: Progress = None,
     may_be_empty: bool = False,
+    exposure: str | None = None,
 ) -> Scored:
-    """Score the rows that have a target, a batch at a time. ``target`` defaults to the model's."""
+    """Score the rows that have a target, a batch at a time.
+
+    ``target`` and ``exposure`` default to the model's.
+    """
     described, *others = model.schema.targets
     if others:
         raise ValueError("This model has several outputs, and only one can be scored.")
     if (target := target or described.name) is None:
         remedy = Remedy("target", "COLUMN", "to name it")
         raise ColumnError("The model does not know its target's name.", remedy)
+    if exposure := exposure or described.exposure:
+        _check_exposure(model, file, exposure, weight)
+    weight = exposure or weight
     target, weight = file.names.find(target), weight and file.names.find(weight)
     columns = locate(file, model.schema, ignored=[target, weight or target])
     if target in columns or target == weight:
-        role = "the weight" if target == weight else "one of the model's inputs"
+        own = "the exposure" if exposure else "the weight"
+        role = own if target == weight else "one of the model's inputs"
         raise ValueError(f"{quoted(target)} is {role}, and cannot be the target too.")
     columns[target] = _target_column(target, described)
     # The weights may also be one of the model's inputs, and then arrive under its name.
@@ -64,14 +72,32 @@ def score_file(
         rows_without_target += values.height - known.height
         if known.height:
             weights = known[weight] if weight else None
+            y = _comparable(known[target], described)
             if weights is not None:
-                check_weights(weights)
-            tally.add(
-                known.select(model.feature_names), _comparable(known[target], described), weights
-            )
+                check_weights(weights, bool(exposure))
+                y = as_rate(y, weights) if exposure else y
+            tally.add(known.select(model.feature_names), y, weights)
     if not (tally.rows or may_be_empty):
         raise ValueError("No row has a value in the target column, so there is nothing to score.")
     return Scored(tally, rows_without_target)
+
+
+def _check_exposure(
+    model: Predictor[Any], file: TableFile, exposure: str, weight: str | None
+) -> None:
+    if model.criterion != "poisson":
+        raise ValueError(
+            f"An exposure needs a model of the criterion poisson, not {model.criterion}."
+        )
+    if weight:
+        raise ValueError(
+            f"The rows count by their exposure, {quoted(exposure)}, and take no weight."
+        )
+    if exposure == model.schema.targets[0].exposure and not file.names.matches(exposure):
+        finding = (
+            f"The model predicts a rate, but the table lacks its exposure, {quoted(exposure)}."
+        )
+        raise ColumnError(finding, Remedy("exposure", "COLUMN", "to name another column"))
 
 
 def _target_column(name: str, target: Target) -> Column:

@@ -37,6 +37,9 @@ class Output:
             self.labels = list(labels) if labels.dtype.kind in "Mm" else python_values(labels)
         self._width = len(self.labels) if self.labels else 1
         self.is_median: bool = model.criterion == "absolute_error"
+        self.is_poisson: bool = model.criterion == "poisson"
+        self.is_rate = self.target.exposure is not None
+        """Whether the value is events over an exposure, which the weights hold."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Output, (self.model, self.index)
@@ -114,6 +117,18 @@ class Output:
         parts = (self._gather("observed", part) @ self._inverses for part in self.pieces(nodes))
         return np.asarray(weights * np.concatenate(list(parts)))
 
+    @np.errstate(all="ignore")
+    def effective_rows(self, nodes: Keys) -> Floats:
+        """How many training rows of equal weight would be as precise as each node's, after Kish."""
+        arrays, targets = self.model.nodes, self.model.schema.targets
+        rows: Floats = arrays.n_node_samples[nodes].astype(np.float64)
+        # The class weights of several outputs cannot be taken out of their product.
+        is_mixed = len(targets) > 1 and any(target.class_weights for target in targets)
+        if is_mixed or not self.weighted or (squares := self.model.tree.squared_shares()) is None:
+            return rows
+        shares = self.weights(nodes) / arrays.weighted_n_node_samples[0]
+        return at_most_rows(shares / squares[nodes] * shares, rows)
+
     @cached_property
     def weighted(self) -> bool:
         """Whether the training rows had sample weights."""
@@ -161,6 +176,11 @@ class Output:
 
     def _without_class_weights(self, shares: Floats) -> Floats:
         return shares if self.target.class_weights is None else _shares(shares * self._inverses)
+
+
+def at_most_rows(effective: Floats, rows: Floats) -> Floats:
+    """The ``effective`` rows, unless the squares of extreme weights overflowed or vanished."""
+    return np.where((effective > 0) & (effective <= rows), effective, rows)
 
 
 def _shares(amounts: Floats) -> Floats:

@@ -137,10 +137,10 @@ class ClassScorer:
 class NumberScorer:
     """Sums for a regression's scores."""
 
-    def __init__(self, poisson: bool) -> None:
-        self._poisson = poisson
+    def __init__(self, poisson: bool, deviance_only: bool) -> None:
+        self._poisson, self._deviance_only = poisson, deviance_only
         self._losses = np.zeros(3)
-        self._weight = self._mean = self._spread = 0.0
+        self._weight = self._mean = self._spread = self._null_deviance = 0.0
         # The mean is measured from one of the targets, so a constant target has no spread at all.
         self._origin = 0.0
 
@@ -157,16 +157,18 @@ class NumberScorer:
         errors = true - predicted
         self._losses[:2] += total_square(errors), total(np.abs(errors))
         if self._poisson:
-            logs = np.where(true == 0, 0.0, true * np.log(true / predicted))
-            self._losses[2] += 2 * total(logs - errors)
+            self._losses[2] += total(deviances(true, predicted))
         origin = float(true[0 if weights is None else weights.argmax()])
         deviations = np.subtract(true, origin, out=errors)
         mean = total(deviations) / weight
         deviations -= mean
+        if self._poisson:
+            self._null_deviance += total(deviances(true, origin + mean))
         self._pool(weight, origin, mean, total_square(deviations))
 
     def merge(self, other: NumberScorer) -> None:
         self._losses += other._losses
+        self._null_deviance += other._null_deviance
         if other._weight:
             self._pool(other._weight, other._origin, other._mean, other._spread)
 
@@ -176,6 +178,12 @@ class NumberScorer:
             self._origin = origin
         step, share = origin - self._origin + mean - self._mean, weight / (self._weight + weight)
         self._spread += spread + step * step * self._weight * share
+        if self._poisson and self._weight:
+            # The deviance about any value is that about the mean plus the mean's own.
+            means = self._origin + self._mean + np.array([0, step, step * share])
+            self._null_deviance += float(
+                deviances(means[:2].clip(0), means[2]) @ [self._weight, weight]
+            )
         self._mean += step * share
         self._weight += weight
 
@@ -187,9 +195,21 @@ class NumberScorer:
             "rmse": None if mean_square is None else math.sqrt(mean_square),
             "mae": ratio(distance, self._weight),
         }
-        if self._poisson:
-            scores["poisson_deviance"] = ratio(deviance, self._weight)
-        return scores
+        if not self._poisson:
+            return scores
+        left = ratio(deviance, self._null_deviance)
+        own = {
+            "d2": None if left is None else 1 - left,
+            "poisson_deviance": ratio(deviance, self._weight),
+        }
+        return own if self._deviance_only else scores | own
+
+
+@np.errstate(all="ignore")
+def deviances(true: Floats, predicted: Floats | float) -> Floats:
+    """Each row's Poisson deviance."""
+    logs = np.where(true == 0, 0.0, true * np.log(true / predicted))
+    return np.asarray(2 * (logs - (true - predicted)))
 
 
 def ratio(part: Any, whole: Any) -> float | None:

@@ -9,8 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart.evaluation.intervals import mean_interval, share_interval
-from oxcart.evaluation.output import Output
+from oxcart.evaluation.intervals import (
+    Scatter,
+    dispersions,
+    mean_interval,
+    rate_interval,
+    share_interval,
+)
+from oxcart.evaluation.output import Output, at_most_rows
 from oxcart.evaluation.sums import Floats, Keys
 from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
@@ -36,13 +42,24 @@ class Figures:
     overall: Floats
     """The same rate in all the rows."""
     variance: Floats | None
-    """Of a regression's target in the node."""
+    """Of a regression's target in the node, unless it has a ``dispersion``."""
     effective_rows: Floats
     """How many rows of equal weight would be as precise, after Kish."""
+    dispersion: Floats | None
+    """In a Poisson tree, the variance of the node's events as a multiple of their number."""
+
+    @property
+    def events(self) -> Floats:
+        """The total of a Poisson tree's events, whose exposure is the ``weight``."""
+        events = np.where(self.weight > 0, self.rate * self.weight, 0 * self.overall)
+        # A whole number comes back from its rate with an error in the last digits.
+        return np.where(np.isclose(events, events.round(), 1e-9, 0), events.round(), events)
 
     @cached_property
     def interval(self) -> tuple[Floats, Floats]:
         """The 95% confidence interval of the rate."""
+        if self.dispersion is not None:
+            return rate_interval(self.rate, self.weight, self.dispersion)
         if self.variance is None:
             return share_interval(self.rate, self.effective_rows)
         return mean_interval(self.rate, self.variance, self.effective_rows)
@@ -105,10 +122,12 @@ class Summary:
         output, nodes, codes, arrays = self.output, self.nodes, self.codes, self.model.nodes
         rows, weight = arrays.n_node_samples[nodes], output.weights(nodes)
         rate = output.pick(output.observed, nodes, codes)
-        plain_rate, variance = rate, None
+        plain_rate, variance, dispersion = rate, None, None
         if output.weighted:
             plain_rate = output.pick(output.unweighted_shares, nodes, codes)
-        if not output.labels:
+        if output.is_poisson:
+            dispersion = self._training_dispersion()
+        elif not output.labels:
             # Only one output's squared error is a variance.
             is_known = self.model.criterion == "squared_error" and self.model.tree.n_outputs == 1
             variance = arrays.impurity[nodes] if is_known else np.full(len(nodes), np.nan)
@@ -123,8 +142,25 @@ class Summary:
             plain_rate,
             overall,
             variance,
-            rows.astype(float),
+            output.effective_rows(nodes),
+            dispersion,
         )
+
+    @np.errstate(all="ignore")
+    def _training_dispersion(self) -> Floats:
+        output, arrays = self.output, self.model.nodes
+        if (variances := self.model.tree.rate_variances()) is None:
+            # A forest's trees and older files keep no scatter. One output's deviance stands in.
+            weights = arrays.weighted_n_node_samples / arrays.n_node_samples
+            by_deviance = np.maximum(2 * arrays.impurity * weights, 1)[self.nodes]
+            return np.asarray(by_deviance * (1 if self.model.tree.n_outputs == 1 else np.nan))
+
+        def scatter(nodes: Keys) -> Scatter:
+            weight = output.weights(nodes)
+            events, squares = output.observed(nodes)[:, 0] * weight, variances[nodes] * weight**2
+            return Scatter(events, squares, output.effective_rows(nodes))
+
+        return dispersions(scatter(self.nodes), scatter(arrays.leaves), output.target.whole)
 
     @cached_property
     def _places(self) -> Keys:
@@ -151,6 +187,8 @@ class Summary:
             return np.bincount(places, amounts, len(self.nodes)).astype(np.float64)
 
         rows, weight, variance = by_node(sums.rows), by_node(sums.weight), None
+        effective = at_most_rows(weight / by_node(sums.squared_weight) * weight, rows)
+        dispersion = None
         if self.output.labels:
             is_hit = sums.code == self.codes[places]
             rate = by_node(sums.weight * is_hit) / weight
@@ -165,11 +203,17 @@ class Summary:
             rate, variance = self.predicted + excess, by_node(squares) / weight - excess**2
             plain_rate = rate * np.nan if self.tally.weighted else rate
             overall = np.full(len(rate), np.nansum(rate * (weight / weight.sum())))
+            if self.output.is_poisson:
+                # A node without events has a rate of 0, whatever rounding left.
+                rate = np.where(rate < 1e-12 * self.predicted, 0, rate)
+                step -= excess[places]
+                squares = sums.reweighted_square + step * (
+                    2 * sums.reweighted_residual + step * sums.squared_weight
+                )
+                scatter = Scatter(rate * weight, by_node(squares).clip(0), effective)
+                variance, dispersion = None, dispersions(scatter, scatter, self.output.target.whole)
         if not self.tally.has_outcomes:
             rate = plain_rate = overall = np.full(len(rate), np.nan)
-        effective = weight / by_node(sums.squared_weight) * weight
-        # The squares of extreme weights overflow or vanish.
-        effective = np.where((effective > 0) & (effective <= rows), effective, rows)
         return Figures(
             self.tally.weighted,
             rows.astype(np.int64),
@@ -180,6 +224,7 @@ class Summary:
             overall,
             variance,
             effective,
+            dispersion,
         )
 
     @cached_property
@@ -199,11 +244,14 @@ class Summary:
             least = share_interval(np.maximum(*sides), new.effective_rows)[0]
             return np.asarray(least > share_interval(old.rate * 0 + 0.5, old.effective_rows)[1])
         low, high = old.interval
-        if old.variance is not None and new.variance is not None:
+        if old.dispersion is not None and new.dispersion is not None:
+            dispersion = np.where(np.isnan(old.dispersion), new.dispersion, old.dispersion)
+            low, high = rate_interval(old.rate, old.weight, dispersion)
+        elif old.variance is not None and new.variance is not None:
             variance = np.where(np.isnan(old.variance), new.variance, old.variance)
             low, high = mean_interval(old.rate, variance, old.effective_rows)
-            # Two means of one constant can differ in their last digits.
-            low, high = low - 1e-12 * abs(low), high + 1e-12 * abs(high)
+        # Two means of one constant can differ in their last digits.
+        low, high = low - 1e-12 * abs(low), high + 1e-12 * abs(high)
         return np.asarray((new.interval[0] > high) | (new.interval[1] < low))
 
     @np.errstate(all="ignore")

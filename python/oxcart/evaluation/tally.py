@@ -28,8 +28,9 @@ _ROWS_AT_ONCE = 2**16
 class LeafSums(NamedTuple):
     """The new rows of each pair of a leaf and a true class that occurs.
 
-    In regression the class is always 0, and the last four fields hold weighted sums over the
-    residuals, which are the targets less the leaf's prediction.
+    In regression the class is always 0, and the last six fields hold weighted sums over the
+    residuals, which are the targets less the leaf's prediction. Only a median tree has ``above``
+    and ``below``, and only a Poisson tree has the last two, in which the weights are squared.
     """
 
     leaf: Keys
@@ -41,6 +42,8 @@ class LeafSums(NamedTuple):
     squared_residual: Floats
     above: Floats
     below: Floats
+    reweighted_residual: Floats
+    reweighted_square: Floats
 
 
 class Tally:
@@ -72,12 +75,12 @@ class Tally:
         self.output = Output(model, target)
         self.rows, self.weighted, self.has_outcomes = 0, False, True
         self._scored = scored
-        poisson = model.criterion == "poisson"
+        kind = self.output.is_poisson, bool(self.output.target.exposure)
         # Labels that the model lacks get the next codes, as they appear.
         self._codes = self.output.codes()
         self._leaves = KeyedSums(len(LeafSums._fields) - 2)
         self._classes = ClassScorer(len(self._codes))
-        self._numbers, self._baseline = NumberScorer(poisson), NumberScorer(poisson)
+        self._numbers, self._baseline = NumberScorer(*kind), NumberScorer(*kind)
 
     @classmethod
     def of(
@@ -157,6 +160,11 @@ class Tally:
         self.has_outcomes &= other.has_outcomes
         return self
 
+    @property
+    def reads_as_weighted(self) -> bool:
+        """Whether a reader must be told of the weights. A rate counts by its exposure anyway."""
+        return self.weighted and not self.output.is_rate
+
     def leaf_sums(self) -> LeafSums:
         """The sums of the rows that `add` sent down a tree."""
         keys, sums = self._leaves.totals()
@@ -167,7 +175,8 @@ class Tally:
 
         A classifier has ``accuracy``, ``balanced_accuracy``, ``auc``, ``log_loss`` and ``brier``.
         Among more than two classes, ``auc`` is the mean of each class's against the rest. A
-        regression has ``r2``, ``rmse``, ``mae`` and, if it was grown on it, ``poisson_deviance``.
+        regression has ``r2``, ``rmse``, ``mae``. A Poisson tree adds ``poisson_deviance`` and
+        ``d2``, the share of it that is explained, and with a column of exposures has only these.
         """
         return (self._classes if self._codes else self._numbers).scores()
 
@@ -221,6 +230,14 @@ class Tally:
             if self.output.is_median:
                 each = 1.0 if weights is None else weights
                 columns += [(residuals > 0) * each, (residuals < 0) * each]
+            elif self.output.is_poisson:
+                nothing = np.zeros(len(cells))
+                columns += [
+                    nothing,
+                    nothing,
+                    weighted * (1.0 if weights is None else weights),
+                    weighted * weighted,
+                ]
         cells, sums = sums_by_key(cells, columns)
         leaves, codes = np.divmod(cells, n_codes)
         unused = np.zeros((len(LeafSums._fields) - 2 - len(sums), len(cells)))

@@ -61,11 +61,6 @@ def repeats_of(counts: Weights, n_columns: int) -> Repeats:
     return Repeats(source, None if (weights == 1).all() else weights, len(counts))
 
 
-def are_whole(weights: Weights | None) -> bool:
-    """Whether the weights could be counts, of which some are above 1."""
-    return weights is not None and weights.max() > 1 and bool((weights == weights.round()).all())
-
-
 def kind_matters(settings: Settings, columns: tuple[Column, ...], holds_out: bool) -> bool:
     """Whether counts could give another tree than sampling weights.
 

@@ -98,6 +98,9 @@ def find_extremes(
     assert not isinstance(targets, tuple)
     rows = with_weight(np.arange(len(targets), dtype=np.uint32), weights)
     y = with_weight(targets, weights)
+    if settings.criterion == "poisson" and weights is not None and (y != y.round()).any():
+        # These are rates, and one event in a short exposure gives an extreme rate by right.
+        return None
     low, high, shares = (np.array(each) for each in zip(*map(_limits, y.T), strict=True))
     found = np.flatnonzero(((y < low) | (y > high)).any(axis=1))
     if not len(found):

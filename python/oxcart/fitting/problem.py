@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
@@ -13,8 +14,8 @@ from oxcart.data.tables.targets import encode_targets, targets_of, values_of
 from oxcart.data.tables.weights import Weights, sample_weights, with_class_weights
 from oxcart.fitting.batches import with_earlier_classes, with_earlier_levels
 from oxcart.fitting.calendar import add_calendars
-from oxcart.fitting.counts import Repeats, are_whole, inferred_kind, kind_matters, repeats_of
-from oxcart.fitting.keys import Keys, row_keys
+from oxcart.fitting.counts import Repeats, inferred_kind, kind_matters, repeats_of
+from oxcart.fitting.keys import Keys, row_keys, with_weight
 from oxcart.fitting.settings import Settings, core_params, split_penalty
 from oxcart.model.tree import Model
 from oxcart.progress import Progress
@@ -52,6 +53,13 @@ class Outcomes(NamedTuple):
     targets: _Targets
     weights: Weights | None
     described: tuple[Target, ...]
+
+    @property
+    def may_be_counts(self) -> bool:
+        """Whether the weights could count repeats: whole, some above 1, and no exposure."""
+        if (weights := self.weights) is None or self.described[0].exposure is not None:
+            return False
+        return bool(weights.max() > 1 and (weights == weights.round()).all())
 
     def repeated(self, repeats: Repeats) -> Outcomes:
         """Those of the rows that the weights count."""
@@ -92,7 +100,7 @@ def prepare(
         keys: Keys = row_keys(table, range(shape_of(table)[1]), outcomes.weights, settings.n_jobs)
         return inferred_kind(keys, outcomes.targets, outcomes.weights, settings.n_jobs)
 
-    kind = weight_kind(settings, columns, holds_out, are_whole(outcomes.weights), infer)
+    kind = weight_kind(settings, columns, holds_out, outcomes.may_be_counts, infer)
     if kind == "counts" and outcomes.weights is not None:
         repeats = repeats_of(outcomes.weights, len(columns))
         table, outcomes = rows_of(table, repeats.source), outcomes.repeated(repeats)
@@ -106,13 +114,13 @@ def weight_kind(
     settings: Settings,
     columns: tuple[Column, ...],
     holds_out: bool,
-    has_whole_weights: bool,
+    may_be_counts: bool,
     infer: Callable[[], str],
 ) -> str | None:
     """The stated kind of the weights, or what ``infer`` finds where it is in doubt and matters."""
     if settings.weight_kind != "auto":
         return str(settings.weight_kind)
-    return infer() if has_whole_weights and kind_matters(settings, columns, holds_out) else None
+    return infer() if may_be_counts and kind_matters(settings, columns, holds_out) else None
 
 
 def prepare_outcomes(
@@ -130,7 +138,22 @@ def prepare_outcomes(
     weights = sample_weights(sample_weight, n_rows)
     if settings.criterion == "poisson" and weights is not None:
         _check_poisson_targets(values[weights > 0])
+    if settings.criterion == "poisson" and len(described) == 1 and not described[0].is_duration:
+        described = (_with_events(described[0], values[:, 0], weights),)
     return Outcomes(targets, weights, described)
+
+
+@np.errstate(all="ignore")
+def _with_events(target: Target, y: NDArray[Any], weights: Weights | None) -> Target:
+    """Fractions that their weights turn into whole numbers are events over an exposure."""
+
+    def are_counts(values: NDArray[Any]) -> bool:
+        # A rate may have been kept in single precision.
+        return bool((np.abs(values - values.round()) <= 1e-6 * np.minimum(values, 1e3)).all())
+
+    whole = are_counts(y if weights is None else y * weights)
+    is_rate = whole and weights is not None and not are_counts(with_weight(y, weights))
+    return target._replace(exposure="" if is_rate else None, whole=whole)
 
 
 def fit_model(

@@ -108,6 +108,7 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
         "ccp_alpha": 0.0 if settings.split_penalty else float(settings.ccp_alpha),
         "monotonic": signs and signs + [0] * (len(columns) - n_own),
         "categorical": [at for at, column in enumerate(columns) if column.kind == "category"],
+        "class_weights": () if schema.targets[1:] else schema.targets[0].class_weights or (),
         "category_penalty": float(settings.category_penalty),
         "lookahead": (float(settings.effort), settings.objective) if settings.looks_ahead else None,
         "draws_ties": draws,

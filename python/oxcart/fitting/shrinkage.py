@@ -49,8 +49,11 @@ def _values(tree: _core.Tree, shrinkage: float) -> Floats:
 
 
 def variances(tree: _core.Tree) -> Floats:
-    """Nodes by outputs: the variance of a regression's value times its rows, from the impurity."""
-    impurity: Floats = tree.node_arrays()["impurity"][:, np.newaxis]
+    """Nodes by outputs: the variance of a regression's value times its rows."""
+    nodes = tree.node_arrays()
+    if (of_rates := tree.rate_variances()) is not None:
+        return np.asarray(of_rates * nodes["n_node_samples"])[:, np.newaxis]
+    impurity: Floats = nodes["impurity"][:, np.newaxis]
     if tree.criterion == "poisson":
         return 2 * impurity * _values(tree, 0.0)
     # Under normal noise, a median's standard error is π / 2 mean distances over √rows.

@@ -15,6 +15,7 @@ def describe_model(model: AnyModel) -> dict[str, object]:
     return {
         "task": task_of(model),
         "target": target.name,
+        "exposure": target.exposure or None,
         "classes": target.classes,
         "columns": {column.name: column.kind for column in columns},
         "criterion": model.criterion,

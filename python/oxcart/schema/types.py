@@ -56,12 +56,18 @@ class Target(NamedTuple):
 
     A regression on durations has the dtype `DURATION`, and its tree holds microseconds.
     ``class_weights`` has the factor that ``class_weight`` gave each class, if the fit had one.
+
+    ``exposure`` marks a rate. It names the column that the events were counted over, or is empty
+    if the fit was given the rate itself. ``whole`` says that the events of a Poisson fit, which are
+    its targets times their weights, were whole numbers.
     """
 
     name: str | None = None
     classes: tuple[Scalar, ...] | None = None
     dtype: str = "float64"
     class_weights: tuple[float, ...] | None = None
+    exposure: str | None = None
+    whole: bool = False
 
     @property
     def is_duration(self) -> bool:

@@ -60,7 +60,7 @@ class Fitted(NamedTuple):
             baseline, error = tally.baseline(), values.pop("standard_error", None)
             for name, value in values.items():
                 if value is not None:
-                    figures = baseline[name], error if name in ("accuracy", "r2") else None
+                    figures = baseline[name], error if name == next(iter(values)) else None
                     rest = (figure and _rounded(name, figure) for figure in figures)
                     scores.append(Score(name, _rounded(name, value), source, tally.rows, *rest))
         return self.model.with_scores(scores)
@@ -137,8 +137,8 @@ class Fitted(NamedTuple):
 
 def _is_nearly_perfect(tally: Tally) -> bool:
     scores, baseline = tally.scores(), tally.baseline()
-    if "r2" in scores:
-        return (scores["r2"] or 0) >= _NEARLY_ALL
+    if not tally.output.labels:
+        return (scores.get("r2", scores.get("d2")) or 0) >= _NEARLY_ALL
     # Accuracy alone would be nearly perfect for any rare event, even with no tree.
     wrong = [1 - (each["accuracy"] or 0) for each in (scores, baseline)]
     is_accurate = wrong[1] > 0 and wrong[0] <= (1 - _NEARLY_ALL) * wrong[1]
@@ -147,5 +147,5 @@ def _is_nearly_perfect(tally: Tally) -> bool:
 
 def _rounded(name: str, figure: float) -> float:
     """The last digits of a sum depend on the order of the rows, and a model file must not."""
-    # R² is a difference from 1, so near 0 none of its digits is significant.
-    return float(f"{figure:z.6f}" if name == "r2" else f"{figure:.6g}")
+    # R² and D² are differences from 1, so near 0 none of their digits is significant.
+    return float(f"{figure:z.6f}" if name in ("r2", "d2") else f"{figure:.6g}")

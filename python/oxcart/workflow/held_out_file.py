@@ -26,7 +26,8 @@ class HeldOutFile:
         self._reading = replace(reading, drop_lines=(), wanted=[columns.target])
         with self._naming():
             file = TableFile(path, self._reading, notify)
-            file.names.find(columns.target)
+            for name in filter(None, [columns.target, columns.exposure]):
+                file.names.find(name)
         self.paths = file.paths
         if self._weight and not file.names.matches(self._weight):
             weight, self._weight = quoted(self._weight), None

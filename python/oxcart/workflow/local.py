@@ -46,7 +46,7 @@ def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
         The column to predict.
     options
         Those of ``read_table``, the estimators' parameters, and the command's own options, such
-        as ``weight``, ``group``, ``test``, ``costs``, ``leaves``, ``trees`` and ``prune``.
+        as ``weight``, ``exposure``, ``group``, ``test``, ``costs``, ``leaves`` and ``trees``.
 
     Returns
     -------

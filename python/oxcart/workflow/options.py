@@ -16,6 +16,7 @@ _EXCLUSIVE = {
     "prune": ("ccp_alpha",),
     "group": ("time", "independent_rows"),
     "time": ("independent_rows",),
+    "exposure": ("weight", "weight_kind"),
     "leaves": ("max_leaf_nodes",),
     "trees": (
         "leaves",
@@ -52,6 +53,12 @@ def make_request(
         return {name: given[name] for name in names if name in given}
 
     parameters: dict[str, Any] = {"random_state": 0} | picked({*Settings._fields} - {*BY_NAME})
+    if "exposure" in given:
+        parameters = {"criterion": "poisson", "weight_kind": "sampling"} | parameters
+        if parameters["criterion"] != "poisson" or given.get("task") == "classification":
+            raise UsageError(
+                f"{name_of('exposure')} fits a rate, by regression on the criterion poisson."
+            )
     if "leaves" in given:
         parameters = {"search": "lookahead", "max_leaf_nodes": given["leaves"]} | parameters
     if parameters.get("search") != "lookahead" and picked(["effort", "objective"]):

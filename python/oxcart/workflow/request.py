@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from oxcart.data.preparation import Labels, as_target, infer_task
+from oxcart.data.preparation import Labels, as_rate, as_target, infer_task
 from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.reading.names import Names
 from oxcart.data.roles import ColumnChoices, Roles
@@ -48,9 +48,12 @@ class Plan(NamedTuple):
     task_reason: str | None
     settings: Settings
     costs: dict[object, float] | None
+    exposure: str | None
 
     def applied(self, model: AnyModel, reading: Reading) -> AnyModel:
-        """The grown model with its costs, and with the way that its file was read."""
+        """The grown model with its costs or exposure, and with the way that its file was read."""
+        if self.exposure:
+            model = model._with_exposure(self.exposure)
         model = model._with_reading(reading)
         return model.with_costs(self.costs) if self.costs else model
 
@@ -59,6 +62,8 @@ def plan_fit(labels: Labels, roles: Roles, request: Request) -> tuple[Labels, Pl
     """The labels with the target in the task's type, and the plan."""
     task, reason = _choose_task(labels, roles, request)
     labels = labels._replace(y=as_target(labels.y, task))
+    if roles.is_exposure and labels.weights is not None:
+        labels = labels._replace(y=as_rate(labels.y, labels.weights))
 
     def for_each_class(option: str) -> Any:
         if not (given := getattr(request, option)):
@@ -81,7 +86,9 @@ def plan_fit(labels: Labels, roles: Roles, request: Request) -> tuple[Labels, Pl
         class_weight=for_each_class("class_weight"),
         monotonic_cst={features.find(name): sign for name, sign in signs.items()} or None,
     )._replace(**request.parameters)
-    return labels, Plan(task, reason, settings, for_each_class("costs"))
+    return labels, Plan(
+        task, reason, settings, for_each_class("costs"), roles.weight if roles.is_exposure else None
+    )
 
 
 def _choose_task(labels: Labels, roles: Roles, request: Request) -> tuple[str, str | None]:

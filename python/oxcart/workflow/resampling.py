@@ -12,6 +12,7 @@ from oxcart.data.preparation import Labels
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights, sample_weights
 from oxcart.evaluation.files import Scored
+from oxcart.evaluation.scorers import deviances
 from oxcart.evaluation.tally import Tally
 from oxcart.fitting.choice import Pruned
 from oxcart.fitting.forest import GrownForest
@@ -95,6 +96,8 @@ def _score(
     shares = np.full(len(true), 1 / len(true)) if weights is None else weights / weights.sum()
     if target.classes is None:
         losses, scale = np.square(predictions[:, 0] - true), np.square(true - shares @ true)
+        if target.exposure:
+            losses, scale = deviances(true, predictions[:, 0]), deviances(true, shares @ true)
         error = _error_of_ratio(losses, scale, shares, groups)
         return Scored(tally, extra={"standard_error": error})
     is_wrong = tally.output.decide(predictions) != true

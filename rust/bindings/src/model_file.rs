@@ -65,6 +65,8 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             classes: classifies.then(|| each(target, "classes", read_scalar)).transpose()?,
             dtype: target.getattr("dtype")?.extract()?,
             class_weights: target.getattr("class_weights")?.extract()?,
+            exposure: target.getattr("exposure")?.extract()?,
+            whole: target.getattr("whole")?.extract()?,
         })
     })?;
     let reading = schema.getattr("reading")?;
@@ -117,12 +119,12 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
         let calendar = pythonize_custom::<Tuples, _>(py, calendar)?;
         column_class.call1((name, kind, levels, time_zone, whole, has_missing, calendar))
     })?;
-    let targets =
-        tuple_of(py, &schema.targets, |Target { name, classes, dtype, class_weights }| {
-            let classes = classes.as_ref().map(|classes| write_scalars(py, classes)).transpose()?;
-            let factors = class_weights.as_ref().map(|all| PyTuple::new(py, all)).transpose()?;
-            types.call_method1("Target", (name, classes, dtype, factors))
-        })?;
+    let targets = tuple_of(py, &schema.targets, |target| {
+        let Target { name, classes, dtype, class_weights, exposure, whole } = target;
+        let classes = classes.as_ref().map(|classes| write_scalars(py, classes)).transpose()?;
+        let factors = class_weights.as_ref().map(|all| PyTuple::new(py, all)).transpose()?;
+        types.call_method1("Target", (name, classes, dtype, factors, exposure, whole))
+    })?;
     let reading = schema.reading.as_ref().map(|it| write_record(&types.getattr("Reading")?, it));
     let scores = tuple_of(py, &schema.scores, |it| write_record(&types.getattr("Score")?, it))?;
     types.call_method1("Schema", (columns, targets, schema.named, reading.transpose()?, scores))

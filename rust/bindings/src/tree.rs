@@ -2,7 +2,7 @@
 
 use numpy::IntoPyArray;
 use oxcart::model::{Fitted, decode};
-use oxcart::{Control, Objective, PathEntry, Replaced, Tree, memory};
+use oxcart::{Control, Objective, PathEntry, Replaced, Tree};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
@@ -140,9 +140,16 @@ impl PyTree {
     }
 
     fn chi_squares<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
-        let all =
-            |tree: &Tree| memory::collect((0..tree.node_count()).map(|at| tree.chi_square(at)));
-        Ok(self.on_nodes(py, all)?.into_pyarray(py))
+        Ok(self.on_nodes(py, Tree::chi_squares)?.into_pyarray(py))
+    }
+
+    fn squared_shares<'py>(&self, py: Python<'py>) -> PyResult<Option<Array<'py, f64>>> {
+        let all = self.on_nodes(py, Tree::node_moments)?;
+        all.map(|all| field(py, &all, |moments| moments[0])).transpose()
+    }
+
+    fn rate_variances<'py>(&self, py: Python<'py>) -> PyResult<Option<Array<'py, f64>>> {
+        Ok(self.on_nodes(py, Tree::rate_variances)?.map(|all| all.into_pyarray(py)))
     }
 
     fn with_split_penalty(&self, py: Python<'_>, penalty: f64) -> PyResult<Self> {

@@ -136,6 +136,9 @@ pub struct Params {
     pub categorical: Vec<usize>,
     /// What a category's split is charged for each level past the fourth; 0 is plain CART.
     pub category_penalty: f64,
+    /// With one output, the factors by which the classes' rows were weighted, if they were. They
+    /// change no split, and are only left out of the tree's [`Moments`](crate::Moments).
+    pub class_weights: Vec<f64>,
     /// Look ahead, instead of taking the best split of each node in turn.
     pub lookahead: Option<Lookahead>,
     /// Whether a tie between columns is drawn at each node, and not settled by the fixed rule.
@@ -162,6 +165,7 @@ impl Default for Params {
             monotonic: Vec::new(),
             categorical: Vec::new(),
             category_penalty: 0.0,
+            class_weights: Vec::new(),
             lookahead: None,
             draws_ties: false,
             seed: 0,

@@ -91,7 +91,8 @@ def _tally_file(
     options: ReadOptions, roles: Roles, header: Header, model: AnyModel, path: TablePath
 ) -> Tally:
     file = TableFile(path, options, lambda _: None, header)
-    return score_file(model, file, roles.target, roles.weight, may_be_empty=True).tally
+    weight = None if roles.is_exposure else roles.weight
+    return score_file(model, file, roles.target, weight, may_be_empty=True).tally
 
 
 def _merged(tallies: list[Tally]) -> Tally:

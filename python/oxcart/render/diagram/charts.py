@@ -97,9 +97,10 @@ def gains_chart(captions: Captions) -> Scene | None:
             ("training rows", MUTED, summary, summary.training),
             ("new rows", MAIN, summary, summary.new),
         ]
-    share = "weighted " * bool(summary.new and summary.new.weighted) + "share"
+    share = "weighted " * bool(summary.tally and summary.tally.reads_as_weighted) + "share"
+    across = "exposure" if captions.output.is_rate else "rows"
     chart = _SquareAxes(
-        0, 1, percent, f"{share} of rows, highest leaves first", f"{share} of {noun}"
+        0, 1, percent, f"{share} of {across}, highest leaves first", f"{share} of {noun}"
     )
     legend = []
     for name, colour, ranked, figures in curves:

@@ -127,7 +127,7 @@ class Scales:
         items.append(legend_item(Box(0, 0.5, 14, _BAR_HEIGHT, _BAR_COLOUR), axis))
         if self._shows_deviation:
             items.append(legend_item(_tick(2, 0, INK, 1.6), "mean ± standard deviation", 4))
-        elif captions.output.labels:
+        elif summary.training.variance is None:
             items.append(legend_item(Line([(0, 4.5), (14, 4.5)], INK, 0.9), "95% interval"))
         overall = "the class in all rows" if self.class_per_node else "all rows"
         items.append(legend_item(_tick(2, 2.5, MUTED, 0.9), overall, 4))

@@ -15,6 +15,7 @@ from oxcart.render.diagram.scene import (
     text_scene,
 )
 from oxcart.render.wording.leaves import SHIFT_MARK
+from oxcart.render.wording.numbers import events_text, total_text
 from oxcart.text import counted
 
 _COLUMN_GAP, _BAR_WIDTH = 8, 76
@@ -35,7 +36,10 @@ def terminal_boxes(drawn: DrawnTree) -> dict[int, Scene]:
             (f"{noun} {_node_label(drawn, node)}", INK, True),
             (counted(int(training.rows[at]), "row"), MUTED, False),
         ]
-        if training.weighted and (plain := captions.rate_text(training.plain_rate[at])):
+        if captions.output.is_rate:
+            lines.append((events_text(training.events[at]), MUTED, False))
+            lines.append((f"exposure {total_text(training.weight[at])}", MUTED, False))
+        elif training.weighted and (plain := captions.rate_text(training.plain_rate[at])):
             lines.append((f"plain {plain}", MUTED, False))
         if captions.output.is_adjusted:
             lines.append((f"predicts {captions.rate_text(summary.predicted[at])}", MUTED, False))

@@ -11,7 +11,7 @@ from oxcart.evaluation.summary import Figures, Summary, event_label
 from oxcart.evaluation.sums import Floats, Keys
 from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
-from oxcart.render.wording.numbers import percent, quantity, rate_percent
+from oxcart.render.wording.numbers import percent, quantity, rate_percent, total_text
 from oxcart.render.wording.text import printable, shortened
 from oxcart.render.wording.values import target_names
 
@@ -44,7 +44,9 @@ class Captions:
         return shortened(printable((self.output.labels or ())[code]), _LONGEST_CLASS)
 
     def rate_name(self, figures: Figures | None = None) -> str:
-        """What the rate is called over a column: ``% bad``, ``% right``, ``mean`` or ``median``."""
+        """What the rate is called over a column: ``% bad``, ``% right``, ``mean`` and so on."""
+        if self.output.is_rate:
+            return "rate"
         if self.summary.code is not None:
             return f"% {self.class_name(self.summary.code)}"
         if self.output.labels:
@@ -54,7 +56,10 @@ class Captions:
 
     def rate_heading(self, figures: Figures) -> str:
         """`rate_name`, saying if it is weighted."""
-        return "weighted " * figures.weighted + self.rate_name(figures)
+        return "weighted " * self._is_weighted(figures) + self.rate_name(figures)
+
+    def _is_weighted(self, figures: Figures) -> bool:
+        return figures.weighted and not self.output.is_rate
 
     @property
     def title(self) -> str:
@@ -63,7 +68,11 @@ class Captions:
             return f"How often {self.target} is {self.class_name(self.summary.code)}"
         if self.output.labels:
             return f"Predicting {self.target}"
-        return f"{self.rate_name().capitalize()} of {self.target}"
+        if exposure := self.output.target.exposure:
+            return f"T{self.target[1:]} for each unit of {printable(exposure)}"
+        return (
+            f"{'Mean' if self.output.is_rate else self.rate_name().capitalize()} of {self.target}"
+        )
 
     def rate_text(self, rate: float) -> str:
         """A rate as a percentage, or a regression's value. An unknown one is blank."""
@@ -84,7 +93,7 @@ class Captions:
     @property
     def unit(self) -> str:
         """What the training rows' shares are shares of."""
-        return "weight" if self.output.weighted else "rows"
+        return "exposure" if self.output.is_rate else "weight" if self.output.weighted else "rows"
 
     def interval(self, figures: Figures, at: int) -> str:
         low, high = (self.rate_text(end[at]) for end in figures.interval)
@@ -108,7 +117,7 @@ class Captions:
     def notes(self) -> list[str]:
         """Sentences on time zones, and on whatever makes a figure more than a plain count."""
         output, summary, notes = self.output, self.summary, []
-        if output.weighted or (summary.tally and summary.tally.weighted):
+        if not output.is_rate and (output.weighted or (summary.tally and summary.tally.weighted)):
             which = "" if output.weighted else " of the new rows"
             notes.append(f"Rates and shares{which} are weighted; counts of rows are plain.")
         if output.is_adjusted:
@@ -144,19 +153,26 @@ class Captions:
     def rate_texts(self, rates: Floats) -> list[str]:
         return list(map(self.rate_text, rates.tolist()))
 
+    def _events(self, figures: Figures) -> dict[str, list[str]]:
+        totals = (
+            {"events": figures.events, "exposure": figures.weight} if self.output.is_rate else {}
+        )
+        return {heading: list(map(total_text, own.tolist())) for heading, own in totals.items()}
+
     def columns(self, figures: Figures, in_full: bool) -> dict[str, list[str]]:
         """Under their headings, the cells that one set of rows has. Blank columns are left out."""
         summary, name = self.summary, self.rate_name(figures)
         columns = {
             "rows": [f"{rows:,}" for rows in figures.rows.tolist()],
-            "weighted " * figures.weighted + "share": _percents(figures.share),
+            **self._events(figures),
+            "weighted " * self._is_weighted(figures) + "share": _percents(figures.share),
             self.rate_heading(figures): self.rate_texts(figures.rate),
         }
         if in_full:
             columns["95% interval"] = [
                 self.interval(figures, at) for at in range(len(figures.rows))
             ]
-        if figures.weighted:
+        if self._is_weighted(figures):
             columns[f"plain {name}"] = self.rate_texts(figures.plain_rate)
         if in_full:
             lifts = summary.lift(figures).tolist()

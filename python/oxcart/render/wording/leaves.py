@@ -75,6 +75,8 @@ def leaf_frame(
         columns = {
             "rows": figures.rows,
             "weight": figures.weight if figures.weighted else None,
+            "events": figures.events if output.is_rate else None,
+            "exposure": figures.weight if output.is_rate else None,
             "share": figures.share,
             "rate": amounts(figures.rate),
             "rate_low": amounts(low),
@@ -158,7 +160,8 @@ def new_row_notes(summary: Summary) -> list[str]:
 
 def shift_note(summary: Summary) -> str:
     """A sentence on the leaves whose new rate is clearly not their old one."""
-    noun = "rate" if summary.output.labels else "median" if summary.output.is_median else "mean"
+    output = summary.output
+    noun = "rate" if output.labels or output.is_rate else "median" if output.is_median else "mean"
     count, total = int(summary.shifted.sum()), len(summary.nodes)
     if not count:
         return f"No leaf's {noun} is clearly different on the new rows."

@@ -90,3 +90,15 @@ def duration_text(microseconds: int) -> str:
     parts = [counted(days, "day").replace(",", "")] * (days > 0)
     parts += [clock.rstrip("0") if rest % SECOND else clock] * (rest > 0 or days == 0)
     return "-" * (microseconds < 0) + " ".join(parts)
+
+
+def total_text(total: float) -> str:
+    """A total of events, exposure or weight. An unknown one is blank."""
+    if not math.isfinite(total):
+        return ""
+    return f"{total:,.0f}" if 1e3 <= total < 1e15 else f"{total:.4g}"
+
+
+def events_text(events: float) -> str:
+    """``1 event`` or ``1,250 events``."""
+    return f"{(text := total_text(events))} event{'s' * (text != '1')}"

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 from oxcart.docstrings import described
 from oxcart.predictor import Row, TreePredictor
 from oxcart.render.wording.conditions import Condition, missing_text, paths
-from oxcart.render.wording.numbers import estimate_text, percent, quantity, roundings
+from oxcart.render.wording.numbers import (
+    estimate_text,
+    events_text,
+    percent,
+    quantity,
+    roundings,
+    total_text,
+)
 from oxcart.render.wording.text import printable
 from oxcart.render.wording.values import full_name, target_names, value_text
 from oxcart.schema.conditions import NUMBER_KINDS, split_at
@@ -81,7 +88,8 @@ class Outcome:
 
         A weighted or shrunken figure is followed by the one that the plain rows give.
         """
-        model, weighted = self.model, "weighted " * self.model.weighted
+        model, is_rate = self.model, self.model.schema.targets[0].exposure is not None
+        weighted = "weighted " * (model.weighted and not is_rate)
         claims = prediction_texts(model, self.leaf)
         if model.classes is None:
             seen = _value_texts(model, self._observed())
@@ -92,8 +100,12 @@ class Outcome:
             figures = [f"{weighted}confidence {confidence}"]
             if observed and (weighted or observed != confidence):
                 figures.append(f"right for {observed} of its rows")
-        rows = counted(self.n_rows, "row") + f" or {percent(self.share)}" * model.weighted
+        rows = counted(self.n_rows, "row") + f" or {percent(self.share)}" * bool(weighted)
         evidence = [rows, f"{weighted}support {percent(self.support)}", *figures]
+        if is_rate:
+            exposure = float(model.nodes.weighted_n_node_samples[self.leaf])
+            events = events_text(self._observed()[0] * exposure)
+            evidence[1] = f"{events} in an exposure of {total_text(exposure)}"
         pairs = zip(target_names(model), claims, strict=True)
         return (
             f"{' and '.join(f'{name} is {claim}' for name, claim in pairs)} ({', '.join(evidence)})"

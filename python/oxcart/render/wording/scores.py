@@ -23,6 +23,7 @@ SCORE_NAMES = {
     "r2": "R²",
     "rmse": "RMSE",
     "mae": "MAE",
+    "d2": "deviance explained",
     "poisson_deviance": "mean Poisson deviance",
 }
 _SOURCES = {"train": "training", "oob": "out of bag", "cv": "cross-validated", "test": "test rows"}
@@ -35,7 +36,7 @@ def score_text(score: float | None, name: str = "accuracy", duration: bool = Fal
     if name in ("rmse", "mae", "poisson_deviance"):
         return quantity(score, duration and name != "poisson_deviance")
     # A rare event's losses are small, and differ in the fourth decimal.
-    decimals = 4 if name in ("log_loss", "brier") else 3
+    decimals = 4 if name in ("log_loss", "brier", "d2") else 3
     return f"{score:z.{decimals}f}"
 
 
@@ -81,9 +82,17 @@ def model_score_cells(model: TreePredictor, tally: Tally | None) -> list[list[st
         if recorded and not (source == "test" and tally):
             values: Scores = {score.name: score.value for score in recorded}
             baseline: Scores = {s.name: s.baseline for s in recorded if s.baseline is not None}
-            sets.append((heading + ", weighted" * output.weighted, values, baseline))
+            sets.append(
+                (
+                    heading + ", weighted" * (output.weighted and not output.is_rate),
+                    values,
+                    baseline,
+                )
+            )
     if tally is not None:
-        sets.append(("new rows" + ", weighted" * tally.weighted, tally.scores(), tally.baseline()))
+        sets.append(
+            ("new rows" + ", weighted" * tally.reads_as_weighted, tally.scores(), tally.baseline())
+        )
     return score_cells(sets, output.target.is_duration)
 
 

@@ -203,6 +203,7 @@ def target_names(model: Predictor[Any]) -> list[str]:
     targets = model.schema.targets
     noun = "value" if targets[0].classes is None else "class"
     return [
-        printable(target.name or (f"the {noun}" if len(targets) == 1 else f"output {index}"))
+        "the rate of " * bool(target.exposure)
+        + printable(target.name or (f"the {noun}" if len(targets) == 1 else f"output {index}"))
         for index, target in enumerate(targets)
     ]

@@ -7,6 +7,7 @@ use super::{Job, Learner, Unread};
 use crate::criterion::summary::{ClassSum, Summary};
 use crate::index::sample::Labels;
 use crate::memory::prefetch;
+use crate::tree::{concat, kept_moments, moments_of};
 use crate::{NodeStats, Outputs, Result, Rule, Split, Tree, TreeBuilder, TreeInfo, memory};
 
 /// Thresholds are read for this many splits at a time, so that the cache misses overlap. The values
@@ -20,6 +21,8 @@ pub struct Fragment {
     start: usize,
     rows: usize,
     nodes: TreeBuilder,
+    /// Those of the leaves, in the sample's unit of weight.
+    moments: Vec<f64>,
 }
 
 /// A node's split, if it has one.
@@ -57,15 +60,16 @@ impl Writer {
         let values = if has_values { &summary.values[..] } else { &[] };
         let values =
             values.iter().map(|&value| if learner.constrained { place.clip(value) } else { value });
-        self.push_summary(summary, node.len, values, outcome, job)
+        self.push_summary(summary, (node.len, node.rows.ids), values, outcome, job)
     }
 
-    /// Adds a node of this many `rows`, with the `values` that a [`TreeBuilder`] wants.
+    /// Adds a node of this many `rows`, with the `values` that a [`TreeBuilder`] wants. Only a
+    /// leaf needs their `ids`.
     #[inline(always)]
     pub fn push_summary(
         &mut self,
         summary: &Summary,
-        rows: usize,
+        (rows, ids): (usize, &[u32]),
         values: impl Iterator<Item = f64>,
         Outcome { split, unread, first_child }: Outcome,
         job: &Job,
@@ -78,6 +82,9 @@ impl Writer {
         };
         let Some(split) = split else {
             nodes.push_leaf(stats, values)?;
+            if job.keeps_moments {
+                push_moments(&mut self.fragment.moments, ids, job)?;
+            }
             return summary.classes.iter().try_for_each(|&ClassSum { class, rows, weight }| {
                 nodes.push_class(
                     class,
@@ -113,6 +120,26 @@ impl Writer {
     }
 }
 
+/// Adds what a leaf of these rows keeps. The order of the ids makes the sums ignore the table's.
+#[inline(never)]
+fn push_moments(kept: &mut Vec<f64>, ids: &[u32], job: &Job) -> Result<()> {
+    let Job { sample, params, .. } = job;
+    let count = kept_moments(params.criterion, sample.n_outputs(), ids.len() as u32);
+    let of_row = |&id: &u32| match &*sample.labels {
+        Labels::Numbers(numbers) => moments_of(sample.weight(id), numbers.row(id)[0]),
+        Labels::Classes { run_ends, .. } => {
+            let factor = params.class_weights.get(run_ends.partition_point(|&end| end <= id));
+            moments_of(sample.weight(id) / factor.unwrap_or(&1.0), 0.0)
+        }
+    };
+    if count > 0 {
+        let sums = ids.iter().map(of_row).fold([0.0; 3], |a, b| [0, 1, 2].map(|at| a[at] + b[at]));
+        memory::reserve(kept, count)?;
+        kept.extend(&sums[..count]);
+    }
+    Ok(())
+}
+
 /// The tree that these fragments make.
 pub fn tree(mut fragments: Vec<Fragment>, job: &Job) -> Result<Tree> {
     fragments.retain(|fragment| !fragment.nodes.is_empty());
@@ -124,6 +151,10 @@ pub fn tree(mut fragments: Vec<Fragment>, job: &Job) -> Result<Tree> {
     };
     let criterion = job.params.criterion;
     let weighted = job.sample.is_weighted();
-    TreeBuilder::join(memory::collect(fragments.into_iter().map(|each| each.nodes))?)?
-        .finish(TreeInfo { criterion, n_features: job.n_features, outputs, weighted })
+    let mut moments = concat(&mut fragments, |each| &mut each.moments)?;
+    let tree = TreeBuilder::join(memory::collect(fragments.into_iter().map(|each| each.nodes))?)?
+        .finish(TreeInfo { criterion, n_features: job.n_features, outputs, weighted })?;
+    let unit = (job.sample.weight_unit / tree.stats(0).weight).powi(2);
+    moments.iter_mut().for_each(|it| *it *= unit);
+    Ok(tree.with_moments(job.keeps_moments.then_some(moments)))
 }

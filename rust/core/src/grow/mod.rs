@@ -51,6 +51,8 @@ pub struct Job<'a> {
     pub peers: Option<&'a AllGather<'a>>,
     /// Keep every cut that is tried, not just the best.
     pub keeps_all: bool,
+    /// Whether the leaves keep their [`Moments`](crate::Moments).
+    pub keeps_moments: bool,
 }
 
 /// What every node of a growing tree shares.
@@ -122,6 +124,7 @@ impl<'a> Job<'a> {
             threads,
             peers: None,
             keeps_all: false,
+            keeps_moments: sample.weights.is_some() || params.criterion == Criterion::Poisson,
         })
     }
 

@@ -58,7 +58,8 @@ pub fn fit_forest(
     let threads = if at_once >= parallel::threads() { 1 } else { parallel::threads() };
     let grow = |seed, params: &Params, node_sizes: Option<&NodeSizes>| {
         let params = &Params { seed, draws_ties: true, ..params.clone() };
-        let job = Job { threads, ..Job::new(data, &sample, params, control)? };
+        let job =
+            Job { threads, keeps_moments: false, ..Job::new(data, &sample, params, control)? };
         let Some((bootstrap, urn)) = bootstrap.zip(urn.as_ref()) else {
             return pruned(job.grow(&ranked)?, params);
         };

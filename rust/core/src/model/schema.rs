@@ -86,6 +86,12 @@ pub struct Target {
     /// The factor by which each class's rows were weighted, if the fit had class weights.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class_weights: Option<Vec<f64>>,
+    /// For a rate, the column of exposures. It is empty if the fit was given the rate itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exposure: Option<String>,
+    /// Whether a Poisson fit's events, which are its targets times their weights, were whole numbers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub whole: bool,
 }
 
 /// How the values in the training file were read.

@@ -42,6 +42,16 @@ pub(super) fn check_tree(tree: &Tree) -> Result<()> {
         }
         _ => return Err(damaged("its criterion does not suit its values")),
     }
+    check_moments(tree)
+}
+
+pub(super) fn check_moments(tree: &Tree) -> Result<()> {
+    if let Some(moments) = tree.leaf_moments() {
+        let leaves = (0..tree.node_count()).filter(|&node| tree.is_leaf(node));
+        let count: usize = leaves.map(|leaf| tree.kept_moments(leaf)).sum();
+        let sound = moments.len() == count && moments.iter().all(|&it| it >= 0.0);
+        ensure!(sound, "its moments are negative or do not match its leaves");
+    }
     Ok(())
 }
 

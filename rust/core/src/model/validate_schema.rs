@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::validate::ensure;
 use super::{Feature, Fitted, Kind, Scalar, Schema, Score};
 use crate::tree::{BY_LEVELS, Nodes};
-use crate::{Part, Result, Values};
+use crate::{Criterion, Part, Result, Values};
 
 /// Whether the labels are well formed, and differ by value as Python compares them.
 fn are_distinct(labels: &[Scalar]) -> bool {
@@ -79,6 +79,8 @@ pub(super) fn check_schema(schema: &Schema, fitted: &Fitted) -> Result<()> {
             Some(factors.len()) == count && factors.iter().all(|it| *it >= 0.0 && it.is_finite())
         });
         ensure!(sound, "the class weights of output {output} do not suit its classes");
+        let is_poisson = tree.criterion() == Criterion::Poisson;
+        ensure!(is_poisson || target.exposure.is_none(), "only a Poisson tree has an exposure");
     }
     fitted.trees().iter().try_for_each(|tree| check_split_kinds(tree.nodes(), &features))
 }

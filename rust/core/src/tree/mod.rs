@@ -7,6 +7,7 @@ mod knapsack;
 mod labels;
 mod leaf_values;
 mod level_bits;
+mod moments;
 mod nodes;
 mod partial_dependence;
 mod prune;
@@ -32,8 +33,10 @@ pub(crate) use class_weights::running_totals;
 pub(crate) use floats::{Floats, fits_single};
 pub(crate) use labels::ClassChooser;
 pub use labels::PredictedClass;
+pub use moments::Moments;
+pub(crate) use moments::{kept_moments, moments_of};
 pub use nodes::NodeStats;
-pub(crate) use nodes::{ALL_FLAGS, BY_LEVELS, Branch, LevelSet, MAX_NODES, Nodes};
+pub(crate) use nodes::{ALL_FLAGS, BY_LEVELS, Branch, LevelSet, MAX_NODES, Nodes, concat};
 pub use prune::PathEntry;
 pub use restore::Replaced;
 pub(crate) use router::Router;
@@ -53,6 +56,7 @@ pub struct Tree {
     weighted: bool,
     nodes: Arc<Nodes>,
     values: Arc<Values>,
+    moments: Option<Arc<Vec<f64>>>,
     shrinkage: f64,
     /// Nodes × [`Tree::value_width`], if there is any shrinkage.
     shrunken: Option<Arc<Vec<f64>>>,
@@ -72,7 +76,8 @@ struct Cache {
 impl PartialEq for Tree {
     fn eq(&self, other: &Self) -> bool {
         (self.info(), self.shrinkage, &self.costs) == (other.info(), other.shrinkage, &other.costs)
-            && (&self.nodes, &self.values) == (&other.nodes, &other.values)
+            && (&self.nodes, &self.values, &self.moments)
+                == (&other.nodes, &other.values, &other.moments)
     }
 }
 
@@ -92,6 +97,7 @@ impl Tree {
             weighted,
             nodes: Arc::new(nodes),
             values: Arc::new(values),
+            moments: None,
             shrinkage: 0.0,
             shrunken: None,
             costs: None,

@@ -409,7 +409,7 @@ pub(crate) fn check_node_count(count: usize) -> Result<()> {
 }
 
 /// Moves one list out of each part into a single list, freeing each as it goes.
-pub(super) fn concat<P, T>(parts: &mut [P], list: fn(&mut P) -> &mut Vec<T>) -> Result<Vec<T>> {
+pub(crate) fn concat<P, T>(parts: &mut [P], list: fn(&mut P) -> &mut Vec<T>) -> Result<Vec<T>> {
     let mut all = memory::with_capacity(parts.iter_mut().map(|part| list(part).len()).sum())?;
     parts.iter_mut().for_each(|part| all.extend(take(list(part))));
     Ok(all)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Floats, Tree, Values};
+use super::{Floats, Tree, Values, moments_of};
 use crate::util::float::deviance;
 use crate::{Criterion, Error, Result, memory};
 
@@ -33,10 +33,19 @@ impl Tree {
         let (n_outputs, mut values) = (self.n_outputs(), self.observed_values()?);
         let all = 0..self.node_count();
         let mut impurities = memory::collect(all.clone().map(|node| self.stats(node).impurity))?;
+        let mut moments = self.node_moments()?;
         for row in rows {
             self.check_width(row.cells.len())?;
             for node in self.path(|column| row.cells[column]) {
                 let share = (row.weight / self.stats(node).weight).min(1.0);
+                if let (Some(all), [used], [actual]) =
+                    (&mut moments, &row.used[..], &row.actual[..])
+                {
+                    let [less, more] =
+                        [used, actual].map(|&y| moments_of(row.weight / self.stats(0).weight, y));
+                    all[node] =
+                        std::array::from_fn(|at| (all[node][at] + (more[at] - less[at])).max(0.0));
+                }
                 let means = &mut values[node * n_outputs..][..n_outputs];
                 for (mean, (&used, &actual)) in
                     means.iter_mut().zip(row.used.iter().zip(&row.actual))
@@ -58,12 +67,16 @@ impl Tree {
             branch.impurity = impurities[node];
         }
         nodes.leaf_impurities = Floats::default();
-        for leaf in all.filter(|&node| self.is_leaf(node)) {
+        let leaves = all.filter(|&node| self.is_leaf(node));
+        let moments = moments.map(|all| self.moments_to_keep(&all, leaves.clone())).transpose()?;
+        for leaf in leaves {
             // One row has no spread, whatever the rounding above left.
             let impurity = if self.stats(leaf).n_rows == 1 { 0.0 } else { impurities[leaf] };
             nodes.leaf_impurities.push_unless(impurity, 0.0)?;
         }
         let (nodes, values) = (Arc::new(nodes), Arc::new(Values::Numbers { n_outputs, values }));
-        Self { nodes, values, cache: Arc::default(), ..self.clone() }.with_shrinkage(self.shrinkage)
+        Self { nodes, values, cache: Arc::default(), ..self.clone() }
+            .with_moments(moments)
+            .with_shrinkage(self.shrinkage)
     }
 }

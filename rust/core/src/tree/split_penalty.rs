@@ -7,22 +7,37 @@
 
 use std::sync::Arc;
 
-use super::{NodeStats, Tree};
-use crate::{Error, Result};
+use super::{Moments, NodeStats, Tree, Values};
+use crate::{Error, Result, memory};
 
 /// A split whose penalty exceeds its gain keeps this share of its gain. Pruning takes such splits
 /// first, but still in a sensible order, which a table with few rows and no noise depends on.
 const LEAST_KEPT: f64 = 1e-9;
 
 impl Tree {
-    /// The split's gain as a multiple of what chance gives one fixed split: the square of a
-    /// two-sample t statistic, with the impurity for the variance. It is 0 in a leaf.
+    /// Each split's gain as a multiple of what chance gives one fixed split. It is 0 in a leaf.
+    pub fn chi_squares(&self) -> Result<Vec<f64>> {
+        let rates = self.rate_variances()?.zip(self.node_moments()?);
+        let mut all = memory::zeroed(self.node_count(), 1)?;
+        for (node, children) in self.splits() {
+            let statistic = match &rates {
+                Some((variances, moments)) => {
+                    self.chi_square_of_rates(node, children, variances, moments)
+                }
+                None => self.chi_square(node, children),
+            };
+            // Impurities that overflow or vanish say nothing against the split.
+            all[node] = if statistic.is_nan() { f64::INFINITY } else { statistic };
+        }
+        Ok(all)
+    }
+
+    /// The square of a two-sample t statistic, with the impurity for the variance.
     ///
     /// The variance is the larger of the pooled one and Welch's, so a few wild rows on a side of
     /// their own are little evidence. Welch's gives each side one more row at the node's value,
     /// since a side of one row would otherwise seem to be known exactly.
-    pub fn chi_square(&self, node: usize) -> f64 {
-        let Some(children) = self.children(node) else { return 0.0 };
+    fn chi_square(&self, node: usize, children: [usize; 2]) -> f64 {
         let (root, own) = (self.stats(0), self.stats(node));
         // The node's impurity is the unit from here on.
         let gain = self.gain(node) * (root.weight / own.weight) * (root.impurity / own.impurity);
@@ -36,13 +51,34 @@ impl Tree {
             pooled += rows.recip();
             welch += (side.impurity / own.impurity + squared_step / rows) / rows;
         }
-        let statistic = squared_difference / f64::max(pooled, welch);
-        // Impurities that overflow or vanish say nothing against the split.
-        if statistic.is_nan() { f64::INFINITY } else { statistic }
+        squared_difference / f64::max(pooled, welch)
+    }
+
+    /// The lesser of the quasi-likelihood ratio and Welch's statistic. Where events are rare, the
+    /// mean deviance is far below their dispersion, so the impurity cannot stand for the variance.
+    fn chi_square_of_rates(
+        &self,
+        node: usize,
+        children: [usize; 2],
+        variances: &[f64],
+        moments: &[Moments],
+    ) -> f64 {
+        let Values::Numbers { values: rates, .. } = self.values() else { return f64::NAN };
+        let share = |node: usize| self.stats(node).weight / self.stats(0).weight;
+        let gain = self.gain(node) * self.stats(0).impurity / share(node);
+        let welch = children.map(|side| {
+            let one_row = moments[side][0] / share(side).powi(2);
+            variances[side] + ((rates[side] - rates[node]) * one_row).powi(2)
+        });
+        let difference = rates[children[0]] - rates[children[1]];
+        f64::min(
+            2.0 * rates[node] * gain / variances[node],
+            difference.powi(2) / (welch[0] + welch[1]),
+        )
     }
 
     /// The same tree, in which each split keeps only the share of its gain by which its
-    /// [`Tree::chi_square`] exceeds `penalty`.
+    /// entry in [`Tree::chi_squares`] exceeds `penalty`.
     pub fn with_split_penalty(&self, penalty: f64) -> Result<Self> {
         if !(0.0..f64::INFINITY).contains(&penalty) {
             let problem = format!("must be a finite number of at least 0, got {penalty}");
@@ -51,9 +87,9 @@ impl Tree {
         if penalty == 0.0 {
             return Ok(self.clone());
         }
-        let mut nodes = self.nodes.try_clone()?;
+        let (mut nodes, chi_squares) = (self.nodes.try_clone()?, self.chi_squares()?);
         for ((node, _), branch) in self.splits().zip(&mut nodes.branches) {
-            branch.gain *= (1.0 - penalty / self.chi_square(node)).max(LEAST_KEPT);
+            branch.gain *= (1.0 - penalty / chi_squares[node]).max(LEAST_KEPT);
         }
         Ok(Self { nodes: Arc::new(nodes), cache: Arc::default(), ..self.clone() })
     }

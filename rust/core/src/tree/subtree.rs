@@ -22,20 +22,30 @@ impl Tree {
         };
         let values_of = |node: usize| values[node * width..][..width].iter().copied();
         let (mut builder, mut pending) = (TreeBuilder::default(), vec![0]);
+        let mut leaves = Vec::new();
         while let Some(node) = pending.pop() {
             let branch = self.children(node).filter(|_| !collapses(node)).zip(self.split(node));
             if let Some(([left, right], split)) = branch {
                 builder.push_split(self.stats(node), split, values_of(node))?;
                 memory::reserve(&mut pending, 2)?;
                 pending.extend([right, left]);
-            } else if let Values::Classes(weights) = self.values() {
+                continue;
+            }
+            memory::push(&mut leaves, node)?;
+            if let Values::Classes(weights) = self.values() {
                 builder.push_leaf(self.stats(node), values_of(node))?;
                 self.push_classes(weights, node, &mut builder)?;
             } else {
                 builder.push_leaf(self.stats(node), values_of(value_from(node)))?;
             }
         }
-        builder.finish(self.info())?.with_shrinkage(self.shrinkage())?.with_costs(self.costs())
+        let moments =
+            self.node_moments()?.map(|all| self.moments_to_keep(&all, leaves.into_iter()));
+        builder
+            .finish(self.info())?
+            .with_moments(moments.transpose()?)
+            .with_shrinkage(self.shrinkage())?
+            .with_costs(self.costs())
     }
 
     /// Gives the builder's last leaf the classes of all the leaves under `node`.

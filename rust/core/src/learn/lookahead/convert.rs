@@ -87,7 +87,7 @@ pub fn tree(search: &Search, plan: &Plan, job: &Job) -> Result<Tree> {
     while let Some((plan, ids, summary)) = pending.pop() {
         let values = summary.values.iter().copied().filter(|_| summary.classes.is_empty());
         let Some((cut, [left, right])) = plan.split.as_ref().filter(|_| !summary.pure) else {
-            writer.push_summary(&summary, ids.len(), values, Outcome::default(), job)?;
+            writer.push_summary(&summary, (ids.len(), &ids), values, Outcome::default(), job)?;
             continue;
         };
         // Missing values on their own go right, as they do in a greedy tree.
@@ -116,7 +116,7 @@ pub fn tree(search: &Search, plan: &Plan, job: &Job) -> Result<Tree> {
         let gain = share_of_root(&summary) - share_of_root(&sides[0]) - share_of_root(&sides[1]);
         let gain = if gain > 1e-13 * share_of_root(&summary) { kept * gain.min(1.0) } else { 0.0 };
         let outcome = outcome(search, cut, [&left_ids, &right_ids], gain, job)?;
-        writer.push_summary(&summary, ids.len(), values, outcome, job)?;
+        writer.push_summary(&summary, (ids.len(), &ids), values, outcome, job)?;
         let [left_summary, right_summary] = sides;
         pending.extend([(&**right, right_ids, right_summary), (&**left, left_ids, left_summary)]);
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use self::lists::Numbers;
 use self::pack::PackedTree;
 use super::{FORMAT_VERSION, append, check_version, complete, refused_as_damaged, truncated};
-use crate::model::validate::{damaged, ensure};
+use crate::model::validate::{check_moments, damaged, ensure};
 use crate::model::{Fitted, Forest, Schema};
 use crate::{Result, memory};
 
@@ -54,6 +54,7 @@ pub(super) fn encode(fitted: &Fitted, schema: Option<&Schema>) -> Result<Vec<u8>
     append(&mut bytes, &contents)?;
     for tree in fitted.trees() {
         append(&mut bytes, &PackedTree::new(tree)?)?;
+        append(&mut bytes, &tree.leaf_moments().map(Numbers::new).transpose()?)?;
     }
     let (header, body) = bytes.split_at_mut(size_of::<Header>());
     *bytemuck::from_bytes_mut(header) = Header {
@@ -90,7 +91,12 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Fitted, Option<Schema>)> {
         ensure!(intact, "its checksum does not match its contents");
     }
     let Contents { schema, forest, shrinkage, costs } = take(&mut rest)?;
-    let mut next_tree = || take::<PackedTree>(&mut rest)?.unpack();
+    let mut next_tree = || {
+        let tree = take::<PackedTree>(&mut rest)?.unpack()?;
+        let moments: Option<Numbers> = if version > 2 { take(&mut rest)? } else { None };
+        let tree = tree.with_moments(moments.as_ref().map(Numbers::to_f64).transpose()?);
+        check_moments(&tree).map(|()| tree)
+    };
     let fitted = match forest {
         None => Fitted::Tree(next_tree()?),
         Some(count) => {

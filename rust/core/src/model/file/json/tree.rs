@@ -23,6 +23,9 @@ pub(super) struct StoredTree {
     class_counts: Option<List<u32>>,
     shrinkage: Option<Float>,
     costs: Option<List<Float>>,
+    // Nor has version 2 this, which its checksum would cover if it were null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moments: Option<List<Float>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -203,13 +206,21 @@ impl StoredTree {
             weighted: Some(tree.is_weighted()),
             class_counts: counts.map(|counts| List::of(counts.iter().copied())).transpose()?,
             shrinkage: Some(Float(tree.shrinkage())),
+            moments: tree.leaf_moments().map(List::of_floats).transpose()?,
             costs: tree.costs().map(List::of_floats).transpose()?,
         })
     }
 
     /// The fields that version 1 had, in its order, unless the tree has later ones too.
     pub fn version_1(&self) -> Option<impl Serialize> {
-        let Self { weighted: None, class_counts: None, shrinkage: None, costs: None, .. } = self
+        let Self {
+            weighted: None,
+            class_counts: None,
+            shrinkage: None,
+            costs: None,
+            moments: None,
+            ..
+        } = self
         else {
             return None;
         };
@@ -226,7 +237,8 @@ impl StoredTree {
             stats.any(|node| node.weight != f64::from(node.n_rows))
                 || matches!(&values, Values::Classes(it) if it.weights.iter().any(|w| w.fract() != 0.0))
         });
-        let tree = Tree::new(self.criterion, self.n_features as usize, weighted, nodes, values);
+        let tree = Tree::new(self.criterion, self.n_features as usize, weighted, nodes, values)
+            .with_moments(self.moments.as_ref().map(List::floats).transpose()?);
         let costs = self.costs.as_ref().map(List::floats).transpose()?;
         check_tree(&tree)?;
         complete(
