@@ -55,6 +55,8 @@ nav:
   - How-to guides:
       - Fit and prune a tree: estimators.md
       - Fit a random forest: forests.md
+      - Fit a table with timestamps: guide-time.md
+      - Fit events over an exposure: guide-exposure.md
       - Explain a tree: explaining.md
       - Use a fitted model: model.md
       - Serve a model: serving.md

@@ -72,6 +72,25 @@ def time_single_rows(estimator, peers, X, repeats):
     print_line(name, seconds[name], peer, seconds[peer], "µs")
 
 
+def time_timestamps(repeats):
+    """One row whose timestamp is split on its hour, weekday and month, in a zone."""
+    times = pd.Series(pd.date_range("2022", periods=20_000, freq="79min", tz="Europe/Oslo"))
+    y = times.dt.hour + times.dt.weekday + times.dt.month
+    model = oxcart.DecisionTreeRegressor(max_depth=8).fit(times.to_frame("at"), y).model_
+    some = times.sample(SINGLE_ROWS, random_state=0)
+    forms = {
+        "a datetime": [{"at": time.to_pydatetime()} for time in some],
+        "a pandas Timestamp": [{"at": time} for time in some],
+        "ISO 8601 text": [{"at": time.isoformat()} for time in some],
+    }
+    jobs = {
+        name: lambda rows=rows: list(map(model.predict_one, rows)) for name, rows in forms.items()
+    }
+    print()
+    for name, seconds in best_seconds(jobs, repeats).items():
+        print(f"predict_one with {name} takes {seconds / SINGLE_ROWS * 1e6:.2f} µs.")
+
+
 def time_batch(estimator, peers, X, repeats):
     calls = {"oxcart": estimator.predict} | peers
     jobs = {name: lambda call=call: call(X) for name, call in calls.items()}
@@ -153,6 +172,7 @@ def main():
     regressor = oxcart.DecisionTreeRegressor().fit(*numbers(options.rows))
     pickles = pickle_call("that tree", estimator), pickle_call("a regression tree", regressor)
     time_calls(pickles, options.repeats)
+    time_timestamps(options.repeats)
     small = oxcart.DecisionTreeClassifier(max_leaf_nodes=SMALL_MODEL_LEAVES).fit(X, y)
     time_start(small.model_, options.repeats)
 

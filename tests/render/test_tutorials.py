@@ -20,6 +20,8 @@ PAGES = [
     "tutorial-first-tree",
     "tutorial-overfitting",
     "tutorial-rare-event",
+    "guide-time",
+    "guide-exposure",
     "explaining",
     "command-line",
 ]

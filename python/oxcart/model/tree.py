@@ -89,8 +89,8 @@ class Model(TreePredictor):
             ``probability`` of it; then ``rows``, ``share``, the observed ``rate`` with its 95%
             interval from ``rate_low`` to ``rate_high``, ``lift``, ``cumulative_share`` and
             ``capture``. Under sample weights, shares and rates are weighted, and ``weight`` and
-            ``plain_rate`` are added. With new rows, ``shifted`` marks each leaf whose new rate is
-            clearly not its old one.
+            ``plain_rate`` are added. A tree of rates has ``events`` and ``exposure``. With new
+            rows, ``shifted`` marks each leaf whose new rate is clearly not its old one.
 
         Examples
         --------

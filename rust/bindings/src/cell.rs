@@ -125,7 +125,13 @@ impl PlainTypes {
             Encoding::Number => self.number(value),
             Encoding::Boolean => self.number(value).filter(|&flag| flag == 0.0 || flag == 1.0),
             Encoding::Time { origin, unit, is_zoned } => {
-                if !origin.bind(py).get_type().is(value.get_type()) {
+                let class = origin.bind(py).get_type();
+                if let Ok(text) = value.cast_exact::<PyString>() {
+                    is_plain_iso(text.to_str().ok()?, is_zoned.is_some()).then_some(())?;
+                    let parsed = class.call_method1(intern!(py, "fromisoformat"), (text,));
+                    return self.plain_cell(encoding, &parsed.ok()?);
+                }
+                if !class.is(value.get_type()) {
                     return self.other_datetime(encoding, value, (*is_zoned)?);
                 }
                 value.sub(origin).and_then(|since| since.floor_div(unit)?.extract()).ok()
@@ -154,6 +160,26 @@ impl PlainTypes {
             }
         }
     }
+}
+
+/// Whether the text has the usual form of a date or a timestamp in JSON. Python's parser takes more
+/// forms than a table does, such as week numbers, so it is given only these.
+fn is_plain_iso(text: &str, has_time: bool) -> bool {
+    fn after<'a>(text: &'a [u8], form: &[u8]) -> Option<&'a [u8]> {
+        let (head, rest) = text.split_at_checked(form.len())?;
+        let fits = |(&byte, &wanted): (&u8, &u8)| match wanted {
+            b'0' => byte.is_ascii_digit(),
+            b'T' => byte == b'T' || byte == b' ',
+            b'+' => byte == b'+' || byte == b'-',
+            _ => byte == wanted,
+        };
+        head.iter().zip(form).all(fits).then_some(rest)
+    }
+    let start: &[u8] = if has_time { b"0000-00-00T00:00" } else { b"0000-00-00" };
+    let endings: [&[u8]; 5] = [b":00.000000", b":00.000", b":00", b"Z", b"+00:00"];
+    after(text.as_bytes(), start).is_some_and(|rest| {
+        endings.iter().fold(rest, |rest, form| after(rest, form).unwrap_or(rest)).is_empty()
+    })
 }
 
 /// A service need not have pandas, so its type is known by name until it is first met.
