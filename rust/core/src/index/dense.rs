@@ -28,7 +28,11 @@ fn tiles(
     rank: impl Fn(&mut [&mut ColumnInfo], &mut Staging) -> Result<Option<Tile>> + Sync,
 ) -> Result<[Tiles; 2]> {
     let (spares, at_once) = (Spares::default(), if rows < LONG_ROWS { usize::MAX } else { 1 });
-    let both = parallel::in_turn(memory::collect(columns.chunks_mut(LANES))?, at_once, |group| {
+    let numeric = columns.partition_point(|column| !column.categorical);
+    let (numbers, categories) = columns.split_at_mut(numeric);
+    let mut groups = memory::collect(numbers.chunks_mut(LANES))?;
+    categories.chunks_mut(LANES).try_for_each(|group| memory::push(&mut groups, group))?;
+    let both = parallel::in_turn(groups, at_once, |group| {
         spares.lend(|spare| {
             let mut staging = Staging::new(rows, group.len(), spare)?;
             let keys = rank(group, &mut staging)?;

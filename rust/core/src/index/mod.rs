@@ -32,6 +32,7 @@ pub use sparse::SortedColumns;
 use sparse_rows::SparseRows;
 pub use sparse_rows::{BothOrders, SparseScratch};
 
+use crate::util::lanes::LANES;
 use crate::{Control, Error, Params, Result, Splitter, Table, memory, parallel};
 pub use tiles::Tiles;
 
@@ -74,10 +75,14 @@ pub fn varies(entries: &[Entry], rows: usize) -> bool {
     }
 }
 
+/// Numbers the columns, with the categories last and in tiles of their own. Those are narrow,
+/// so reading one category after another fetches little that is not needed.
 fn by_place(columns: &mut [ColumnInfo]) -> Result<Vec<&mut ColumnInfo>> {
     let mut columns = memory::collect(columns.iter_mut())?;
     columns.sort_unstable_by_key(|column| (column.categorical, column.slot));
-    columns.iter_mut().zip(0..).for_each(|(column, place)| column.place = place);
+    let numeric = columns.partition_point(|column| !column.categorical);
+    let places = (0..numeric).chain(numeric.next_multiple_of(LANES)..);
+    columns.iter_mut().zip(places).for_each(|(column, place)| column.place = place as u32);
     Ok(columns)
 }
 

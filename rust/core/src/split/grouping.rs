@@ -32,11 +32,23 @@ pub struct Grouping {
     /// Each bundle's number of rows.
     pub sizes: Vec<u32>,
     of_classes: Vec<u32>,
+    /// By rank, as the slots are: the level's rows so far, and before the present class. It is empty
+    /// unless the levels were found by counting, which also puts their classes in the slots.
+    counts: Vec<u32>,
 }
 
 impl Grouping {
     /// Lists the levels among the `ranks` of a column of this many `distinct` ones.
-    pub fn find_levels(&mut self, ranks: &[u32], distinct: u32) -> Result<()> {
+    pub fn find_levels(
+        &mut self,
+        ranks: &[u32],
+        distinct: u32,
+        classes: &[ClassSum],
+    ) -> Result<()> {
+        self.counts.clear();
+        if (distinct as usize + 1) * classes.len().max(1) <= ranks.len() {
+            return self.count_levels(ranks, distinct, classes);
+        }
         let words = memory::at_least(&mut self.met, distinct as usize / 64 + 1)?;
         self.ranks.clear();
         let (found, mut count) =
@@ -69,6 +81,26 @@ impl Grouping {
         Ok(())
     }
 
+    /// Where levels have many rows, one pass gives the levels, their sizes and their classes.
+    fn count_levels(&mut self, ranks: &[u32], distinct: u32, classes: &[ClassSum]) -> Result<()> {
+        let len = distinct as usize + 1;
+        let (counts, earlier) = memory::at_least(&mut self.counts, 2 * len)?.split_at_mut(len);
+        let slots = memory::at_least(&mut self.slots, len)?;
+        let whole = classes.is_empty().then_some(0..ranks.len());
+        for (run, class) in runs(classes, ranks.len()).chain(whole).zip(0..) {
+            ranks[run].iter().for_each(|&rank| counts[rank.min(distinct) as usize] += 1);
+            for ((slot, &count), earlier) in slots.iter_mut().zip(&*counts).zip(&mut *earlier) {
+                let own = if *earlier == 0 { class } else { MIXED };
+                (*slot, *earlier) = (if count > *earlier { own } else { *slot }, count);
+            }
+        }
+        self.ranks.clear();
+        memory::reserve(&mut self.ranks, len)?;
+        let all = (0..distinct).chain([MISSING]).zip(&*counts);
+        self.ranks.extend(all.filter(|level| *level.1 > 0).map(|level| level.0));
+        Ok(())
+    }
+
     /// Bundles the levels that were found in these `ranks`. Without the node's `classes`, each level
     /// is a bundle.
     pub fn bundle(&mut self, ranks: &[u32], distinct: u32, classes: &[ClassSum]) -> Result<()> {
@@ -82,11 +114,14 @@ impl Grouping {
             self.bundles.extend(0..count);
         } else {
             let unmet = classes.len() as u32;
-            self.ranks.iter().for_each(|&rank| slots[slot(rank)] = unmet);
-            for (run, class) in runs(classes, ranks.len()).zip(0..) {
-                for &rank in &ranks[run] {
-                    let own = &mut slots[slot(rank)];
-                    *own = select_unpredictable((*own == unmet) | (*own == class), class, MIXED);
+            if self.counts.is_empty() {
+                self.ranks.iter().for_each(|&rank| slots[slot(rank)] = unmet);
+                for (run, class) in runs(classes, ranks.len()).zip(0..) {
+                    for &rank in &ranks[run] {
+                        let own = &mut slots[slot(rank)];
+                        *own =
+                            select_unpredictable((*own == unmet) | (*own == class), class, MIXED);
+                    }
                 }
             }
             // One more than each class's bundle. The last place is for mixed levels, and stays 0.
@@ -123,7 +158,12 @@ impl Grouping {
         memory::reserve(&mut self.of_rows, ranks.len())?;
         self.of_rows.extend(ranks.iter().map(|&rank| slots[slot(rank)]));
         let sizes = memory::at_least(&mut self.sizes, count as usize)?;
-        self.of_rows.iter().for_each(|&bundle| sizes[bundle as usize] += 1);
+        if self.counts.is_empty() {
+            self.of_rows.iter().for_each(|&bundle| sizes[bundle as usize] += 1);
+        } else {
+            let levels = self.ranks.iter().zip(&self.bundles);
+            levels.for_each(|(&rank, &own)| sizes[own as usize] += self.counts[slot(rank)]);
+        }
         Ok(())
     }
 }

@@ -49,7 +49,7 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         ranks: &[u32],
         LevelScratch { grouping, orderings, members }: &mut LevelScratch,
     ) -> Result<()> {
-        grouping.find_levels(ranks, column.distinct)?;
+        grouping.find_levels(ranks, column.distinct, self.rules.classes)?;
         let (count, is_drawn) = (grouping.ranks.len(), self.rules.splitter == Splitter::Random);
         let penalty = if is_drawn { 0.0 } else { self.rules.category_penalty };
         let charge = penalty::charge(penalty, count) / ranks.len() as f64;
