@@ -81,3 +81,18 @@ def test_what_cannot_be_a_rate_is_refused(run, row, options, cause):
 def test_a_weight_that_may_be_an_exposure_is_pointed_out(run):
     write_claims("t.csv")
     assert "--exposure" in run("fit t.csv -t claims --weight years --criterion poisson").stdout
+
+
+@pytest.mark.parametrize("halves", [False, True])
+def test_a_rate_that_was_fitted_in_python_asks_for_its_exposure(run, halves):
+    table = write_claims("t.csv")
+    years = (table["years"] * 2).ceil() / 2 if halves else table["years"]
+    tree = oxcart.DecisionTreeRegressor(criterion="poisson", max_depth=1)
+    tree.fit(table[["young"]], table["claims"] / years, years).save("m.json")
+    assert "--exposure" in run.error("evaluate m.json t.csv")
+    assert run.json("evaluate m.json t.csv --exposure years")["d2"] > 0
+
+
+def test_a_table_without_events_is_refused_by_name(run):
+    write_claims("t.csv", times=0)
+    assert "'claims' has no events" in run.error("fit t.csv -t claims --exposure years")

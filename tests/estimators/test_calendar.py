@@ -22,6 +22,9 @@ from oxcart import DecisionTreeRegressor, DecisionTreeRegressorCV, RandomForestR
 ALL = ("hour", "weekday", "month")
 
 
+FIXED_CET = datetime.timezone(datetime.timedelta(hours=1), "CET")
+
+
 def rides(zone=None, n_rows=3000):
     rng = np.random.default_rng(0)
     times = pd.Series(
@@ -72,7 +75,14 @@ def test_a_daily_reading_has_no_hour_although_summer_time_moves_it():
 
 @pytest.mark.parametrize(
     "zone",
-    [None, "Europe/Berlin", tz.gettz("America/Denver"), tz.tzoffset(None, 19_800), tz.tzutc()],
+    [
+        None,
+        "Europe/Berlin",
+        tz.gettz("America/Denver"),
+        tz.tzoffset(None, 19_800),
+        tz.tzutc(),
+        FIXED_CET,
+    ],
 )
 def test_the_tree_is_that_of_the_parts_added_by_hand(zone):
     X, y = rides(zone)

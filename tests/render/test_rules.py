@@ -34,9 +34,9 @@ READERS = {
 
 
 def read_calendar(words):
-    """The weekdays or months in ``Friday, Sunday or Tuesday to Thursday``."""
+    """The weekdays or months in ``Friday, on Sunday or on Tuesday to Thursday``."""
     names = [*day_name, *day_name, *month_name[1:], *month_name[1:]]
-    runs = [run.split(" to ") for run in re.split(", | or ", words)]
+    runs = [run.split(" to ") for run in re.split("(?:, | or )(?:on |in )?", words)]
     starts = [names.index(run[0]) for run in runs]
     ends = [names.index(run[-1], start) for run, start in zip(runs, starts, strict=True)]
     return {

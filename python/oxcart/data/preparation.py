@@ -131,7 +131,13 @@ def _has_calendar(times: pl.Series) -> bool:
 
 
 def no_features(roles: Roles) -> ValueError:
-    return ValueError(f"There is no column to predict {quoted(roles.target)} from.")
+    timed = roles.calendar_only
+    more = (
+        f" The times in {quoted(timed)} have no hour, weekday or month that recurs."
+        if timed
+        else ""
+    )
+    return ValueError(f"There is no column to predict {quoted(roles.target)} from.{more}")
 
 
 def is_present(column: pl.Series) -> pl.Series:
@@ -141,7 +147,8 @@ def is_present(column: pl.Series) -> pl.Series:
 def check_weights(weights: pl.Series, is_exposure: bool = False) -> None:
     name, noun = quoted(weights.name), "an exposure" if is_exposure else "a weight"
     if not weights.dtype.is_numeric():
-        raise ValueError(f"The {noun.split()[1]}s in column {name} are not numbers.")
+        remedy = " Give each as a number of years, days or any other one unit." * is_exposure
+        raise ValueError(f"The {noun.split()[1]}s in column {name} are not numbers.{remedy}")
     floats = weights.cast(pl.Float64)
     bad = weights.filter(~(floats.is_finite() & (floats >= 0)).fill_null(False))
     if len(bad):

@@ -51,6 +51,12 @@ def score_file(
         raise ColumnError("The model does not know its target's name.", remedy)
     if exposure := exposure or described.exposure:
         _check_exposure(model, file, exposure, weight)
+    elif described.exposure is not None and not weight:
+        raise ColumnError(
+            "The model predicts a rate, but does not know the column of its exposure.",
+            Remedy("exposure", "COLUMN", "if the target counts events"),
+            Remedy("weight", "COLUMN", "if it holds their rate"),
+        )
     weight = exposure or weight
     target, weight = file.names.find(target), weight and file.names.find(weight)
     columns = locate(file, model.schema, ignored=[target, weight or target])

@@ -145,14 +145,18 @@ def prepare_outcomes(
 
 @np.errstate(all="ignore")
 def _with_events(target: Target, y: NDArray[Any], weights: Weights | None) -> Target:
-    """Fractions that their weights turn into whole numbers are events over an exposure."""
+    """Targets are rates if they or their weights have fractions, and the products have none."""
 
     def are_counts(values: NDArray[Any]) -> bool:
         # A rate may have been kept in single precision.
         return bool((np.abs(values - values.round()) <= 1e-6 * np.minimum(values, 1e3)).all())
 
     whole = are_counts(y if weights is None else y * weights)
-    is_rate = whole and weights is not None and not are_counts(with_weight(y, weights))
+    is_rate = (
+        whole
+        and weights is not None
+        and not (are_counts(with_weight(y, weights)) and are_counts(weights))
+    )
     return target._replace(exposure="" if is_rate else None, whole=whole)
 
 

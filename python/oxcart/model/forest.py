@@ -200,8 +200,8 @@ def _common_column(old: Column, new: Column) -> Column:
         old, new = old._replace(kind="number"), new._replace(kind="number")
     if any(getattr(old, it) != getattr(new, it) for it in ("name", "kind", "levels", "time_zone")):
         raise ValueError(
-            f"The new trees' column {new.name!r} differs in its name, kind or levels from the "
-            f"forest's {old.name!r}."
+            f"The new trees' column {new.name!r} differs in its name, kind, levels or zone from "
+            f"the forest's {old.name!r}."
         )
     if old.calendar != new.calendar:
         raise ValueError(

@@ -44,13 +44,17 @@ def part_sources(columns: Sequence[Column]) -> list[int]:
     return [position for position, column in enumerate(columns) for _ in column.calendar]
 
 
-def zone_name(zone: str) -> str:
-    """An IANA name or an offset such as +05:30, given how a library prints its time zone."""
+def zone_name(given: object) -> str:
+    """An IANA name or an offset such as +05:30, given any library's time zone or its text."""
+    # A fixed offset may be called CET, and still has no summer time.
+    if isinstance(given, datetime.timezone):
+        given = datetime.timezone(given.utcoffset(None))
+    zone = str(given)
     if found := re.fullmatch(r"(?:UTC)?([-+]\d\d:\d\d(?::\d\d)?)", zone):
         return found[1]
     if found := re.fullmatch(r"(pytz\.FixedOffset\(|tzoffset\(.*, )(-?\d+)\)", zone):
         ahead = datetime.timedelta(seconds=int(found[2]) * (60 if "pytz" in found[1] else 1))
-        return zone_name(str(datetime.timezone(ahead)))
+        return zone_name(datetime.timezone(ahead))
     if found := re.fullmatch(r"tzfile\('(?:.*/zoneinfo[^/]*/)?(.*)'\)|dateutil/(.*)", zone):
         return found[1] or found[2]
     return "UTC" if zone == "tzutc()" else zone

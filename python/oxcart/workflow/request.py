@@ -16,6 +16,7 @@ from oxcart.model.loading import AnyModel
 from oxcart.progress import Progress
 from oxcart.schema.labels import by_class
 from oxcart.schema.types import Reading
+from oxcart.text import quoted
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def plan_fit(labels: Labels, roles: Roles, request: Request) -> tuple[Labels, Pl
     labels = labels._replace(y=as_target(labels.y, task))
     if roles.is_exposure and labels.weights is not None:
         labels = labels._replace(y=as_rate(labels.y, labels.weights))
+        if not labels.y.sum():
+            raise ValueError(f"{quoted(roles.target)} has no events, so there is no rate to fit.")
 
     def for_each_class(option: str) -> Any:
         if not (given := getattr(request, option)):

@@ -30,7 +30,6 @@ from oxcart.data.tables.sources import (
     from_objects,
 )
 from oxcart.data.tables.texts import as_fitted, as_numbers
-from oxcart.schema.calendar import zone_name
 from oxcart.schema.conditions import NUMBER_KINDS
 from oxcart.schema.frozen import Frozen, lazy
 from oxcart.schema.spelling import TEXT_MARKERS, markers, missing_values, spellings, tidy
@@ -58,8 +57,7 @@ def learn_column(name: str, source: Source, categorical: bool | None) -> tuple[C
     if rounded:
         refuse_merged(name, plain.values, floats)
     floats = _spread(floats, plain)
-    zone = plain.time_zone and zone_name(plain.time_zone)
-    return surveyed(name, plain.kind, _core.survey([floats])[0], zone), floats
+    return surveyed(name, plain.kind, _core.survey([floats])[0], plain.time_zone), floats
 
 
 def surveyed(name: str, kind: Kind, found: int, time_zone: str | None = None) -> Column:

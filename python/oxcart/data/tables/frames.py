@@ -9,6 +9,7 @@ import numpy as np
 
 from oxcart.data.forks import require_polars_threads
 from oxcart.data.tables.sources import Coded, Plain, Source, code_objects, from_objects
+from oxcart.schema.calendar import zone_name
 
 Frame = nw.DataFrame[Any]
 Series = nw.Series[Any]
@@ -170,6 +171,7 @@ def series_source(name: str, series: Series) -> Source:
 
     zone = dtype.time_zone if isinstance(dtype, nw.Datetime) else None
     if zone is not None:
+        zone = zone_name(getattr(getattr(series.to_native(), "dtype", None), "tz", None) or zone)
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if not series.null_count():
         return Plain(series.to_numpy(), None, zone)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables.floats import FLOAT64_WHOLE, kind_of
+from oxcart.schema.calendar import zone_name
 from oxcart.schema.types import Kind
 
 _PLAIN_NUMBERS = {int, float, np.int64, np.int32, np.float64, np.float32}
@@ -143,7 +144,7 @@ def as_plain(source: Source) -> Plain | None:
         exact = [value.item() if isinstance(value, np.generic) else value for value in distinct]
         values = np.array(exact, dtype=object)
     elif families == {"datetimes with a zone"}:
-        zones = {str(value.tzinfo) for value in distinct}
+        zones = {zone_name(value.tzinfo) for value in distinct}
         zone = zones.pop() if len(zones) == 1 else "UTC"
         values = _times([value.astimezone(datetime.UTC).replace(tzinfo=None) for value in distinct])
     elif families <= {"dates", "datetimes"} or families == {"durations"}:

@@ -52,7 +52,8 @@ def calendar_words(column: Column, codes: Sequence[int]) -> list[str]:
             else [str(names[code]) for code in run]
         )
     lead = "in" if column.part == "month" else "on" if has_range else "a"
-    return [f"{lead} {words[0]}", *words[1:]]
+    # "In July or November to January" could be read as one range.
+    return [f"{lead} {word}" if has_range or not at else word for at, word in enumerate(words)]
 
 
 def level_text(level: object) -> str:
