@@ -52,11 +52,13 @@ nav:
       - A first tree: tutorial-first-tree.md
       - Overfitting: tutorial-overfitting.md
       - A rare event: tutorial-rare-event.md
+      - Editing and signing off: tutorial-sign-off.md
   - How-to guides:
       - Fit and prune a tree: estimators.md
       - Fit a random forest: forests.md
       - Fit a table with timestamps: guide-time.md
       - Fit events over an exposure: guide-exposure.md
+      - Shape a tree by hand: structure.md
       - Explain a tree: explaining.md
       - Use a fitted model: model.md
       - Serve a model: serving.md

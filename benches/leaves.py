@@ -1,4 +1,4 @@
-"""What it costs to check a tree on new rows, beside predicting them, and to write its report."""
+"""What it costs to check a tree on new rows, to question its splits, and to write its report."""
 
 import argparse
 import pickle
@@ -56,6 +56,25 @@ def time_leaf_tables(rows, sizes, repeats):
             )
 
 
+def time_split_table(repeats):
+    print(
+        f"\n| `split_table`, {TRAINING_ROWS:,} x 28 | time | in fits of its 20 leaves | full fits |"
+    )
+    print("|---|--:|--:|--:|")
+    kinds = (oxcart.DecisionTreeClassifier, dense), (oxcart.DecisionTreeRegressor, numbers)
+    for estimator, workload in kinds:
+        rows = workload(TRAINING_ROWS)
+        jobs = {
+            "table": partial(estimator(max_leaf_nodes=20).fit(*rows).split_table, *rows),
+            "small": partial(estimator(max_leaf_nodes=20).fit, *rows),
+            "full": partial(estimator().fit, *rows),
+        }
+        table, small, full = best_seconds(jobs, repeats).values()
+        print(
+            f"| {estimator.__name__} | {table:.2f} s | {table / small:.0f} | {table / full:.0f} |"
+        )
+
+
 def time_deep_pages(depths):
     """On one-hot columns, each split sets one row apart and each path names every column."""
     print("\n| `to_html`, a one-hot tree's depth | time | size |\n|--:|--:|--:|")
@@ -76,6 +95,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     time_leaf_tables(options.rows, options.leaves, options.repeats)
+    time_split_table(options.repeats)
     time_deep_pages(options.depths)
 
 

@@ -13,12 +13,14 @@ __all__ = [
     "FREE_LEVELS",
     "HAS_FRACTION",
     "HAS_MISSING",
+    "HAS_WIDE",
     "MAX_FILE_BYTES",
     "Calendar",
     "Fitted",
     "Forest",
     "Ranking",
     "RowPredictor",
+    "StructureError",
     "Tree",
     "Urn",
     "__version__",
@@ -29,8 +31,10 @@ __all__ = [
     "fit_shard",
     "grow_folds",
     "in_threads",
+    "move_thresholds",
     "score_subtrees",
     "split_gains",
+    "split_table",
     "survey",
     "thread_count",
     "training_losses",
@@ -70,6 +74,19 @@ class _Strategy(TypedDict, total=False):
     subtree_rows: int
     vector_bits: int
 
+class _GivenSplit(TypedDict):
+    feature: int
+    at: float | None
+    # The rising codes that go left, and those that go right.
+    levels: tuple[list[int], list[int]] | None
+    missing_left: bool | None
+    children: tuple[int, int]
+
+_Given: TypeAlias = Literal["grow", "leaf"] | dict[Literal["split"], _GivenSplit]
+
+class StructureError(ValueError):
+    """A given split does not suit its rows. Its arguments are the problem and the entry's place."""
+
 class _Params(TypedDict):
     """Every count is absolute, and below 2**63."""
 
@@ -87,6 +104,7 @@ class _Params(TypedDict):
     categorical: NotRequired[list[int]]
     class_weights: NotRequired[Sequence[float]]
     category_penalty: NotRequired[float]
+    structure: NotRequired[list[_Given]]
     # The effort and the objective.
     lookahead: NotRequired[tuple[float, Literal["impurity", "error"]] | None]
     draws_ties: NotRequired[bool]
@@ -99,8 +117,8 @@ _Problem: TypeAlias = tuple[_Table, _Targets, NDArray[np.float64] | None, _Param
 def vector_bits() -> int: ...
 def thread_count(n_jobs: int | None) -> int: ...
 def fit(problem: _Problem, n_jobs: int | None = None, progress: Progress = None) -> Tree: ...
-def survey(table: _Table, n_jobs: int | None = 1) -> bytes:
-    """For each column, the bits `HAS_FRACTION` and `HAS_MISSING` that hold for it."""
+def survey(table: _Table, n_jobs: int | None = 1) -> tuple[bytes, list[float]]:
+    """Each column's bits, such as `HAS_FRACTION`, and its share of missing values, if any."""
 
 def in_threads(
     work: Callable[[int], _Result], count: int, n_jobs: int | None = None
@@ -200,6 +218,30 @@ def training_losses(
     n_jobs: int | None = None,
 ) -> NDArray[np.float64]:
     """The loss on its own rows of the tree pruned at each alpha, and shrunken."""
+
+def move_thresholds(
+    tree: Tree,
+    rows: _HeldOut,
+    limits: tuple[str, int],
+    movable: NDArray[np.bool_],
+    pick: Callable[[int, float, float], float],
+    n_jobs: int | None = None,
+) -> list[float]:
+    """Each node's threshold, as ``pick`` chooses it from the range that the rows allow.
+
+    ``limits`` are the scoring and the least rows in a leaf.
+    """
+
+def split_table(
+    problem: _Problem,
+    ranking: Ranking,
+    inquiry: tuple[Tree, NDArray[np.bool_], int, int, NDArray[np.uint32] | None],
+    n_jobs: int | None = None,
+) -> list[dict[str, Any]]:
+    """The core's ``Standing`` of each examined split and of its rivals.
+
+    ``inquiry`` has the tree, the nodes to examine, the resamples, the rivals, and any groups.
+    """
 
 def split_gains(
     problem: _Problem,
@@ -327,6 +369,12 @@ class Tree(Fitted):
         """Each node's gain, as a multiple of what chance gives one split; 0 in a leaf."""
 
     def with_split_penalty(self, penalty: float) -> Tree: ...
+    def with_charges_of(self, earlier: Tree) -> Tree:
+        """With the penalties and given splits of the tree whose `structure` it was fitted to."""
+
+    def structure(self, thresholds: Sequence[float]) -> list[_Given]:
+        """The tree's splits, with these thresholds for its nodes."""
+
     def with_restored(
         self, rows: Sequence[tuple[list[float], float, list[float], list[float]]]
     ) -> Tree:
@@ -369,7 +417,12 @@ class RowPredictor:
     """One row at a time. ``fallback`` is the module that handles unusual rows and cells."""
 
     def __new__(
-        cls, model: Fitted, schema: Schema, labels: list[list[Any]], fallback: object
+        cls,
+        model: Fitted,
+        schema: Schema,
+        labels: list[list[Any]],
+        used: list[bool],
+        fallback: object,
     ) -> RowPredictor: ...
     def encode(self, row: object, /) -> list[float]: ...
     def predict(self, row: object, /) -> Any: ...
@@ -380,6 +433,7 @@ BINARY_SIGNATURE: bytes
 FREE_LEVELS: int
 HAS_FRACTION: int
 HAS_MISSING: int
+HAS_WIDE: int
 MAX_FILE_BYTES: int
 
 def encode_model(model: Fitted, schema: Schema | None, for_pickle: bool = False) -> bytes:

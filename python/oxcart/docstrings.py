@@ -13,7 +13,7 @@ SHARED_PARAMETERS = {
     "y": "Each row's class or number, with a column for each output if there are several.",
     "sample_weight": "Each row's weight. None weighs all rows alike.",
     "row": """A mapping from column names to values, or the values in the columns' order. None and
-    NaN are missing values, and an absent key is an error.""",
+    NaN are missing values, and the absent key of a column that the model tests is an error.""",
     "n_jobs": """The number of threads. With None, an estimator follows its own ``n_jobs``, and a
     model takes every core that the process may use.""",
     "label": """The class whose share is the rate. Of two classes, the default is the costlier to

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -105,6 +106,17 @@ class Predictor(Frozen, Generic[_Fitted]):
         return read_only(shares[:count])
 
     @lazy
+    def _is_used(self) -> list[bool]:
+        tested, count = self._fitted.tested_columns(), len(self.schema.columns)
+        np.logical_or.at(tested, self._part_sources, tested[count:])
+        return list(tested[:count].tolist())
+
+    @lazy
+    def used_columns(self) -> tuple[str, ...]:
+        """The names of the columns that some split tests. A row or a table needs no others."""
+        return tuple(compress(self.feature_names, self._is_used))
+
+    @lazy
     def _part_sources(self) -> list[int]:
         return part_sources(self.schema.columns)
 
@@ -144,8 +156,12 @@ class Predictor(Frozen, Generic[_Fitted]):
 
     def _changed(self, fitted: _Fitted) -> Self:
         """A model that may predict otherwise, so the recorded scores no longer describe it."""
-        stale = self.scores and fitted != self._fitted
-        return type(self)(fitted, self.schema._replace(scores=()) if stale else self.schema)
+        schema = self.schema
+        if (schema.scores or schema.support) and fitted != self._fitted:
+            # Costs and shrinkage leave the splits, and so their support, as they were.
+            has_same_splits = fitted.node_count == self._fitted.node_count
+            schema = schema._replace(scores=(), support=schema.support if has_same_splits else ())
+        return type(self)(fitted, schema)
 
     @property
     def costs(self) -> Any:
@@ -213,10 +229,10 @@ class Predictor(Frozen, Generic[_Fitted]):
         # A service that predicts single rows starts sooner without this.
         from oxcart.data.tables.encoding import TableEncoder
 
-        return TableEncoder(self.schema, self._fitted.tested_columns(), self._fitted.training_rows)
+        return TableEncoder(self.schema, self._is_used, self._fitted.training_rows)
 
     def _encode(self, X: Any, n_jobs: int | None) -> _Table:
-        return self.encoder.encode(X, n_jobs=n_jobs)
+        return self.encoder.encode(X, n_jobs=n_jobs, reads="used")
 
     def _predict_encoded(self, table: _Table, n_jobs: int | None = None) -> NDArray[Any]:
         """`predict` for a table that `oxcart.data.tables` has encoded; durations stay floats."""
@@ -265,7 +281,7 @@ class Predictor(Frozen, Generic[_Fitted]):
     @lazy
     def _rows(self) -> _core.RowPredictor:
         labels = [python_values(labels) for labels in self._classes]
-        return _core.RowPredictor(self._fitted, self.schema, labels, rows)
+        return _core.RowPredictor(self._fitted, self.schema, labels, self._is_used, rows)
 
     def predict_one(self, row: Row) -> Any:
         """One row's class or value, as a plain Python value.
@@ -360,8 +376,10 @@ class TreePredictor(Predictor[_core.Tree]):
 
     def prune(
         self,
-        ccp_alpha: float | None = None,
+        alpha: float | None = None,
+        /,
         *,
+        ccp_alpha: float | None = None,
         n_leaves: int | None = None,
         objective: Literal["impurity", "error"] = "impurity",
     ) -> Self:
@@ -369,8 +387,9 @@ class TreePredictor(Predictor[_core.Tree]):
 
         Parameters
         ----------
-        ccp_alpha
-            Gives the tree that a fit with it would.
+        alpha, ccp_alpha
+            Gives the tree that a fit with it would. Without its name it must be a float, since a
+            whole number could be meant as the leaves.
         n_leaves
             Gives the best subtree of at most that many leaves, and of equally good ones the
             smallest. It need not be on the pruning path.
@@ -385,7 +404,14 @@ class TreePredictor(Predictor[_core.Tree]):
         >>> model.n_leaves, model.prune(n_leaves=2).n_leaves, model.prune(ccp_alpha=0.5).n_leaves
         (3, 2, 1)
         """
-        if (ccp_alpha is None) == (n_leaves is None):
+        if isinstance(alpha, int | np.integer) and alpha > 0:
+            raise ValueError(
+                f"prune({alpha}) could mean two things. Write prune(n_leaves={alpha}) for a tree "
+                f"of that many leaves, or prune(ccp_alpha={alpha}) for that cost per leaf."
+            )
+        given = [each for each in (alpha, ccp_alpha, n_leaves) if each is not None]
+        ccp_alpha = ccp_alpha if alpha is None else alpha
+        if len(given) != 1:
             raise ValueError("prune takes exactly one of ccp_alpha and n_leaves.")
         if objective not in ("impurity", "error"):
             raise ValueError(f"objective must be 'impurity' or 'error', got {objective!r}.")

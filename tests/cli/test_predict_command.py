@@ -141,8 +141,21 @@ def test_inputs_are_never_overwritten(run, model):
 
 
 def test_absent_columns_are_named(run, model, penguins):
-    penguins.drop("sex", "year").write_csv("t.csv")
-    assert "needs 'sex', 'year'" in run.error("predict model.json t.csv")
+    penguins.drop("island", "bill_length_mm").write_csv("t.csv")
+    assert "needs 'island', 'bill_length_mm'" in run.error("predict model.json t.csv")
+
+
+def test_the_commands_say_nothing_of_the_columns_that_no_split_tests(run, model, penguins):
+    expected = run("predict model.json penguins.csv").stdout
+    penguins.drop("body_mass_g").with_columns(sex=pl.lit("?!"), year=pl.lit("x")).write_csv("t.csv")
+    result = run("predict model.json t.csv")
+    assert (result.stdout, result.stderr) == (expected, "")
+    assert not run("evaluate model.json t.csv").stderr + run("explain model.json t.csv").stderr
+
+    run("fit penguins.csv -t species --prune 9.0 -o leaf.json")
+    Path("other.csv").write_text("unknown\n1\n2\n")
+    assert run("predict leaf.json other.csv").stdout.split() == ["prediction", "Adelie", "Adelie"]
+    assert run.json("evaluate leaf.json other.csv")["rows"] == 2
 
 
 def test_text_stays_text_in_a_spreadsheet(run):

@@ -64,7 +64,7 @@ def test_a_later_file_needs_no_option(run, fit, fitted, options, new, expected):
         (DAYS, "", "x,z\n01/02/2024,0\n", "reads in two ways", "--day-first"),
         ("x;y\n1,5;a\n2;b\n", "", "x\tz\n1.900\t0\n", "reads in two ways", "--decimal ,"),
         (PERCENT, "", "x\n0.5\n", "fitted on percentages", "--numeric x"),
-        ("w,x,y\n$1,$2,a\n$2,$1,b\n", "", "w,x\n$1,€5\n", "are in '$'", None),
+        ("w,x,y\n$1,$2,a\n$2,$1,b\n$1,$1,c\n", "", "w,x\n$1,€5\n", "are in '$'", None),
         (PERCENT, "", "x\n$5\n", "are in '%'", None),
         ("x,y\n1kg,a\n2kg,b\n", "--numeric x", "x\n3lb\n", "are in 'kg'", None),
         (DAYS, "", "x\n2024-02-01 12:00\n", "without a time", None),
@@ -134,10 +134,10 @@ def test_parquet_columns_of_other_types_are_read_as_the_model_knows_them(run, fi
 
 def test_a_layout_that_needs_its_option_again_says_so(run):
     Path("t.csv").write_text("1,a\n2,b\n")
-    run("fit t.csv --no-header -t column_2 -o model.json")
+    run("fit t.csv --no-header -t column_2 --prune none -o model.json")
     assert "Use --no-header" in run.error(predict("1,a\n"))
     Path("t.csv").write_text("x:y\n1:a\n2:b\n")
-    run("fit t.csv --separator : -t y -o model.json")
+    run("fit t.csv --separator : -t y --prune none -o model.json")
     assert "Use --separator :" in run.error("predict model.json t.csv")
     assert "--separator" not in run.error(predict("z\n1\n"))
 

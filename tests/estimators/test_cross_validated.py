@@ -104,7 +104,8 @@ def test_table_equals_refits_at_every_alpha(criterion, scoring, weighted, cv):
 @pytest.mark.parametrize("rule", ["1se", "min", None])
 def test_the_chosen_parameters_give_the_same_tree(criterion, rule):
     X, y, w, plain, validated = problem(criterion, 400)
-    results = pd.DataFrame(validated.set_params(rule=rule).fit(X, y, w).cv_results_)
+    validated.set_params(rule=rule, round_thresholds=False)
+    results = pd.DataFrame(validated.fit(X, y, w).cv_results_)
     excess = results.cv_loss - results.cv_loss.min()
     kept = results.index[results.n_leaves == validated.get_n_leaves()][0]
     if rule == "1se":

@@ -153,9 +153,10 @@ def test_a_large_table_gets_small_leaves_only_where_they_are_needed(monkeypatch)
     rng, grow_folds, tried = np.random.default_rng(0), oxcart._core.grow_folds, []
     monkeypatch.setattr(oxcart._core, "grow_folds", lambda *a: tried.extend(a[2]) or grow_folds(*a))
     X = rng.permutation(102_400)[:, None] // 20
-    DecisionTreeRegressorCV(cv=2).fit(X, (X[:, 0] > 999) + rng.normal(size=len(X)))
+    unrounded = DecisionTreeRegressorCV(cv=2, round_thresholds=False)
+    unrounded.fit(X, (X[:, 0] > 999) + rng.normal(size=len(X)))
     assert tried == [32]
-    tree = DecisionTreeRegressorCV(cv=2).fit(X, rng.normal(size=X.max() + 1)[X[:, 0]])
+    tree = unrounded.fit(X, rng.normal(size=X.max() + 1)[X[:, 0]])
     assert (tried[1:], tree.min_samples_leaf_) == ([32, 5], 5)
 
 

@@ -71,7 +71,7 @@ def test_rows_are_predicted_as_their_table_is(mixed):
 
 @pytest.fixture(scope="module")
 def named():
-    return regressor(pd.DataFrame({"a": [0.0, 1.0], "b": [5.0, 5.0]}), [0, 1])
+    return regressor(pd.DataFrame({"a": [0.0, 1.0, 1.0], "b": [5.0, 5.0, 6.0]}), [0, 1, 2])
 
 
 def database_row():
@@ -139,3 +139,17 @@ def test_wide_rows():
     X, y = numeric_table(0, 30, 200)
     model = regressor(X, y)
     assert [model.predict_one(row) for row in X.tolist()] == y.tolist()
+
+
+def test_a_model_needs_only_the_columns_that_it_tests(mixed):
+    model, frame = mixed[0].prune(n_leaves=3), mixed[1]
+    used, expected = list(model.used_columns), model.predict(frame).tolist()
+    assert set(used) == {frame.columns[at] for at in model.nodes.feature if at >= 0}
+    spoilt = frame.assign(**{name: [[1]] * len(frame) for name in frame if name not in used})
+    for table in frame[used], spoilt, spoilt.to_numpy():
+        assert model.predict(table).tolist() == expected
+    for rows in frame[used].to_dict("records"), spoilt.to_numpy(), frame[used].itertuples():
+        assert list(map(model.predict_one, rows)) == expected
+    assert_array_equal(model.shap_values(frame[used]), model.shap_values(frame))
+    with pytest.raises(ValueError, match=f"missing columns that were seen at fit: '{used[0]}'"):
+        model.predict(frame[used[1:]])

@@ -12,6 +12,7 @@ from matplotlib.colors import to_rgb
 
 import oxcart
 from oxcart.render.colours import ramp
+from oxcart.render.diagram.nodes import DrawnTree
 from oxcart.render.plots.picture import save_drawing
 from oxcart.render.wording.outline import outline
 from oxcart.render.wording.text import printable, short_names
@@ -79,9 +80,9 @@ def test_a_shrunken_prediction_is_shown_where_it_visibly_differs():
     tree = plans()[0]
     shown = words(tree.with_shrinkage(100))
     # 6.5% at the root, plus four fifths of the step to 2%.
-    assert {"2%", "predicts 2.9%"} <= set(shown)
+    assert {"2.9%", "observed 2%"} <= set(shown) and "2%" not in shown
     assert "Predictions are shrunk" in " ".join(shown)
-    assert "predicts 2%" not in words(tree.with_shrinkage(0.1))
+    assert "observed 2%" not in words(tree.with_shrinkage(0.1))
 
 
 def test_close_figures_keep_the_digits_that_set_them_apart():
@@ -165,3 +166,35 @@ def test_hostile_names_are_drawn_as_text(tmp_path):
     assert not [each for each in root.iter() if each.tag.endswith(("script", "img"))]
     text = re.sub(r"\s", "", "".join(root.itertext()))
     assert all(printable(name).replace(" ", "") in text for name in HOSTILE)
+
+
+def test_a_leaf_shows_its_prediction_and_at_most_one_other_rate():
+    tree, X, y = plans()
+    drawn = oxcart.draw_tree(tree.with_shrinkage(100), X=X, y=y).texts
+    assert {it.get_text() for it in drawn if it.get_fontweight() == "bold"} >= {"2.9%"}
+    assert [it.get_text() for it in drawn if it.get_text().endswith(" 2%")] == ["new: 2%"]
+
+
+def test_a_tiny_leafs_extreme_rate_has_a_colour_of_its_own():
+    X = np.repeat([0, 1, 2, 3], [1000, 1000, 1000, 10])[:, None]
+    y = np.arange(3010) % 100 < np.array([2, 10, 30, 100])[X[:, 0]]
+    scales = DrawnTree(oxcart.DecisionTreeClassifier().fit(X, y).model_).scales
+    greys = [sum(to_rgb(scales.colour(rate, 1))) for rate in (0.02, 0.1, 0.3, 1)]
+    assert (np.diff(greys) < -0.25).all()
+
+
+def test_a_flag_is_0_or_1():
+    flag, count = (stump([0, 0, 1, most], "aabb") for most in (1, 2))
+    assert {"x is 0", "x is 1"} <= set(words(flag)) and "x <= 0" in words(count)
+    assert str(flag.rules()).startswith("If x is 0, then")
+    assert str(flag.explain({"x": 2})).startswith("1. x is 2, so x > 0")
+
+
+def test_columns_and_classes_can_be_given_names():
+    X, y = np.arange(8.0).reshape(4, 2), [0, 0, 1, 1]
+    tree, names = oxcart.DecisionTreeClassifier().fit(X, y), np.array(["sick", "well"])
+    for label in 0, "sick":
+        shown = words(tree, X=X, y=y, feature_names=["age", "b"], class_names=names, label=label)
+        assert {"age <= 3", "How often the class is sick", "→ well", "new: 100%"} <= set(shown)
+    with pytest.raises(ValueError, match="feature_names has 1 names, but the model has 2 columns"):
+        oxcart.draw_tree(tree, feature_names=["age"])

@@ -101,7 +101,14 @@ def test_every_row_meets_exactly_its_leafs_rule(seed, gaps, splitter):
     frame = frame.with_columns(size=pl.Series([row["size"] for row in rows]))
     for row, leaf in zip(rows, model.apply(frame), strict=True):
         assert [rule.leaf for rule in rules if rule.matches(row)] == [leaf]
-        assert [r.leaf for r, true in zip(rules, sentences, strict=True) if true(row)] == [leaf]
+        read = [r.leaf for r, true in zip(rules, sentences, strict=True) if true(row)]
+        # A sentence says nothing of gaps in a column that had none.
+        has_new_gap = any(
+            row[it.name] not in known.get(it.name, {row[it.name]} - {None})
+            for it in model.schema.columns
+            if not it.has_missing
+        )
+        assert read == [leaf] or (has_new_gap and not read)
         explanation = model.explain(row)
         assert (explanation.leaf, explanation.prediction) == (leaf, model.predict_one(row))
         assert all(step.condition.holds(step.value) for step in explanation.steps)
@@ -125,8 +132,7 @@ def test_a_columns_conditions_are_merged():
     model = stump([310, 313, 314, 319, 321], "aabbc").model_
     assert str(model.rules()).splitlines() == [
         "If x <= 313, then the class is a (2 rows, support 40%, confidence 100%).",
-        "If 313 < x <= 320, then the class is b (2 rows, support 40%, confidence 100%)."
-        " Also for missing x.",
+        "If 313 < x <= 320, then the class is b (2 rows, support 40%, confidence 100%).",
         "If x > 320, then the class is c (1 row, support 20%, confidence 100%).",
     ]
 

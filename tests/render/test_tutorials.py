@@ -20,6 +20,7 @@ PAGES = [
     "tutorial-first-tree",
     "tutorial-overfitting",
     "tutorial-rare-event",
+    "tutorial-sign-off",
     "guide-time",
     "guide-exposure",
     "explaining",

@@ -18,7 +18,7 @@ from oxcart.cli import terminal
 COMMANDS = {
     "fit": "Grow a tree from a table, and print it with its score.",
     "predict": "Predict each row of a table, of any size.",
-    "evaluate": "Score a saved model on a table that holds the true values.",
+    "evaluate": "Score a saved model on new rows, and see how they have shifted.",
     "show": "Print a saved tree or its rules, or draw it.",
     "explain": "Follow a row from the root to its leaf.",
     "export": "Write a saved model as SQL, Python or ONNX.",

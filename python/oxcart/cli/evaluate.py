@@ -1,13 +1,16 @@
 """``oxcart evaluate``."""
 
 import json
+import textwrap
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 import polars as pl
 
 from oxcart.cli import terminal
-from oxcart.cli.file_options import file_options, open_table
+from oxcart.cli.file_options import file_options
 from oxcart.cli.models import (
     chosen_label,
     cost_option,
@@ -15,19 +18,34 @@ from oxcart.cli.models import (
     load_model,
     model_argument,
     one_tree,
+    open_rows,
 )
 from oxcart.cli.paths import OUTPUT, check_output, data_argument
 from oxcart.cli.writers import check_format, write_batches
+from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
-from oxcart.evaluation.files import Scored, score_file
+from oxcart.evaluation.files import (
+    Outcomes,
+    Scored,
+    find_outcomes,
+    labelled_batches,
+    score_batches,
+    score_file,
+)
+from oxcart.evaluation.splits import RESAMPLES, Standing, problem_of, standings
 from oxcart.evaluation.tally import Tally
 from oxcart.model.facts import task_of
+from oxcart.model.tree import Model
+from oxcart.progress import Progress
+from oxcart.render.wording.drift import drift_notes, shares_text
 from oxcart.render.wording.leaves import leaf_frame, leaves_text
 from oxcart.render.wording.numbers import total_text
 from oxcart.render.wording.scores import score_text, scores_table
+from oxcart.render.wording.splits import split_frame, splits_text
 from oxcart.render.wording.text import aligned, printable
 from oxcart.text import counted
 
+_WIDTH = 100
 _MOST_CLASSES_LISTED = 50
 _MOST_CLASSES_CROSSED = 10
 
@@ -41,16 +59,19 @@ _MOST_CLASSES_CROSSED = 10
     "--exposure", metavar="COLUMN", help="What the events are over; the model's by default."
 )
 @click.option("--leaves", is_flag=True, help="Compare each leaf's rate here with that in training.")
+@click.option("--splits", is_flag=True, help="Set each split beside its rivals, and resample it.")
 @label_option
 @cost_option
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print only the table of leaves, as CSV.")
+@click.option(
+    "--csv", "as_csv", is_flag=True, help="Print only the table of leaves, or of --splits, as CSV."
+)
 @click.option(
     "-o",
     "--output",
     metavar="FILE",
     type=OUTPUT,
-    help="Write the table of leaves to a .csv, .tsv or .parquet file.",
+    help="Write that table to a .csv, .tsv or .parquet file.",
 )
 @file_options
 def evaluate(
@@ -60,6 +81,7 @@ def evaluate(
     weight: str | None,
     exposure: str | None,
     leaves: bool,
+    splits: bool,
     label: str | None,
     costs: tuple[str, ...],
     as_json: bool,
@@ -67,45 +89,92 @@ def evaluate(
     output: Path | None,
     reading: ReadOptions,
 ) -> None:
-    """Score a saved model on a table that holds the true values.
+    """Score a saved model on new rows, and see how they have shifted.
 
-    DATA is one or more files, a pattern, a folder, or - for standard input.
+    DATA is one or more files, a pattern, a folder, or - for standard input. Without the true
+    values it gets no scores, but still shows how its rows have shifted.
     """
     if as_csv and (as_json or output):
         raise click.UsageError("--csv writes to standard output. Leave out --json and -o.")
     check_format(output)
     check_output(output, model_path, *data)
     model = load_model(model_path, costs, reading)
-    tree = one_tree(model, "A table of leaves") if leaves or as_csv or output else None
+    as_table = as_csv or output is not None
+    if as_table and leaves and splits:
+        raise click.UsageError("A file holds one table: --leaves or --splits.")
+    leaves |= as_table and not splits
+    tree = (
+        one_tree(model, "A table of leaves" if leaves else "--splits") if leaves or splits else None
+    )
     shown_class = chosen_label(model, label)
-    file = open_table(data, reading.for_model(model.schema, target or model.schema.targets[0].name))
+    file = open_rows(model, data, reading, target)
+    outcomes = find_outcomes(model, file, target, weight, exposure, needs_target=splits)
+    found: list[Standing] = []
     with terminal.progress("Scoring") as progress:
-        scored = score_file(model, file, target, weight, progress, exposure=exposure)
+        if tree and splits:
+            scored, found = _with_splits(tree, file, outcomes, progress)
+        else:
+            scored = score_file(model, file, outcomes, progress, monitored=True)
 
-    if tree and (as_csv or output):
-        write_batches([leaf_frame(tree, scored.tally, shown_class)], output, raw_text=False)
+    tables = {}
+    if tree and splits and (as_table or as_json):
+        tables["splits"] = split_frame(found)
+    if isinstance(model, Model) and (
+        (leaves and as_table) or (as_json and (leaves or not scored.tally.has_outcomes))
+    ):
+        tables["leaves"] = leaf_frame(model, scored.tally, shown_class)
+    name = "leaves" if leaves else "splits"
+    if as_table:
+        write_batches([tables[name]], output, raw_text=False)
     if as_json:
-        report = {"task": task_of(model), **_summary(scored)}
-        if tree:
-            report["leaves"] = _records(leaf_frame(tree, scored.tally, shown_class))
-        terminal.say_json(report)
+        records = {name: _records(table) for name, table in tables.items()}
+        terminal.say_json({"task": task_of(model), **_summary(scored), **records})
     elif not as_csv:
-        terminal.say(_text(scored))
+        parts = [_text(scored) if scored.tally.has_outcomes else _unscored_text(scored, leaves)]
+        parts += filter(None, [_drift_text(scored.tally)])
         if output:
-            terminal.say(f"\nSaved the table of leaves to {output}.")
+            parts.append(f"Saved the table of {name} to {output}.")
         elif tree:
-            terminal.say(f"\n{leaves_text(tree, scored.tally, shown_class)}")
+            parts += [leaves_text(tree, scored.tally, shown_class)] if leaves else []
+            parts += [splits_text(tree, found, RESAMPLES)] if splits else []
+        terminal.say("\n\n".join(parts))
+
+
+def _with_splits(
+    model: Model, file: TableFile, outcomes: Outcomes, progress: Progress
+) -> tuple[Scored, list[Standing]]:
+    """A search needs the whole table at once, with every column that could be a rival."""
+    present = [name for name in model.feature_names if file.names.matches(name)]
+    batches = list(
+        labelled_batches(model, file, outcomes, [*model.used_columns, *present], progress)
+    )
+    scored = score_batches(model, batches, monitored=True)
+    if not scored.tally.has_outcomes:
+        raise ValueError("No row has a value in the target column, which --splits needs.")
+    known = [batch for batch in batches if batch.y is not None]
+
+    def joined(parts: Iterable[Any]) -> pl.DataFrame:
+        return pl.concat(map(pl.DataFrame, parts), how="vertical_relaxed")
+
+    X, y = joined(it.X for it in known), joined(it.y for it in known)
+    weights = joined(it.weights for it in known).to_series() if outcomes.weight else None
+    return scored, standings(model, problem_of(model, X, y, weights, None), RESAMPLES, None)
 
 
 def _summary(scored: Scored) -> dict[str, object]:
     tally = scored.tally
+    assert tally.drift
+    shares = tally.drift.shares()
     summary: dict[str, object] = {
         "rows": tally.rows,
         "rows_without_target": scored.rows_without_target,
         "weighted": tally.weighted,
-        **tally.scores(),
-        "baseline": tally.baseline(),
+        "psi": shares.psi if shares else None,
+        "column_changes": [change._asdict() for change in tally.drift.changes()],
     }
+    if not tally.has_outcomes:
+        return summary
+    summary |= {**tally.scores(), "baseline": tally.baseline()}
     if tally.output.labels:
         keys = ("class", "weight", "precision", "recall")
         summary["classes"] = [dict(zip(keys, row, strict=True)) for row in tally.per_class()]
@@ -134,6 +203,26 @@ def _text(scored: Scored) -> str:
     if tally.output.labels:
         lines += ["", *_class_table(tally)]
     return "\n".join(lines)
+
+
+def _unscored_text(scored: Scored, lists_leaves: bool) -> str:
+    tally, model = scored.tally, scored.tally.output.model
+    name = tally.output.target.name
+    lines = [
+        f"Read {counted(tally.rows, 'row')} with no value of {printable(name or 'the target')}, so "
+        "there are no scores. --target names another column."
+    ]
+    if not lists_leaves and tally.drift and (shares := tally.drift.shares()):
+        lines += ["", shares_text(model, shares)]
+    return "\n".join(lines)
+
+
+def _drift_text(tally: Tally) -> str:
+    assert tally.drift
+    notes = drift_notes(tally.drift)
+    if not (tally.has_outcomes or tally.drift.changes()):
+        notes.append("No tested column has clearly more missing values or unseen levels.")
+    return "\n".join(textwrap.fill(note, _WIDTH) for note in notes)
 
 
 def _class_table(tally: Tally) -> list[str]:

@@ -1,6 +1,5 @@
 """``oxcart explain``."""
 
-from itertools import compress
 from pathlib import Path
 
 import click
@@ -69,7 +68,7 @@ def explain(
         one_tree(model, "Following a row to its leaf", "Add --shap for each column's contribution.")
     if shap and len(model.schema.targets) > 1:
         raise ValueError("--shap needs a model with one output.")
-    reading = reading.for_model(model.schema)
+    reading = reading.for_model(model.schema, *model.used_columns)
     changes = _typed_values(model, typed, reading)
     if data is None:
         terminal.say(_account(model, _completed(model, changes), shap))
@@ -107,7 +106,7 @@ def _completed(model: AnyModel, given: Row) -> Row:
     if isinstance(model, Model):
         asked = [step.condition.column.name for step in model.explain(row).steps]
     else:
-        asked = list(compress(model.feature_names, model.feature_importances))
+        asked = list(model.used_columns)
     if absent := next((name for name in asked if name not in given), None):
         raise ValueError(
             f"The model asks for {listed([absent])} next. Add --set COLUMN=VALUE for it, "
@@ -121,7 +120,8 @@ def _rows_of_file(
 ) -> dict[int, Row]:
     file = open_table(data, reading)
     rows, passed = {}, 0
-    for values, _ in read_batches(file, locate(file, model.schema)):
+    columns = locate(file, model.schema, model.used_columns)
+    for values, _ in read_batches(file, model.schema, columns):
         for number in numbers:
             if passed < number <= passed + values.height:
                 rows[number] = values.row(number - passed - 1, named=True)

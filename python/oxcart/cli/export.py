@@ -11,7 +11,7 @@ from oxcart.files import write_file
 from oxcart.model.tree import Model
 from oxcart.render.wording.values import target_names
 
-_DIALECTS = ("sqlite", "duckdb", "postgres")
+_DIALECTS = ("ansi", "sqlite", "duckdb", "postgres")
 _BY_SUFFIX = {".py": "python", ".onnx": "onnx"}
 
 
@@ -43,7 +43,7 @@ def export(
     """Write a saved model as SQL, Python or ONNX."""
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "")
     if form is None:
-        raise click.UsageError("Choose --to sqlite, duckdb, postgres, python or onnx.")
+        raise click.UsageError("Choose --to ansi, sqlite, duckdb, postgres, python or onnx.")
     if (leaf or (probability, target) != (None, None)) and form not in _DIALECTS:
         raise click.UsageError("--probability, --leaf and --target are for SQL.")
     if leaf and probability is not None:

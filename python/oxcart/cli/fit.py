@@ -125,6 +125,19 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
     help="Let the most extreme targets decide the splits too.",
 )
 @click.option(
+    "--no-rounding",
+    "round_thresholds",
+    flag_value=False,
+    default=None,
+    help="Keep each threshold where it gains most, however many digits it has.",
+)
+@click.option(
+    "--structure",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Splits that the tree must have, as JSON. oxcart show --structure writes a model's.",
+)
+@click.option(
     "-j", "--jobs", "n_jobs", metavar="N", type=int, help="Threads; all cores by default."
 )
 @click.option("--scheduler", metavar="ADDRESS|local", help="Fit on a Dask cluster.")
@@ -151,7 +164,9 @@ def fit(
             f"-o saves the model, not a {output.suffix} file. Save it as model.json, "
             "and give that to oxcart predict, show or export."
         )
-    check_output(output, *data, *([test] if isinstance(test, Path) else []))
+    check_output(
+        output, *data, *(it for it in (test, options["structure"]) if isinstance(it, Path))
+    )
     given = {name: value for name, value in options.items() if value is not None}
     for name in given.keys() & BY_NAME:
         is_balanced = (name, *given[name]) == ("class_weight", "balanced")

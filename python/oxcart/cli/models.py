@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from oxcart.cli.file_options import open_table
 from oxcart.cli.values import number_pairs
 from oxcart.data.reading.options import ReadOptions
 from oxcart.model.loading import AnyModel, load
 from oxcart.model.tree import Model
 from oxcart.schema.labels import by_class
+
+if TYPE_CHECKING:
+    from oxcart.data.reading.files import TableFile
 
 model_argument = click.argument(
     "model_path", metavar="MODEL", type=click.Path(dir_okay=False, path_type=Path)
@@ -57,3 +62,11 @@ def _classes_for(option: str, model: AnyModel) -> Sequence[object]:
     if first.classes is None:
         raise ValueError(f"{option} is for classification, but this model predicts a number.")
     return list(model.classes)
+
+
+def open_rows(
+    model: AnyModel, data: Path | tuple[Path, ...], reading: ReadOptions, target: str | None
+) -> "TableFile":
+    """A file of new rows, which may have their true values."""
+    wanted = *model.used_columns, target or model.schema.targets[0].name
+    return open_table(data, reading.for_model(model.schema, *wanted))

@@ -1,5 +1,6 @@
 """A model in brief."""
 
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,11 @@ from oxcart.model.tree import Model
 from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.numbers import percent, quantity
 from oxcart.render.wording.outline import outline
+from oxcart.render.wording.splits import split_notes
 from oxcart.render.wording.text import aligned, printable
 from oxcart.text import counted
 
+_WIDTH = 100
 _MOST_NODES = 99
 _MOST_NODES_OF_TOP = 31
 _MOST_LEVELS = 6
@@ -48,6 +51,7 @@ def tree_text(
 ) -> str:
     """The outline, and what a reader must know of its weights, shrinkage and costs."""
     notes = Captions(model, np.array([0]), label=label, target=0).notes()
+    notes += [textwrap.fill(note, _WIDTH) for note in split_notes(model)]
     return outline(model, max_depth, max_levels, label) + "".join(f"{note}\n" for note in notes)
 
 

@@ -54,8 +54,8 @@ def predict(
 ) -> None:
     """Predict each row of a table, of any size.
 
-    DATA is one or more files, a pattern, a folder, or - for standard input. It needs the model's
-    columns, in any order.
+    DATA is one or more files, a pattern, a folder, or - for standard input. It needs the columns
+    that the model tests, in any order.
     """
     check_format(output)
     check_output(output, model_path, *data)
@@ -64,13 +64,13 @@ def predict(
         one_tree(model, "--leaf")
     if proba and model.schema.targets[0].classes is None:
         raise ValueError("--proba is for classification, but this model predicts a number.")
-    file = open_table(data, reading.for_model(model.schema))
-    columns = locate(file, model.schema)
+    file = open_table(data, reading.for_model(model.schema, *model.used_columns))
+    columns = locate(file, model.schema, model.used_columns)
     kept = file.columns if keep_all else list(dict.fromkeys(file.names.find_all(keep)))
     # A bar would be drawn among the rows that go to the same terminal.
     shows_rows = output is None and terminal.is_terminal()
     with nullcontext() if shows_rows else terminal.progress("Predicting") as progress:
-        batches = read_batches(file, columns, kept, progress)
+        batches = read_batches(file, model.schema, columns, kept, progress)
         write_batches(_results(model, batches, proba, leaf), output, raw_text)
 
 

@@ -10,9 +10,10 @@ from oxcart.cli import terminal
 from oxcart.cli.cautions import evidence_lines
 from oxcart.cli.overview import importance_lines, short_tree, size_text
 from oxcart.evaluation.files import Scored
+from oxcart.evaluation.summary import RARE
 from oxcart.model.loading import AnyModel
 from oxcart.model.tree import Model
-from oxcart.render.wording.scores import scores_table, scores_text
+from oxcart.render.wording.scores import score_text, scores_table, scores_text
 from oxcart.render.wording.text import printable
 from oxcart.text import counted, listed
 from oxcart.workflow.fitted import SOURCES, Fitted
@@ -73,7 +74,12 @@ def _score_lines(fitted: Fitted) -> list[str]:
     }[source] + ", weighted" * tally.reads_as_weighted
     scores = scored[source].scores()
     main = ("accuracy", "r2", "auc", "rmse", *["d2"] * ("r2" not in scores), "standard_error")
+    # Always naming the common class is accurate, so accuracy says little about a rare event.
+    if is_rare := (tally.baseline().get("accuracy") or 0) > 1 - RARE or bool(fitted.model.costs):
+        main = "auc", "brier"
     headline = scores_text({name: scores[name] for name in main if name in scores}, duration)
+    if is_rare:
+        headline += f" (no tree: {score_text(tally.baseline()['brier'], 'brier')})"
     columns = [
         (title + " (weighted)" * one.tally.reads_as_weighted, one.scores(), one.tally.baseline())
         for own, title in SOURCES.items()
@@ -87,12 +93,14 @@ def _verdicts(fitted: Fitted) -> list[str]:
     """What a reader might otherwise take for a fault, or overlook."""
     model, pruned = fitted.model, fitted.pruned
     if isinstance(model, Model) and model.n_leaves == 1:
+        if fitted.plan.settings.structure == "leaf":
+            return []
         if pruned and pruned.n_folds and len(pruned.results["n_leaves"]) > 1:
             return ["No split beat the baseline on held-out rows, so every row is predicted alike."]
         return ["No split was possible, so every row is predicted alike."]
     if not isinstance(model, Model):
         return _rows_never_out_of_bag(fitted.scored)
-    return _weak_splits(fitted) + _one_label(model)
+    return _weak_splits(fitted) + _unexamined(fitted, model) + _one_label(model)
 
 
 def _weak_splits(fitted: Fitted) -> list[str]:
@@ -103,6 +111,15 @@ def _weak_splits(fitted: Fitted) -> list[str]:
         f"{count:,} of its {counted(fitted.model.n_leaves - 1, 'split')} "
         f"{'is' if count == 1 else 'are'} weak: on its own, such a split could be chance."
     ]
+
+
+def _unexamined(fitted: Fitted, model: Model) -> list[str]:
+    count = model.n_leaves - 1 - int(model.nodes.given.sum()) - len(model.schema.support)
+    if not (count and fitted.pruned and fitted.pruned.n_folds):
+        return []
+    splits = "the largest split was" if count == 1 else f"the {count:,} largest splits were"
+    splits = splits if model.schema.support else "the splits were"
+    return [f"To save time, {splits} not resampled. `oxcart evaluate --splits` examines them all."]
 
 
 def _rows_never_out_of_bag(scored: dict[str, Scored]) -> list[str]:
@@ -165,9 +182,14 @@ def _pruning_text(fitted: Fitted) -> str:
         parts.append(f"pruned from {before:,} leaves")
     elif settings.ccp_alpha:
         parts.append(f"pruned at alpha {settings.ccp_alpha:.4g}")
+    elif (
+        isinstance(fitted.model, Model)
+        and fitted.model.nodes.given.sum() * 2 + 1 == len(fitted.model.nodes) > 1
+    ):
+        parts.append("as it was given")
     elif not parts:
         parts.append("cross-validation kept every leaf" if "cv" in fitted.scored else "not pruned")
-    if pruned and pruned.min_samples_leaf > 1:
+    if pruned and pruned.min_samples_leaf > 1 and settings.structure is None:
         parts.append(f"at least {pruned.min_samples_leaf:,} rows a leaf")
     if fitted.model.shrinkage:
         parts.append(f"shrinkage {fitted.model.shrinkage:g}")

@@ -1,12 +1,13 @@
 """``oxcart show``."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from oxcart.cli import terminal
-from oxcart.cli.file_options import file_options, open_table
+from oxcart.cli.file_options import file_options
 from oxcart.cli.models import (
     chosen_label,
     cost_option,
@@ -14,6 +15,7 @@ from oxcart.cli.models import (
     load_model,
     model_argument,
     one_tree,
+    open_rows,
 )
 from oxcart.cli.overview import importance_lines, size_text, tree_text
 from oxcart.cli.paths import DATA, OUTPUT, check_output
@@ -23,7 +25,7 @@ from oxcart.model.facts import describe_model, task_of
 from oxcart.model.tree import Model
 from oxcart.render.sklearn.graphviz import export_graphviz
 from oxcart.render.sklearn.text import export_text
-from oxcart.render.wording.text import printable
+from oxcart.render.wording.text import UNPRINTABLE, printable
 from oxcart.render.wording.values import target_names
 
 if TYPE_CHECKING:
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
 _PICTURES = (".png", ".svg", ".pdf")
 _PAGES = (".html", ".htm")
 _GRAPHS = (".dot", ".gv")
+# Readers of JSON recurse.
+_DEEPEST_STRUCTURE = 200
 
 
 @click.command()
@@ -44,6 +48,7 @@ _GRAPHS = (".dot", ".gv")
     help="Write a .png, .svg, .pdf, .html, .dot or .txt file.",
 )
 @click.option("--rules", is_flag=True, help="A sentence for each leaf, in place of the tree.")
+@click.option("--structure", is_flag=True, help="The splits as JSON, to edit and fit again.")
 @click.option("--max-depth", metavar="N", type=click.IntRange(1), help="Only the top N splits.")
 @click.option("--test", metavar="FILE", type=DATA, help="New rows to show in a picture or a page.")
 @click.option("-t", "--target", metavar="COLUMN", help="Their true values; the model's by default.")
@@ -58,6 +63,7 @@ def show(
     model_path: Path,
     output: Path | None,
     rules: bool,
+    structure: bool,
     max_depth: int | None,
     test: Path | None,
     target: str | None,
@@ -70,6 +76,12 @@ def show(
     reading: ReadOptions,
 ) -> None:
     """Print a saved tree or its rules, or draw it."""
+    if structure:
+        if rules or max_depth or test or sklearn or as_json:
+            raise click.UsageError("--structure takes no other option but -o.")
+        check_output(output, model_path)
+        _write_structure(one_tree(load_model(model_path, costs, reading), "--structure"), output)
+        return
     suffix = output.suffix.lower() if output else ".txt"
     if suffix not in (*_PICTURES, *_PAGES, *_GRAPHS, ".txt"):
         raise click.UsageError("The output must end in .png, .svg, .pdf, .html, .dot or .txt.")
@@ -98,13 +110,12 @@ def show(
     tally = None
     if test:
         # Imported here, since nothing else that this command does needs polars.
-        from oxcart.evaluation.files import score_file
+        from oxcart.evaluation.files import find_outcomes, score_file
 
-        file = open_table(
-            test, reading.for_model(model.schema, target or model.schema.targets[0].name)
-        )
+        file = open_rows(model, test, reading, target)
+        outcomes = find_outcomes(model, file, target, weight, exposure, needs_target=False)
         with terminal.progress("Scoring") as progress:
-            tally = score_file(model, file, target, weight, progress, exposure=exposure).tally
+            tally = score_file(model, file, outcomes, progress, monitored=True).tally
 
     if output is None or suffix == ".txt":
         text = (
@@ -128,6 +139,21 @@ def show(
             model, max_depth=max_depth, class_names=classes, filled=True, rounded=True
         )
         write_file(output, str(dot).encode())
+
+
+def _write_structure(model: Model, output: Path | None) -> None:
+    if model.depth > _DEEPEST_STRUCTURE:
+        raise ValueError(
+            f"The tree is {model.depth:,} deep, and a structure's file is limited to "
+            f"{_DEEPEST_STRUCTURE}. Prune it."
+        )
+    text = json.dumps(model.structure(), indent=2, ensure_ascii=False)
+    # A level could hold a character that steers a terminal, which JSON may also write as an escape.
+    text = UNPRINTABLE.sub(lambda it: it[0] if it[0] == "\n" else json.dumps(it[0])[1:-1], text)
+    if output:
+        write_file(output, f"{text}\n".encode())
+    else:
+        terminal.write_source(f"{text}\n")
 
 
 def _text(model: Model, max_depth: int | None, label: object, sklearn: bool) -> str:

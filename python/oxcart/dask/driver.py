@@ -71,6 +71,7 @@ class ClusterFit:
         self._holdings: dict[str, _Holding] = {}
         self._label_futures: list[Future[Any]] = []
         self._losses: Counter[int] = Counter()
+        self._rounds = 0
 
     def __enter__(self) -> Self:
         self._watch.begin()
@@ -221,13 +222,17 @@ class ClusterFit:
                 labels=loaded.labels,
                 growths=growths,
                 n_jobs=n_jobs,
+                first_round=self._rounds,
             )
 
+        # A shard's name is the key of its task, which an earlier call may have used.
+        self._holdings = {_new_name(): held for held in self._holdings.values()}
         self._launch(list(self._holdings), shard)
         while True:
             departed = watch.update()
             if TREES in watch.posts:
-                return list(watch.posts[TREES])
+                trees, self._rounds = watch.posts.pop(TREES)
+                return list(trees)
             if lost := self._release_from(departed):
                 self._launch(self._rebuild(lost, loaded.columns), shard)
             unstarted = {

@@ -1,15 +1,20 @@
 """On the client: `fit_model` and `fit_pruned`, for a table that a cluster has loaded."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
+from oxcart._core import Tree
 from oxcart.dask.driver import ClusterFit, Loaded
 from oxcart.dask.shard import Growth
 from oxcart.fitting.choice import Chooser, Pruned
 from oxcart.fitting.problem import finished
-from oxcart.fitting.pruning import checked_scoring, leaf_sizes, try_leaf_sizes
+from oxcart.fitting.pruning import checked_scoring, finish, leaf_sizes, refit_params, try_leaf_sizes
 from oxcart.fitting.settings import Settings, core_params, count_features
 from oxcart.model.tree import Model
 from oxcart.progress import Progress
+
+if TYPE_CHECKING:
+    from oxcart._core import _Given
 
 
 def unsupported(settings: Settings, n_columns: int) -> list[str]:
@@ -19,6 +24,7 @@ def unsupported(settings: Settings, n_columns: int) -> list[str]:
         "max_features": count_features(settings.max_features, n_columns) < n_columns,
         "monotonic_cst": settings.monotonic_cst is not None,
         "search": settings.search != "greedy",
+        "structure": settings.structure is not None,
     }
     return [name for name, is_used in used.items() if is_used]
 
@@ -62,9 +68,16 @@ def fit_pruned(
         ]
         for rows in every
     ]
-    # The workers grow once, so they also grow the rounds that turn out not to be needed.
+    # The workers grow the folds once, so they also grow the rounds that turn out not to be needed.
     trees = iter(cluster.grow(loaded, growths, settings.n_jobs, progress))
     chooser = Chooser(folds.validation(table, weight_kind), schema, settings, scoring)
     grown = {size: chooser.candidate(size, [next(trees) for _ in every]) for size in sizes}
     best = partial(chooser.choose, rule=rule)
-    return try_leaf_sizes(rounds, lambda sizes, _: [grown[size] for size in sizes], best, None)
+    pruned = try_leaf_sizes(rounds, lambda sizes, _: [grown[size] for size in sizes], best, None)
+    params = growths[0].params
+
+    def regrow(structure: "list[_Given]") -> Tree:
+        growth = Growth(refit_params(params, structure), None, folds.extremes)
+        return cluster.grow(loaded, [growth], settings.n_jobs)[0]
+
+    return finish(chooser, pruned, settings, params, regrow)

@@ -32,19 +32,19 @@ class _Dismissed(Exception):
 class _HubConnection:
     """Calls the hub through the worker's own connections, from any of its threads."""
 
-    def __init__(self, fit: str, name: str) -> None:
+    def __init__(self, fit: str, name: str, rounds: int = 0) -> None:
         self._worker = get_worker()
         self._fit = fit
         self._name = name
-        self._rounds = 0
+        self.rounds = rounds
         self._next_report = 0.0
 
     def all_gather(self, message: bytes) -> list[bytes]:
-        sent = {"number": self._rounds, "message": to_serialize(message), "size": len(message)}
+        sent = {"number": self.rounds, "message": to_serialize(message), "size": len(message)}
         others = self._call("gather", shard=self._name, **sent)
         if others is None:
             raise _Dismissed
-        self._rounds += 1
+        self.rounds += 1
         return [message, *others]
 
     def report(self, share: float) -> None:
@@ -97,13 +97,15 @@ class Shard:
     labels: LabelFacts
     growths: list[Growth]
     n_jobs: int | None
+    first_round: int
+    """How many rounds the fit's earlier trees took."""
 
     def grow(self, columns: Columns, labels: Labels) -> None:
         """Grow each tree in step with the other shards. The first shard posts them."""
         self._check_unchanged(columns, labels)
         # Rebuilding a dead worker's columns needs this thread's place in the pool.
         secede()
-        hub = _HubConnection(self.fit, self.name)
+        hub = _HubConnection(self.fit, self.name, self.first_round)
         table = [aligned(columns.values[position]) for position in self.columns]
         targets, weights = labels.for_core()
         trees: list[_core.Tree] = []
@@ -122,7 +124,7 @@ class Shard:
                 shard = self.features, self.n_features, hub.all_gather
                 trees.append(_core.fit_shard(problem, *shard, thread_count(self.n_jobs), report))
             if self.features[0] == 0:
-                post(self.fit, TREES, trees)
+                post(self.fit, TREES, (trees, hub.rounds))
 
     def _check_unchanged(self, columns: Columns, labels: Labels) -> None:
         changed = [

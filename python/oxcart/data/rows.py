@@ -24,8 +24,9 @@ NUMBER_TYPES = (
 def plain_row(schema: Schema, row: Any) -> dict[str, Any] | list[Any]:
     """Any mapping or sequence as a dict or a list."""
     names = [column.name for column in schema.columns]
-    if schema.named and isinstance(row, tuple) and set(getattr(row, "_fields", ())) >= set(names):
-        return {name: getattr(row, name) for name in names}
+    fields = set(getattr(row, "_fields", ()) if schema.named and isinstance(row, tuple) else ())
+    if fields and (fields >= set(names) or len(fields) != len(names)):
+        return {name: getattr(row, name) for name in names if name in fields}
     if getattr(row, "ndim", 1) == 1 and not isinstance(row, str | bytes | Set):
         # A pandas Series or a database row has keys as well as positions.
         keys = set(row.keys()) if hasattr(row, "keys") else set()

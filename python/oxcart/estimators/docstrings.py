@@ -84,6 +84,17 @@ PARAMETERS = {
         """Whether a date or datetime may also be split on its hour, weekday or month, where its
         span and resolution give that part a meaning.""",
     ),
+    "structure": (
+        "dict or None",
+        """Splits that the tree must have, in the form that `Model.structure` gives. The learner
+        goes on from each child that is "grow" or is left out, and pruning takes only what it
+        added. The limits on the tree's size do not bind the given splits.""",
+    ),
+    "round_thresholds": (
+        "bool",
+        """Whether each threshold of the chosen tree moves to the roundest value that the rows
+        cannot tell from the best. The tree's figures are those of the rounded cuts.""",
+    ),
     "category_penalty": (
         "float",
         """What a category's split is charged for each level past the fourth, in units of the

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Bunch
+from sklearn.utils import Bunch, estimator_html_repr
 
 from oxcart.docstrings import described
 from oxcart.estimators.base import Estimator, delegated
@@ -39,6 +39,7 @@ class TreeEstimator(Estimator[Model]):
     row_path = delegated(Model.row_path)
     explain = delegated(Model.explain)
     rules = delegated(Model.rules)
+    split_table = delegated(Model.split_table)
     leaf_table = delegated(Model.leaf_table)
     to_html = delegated(Model.to_html)
     to_sql = delegated(Model.to_sql)
@@ -78,8 +79,10 @@ class TreeEstimator(Estimator[Model]):
     @like(Model.prune)
     def prune(
         self,
-        ccp_alpha: float | None = None,
+        alpha: float | None = None,
+        /,
         *,
+        ccp_alpha: float | None = None,
         n_leaves: int | None = None,
         objective: Literal["impurity", "error"] = "impurity",
     ) -> Self:
@@ -87,11 +90,12 @@ class TreeEstimator(Estimator[Model]):
         pruned tree if that is on the pruning path, and otherwise the next smaller one there.
         """
         model = self._model
-        pruned = model.prune(ccp_alpha, n_leaves=n_leaves, objective=objective)
-        if ccp_alpha is None:
+        pruned = model.prune(alpha, ccp_alpha=ccp_alpha, n_leaves=n_leaves, objective=objective)
+        if (ccp_alpha := ccp_alpha if alpha is None else alpha) is None:
             # A tree of k leaves on the path keeps the k - 1 splits that collapse last.
             alphas = model.nodes.collapse_alpha[~model.nodes.is_leaf]
             ccp_alpha = float(np.sort(np.append(alphas, 0.0))[-pruned.n_leaves])
+            ccp_alpha = min(ccp_alpha, float(alphas[np.isfinite(alphas)].max(initial=0.0)))
         own = getattr(self, "ccp_alpha_" if hasattr(self, "ccp_alpha_") else "ccp_alpha")
         return self._copy_with(pruned, ccp_alpha=max(ccp_alpha, own))
 
@@ -139,6 +143,13 @@ class TreeEstimator(Estimator[Model]):
         plain = plain_twin(self, chosen, "max_features_")
         plain.tree_ = build_tree(model)
         return plain
+
+    def _html_repr(self) -> str:
+        """What a notebook shows: scikit-learn's box of parameters, and below it any fitted tree."""
+        from oxcart.render.page.report import notebook_picture
+
+        parameters: str = estimator_html_repr(self)
+        return parameters + notebook_picture(self.model_) if "model_" in vars(self) else parameters
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """Scoring a model on the rows of a file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -30,23 +30,34 @@ class Scored(NamedTuple):
         return self.tally.scores() | (self.extra or {})
 
 
-def score_file(
+class Outcomes(NamedTuple):
+    """The file's columns of targets and of weights, either of which it may lack."""
+
+    target: str | None
+    weight: str | None
+    is_exposure: bool = False
+
+
+def find_outcomes(
     model: Predictor[Any],
     file: TableFile,
     target: str | None = None,
     weight: str | None = None,
-    progress: Progress = None,
-    may_be_empty: bool = False,
     exposure: str | None = None,
-) -> Scored:
-    """Score the rows that have a target, a batch at a time.
-
-    ``target`` and ``exposure`` default to the model's.
-    """
+    needs_target: bool = True,
+) -> Outcomes:
+    """``target`` and ``exposure`` default to the model's."""
     described, *others = model.schema.targets
+    name = target or described.name
+    # Columns without names go by position, so a further one is a target that needs naming.
+    has_spare = not model.schema.named and len(file.columns) > len(model.feature_names) + bool(
+        weight
+    )
+    if not (needs_target or target or exposure or has_spare or (name and file.names.matches(name))):
+        return Outcomes(None, weight and file.names.find(weight))
     if others:
         raise ValueError("This model has several outputs, and only one can be scored.")
-    if (target := target or described.name) is None:
+    if name is None:
         remedy = Remedy("target", "COLUMN", "to name it")
         raise ColumnError("The model does not know its target's name.", remedy)
     if exposure := exposure or described.exposure:
@@ -58,34 +69,94 @@ def score_file(
             Remedy("weight", "COLUMN", "if it holds their rate"),
         )
     weight = exposure or weight
-    target, weight = file.names.find(target), weight and file.names.find(weight)
-    columns = locate(file, model.schema, ignored=[target, weight or target])
-    if target in columns or target == weight:
-        own = "the exposure" if exposure else "the weight"
-        role = own if target == weight else "one of the model's inputs"
-        raise ValueError(f"{quoted(target)} is {role}, and cannot be the target too.")
-    columns[target] = _target_column(target, described)
+    return Outcomes(file.names.find(name), weight and file.names.find(weight), bool(exposure))
+
+
+class Labelled(NamedTuple):
+    """Some rows of a file. ``y`` is None if their outcomes are not known."""
+
+    X: pl.DataFrame
+    y: pl.Series | None
+    weights: pl.Series | None
+
+
+def labelled_batches(
+    model: Predictor[Any],
+    file: TableFile,
+    outcomes: Outcomes,
+    wanted: Sequence[str],
+    progress: Progress = None,
+) -> Iterator[Labelled]:
+    """The ``wanted`` columns, with the rows that have a target apart from the rest."""
+    (target, weight, is_exposure), described = outcomes, model.schema.targets[0]
+    columns = locate(file, model.schema, wanted, ignored=[*filter(None, [target, weight])])
+    inputs = [column.name for column in columns.values()]
+    if target is not None:
+        is_input = any(target in file.names.matches(name) for name in model.feature_names)
+        if target in columns or is_input or target == weight:
+            own = "the exposure" if is_exposure else "the weight"
+            role = own if target == weight else "one of the model's inputs"
+            raise ValueError(f"{quoted(target)} is {role}, and cannot be the target too.")
+        columns[target] = _target_column(target, described)
     # The weights may also be one of the model's inputs, and then arrive under its name.
     weight = weight and columns.setdefault(weight, Column(weight, "number")).name
 
-    tally, rows_without_target = Tally(model), 0
-    for values, _ in read_batches(file, columns, progress=progress, refuse_totals=True):
-        y = values[target]
+    for values, _ in read_batches(
+        file, model.schema, columns, progress=progress, refuse_totals=True
+    ):
+        X, weights = values.select(inputs or pl.first()), values[weight] if weight else None
+        y = pl.repeat(None, values.height, eager=True) if target is None else values[target]
         # A model applies its markers of times to its own columns, and the target is none of them.
         if y.dtype.is_temporal() and model.schema.reading:
             y = without_marked(y, model.schema.reading)
-        known = values.filter(is_present(y))
-        rows_without_target += values.height - known.height
-        if known.height:
-            weights = known[weight] if weight else None
-            y = _comparable(known[target], described)
-            if weights is not None:
-                check_weights(weights, bool(exposure))
-                y = as_rate(y, weights) if exposure else y
-            tally.add(known.select(model.feature_names), y, weights)
-    if not (tally.rows or may_be_empty):
+        if (is_known := is_present(y)).any():
+            own_weights = None if weights is None else weights.filter(is_known)
+            y = _comparable(y.filter(is_known), described)
+            if own_weights is not None:
+                check_weights(own_weights, is_exposure)
+                y = as_rate(y, own_weights) if is_exposure else y
+            yield Labelled(X.filter(is_known), y, own_weights)
+        if not is_known.all():
+            # A row that cannot be scored may lack its weight too, and then counts for nothing.
+            rest = None if weights is None or is_exposure else weights.filter(~is_known)
+            if rest is not None:
+                check_weights(rest := rest.fill_null(0).fill_nan(0) if target else rest)
+            yield Labelled(X.filter(~is_known), None, rest)
+
+
+def score_file(
+    model: Predictor[Any],
+    file: TableFile,
+    outcomes: Outcomes,
+    progress: Progress = None,
+    *,
+    may_be_empty: bool = False,
+    monitored: bool = False,
+) -> Scored:
+    """Score the rows that have a target, a batch at a time."""
+    batches = labelled_batches(model, file, outcomes, model.used_columns, progress)
+    return score_batches(model, batches, may_be_empty=may_be_empty, monitored=monitored)
+
+
+def score_batches(
+    model: Predictor[Any],
+    batches: Iterable[Labelled],
+    *,
+    may_be_empty: bool = False,
+    monitored: bool = False,
+) -> Scored:
+    """A ``monitored`` tally's drift has every row, and so has the tally if none has a target."""
+    known, unknown = Tally(model, 0, monitored=monitored), Tally(model, 0)
+    unknown.drift, rows_without_target = known.drift, 0
+    for X, y, weights in batches:
+        rows_without_target += X.height * (y is None)
+        if y is not None or monitored:
+            (unknown if y is None else known).add(X, y, weights)
+    if unknown.rows and not known.rows:
+        return Scored(unknown, rows_without_target)
+    if not (known.rows or may_be_empty):
         raise ValueError("No row has a value in the target column, so there is nothing to score.")
-    return Scored(tally, rows_without_target)
+    return Scored(known, rows_without_target)
 
 
 def _check_exposure(

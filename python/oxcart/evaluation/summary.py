@@ -22,7 +22,7 @@ from oxcart.evaluation.tally import Tally
 from oxcart.predictor import TreePredictor
 
 # Of two classes, the first is the event of interest if it has less than this share of the rows.
-_RARE = 1 / 3
+RARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -309,5 +309,5 @@ def event_label(output: Output) -> Any:
     if output.labels is None or len(output.labels) != 2:
         return None
     first, second = output.costs
-    is_first = first > second if first != second else output.prior(weighted=False)[0] < _RARE
+    is_first = first > second if first != second else output.prior(weighted=False)[0] < RARE
     return output.labels[0 if is_first else 1]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables.weights import sample_weights
+from oxcart.evaluation.drift import Drift
 from oxcart.evaluation.outcomes import true_values
 from oxcart.evaluation.output import Output
 from oxcart.evaluation.scorers import (
@@ -60,6 +61,8 @@ class Tally:
         The name or position of one output among several.
     scored
         False saves time where only the sums by leaf are needed.
+    monitored
+        Whether to keep a `drift`, which compares the rows with the training rows.
 
     Attributes
     ----------
@@ -71,7 +74,15 @@ class Tally:
         Whether they came with their true outcomes.
     """
 
-    def __init__(self, model: Any, target: str | int | None = None, *, scored: bool = True) -> None:
+    def __init__(
+        self,
+        model: Any,
+        target: str | int | None = None,
+        *,
+        scored: bool = True,
+        monitored: bool = False,
+    ) -> None:
+        self.drift = Drift(model) if monitored else None
         self.output = Output(model, target)
         self.rows, self.weighted, self.has_outcomes = 0, False, True
         self._scored = scored
@@ -105,9 +116,13 @@ class Tally:
         With ``y=None``, a tree's tally only counts the rows that reach each leaf.
         """
         output = self.output
+        leaves = self.drift.add(X, sample_weight, n_jobs) if self.drift else None
         if not isinstance(output.model, TreePredictor):
-            return self.add_predictions(output.predict(X, n_jobs), y, sample_weight)
-        leaves = output.model.apply(X, n_jobs)
+            if y is not None:
+                return self.add_predictions(output.predict(X, n_jobs), y, sample_weight)
+            self.rows, self.has_outcomes = self.rows + len(X), False
+            return self
+        leaves = output.model.apply(X, n_jobs) if leaves is None else leaves
         weights = sample_weights(sample_weight, len(leaves), may_all_be_zero=True)
         true = None if y is None else self._true(y, len(leaves))
         self.has_outcomes &= true is not None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,8 +11,9 @@ from oxcart.data.tables.calendar import DATE_KINDS, parts_of, with_calendar
 from oxcart.data.tables.floats import Floats
 from oxcart.data.threads import for_each_column
 from oxcart.fitting.settings import Settings, monotonic_signs
+from oxcart.fitting.structure import parts_named
 from oxcart.schema.calendar import part_columns
-from oxcart.schema.types import Column, Schema
+from oxcart.schema.types import Column, Part, Schema
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
@@ -20,11 +22,18 @@ Learnt = tuple[Column, Floats]
 
 
 def learn_parts(
-    column: Column, times: Floats, calendar_only: bool = False, earlier: Column | None = None
+    column: Column,
+    times: Floats,
+    calendar_only: bool = False,
+    earlier: Column | None = None,
+    named: Collection[Part] = (),
 ) -> list[Learnt]:
-    """The column itself, and then each of its parts, or those that it had in an ``earlier`` fit."""
+    """The column itself, and then each of its parts, or those that it had in an ``earlier`` fit.
+
+    The parts that a structure has ``named`` are there whatever the times span.
+    """
     if earlier is None:
-        column = with_calendar(column, times)
+        column = with_calendar(column, times, named)
     elif earlier.kind == column.kind:
         column = column._replace(calendar=earlier.calendar)
     parts = zip(part_columns(column), parts_of(column, times), strict=True)
@@ -40,7 +49,12 @@ def add_calendars(
     A forest's later trees must see what its ``earlier`` ones saw.
     """
     columns = list(schema.columns)
-    if not (isinstance(table, list) and (settings.calendar or earlier)):
+    if not isinstance(table, list):
+        return table, schema.columns
+    named = set() if settings.structure is None else parts_named(settings.structure, len(table[0]))
+    if not (settings.calendar or earlier):
+        if named:
+            raise ValueError("The structure splits on a calendar part, but the calendar is off.")
         return table, schema.columns
     # A prediction that must rise with time cannot also follow the days of the week.
     signs = monotonic_signs(settings.monotonic_cst, schema) or [0] * len(columns)
@@ -51,7 +65,8 @@ def add_calendars(
     def learn(index: int) -> list[Learnt]:
         column = columns[at := timed[index]]
         is_bare = column.name == settings.calendar_only
-        return learn_parts(column, floats[at], is_bare, known.get(column.name))
+        parts = [part for name, part in named if name in (column.name, at)]
+        return learn_parts(column, floats[at], is_bare, known.get(column.name), parts)
 
     learnt = for_each_column(learn, (len(floats[0]), len(timed)), settings.n_jobs)
     for at, (own, *parts) in zip(timed, learnt, strict=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -63,6 +64,14 @@ class Validation(NamedTuple):
     weight_kind: str | None
     training: HeldOut | None = None
 
+    @property
+    def held_out_rows(self) -> Rows:
+        """The rows that any fold holds out, rising."""
+        is_held_out = np.zeros(len(values_of(self.held_out[0].targets)), np.bool_)
+        for part in self.held_out:
+            is_held_out[part.rows] = True
+        return np.flatnonzero(is_held_out).astype(np.uint32)
+
     def as_scored(self, parts: Iterable[HeldOut]) -> list[HeldOut]:
         """The parts, which share a table, with the targets that the trees were grown on."""
         parts = list(parts)
@@ -73,10 +82,12 @@ class Validation(NamedTuple):
 class Pruned(NamedTuple):
     """The tree that was kept. ``results`` has a row for each subtree, and it is row ``chosen``.
 
+    ``grown`` is the model's tree before its extreme rows were restored and it was shrunken.
     ``capped`` tells which of the extreme rows the tree's means still count as winsorized.
     """
 
     model: Model
+    grown: _core.Tree
     results: Results
     chosen: int
     scoring: str
@@ -92,7 +103,7 @@ class Pruned(NamedTuple):
     @property
     def shrinkage(self) -> float:
         """How far the leaves are drawn toward their ancestors."""
-        return float(self.results["shrinkage"][self.chosen])
+        return self.model.shrinkage
 
     @property
     def min_samples_leaf(self) -> int:
@@ -156,37 +167,59 @@ class Chooser:
     def choose(self, candidates: Sequence[Candidate], rule: str | None) -> Pruned:
         """The best subtree of the ``candidates`` under the ``rule``."""
         if not self._held_out:
-            return self._pruned(candidates[0], _results_of_leaf(self._shrinkages[0]), 0)[0]
+            return self._pruned(candidates[0], _results_of_leaf(self._shrinkages[0]), 0)
         tables = [self._results(candidate) for candidate in candidates]
         best = best_candidate(tables, rule)
         candidate, results, shrinkages = candidates[best], tables[best], self._shrinkages
         # At worst, the rows of a group are only one row's evidence.
-        evidence = candidate.chi_squares[0] / _mean_group_size(self._held_out)
+        evidence = _first_evidence(candidate) / _mean_group_size(self._held_out)
         significant = is_significant(evidence, self._n_features)
         while True:
             row = choose_subtree(results, rule, significant)
-            pruned, grown = self._pruned(candidate, results, row)
-            tree = pruned.model.tree if self._validation.extremes else grown
-            allowed = [each for each in shrinkages if each <= pruned.shrinkage]
-            while len(allowed) > 1 and not keeps_leaves_in_intervals(allowed[-1], tree, grown):
-                allowed.pop()
+            pruned = self._pruned(candidate, results, row)
+            allowed = self._allowed(pruned, shrinkages)
             if allowed[-1] == pruned.shrinkage:
                 return pruned
             # With less shrinkage, another size may be the best.
             shrinkages = tuple(allowed)
             results = self._score(candidate, shrinkages)
 
+    def with_tree(self, pruned: Pruned, grown: _core.Tree, may_shrink_less: bool) -> Pruned:
+        """The same choice, with a tree whose thresholds may have moved."""
+        if grown is not pruned.grown:
+            pruned = self._pruned(pruned.candidate, pruned.results, pruned.chosen, grown)
+        if may_shrink_less:
+            model = pruned.model.with_shrinkage(self._allowed(pruned, SHRINKAGES)[-1])
+            pruned = pruned._replace(model=model)
+        return pruned
+
+    def _allowed(self, pruned: Pruned, shrinkages: Sequence[float]) -> list[float]:
+        """The ``shrinkages`` up to the model's, less the largest if its leaves rule them out."""
+        tree = pruned.model.tree if self._validation.extremes else pruned.grown
+        allowed = [each for each in shrinkages if each <= pruned.shrinkage]
+        while len(allowed) > 1 and not keeps_leaves_in_intervals(allowed[-1], tree, pruned.grown):
+            allowed.pop()
+        return allowed
+
     def _pruned(
-        self, candidate: Candidate, results: Results, row: int
-    ) -> tuple[Pruned, _core.Tree]:
-        """Also returns the subtree as it was grown: before restoring and shrinking."""
-        grown = candidate.whole.prune_to_leaves(int(results["n_leaves"][row]))
+        self, candidate: Candidate, results: Results, row: int, grown: _core.Tree | None = None
+    ) -> Pruned:
+        if grown is None:
+            # A table that is too small for folds keeps only the splits that were given.
+            size, whole = int(results["n_leaves"][row]), candidate.whole
+            grown = whole.prune_to_leaves(size) if self._held_out else whole.prune(math.inf)
         extremes = self._validation.extremes
         tree = extremes.restored(grown) if extremes else grown
         capped = extremes.stay_winsorized(grown) if extremes else np.empty(0, np.bool_)
         model = Model(tree.with_shrinkage(results["shrinkage"][row]), self._schema)
-        pruned = Pruned(model, results, row, self._scoring, candidate, self._validation, capped)
-        return pruned, grown
+        return Pruned(
+            model, grown, results, row, self._scoring, candidate, self._validation, capped
+        )
+
+    @cached_property
+    def _repeats(self) -> float:
+        """How often the average row is scored. Scoring a row again is no new evidence."""
+        return sum(len(part.rows) for part in self._held_out) / len(self._validation.held_out_rows)
 
     def _results(self, candidate: Candidate) -> Results:
         for known, results in self._scored:
@@ -200,23 +233,24 @@ class Chooser:
         results = _core.score_subtrees(
             *trees, self._held_out, self._scoring, shrinkages, self._n_jobs
         )
-        repeats = _repeats(self._held_out) * self._validation.grouping.repetition
+        repeats = self._repeats * self._validation.grouping.repetition
         results["cv_loss_se"] *= math.sqrt(repeats)
         # The core gives the root's error over whole groups, if there are any.
         by_row = slice(None if self._held_out[0].groups is None else -1)
         results["cv_excess_se"][by_row] *= math.sqrt(repeats)
         alphas = candidate.whole.collapse_alphas()
-        weak = np.sort(alphas[(alphas > 0) & (candidate.chi_squares < self._penalty)])
+        is_prunable = (alphas > 0) & (alphas < math.inf)
+        weak = np.sort(alphas[is_prunable & (candidate.chi_squares < self._penalty)])
         results["n_weak_splits"] = len(weak) - np.searchsorted(weak, results["ccp_alpha"], "right")
         return results
 
 
-def _repeats(held_out: Sequence[HeldOut]) -> float:
-    """How often the average row is scored. Scoring a row again is no new evidence."""
-    is_scored = np.zeros(len(values_of(held_out[0].targets)), np.bool_)
-    for part in held_out:
-        is_scored[part.rows] = True
-    return sum(len(part.rows) for part in held_out) / int(np.count_nonzero(is_scored))
+def _first_evidence(candidate: Candidate) -> float:
+    """The evidence for the root's split, or for the best of the first ones below those given."""
+    if candidate.whole.collapse_alphas()[0] < math.inf:
+        return float(candidate.chi_squares[0])
+    nodes = candidate.whole.node_arrays()
+    return float(candidate.chi_squares[nodes["given"][nodes["parent"]] & ~nodes["given"]].max())
 
 
 def _mean_group_size(held_out: Sequence[HeldOut]) -> float:

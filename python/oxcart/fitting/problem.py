@@ -17,6 +17,7 @@ from oxcart.fitting.calendar import add_calendars
 from oxcart.fitting.counts import Repeats, inferred_kind, kind_matters, repeats_of
 from oxcart.fitting.keys import Keys, row_keys, with_weight
 from oxcart.fitting.settings import Settings, core_params, split_penalty
+from oxcart.fitting.structure import naming_entries
 from oxcart.model.tree import Model
 from oxcart.progress import Progress
 from oxcart.schema.types import Column, Schema, Target
@@ -169,7 +170,8 @@ def fit_model(
 
 def grow_model(prepared: Prepared, settings: Settings, progress: Progress = None) -> Model:
     """`fit_model`, for inputs that are prepared."""
-    tree = _core.fit(prepared.problem, settings.n_jobs, progress)
+    with naming_entries(settings.structure):
+        tree = _core.fit(prepared.problem, settings.n_jobs, progress)
     return Model(finished(tree, settings), prepared.schema)
 
 

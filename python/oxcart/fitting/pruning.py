@@ -16,11 +16,12 @@ from oxcart.fitting.extremes import Extremes, find_extremes, winsorized
 from oxcart.fitting.folds import Fold, check_counts, given_folds, make_folds, trains_on
 from oxcart.fitting.grouping import Grouping, find_groups, label_codes, row_facts
 from oxcart.fitting.problem import Prepared, Problem, prepare
-from oxcart.fitting.settings import Settings, count_rows
+from oxcart.fitting.rounding import Regrow, rounded
+from oxcart.fitting.settings import Settings, count_rows, own_scoring
+from oxcart.fitting.structure import naming_entries
 from oxcart.fitting.validation import (
     CLASS_SCORINGS,
     NONE,
-    NUMBER_CRITERIA,
     NUMBER_SCORINGS,
     require,
     words,
@@ -29,12 +30,13 @@ from oxcart.progress import Progress
 from oxcart.schema.calendar import features_of
 
 if TYPE_CHECKING:
-    from oxcart._core import _Params
+    from oxcart._core import _Given, _Params
 
 # With more rows than this, tiny leaves cost much time to grow and seldom add anything.
 _LARGE_TABLE = 100_000
 # The least and the most leaves that a look-ahead search is given, unless the user sets a limit.
 _SEARCHED_LEAVES = (16, 64)
+_ALL_ROWS: Fold = None, np.empty(0, np.uint32)
 
 
 def fit_pruned(
@@ -64,12 +66,59 @@ def fit_pruned(
     ranking = _core.Ranking(problem, settings.n_jobs)
     folds, grouping = _folds(prepared, ranking, settings, cv, groups, times)
     validation = _validation(prepared, folds, grouping, extremes)
-    chooser = Chooser(validation, prepared.schema, settings, scoring)
-
-    grow = partial(_grow, problem, ranking, folds, chooser, settings.n_jobs)
     n_rows = shape_of(table)[0]
     counted = n_rows if weights is None else int(np.count_nonzero(weights))
     rounds = leaf_sizes(settings, n_rows, counted)
+
+    def choose(settings: Settings, progress: Progress, **changes: Any) -> tuple[Chooser, Pruned]:
+        chooser = Chooser(validation, prepared.schema, settings, scoring)
+        grow = partial(_grow, problem, ranking, folds, chooser, settings.n_jobs, **changes)
+        return chooser, _best_tree(rounds, grow, chooser, settings, rule, progress)
+
+    def regrow(structure: list[_Given]) -> _core.Tree:
+        own = problem._replace(params=refit_params(problem.params, structure))
+        return _core.grow_folds(own, ranking, [1], [_ALL_ROWS], settings.n_jobs)[0]
+
+    fixed = settings
+    with naming_entries(settings.structure):
+        if settings.structure is not None and settings.shrinkage == "auto":
+            # Given splits may have been chosen with every row in view, so the folds would find
+            # them too good to need shrinking. The learner's own tree shows how noisy the rows are.
+            free = choose(settings, _part_of(progress, 0, 0.5), structure=[])[1]
+            fixed, progress = (
+                settings._replace(shrinkage=free.shrinkage),
+                _part_of(progress, 0.5, 1),
+            )
+        chooser, pruned = choose(fixed, progress)
+    return finish(chooser, pruned, settings, problem.params, regrow)
+
+
+def finish(
+    chooser: Chooser, pruned: Pruned, settings: Settings, params: _Params, regrow: Regrow
+) -> Pruned:
+    """The chosen tree with round thresholds, if the settings ask for them."""
+    tree = pruned.grown
+    if settings.round_thresholds and pruned.n_folds:
+        params = params | {"min_samples_leaf": pruned.min_samples_leaf}
+        tree = rounded(
+            tree, pruned.model.schema, pruned.validation, params, regrow, settings.n_jobs
+        )
+    return chooser.with_tree(pruned, tree, settings.shrinkage == "auto")
+
+
+def refit_params(params: _Params, structure: list[_Given]) -> _Params:
+    """The parameters that fit a whole ``structure``, and number its nodes as pruning does."""
+    return params | {"structure": structure, "max_leaf_nodes": None, "lookahead": None}
+
+
+def _best_tree(
+    rounds: list[list[int]],
+    grow: Callable[..., list[Candidate]],
+    chooser: Chooser,
+    settings: Settings,
+    rule: str | None,
+    progress: Progress,
+) -> Pruned:
     best = partial(chooser.choose, rule=rule)
     if not settings.looks_ahead:
         return try_leaf_sizes(rounds, grow, best, progress)
@@ -94,7 +143,7 @@ def checked_scoring(scoring: str | None, settings: Settings) -> str:
     """The name of the score: by default Brier's for classes, and else the criterion's own."""
     names = CLASS_SCORINGS if settings.classifies else NUMBER_SCORINGS
     require("scoring", scoring, *words(*names), NONE)
-    return scoring or names[0 if settings.classifies else NUMBER_CRITERIA.index(settings.criterion)]
+    return scoring or own_scoring(settings.criterion)
 
 
 def leaf_sizes(settings: Settings, n_rows: int, n_weighted: int) -> list[list[int]]:
@@ -185,7 +234,7 @@ def _grow(
 ) -> list[Candidate]:
     """A candidate for each leaf size, with some ``changes`` to the core's parameters."""
     problem = problem._replace(params=cast("_Params", problem.params | changes))
-    every: list[Fold] = [(None, np.empty(0, np.uint32)), *folds]
+    every: list[Fold] = [_ALL_ROWS, *folds]
     trees = iter(_core.grow_folds(problem, ranking, sizes, every, n_jobs, progress))
     return [chooser.candidate(size, [next(trees) for _ in every]) for size in sizes]
 

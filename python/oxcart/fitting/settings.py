@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oxcart.fitting.validation import CLASS_CRITERIA, check, check_lookahead
+from oxcart.evaluation.splits import CATEGORY_PENALTY
+from oxcart.fitting.structure import core_structure
+from oxcart.fitting.validation import (
+    CLASS_CRITERIA,
+    CLASS_SCORINGS,
+    NUMBER_CRITERIA,
+    NUMBER_SCORINGS,
+    check,
+    check_lookahead,
+)
 from oxcart.schema.calendar import features_of
 from oxcart.schema.types import Column, Schema
 
@@ -23,6 +32,7 @@ CROSS_VALIDATED: dict[str, Any] = {
     "shrinkage": "auto",
     "split_penalty": "auto",
     "winsorize": True,
+    "round_thresholds": True,
 }
 
 _LARGEST_COUNT = 2**62
@@ -47,7 +57,7 @@ class Settings(NamedTuple):
     monotonic_cst: Any = None
     categorical_features: Any = "from_dtype"
     n_jobs: int | None = None
-    category_penalty: float = 1.5
+    category_penalty: float = CATEGORY_PENALTY
     shrinkage: Any = 0.0
     search: Any = "greedy"
     effort: float = 1
@@ -55,6 +65,8 @@ class Settings(NamedTuple):
     split_penalty: Any = 0.0
     weight_kind: Any = "auto"
     winsorize: bool = False
+    structure: Any = None
+    round_thresholds: bool = False
     calendar: bool = True
     calendar_only: str | None = None
     """A column, by name, that is split on its calendar parts but not into before and after."""
@@ -94,6 +106,7 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
     seed = draw_seed(settings.random_state) if draws or shared else 0
     # Cross-validation puts each size that it tries in the place of this one.
     leaf_size = 1 if settings.min_samples_leaf == "auto" else settings.min_samples_leaf
+    given, only = settings.structure, settings.calendar_only
     return {
         "criterion": "entropy" if settings.criterion == "log_loss" else settings.criterion,
         "splitter": settings.splitter,
@@ -110,6 +123,7 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
         "categorical": [at for at, column in enumerate(columns) if column.kind == "category"],
         "class_weights": () if schema.targets[1:] else schema.targets[0].class_weights or (),
         "category_penalty": float(settings.category_penalty),
+        "structure": [] if given is None else core_structure(given, schema, n_rows, only),
         "lookahead": (float(settings.effort), settings.objective) if settings.looks_ahead else None,
         "draws_ties": draws,
         "seed": seed if draws else 0,
@@ -129,6 +143,13 @@ def count_features(max_features: float | str | None, n_features: int) -> int:
     if isinstance(max_features, _WHOLE):
         return int(max_features)
     return max(1, int(max_features * n_features))
+
+
+def own_scoring(criterion: str) -> str:
+    """The score that suits a criterion: Brier's for classes, and else its own loss."""
+    if criterion in CLASS_CRITERIA:
+        return CLASS_SCORINGS[0]
+    return NUMBER_SCORINGS[NUMBER_CRITERIA.index(criterion)]
 
 
 def split_penalty(settings: Settings, n_columns: int) -> float:

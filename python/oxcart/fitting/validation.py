@@ -102,6 +102,12 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
     "monotonic_cst": (Allowed("an array-like, a dict", _is_array), NONE),
     "categorical_features": (_ARRAY, *words("from_dtype"), NONE),
     "calendar": (BOOLEAN,),
+    "structure": (
+        Allowed("a dict of splits", lambda x: isinstance(x, Mapping)),
+        *words("leaf", "grow"),
+        NONE,
+    ),
+    "round_thresholds": (BOOLEAN,),
     "category_penalty": (_AMOUNT,),
     "split_penalty": (*words("auto"), _AMOUNT),
     "weight_kind": words("auto", "counts", "sampling"),
@@ -132,6 +138,7 @@ _LOOKING_AHEAD = {
     "max_features": (NONE._replace(text="unset"),),
     "min_impurity_decrease": (number("0", lambda x: x == 0),),
     "monotonic_cst": (NONE._replace(text="unset"),),
+    "structure": (NONE._replace(text="unset"),),
 }
 
 

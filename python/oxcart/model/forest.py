@@ -209,4 +209,5 @@ def _common_column(old: Column, new: Column) -> Column:
             f"the forest's has {list(old.calendar)}."
         )
     has_missing = max(old.has_missing, new.has_missing, key=[False, None, True].index)
-    return old._replace(whole=old.whole and new.whole, has_missing=has_missing)
+    whole, flag = old.whole and new.whole, old.flag and new.flag
+    return old._replace(whole=whole, flag=flag, has_missing=has_missing)

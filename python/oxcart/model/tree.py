@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from oxcart.docstrings import described
@@ -41,7 +43,7 @@ class Model(TreePredictor):
         --------
         >>> print(model.rules()[0])
         If age <= 34 and plan is basic, then the class is left
-        (2 rows, support 33.3%, confidence 100%). Also for missing or unseen plan.
+        (2 rows, support 33.3%, confidence 100%).
         """
         from oxcart.render.wording.rules import rules
 
@@ -98,10 +100,63 @@ class Model(TreePredictor):
         ('age <= 34 and plan is basic', 2, 1.0)
         """
         from oxcart.evaluation.tally import Tally
+        from oxcart.render.wording.frames import Table
         from oxcart.render.wording.leaves import leaf_frame
 
         tally = Tally.of(self, X, y, sample_weight, n_jobs, target=target, scored=False)
-        return leaf_frame(self, tally, label, target)
+        return Table(leaf_frame(self, tally, label, target))
+
+    def split_table(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        resamples: int = 100,
+        n_jobs: int | None = None,
+    ) -> pl.DataFrame:
+        """A polars frame with a row for each split, and for the columns that rival it.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The rows to judge the splits on, which are usually those of the fit.
+        resamples
+            How often the rows are drawn again, with replacement.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``node``, ``column`` and ``condition``; whether it is the split that is ``used``; its
+            ``gain``, as a share of the root's impurity; its ``agreement`` with the used one; its
+            ``support``, the share of resamples in which its column wins the node; and the ``low``
+            and ``high`` of its threshold in those, which ``range`` gives as text.
+
+        Examples
+        --------
+        >>> model.split_table(X, y).select("node", "condition", "used").row(0)
+        (0, 'age <= 34', True)
+        """
+        from oxcart.evaluation.splits import problem_of, standings
+        from oxcart.render.wording.frames import Table
+        from oxcart.render.wording.splits import split_frame
+
+        if not isinstance(resamples, Integral) or not 1 <= resamples <= 100_000:
+            raise ValueError(f"resamples must be from 1 to 100,000, not {resamples!r}.")
+        problem = problem_of(self, X, y, sample_weight, n_jobs)
+        return Table(split_frame(standings(self, problem, resamples, n_jobs)))
+
+    def structure(self) -> Any:
+        """The splits as plain dicts, to edit and give to an estimator as its ``structure``.
+
+        Examples
+        --------
+        >>> model.prune(n_leaves=2).structure()
+        {'column': 'age', 'at': 34.5, 'missing': 'right', 'left': 'leaf', 'right': 'leaf'}
+        """
+        from oxcart.schema.structure import structure_of
+
+        return structure_of(self)
 
     def to_html(
         self,
@@ -111,21 +166,35 @@ class Model(TreePredictor):
         *,
         label: Any = None,
         target: str | int | None = None,
+        path: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
-    ) -> str:
+    ) -> Any:
         """A report as one page: the diagram, the scores, the leaves, and a form to trace a row.
 
         Parameters
         ----------
         X, y, sample_weight
             New rows, which add their scores, their figures in each leaf, and charts of gains and
-            calibration.
+            calibration. Without ``y``, they show how the population has shifted.
+        path
+            An ``.html`` file to write, in place of returning the text. It may also come first, as
+            in ``to_html("tree.html", X, y)``.
         """
         from oxcart.evaluation.tally import Tally
+        from oxcart.files import write_file
         from oxcart.render.page.report import to_html
 
-        tally = Tally.of(self, X, y, sample_weight, n_jobs, target=target or 0)
-        return to_html(self, tally, label, target)
+        if isinstance(X, str | os.PathLike) and path is None:
+            path, X, y, sample_weight = X, y, sample_weight, None
+        # A mistaken to_html("new.csv") must not overwrite the table.
+        if path is not None and not os.fspath(path).lower().endswith((".html", ".htm")):
+            raise ValueError(f"The page's file must end in .html, but is {os.fspath(path)!r}.")
+        tally = Tally.of(self, X, y, sample_weight, n_jobs, target=target or 0, monitored=True)
+        page = to_html(self, tally, label, target)
+        if path is None:
+            return page
+        write_file(path, page.encode())
+        return None
 
     def _repr_html_(self) -> str:
         from oxcart.render.page.report import notebook_html
@@ -144,7 +213,8 @@ class Model(TreePredictor):
         Parameters
         ----------
         dialect
-            "sqlite", "duckdb" or "postgres".
+            "sqlite", "duckdb" or "postgres", which read untidy values as the model does; or
+            "ansi", which has a plain line for each leaf and needs tidy ones.
         output
             "prediction", "leaf" or "probability".
         label

@@ -33,6 +33,8 @@ class Nodes(Frozen):
         The node's nearest training values on each side of the threshold.
     missing_go_to_left, saw_missing
         Where missing values go, and whether the node had any in training.
+    given
+        Whether the split came from the fit's ``structure``.
     gain
         The share of the root's impurity that the split removes, less any category penalty.
     impurity, n_node_samples, weighted_n_node_samples
@@ -49,6 +51,7 @@ class Nodes(Frozen):
     above: NDArray[np.float64]
     missing_go_to_left: NDArray[np.uint8]
     saw_missing: NDArray[np.bool_]
+    given: NDArray[np.bool_]
     gain: NDArray[np.float64]
     impurity: NDArray[np.float64]
     n_node_samples: NDArray[np.int64]

@@ -116,7 +116,7 @@ def missing_values(column: Column, reading: Reading | None) -> tuple[float, ...]
             values.update(_marked_numbers(marker, column, reading))
         elif column.kind != "boolean":
             value = plain_value(_for_column(marker, column, reading), column.kind)
-            values.update([] if value is None else [_encoded_time(value, column.kind)])
+            values.update([] if value is None else [encoded_time(value, column.kind)])
     return tuple(sorted(value for value in values if value == value))
 
 
@@ -144,9 +144,8 @@ def _for_column(marker: str, column: Column, reading: Reading) -> str:
     return marker.removeprefix(CLOCK_PREFIXES.get(column.kind, ""))
 
 
-def _encoded_time(
-    value: datetime.datetime | datetime.time | datetime.timedelta, kind: str
-) -> float:
+def encoded_time(value: datetime.datetime | datetime.time | datetime.timedelta, kind: str) -> float:
+    """The float that a column of this kind has for one of `plain_value`'s times."""
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(_EPOCH, value)
     if isinstance(value, datetime.datetime):

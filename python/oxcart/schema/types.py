@@ -35,6 +35,8 @@ class Column(NamedTuple):
 
     A value that is not among ``levels`` is missing. ``whole`` says that every training value was
     a whole number. ``has_missing`` says whether any was missing, and is None if that is not known.
+    ``missing_share`` is their share of the rows, where that is known and not 0. ``flag`` says that
+    every training value of a column of numbers was 0 or 1.
 
     ``calendar`` lists the parts of a date or datetime that the tree may split on too. In a split
     or a condition on one of them, the column describes that ``part``: the hour is a whole number,
@@ -48,6 +50,8 @@ class Column(NamedTuple):
     whole: bool = False
     has_missing: bool | None = None
     calendar: tuple[Part, ...] = ()
+    flag: bool = False
+    missing_share: float | None = None
     part: Part | None = None
 
 
@@ -107,13 +111,17 @@ class Score(NamedTuple):
 
 
 class Schema(NamedTuple):
-    """A model's columns and targets. Columns that had no names are ``x0``, ``x1`` and so on."""
+    """A model's columns and targets. Columns that had no names are ``x0``, ``x1`` and so on.
+
+    ``support`` pairs some of a tree's splits with the share of resamples in which their column won.
+    """
 
     columns: tuple[Column, ...]
     targets: tuple[Target, ...]
     named: bool
     reading: Reading | None = None
     scores: tuple[Score, ...] = ()
+    support: tuple[tuple[int, float], ...] = ()
 
     def column_position(self, wanted: object, option: str) -> int:
         """The column that the user's ``option`` gives by its name or position."""

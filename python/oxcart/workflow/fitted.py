@@ -13,6 +13,7 @@ from oxcart.fitting.grouping import Grouping
 from oxcart.model.facts import describe_model
 from oxcart.model.forest import Importances
 from oxcart.model.loading import AnyModel
+from oxcart.model.tree import Model
 from oxcart.schema.types import Score
 from oxcart.workflow.request import Plan
 
@@ -93,6 +94,8 @@ class Fitted(NamedTuple):
     def summary(self) -> dict[str, object]:
         """What ``oxcart fit --json`` prints."""
         pruned, settings, scored = self.pruned, self.plan.settings, self.scored
+        model = self.model
+        given = model.nodes.given.nonzero()[0].tolist() if isinstance(model, Model) else []
         chosen, time = pruned or settings, self.grouping.time_feature
         scores = {
             source: scored[source].scores() if source in scored else None for source in SOURCES
@@ -119,6 +122,8 @@ class Fitted(NamedTuple):
             "weight_kind": self.weight_kind,
             "extreme_rows": self.extreme_rows(),
             "suspect_columns": self.suspect_columns(),
+            "given_splits": given,
+            "support": [{"node": at, "support": share} for at, share in model.schema.support],
         }
 
     def _importance_summary(self) -> dict[str, object] | None:

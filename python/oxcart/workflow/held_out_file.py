@@ -9,7 +9,7 @@ from oxcart.data.reading.advice import Notify, TableError, TableWarning
 from oxcart.data.reading.files import TableFile
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices
-from oxcart.evaluation.files import Scored, score_file
+from oxcart.evaluation.files import Scored, find_outcomes, score_file
 from oxcart.model.loading import AnyModel
 from oxcart.progress import Progress
 from oxcart.text import quoted
@@ -35,9 +35,11 @@ class HeldOutFile:
 
     def score(self, model: AnyModel, progress: Progress = None) -> Scored:
         with self._naming():
-            reading = self._reading.for_model(model.schema, *self._reading.wanted)
+            reading = self._reading.for_model(
+                model.schema, *model.used_columns, *self._reading.wanted
+            )
             file = TableFile(self.paths, reading, self._notify)
-            return score_file(model, file, None, self._weight, progress)
+            return score_file(model, file, find_outcomes(model, file, None, self._weight), progress)
 
     @contextmanager
     def _naming(self) -> Iterator[None]:

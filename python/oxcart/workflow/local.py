@@ -33,6 +33,7 @@ from oxcart.workflow.holdout import held_out_rows
 from oxcart.workflow.options import OPTIONS, make_request
 from oxcart.workflow.request import Request, offering_drop, plan_fit
 from oxcart.workflow.resampling import score_folds, score_out_of_bag
+from oxcart.workflow.support import with_support
 
 
 def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
@@ -47,6 +48,7 @@ def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
     options
         Those of ``read_table``, the estimators' parameters, and the command's own options, such
         as ``weight``, ``exposure``, ``group``, ``test``, ``costs``, ``leaves`` and ``trees``.
+        ``structure`` is a dict or the path of a JSON file.
 
     Returns
     -------
@@ -128,6 +130,8 @@ def _fit(file: TableFile, roles: Roles, request: Request) -> Fitted:
 
     grown = _grow(whole, settings, request)
     model, pruned, forest = plan.applied(grown.model, file.reading()), grown.pruned, grown.forest
+    if pruned and pruned.n_folds:
+        model = with_support(model, pruned, settings)
     scored = {
         source: Scored(Tally(model).add(rows, own.y, own.weights, settings.n_jobs))
         for source, (rows, own, _) in parts.items()

@@ -1,13 +1,18 @@
 """From the options of ``oxcart fit`` to a request, with their defaults and checks."""
 
+import json
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import fields
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from oxcart.data.reading.options import as_list
 from oxcart.data.roles import ColumnChoices
 from oxcart.fitting.forest import Bagging
 from oxcart.fitting.settings import CROSS_VALIDATED, Settings
+from oxcart.fitting.structure import entries_of
 from oxcart.fitting.validation import check, number, require, words
 from oxcart.workflow.request import Request
 
@@ -28,6 +33,7 @@ _EXCLUSIVE = {
         "effort",
         "objective",
         "split_penalty",
+        "structure",
     ),
 }
 # These name classes or columns, so they wait until the table has been read.
@@ -59,8 +65,12 @@ def make_request(
             raise UsageError(
                 f"{name_of('exposure')} fits a rate, by regression on the criterion poisson."
             )
+    if isinstance(file := given.get("structure"), str | PathLike) and file not in ("leaf", "grow"):
+        parameters["structure"] = _read_structure(Path(file))
     if "leaves" in given:
-        parameters = {"search": "lookahead", "max_leaf_nodes": given["leaves"]} | parameters
+        # The search cannot start from given splits.
+        search = "greedy" if "structure" in given else "lookahead"
+        parameters = {"search": search, "max_leaf_nodes": given["leaves"]} | parameters
     if parameters.get("search") != "lookahead" and picked(["effort", "objective"]):
         effort, objective, leaves = map(name_of, ("effort", "objective", "leaves"))
         raise UsageError(f"{effort} and {objective} steer a search. Add {leaves} N.")
@@ -105,3 +115,20 @@ def make_request(
         option_name=name_of,
         **picked(["task", "independent_rows", *BY_NAME]),
     )
+
+
+def _read_structure(path: Path) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(entry := dict(pairs)) < len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise ValueError(f"a split has the key {key!r:.80} twice")
+        return entry
+
+    try:
+        structure = json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"The structure in {path} cannot be read as JSON: {error}.") from None
+    if isinstance(structure, dict) and "format" in structure:
+        raise ValueError(f"{path} is a model. `oxcart show --structure` gives its structure.")
+    entries_of(structure)
+    return structure

@@ -31,9 +31,18 @@ pub fn in_threads(
 
 #[pyfunction]
 #[pyo3(signature = (table, n_jobs=1))]
-pub fn survey(py: Python<'_>, table: TableInput<'_>, n_jobs: Option<isize>) -> PyResult<Vec<u8>> {
+pub fn survey(
+    py: Python<'_>,
+    table: TableInput<'_>,
+    n_jobs: Option<isize>,
+) -> PyResult<(Vec<u8>, Vec<f64>)> {
     let table = table.table()?;
     let (rows, columns) = table.shape().map_err(to_python)?;
     let steps = rows.saturating_mul(columns) / CELLS_PER_STEP;
-    runtime::run(py, n_jobs, steps, None, |_| table.survey())
+    runtime::run(py, n_jobs, steps, None, |_| {
+        let found = table.survey()?;
+        let has_missing = found.iter().any(|bits| bits & oxcart::HAS_MISSING != 0);
+        let counts = if has_missing { table.count_missing()? } else { Vec::new() };
+        Ok((found, oxcart::memory::collect(counts.iter().map(|&it| f64::from(it) / rows as f64))?))
+    })
 }

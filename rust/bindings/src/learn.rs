@@ -3,18 +3,17 @@
 pub mod cross_validation;
 pub mod forest;
 pub mod ranking;
-
-use std::sync::OnceLock;
+pub mod support;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
-use oxcart::{Dataset, Error, Params, Rule, Targets};
+use oxcart::{Dataset, Params, Rule, Targets};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 
 use crate::errors::to_python;
 use crate::input::{TableInput, parse, view};
-use crate::runtime;
+use crate::runtime::{self, Callback};
 use crate::tree::PyTree;
 
 #[derive(FromPyObject)]
@@ -108,20 +107,16 @@ pub fn fit_shard(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<PyTree> {
     let (data, params, steps) = problem.read()?;
-    let raised = OnceLock::new();
+    let callback = Callback::default();
     let peers = |message: Vec<u8>| {
-        let replies = Python::attach(|py| {
+        callback.call(|py| {
             let replies = all_gather.call1(py, (PyBytes::new(py, &message),))?;
             let replies: Vec<PyBackedBytes> = replies.extract(py)?;
             Ok(replies.iter().map(|reply| reply.to_vec()).collect())
-        });
-        replies.map_err(|error: PyErr| {
-            raised.get_or_init(|| error);
-            Error::Cancelled
         })
     };
     let tree = runtime::run(py, n_jobs, steps, progress.as_ref(), |control| {
         oxcart::fit_shard(&data, &features, n_features, &params, &peers, control)
     });
-    raised.into_inner().map_or(tree, Err).map(PyTree)
+    callback.unless_raised(tree).map(PyTree)
 }

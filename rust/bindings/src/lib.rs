@@ -25,11 +25,12 @@ mod _core {
     use crate::{
         calendar::Calendar,
         columns::{in_threads, survey},
+        errors::StructureError,
         fitted::PyFitted,
         forest::PyForest,
-        learn::cross_validation::{grow_folds, score_subtrees, training_losses},
+        learn::cross_validation::{grow_folds, move_thresholds, score_subtrees, training_losses},
         learn::forest::{PyUrn, fit_forest},
-        learn::{fit, fit_shard, ranking::PyRanking, split_gains},
+        learn::{fit, fit_shard, ranking::PyRanking, split_gains, support::split_table},
         model_file::{decode_model, encode_model},
         row::RowPredictor,
         runtime::{thread_count, vector_bits},
@@ -43,6 +44,7 @@ mod _core {
         module.add("FREE_LEVELS", oxcart::FREE_LEVELS)?;
         module.add("HAS_FRACTION", oxcart::HAS_FRACTION)?;
         module.add("HAS_MISSING", oxcart::HAS_MISSING)?;
+        module.add("HAS_WIDE", oxcart::HAS_WIDE)?;
         module.add("MAX_FILE_BYTES", oxcart::model::MAX_FILE_BYTES)?;
         module.add("BINARY_SIGNATURE", oxcart::model::BINARY_SIGNATURE)
     }

@@ -56,6 +56,8 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             whole: column.getattr("whole")?.extract()?,
             has_missing: column.getattr("has_missing")?.extract()?,
             calendar: parts_of(column)?,
+            flag: column.getattr("flag")?.extract()?,
+            missing_share: column.getattr("missing_share")?.extract()?,
         })
     })?;
     let targets = each(schema, "targets", |target| {
@@ -72,7 +74,15 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
     let reading = schema.getattr("reading")?;
     let reading = (!reading.is_none()).then(|| read_record(&reading)).transpose()?;
     let scores = each(schema, "scores", read_record)?;
-    Ok(Schema { columns, targets, named: schema.getattr("named")?.extract()?, reading, scores })
+    let (named, support) = (schema.getattr("named")?, schema.getattr("support")?);
+    Ok(Schema {
+        columns,
+        targets,
+        named: named.extract()?,
+        reading,
+        scores,
+        support: support.extract()?,
+    })
 }
 
 fn tuple_of<'py, T>(
@@ -114,10 +124,21 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
     let types = py.import("oxcart.schema.types")?;
     let column_class = types.getattr("Column")?;
     let columns = tuple_of(py, &schema.columns, |column| {
-        let Feature { name, kind, levels, time_zone, whole, has_missing, calendar } = column;
+        let Feature { name, kind, levels, time_zone, whole, has_missing, calendar, .. } = column;
         let (kind, levels) = (pythonize(py, kind)?, write_scalars(py, levels)?);
         let calendar = pythonize_custom::<Tuples, _>(py, calendar)?;
-        column_class.call1((name, kind, levels, time_zone, whole, has_missing, calendar))
+        let (flag, share) = (column.flag, column.missing_share);
+        column_class.call1((
+            name,
+            kind,
+            levels,
+            time_zone,
+            whole,
+            has_missing,
+            calendar,
+            flag,
+            share,
+        ))
     })?;
     let targets = tuple_of(py, &schema.targets, |target| {
         let Target { name, classes, dtype, class_weights, exposure, whole } = target;
@@ -127,7 +148,8 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
     })?;
     let reading = schema.reading.as_ref().map(|it| write_record(&types.getattr("Reading")?, it));
     let scores = tuple_of(py, &schema.scores, |it| write_record(&types.getattr("Score")?, it))?;
-    types.call_method1("Schema", (columns, targets, schema.named, reading.transpose()?, scores))
+    let (reading, support) = (reading.transpose()?, PyTuple::new(py, &schema.support)?);
+    types.call_method1("Schema", (columns, targets, schema.named, reading, scores, support))
 }
 
 #[pyfunction]

@@ -40,6 +40,7 @@ pub fn arrays<'py>(py: Python<'py>, tree: &Tree) -> PyResult<Bound<'py, PyDict>>
     let split = |node| tree.split(node);
     arrays.set("feature", |node| split(node).map_or(NO_FEATURE, |it| it.feature.into()))?;
     arrays.set("gain", |node| split(node).map_or(0.0, |it| it.gain))?;
+    arrays.set("given", |node| tree.is_given(node))?;
     arrays.set("saw_missing", |node| split(node).is_some_and(|it| it.saw_missing))?;
     arrays
         .set("missing_go_to_left", |node| split(node).map_or(0, |it| u8::from(it.missing_left)))?;

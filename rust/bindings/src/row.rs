@@ -24,6 +24,8 @@ pub struct RowPredictor {
     fitted: Fitted,
     schema: Py<PyAny>,
     columns: Vec<(Py<PyString>, Encoding)>,
+    /// The positions of the columns that the model tests. No others are read.
+    used: Vec<usize>,
     /// The columns and their calendar parts.
     n_features: usize,
     all_numbers: bool,
@@ -63,14 +65,15 @@ impl RowPredictor {
 
     fn read_tuple(&self, row: &Bound<'_, PyTuple>, cells: &mut [f64]) -> PyResult<()> {
         self.check_length(row.len())?;
-        for (position, (value, cell)) in row.iter_borrowed().zip(cells).enumerate() {
-            *cell = self.cell(position, &value)?;
+        for &position in &self.used {
+            cells[position] = self.cell(position, &*row.get_borrowed_item(position)?)?;
         }
         Ok(())
     }
 
     fn read_dict(&self, row: &Bound<'_, PyDict>, cells: &mut [f64]) -> PyResult<()> {
-        for (position, ((name, _), cell)) in self.columns.iter().zip(cells).enumerate() {
+        for &position in &self.used {
+            let (name, cell) = (&self.columns[position].0, &mut cells[position]);
             let Some(value) = row.get_item(name)? else {
                 return Err(PyValueError::new_err(format!(
                     "The row is missing the column {}. Give None for a value that is not known.",
@@ -177,6 +180,7 @@ impl RowPredictor {
         model: &PyFitted,
         schema: Bound<'_, PyAny>,
         labels: Vec<Vec<Py<PyAny>>>,
+        used: Vec<bool>,
         fallback: Bound<'_, PyAny>,
     ) -> PyResult<Self> {
         let columns = each(&schema, "columns", |column| {
@@ -195,6 +199,7 @@ impl RowPredictor {
             return Err(PyValueError::new_err("the schema's classes do not match the tree's"));
         }
         Ok(Self {
+            used: (0..columns.len()).filter(|&at| used.get(at) == Some(&true)).collect(),
             all_numbers: columns.iter().all(|(_, encoding)| matches!(encoding, Encoding::Number)),
             types: PlainTypes::new(&fallback.getattr("NUMBER_TYPES")?)?,
             calendars,

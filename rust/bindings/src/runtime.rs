@@ -121,3 +121,20 @@ pub fn run<T: Send>(
     return_pool(py, pool);
     outcome
 }
+
+/// Lets a job call into Python. An exception cancels the job, and is raised in place of that.
+#[derive(Default)]
+pub struct Callback(std::sync::OnceLock<PyErr>);
+
+impl Callback {
+    pub fn call<T>(&self, call: impl FnOnce(Python<'_>) -> PyResult<T>) -> oxcart::Result<T> {
+        Python::attach(call).map_err(|error| {
+            self.0.get_or_init(|| error);
+            oxcart::Error::Cancelled
+        })
+    }
+
+    pub fn unless_raised<T>(self, result: PyResult<T>) -> PyResult<T> {
+        self.0.into_inner().map_or(result, Err)
+    }
+}

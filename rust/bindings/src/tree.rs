@@ -156,6 +156,14 @@ impl PyTree {
         self.on_nodes(py, |tree| tree.with_split_penalty(penalty)).map(Self)
     }
 
+    fn with_charges_of(&self, py: Python<'_>, earlier: &Self) -> PyResult<Self> {
+        self.on_nodes(py, |tree| tree.with_charges_of(&earlier.0)).map(Self)
+    }
+
+    fn structure<'py>(&self, py: Python<'py>, thresholds: Vec<f64>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize::pythonize(py, &self.on_nodes(py, |tree| tree.structure(&thresholds))?)?)
+    }
+
     fn with_restored(&self, py: Python<'_>, rows: Vec<ReplacedInput>) -> PyResult<Self> {
         let read = |(cells, weight, used, actual)| Replaced { cells, weight, used, actual };
         let rows: Vec<_> = rows.into_iter().map(read).collect();

@@ -35,7 +35,7 @@ mod util;
 
 pub use criterion::penalty::FREE_LEVELS;
 pub use data::*;
-pub use grow::AllGather;
+pub use grow::{AllGather, Alternative};
 pub use learn::*;
 pub use params::*;
 pub use tree::*;

@@ -84,6 +84,35 @@ impl From<(f64, Objective)> for Lookahead {
     }
 }
 
+/// What the user asks of one node. A list of these is a *structure*, whose first entry is the root.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Given {
+    /// The learner goes on from here.
+    Grow,
+    /// The node is not split.
+    Leaf,
+    /// The node has this split, whatever it gains and whatever the limits on the tree's size.
+    Split(GivenSplit),
+}
+
+/// A split that a tree must have. The learner fills in what is `None`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GivenSplit {
+    /// The column to test.
+    pub feature: u32,
+    /// In a column with an order, the values up to this go left.
+    pub at: Option<f64>,
+    /// In a category, the rising codes that go left and those that go right. Any other goes where
+    /// missing values go.
+    pub levels: Option<[Vec<u32>; 2]>,
+    /// Whether missing values go left.
+    pub missing_left: Option<bool>,
+    /// The children's places in the structure, which are after this one's.
+    pub children: [u32; 2],
+}
+
 /// Forces choices that are otherwise made for speed. None of them changes the tree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -139,6 +168,8 @@ pub struct Params {
     /// With one output, the factors by which the classes' rows were weighted, if they were. They
     /// change no split, and are only left out of the tree's [`Moments`](crate::Moments).
     pub class_weights: Vec<f64>,
+    /// The top of the tree, or nothing if the learner chooses all of it.
+    pub structure: Vec<Given>,
     /// Look ahead, instead of taking the best split of each node in turn.
     pub lookahead: Option<Lookahead>,
     /// Whether a tie between columns is drawn at each node, and not settled by the fixed rule.
@@ -166,6 +197,7 @@ impl Default for Params {
             categorical: Vec::new(),
             category_penalty: 0.0,
             class_weights: Vec::new(),
+            structure: Vec::new(),
             lookahead: None,
             draws_ties: false,
             seed: 0,

@@ -86,6 +86,7 @@ def test_whole_and_missing_values_are_recorded(shape, form):
         X[rng.integers(0, shape[0], len(columns)), columns] = value
     _, columns, _ = encode_for_fit(form(X))
     assert [column.has_missing for column in columns] == np.isnan(X).any(axis=0).tolist()
+    assert [it.missing_share or 0 for it in columns] == np.isnan(X).mean(axis=0).tolist()
     whole = ((np.round(X) == X) | np.isnan(X)).all(axis=0)
     assert [column.whole for column in columns] == whole.tolist()
 
@@ -100,7 +101,7 @@ def test_rows_of_mixed_values():
 
 def test_chosen_numeric_column_is_matched_by_value():
     table, columns, _ = encode_for_fit(np.array([[30.0, 1], [-5, 2], [nan, 3]]), [0])
-    assert columns[0] == Column("x0", "category", (-5, 30), has_missing=True)
+    assert columns[0] == Column("x0", "category", (-5, 30), has_missing=True, missing_share=1 / 3)
     assert_array_equal(table[0], [1, 0, nan])
     schema = Schema(columns, (Target(),), False)
     assert_array_equal(encode_for_prediction([[30, 0], [0, 0]], schema)[0], [1, nan])

@@ -85,7 +85,8 @@ def test_every_library_gives_the_same_column(case, library):
     frame = LIBRARIES[library](pa.table({"c": values}))
     table, columns, named = encode_for_fit(frame)
     whole = case in ("integer", "nothing")
-    assert columns == (Column("c", *description, whole=whole, has_missing=True),)
+    facts = {"has_missing": True, "missing_share": np.isnan(floats).mean()}
+    assert columns == (Column("c", *description, whole=whole, flag=case == "nothing", **facts),)
     assert_array_equal(columns_of(table), [floats])
     again = encode_for_prediction(frame, Schema(columns, (Target(),), named))
     assert_array_equal(columns_of(again), [floats])
@@ -132,7 +133,9 @@ def test_gaps_alone_and_no_rows_suit_every_kind(case, library):
 )
 def test_ordered_levels_keep_their_order(frame):
     table, columns, _ = encode_for_fit(frame)
-    assert columns == (Column("c", "ordered", ("lo", "mid", "hi"), has_missing=True),)
+    assert columns == (
+        Column("c", "ordered", ("lo", "mid", "hi"), has_missing=True, missing_share=1 / 3),
+    )
     assert_array_equal(table, [[2, nan, 0]])
     later = pd.DataFrame({"c": ["mid", "new"]})
     assert_array_equal(encoded(later, schema_of(frame)), [[1, nan]])

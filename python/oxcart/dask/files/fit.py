@@ -17,13 +17,14 @@ from oxcart.data.reading.files import Header, TableFile
 from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import TablePath
 from oxcart.data.roles import Roles
-from oxcart.evaluation.files import Scored, score_file
+from oxcart.evaluation.files import Scored, find_outcomes, score_file
 from oxcart.evaluation.tally import Tally
 from oxcart.fitting.grouping import Grouping
 from oxcart.model.loading import AnyModel
 from oxcart.workflow.fitted import Fitted
 from oxcart.workflow.request import offering_drop
 from oxcart.workflow.resampling import score_folds
+from oxcart.workflow.support import with_support
 
 _Show = Callable[[list[TableWarning]], None]
 
@@ -59,6 +60,7 @@ def _fit(client: Client, files: Files, show: _Show) -> Fitted | None:
     model = outcome.plan.applied(grown, reading)
     scored = {"train": _score_training(client, model, files)}
     if pruned and pruned.n_folds:
+        model = with_support(model, pruned, outcome.plan.settings)
         scored["cv"] = score_folds(model, pruned, weighted=files.roles.weight is not None)
     reasons = {name: reason for found in findings for name, reason in found.left_out.items()}
     left_out = {name: reasons[name] for name in files.roles.features if name in reasons}
@@ -92,7 +94,8 @@ def _tally_file(
 ) -> Tally:
     file = TableFile(path, options, lambda _: None, header)
     weight = None if roles.is_exposure else roles.weight
-    return score_file(model, file, roles.target, weight, may_be_empty=True).tally
+    outcomes = find_outcomes(model, file, roles.target, weight)
+    return score_file(model, file, outcomes, may_be_empty=True).tally
 
 
 def _merged(tallies: list[Tally]) -> Tally:

@@ -24,9 +24,12 @@ class Batch(NamedTuple):
     """The kept columns, as the file has them."""
 
 
-def locate(file: TableFile, schema: Schema, ignored: Collection[str] = ()) -> dict[str, Column]:
-    """The model's columns, by their names in the file."""
-    columns = schema.columns
+def locate(
+    file: TableFile, schema: Schema, wanted: Collection[str], ignored: Collection[str] = ()
+) -> dict[str, Column]:
+    """The model's ``wanted`` columns, by their names in the file. Unnamed ones are all wanted."""
+    wanted = set(wanted)
+    columns = [column for column in schema.columns if column.name in wanted or not schema.named]
     absent = [column.name for column in columns if not file.names.matches(column.name)]
     if absent and not schema.named:
         names = [name for name in file.columns if name not in ignored]
@@ -56,6 +59,7 @@ def locate(file: TableFile, schema: Schema, ignored: Collection[str] = ()) -> di
 
 def read_batches(
     file: TableFile,
+    schema: Schema,
     columns: dict[str, Column],
     keep: Sequence[str] = (),
     progress: Progress = None,
@@ -67,7 +71,11 @@ def read_batches(
     """
 
     def judge(totals: Totals) -> TableWarning | None:
-        if totals.column in columns and totals.label in columns[totals.column].levels:
+        named = [it for it in schema.columns if totals.column in file.names.matches(it.name)]
+        if any(
+            totals.label in it.levels
+            for it in [*named, *filter(None, [columns.get(totals.column)])]
+        ):
             return None
         if refuse_totals:
             raise LayoutError(totals.finding, totals.remedy)
@@ -82,9 +90,11 @@ def read_batches(
         (plain, reader), cells = readers[interpreter], rows.cells.to_dict()
         cast = {name: c for name, c in plain.cast(rows).items() if has_kind(c, columns[name])}
         values = reader.read(pl.DataFrame(cells | cast), rows.place, rows.has_percent_formats)
+        # A tree of one leaf needs no column, but still needs the number of rows.
+        values = values if columns else rows.cells.select(pl.first())
         return Batch(values, pl.DataFrame([cells[name] for name in keep]))
 
-    names = list(dict.fromkeys([*columns, *keep]))
+    names = list(dict.fromkeys([*columns, *keep])) or file.columns[:1]
     empty, count = [column.name for column in columns.values() if column.has_missing is False], 0
     for batch in prefetched(map(typed, file.rows(names, judge, progress, keep_empty=True))):
         empty = [name for name in empty if not batch.values[name].count()]

@@ -67,10 +67,9 @@ class ReadOptions:
         """The texts that are missing values: the ``usual`` ones, as these options amend them."""
         return sorted(markers(usual, Reading(tuple(self.missing), tuple(self.not_missing))))
 
-    def for_model(self, schema: Schema, *more: str | None) -> Self:
-        """These options for a file that should have a model's columns, and any ``more``."""
-        wanted = [*(column.name for column in schema.columns), *filter(None, more)]
-        return replace(self.after(schema.reading), wanted=wanted)
+    def for_model(self, schema: Schema, *wanted: str | None) -> Self:
+        """These options for a model's new rows, whose file should have the ``wanted`` columns."""
+        return replace(self.after(schema.reading), wanted=[*filter(None, wanted)])
 
     def after(self, fitted: Reading | None) -> Self:
         """These options on top of those that a model was fitted with."""

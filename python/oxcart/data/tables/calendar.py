@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from oxcart import _core
 from oxcart.data.tables.floats import Floats
-from oxcart.schema.types import Column
+from oxcart.schema.calendar import PART_LEVELS
+from oxcart.schema.types import Column, Part
 
 DATE_KINDS = ("date", "datetime")
 
 
-def with_calendar(column: Column, times: Floats) -> Column:
-    """The column, with the parts to which its span and resolution give a meaning."""
+def with_calendar(column: Column, times: Floats, named: Collection[Part] = ()) -> Column:
+    """The column, with the ``named`` parts and those that its times give a meaning."""
     if column.kind not in DATE_KINDS:
         return column
     try:
@@ -20,7 +23,9 @@ def with_calendar(column: Column, times: Floats) -> Column:
     except ValueError:
         # A zone without a name, such as that of the machine, has no rules that a model could keep.
         return column
-    return column._replace(calendar=tuple(calendar.meaningful_parts(_doubles(times))))
+    wanted = {*calendar.meaningful_parts(_doubles(times)), *named}
+    possible = [part for part in PART_LEVELS if part != "hour" or column.kind == "datetime"]
+    return column._replace(calendar=tuple(part for part in possible if part in wanted))
 
 
 def parts_of(column: Column, times: Floats) -> list[Floats]:

@@ -1,6 +1,7 @@
 """Settling a column's kind at fit, and holding later data to it."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
@@ -57,13 +58,17 @@ def learn_column(name: str, source: Source, categorical: bool | None) -> tuple[C
     if rounded:
         refuse_merged(name, plain.values, floats)
     floats = _spread(floats, plain)
-    return surveyed(name, plain.kind, _core.survey([floats])[0], plain.time_zone), floats
+    found, shares = _core.survey([floats])
+    return surveyed(name, plain.kind, found[0], *shares)._replace(time_zone=plain.time_zone), floats
 
 
-def surveyed(name: str, kind: Kind, found: int, time_zone: str | None = None) -> Column:
+def surveyed(name: str, kind: Kind, found: int, missing_share: float = 0) -> Column:
     """A column without levels, in which the core's survey ``found`` these bits."""
     is_whole = kind in NUMBER_KINDS and not found & _core.HAS_FRACTION
-    return Column(name, kind, (), time_zone, is_whole, bool(found & _core.HAS_MISSING))
+    is_flag = is_whole and not found & _core.HAS_WIDE
+    return Column(
+        name, kind, (), None, is_whole, missing_share > 0, (), is_flag, missing_share or None
+    )
 
 
 def _learn_levels(name: str, source: Coded, categorical: bool) -> tuple[Column, Floats]:
@@ -73,11 +78,13 @@ def _learn_levels(name: str, source: Coded, categorical: bool) -> tuple[Column, 
     own = levels_for(source.distinct)
     levels = tuple(dict.fromkeys(own)) if source.ordered else sorted_levels(own)
     code_of = {level: code for code, level in enumerate(levels)}
+    missing_share = int(np.count_nonzero(source.codes < 0)) / len(source.codes)
     column = Column(
         name,
         "ordered" if source.ordered else "category",
         levels,
-        has_missing=bool(source.codes.min(initial=0) < 0),
+        has_missing=missing_share > 0,
+        missing_share=missing_share or None,
     )
     return column, recode(source, [code_of[level] for level in own], len(levels))
 
@@ -99,10 +106,15 @@ class ColumnEncoder(Frozen):
             column=column, _reading=reading, _missing_values=missing, _training_rows=training_rows
         )
 
-    def encode(self, source: Source) -> tuple[Floats, str | None]:
-        """The floats, and a warning if too many of the values are levels that the model lacks."""
+    def encode(
+        self, source: Source, unseen: Counter[Scalar] | None = None
+    ) -> tuple[Floats, str | None]:
+        """The floats, and a warning if too many of the values are levels that the model lacks.
+
+        The rows of each such level are added to ``unseen``.
+        """
         if self.column.kind in ("category", "ordered"):
-            return self._levels(as_coded(source))
+            return self._levels(as_coded(source), unseen)
         if isinstance(source, Coded):
             source = self._without_text(source, self.column)
         floats = self._values(source)
@@ -158,7 +170,7 @@ class ColumnEncoder(Frozen):
         """Whether any level is text."""
         return any(isinstance(level, str) for level in self.column.levels)
 
-    def _levels(self, source: Coded) -> tuple[Floats, str | None]:
+    def _levels(self, source: Coded, unseen: Counter[Scalar] | None) -> tuple[Floats, str | None]:
         levels = self.column.levels
         if levels and not self._has_text:
             kind: Kind = "boolean" if isinstance(levels[0], bool) else "number"
@@ -173,13 +185,17 @@ class ColumnEncoder(Frozen):
             are_codes = families_of(source.distinct) == {"numbers"} and self._codes_of_numbers
             if not (are_codes or could_match(source, own, levels)):
                 raise self._changed(source)
-        warning = self._unknown_levels(source, own, lacking) if lacking and levels else None
+        warning = None
+        if lacking and levels:
+            rows = np.bincount(source.codes.astype(np.intp) + 1, minlength=len(own) + 1)[1:]
+            warning = self._unknown_levels(source, own, rows, lacking)
+            if unseen is not None:
+                unseen.update({own[at]: int(rows[at]) for at in self._unmarked(own, lacking)})
         return recode(source, codes, len(levels)), warning
 
     def _unknown_levels(
-        self, source: Coded, own: Sequence[Scalar], lacking: list[int]
+        self, source: Coded, own: Sequence[Scalar], rows: NDArray[np.intp], lacking: list[int]
     ) -> str | None:
-        rows = np.bincount(source.codes.astype(np.intp) + 1, minlength=len(own) + 1)[1:]
         n_known = rows.sum() - rows[lacking].sum()
         # By Good and Turing's estimate, a new row has a new level as often as a training row had a
         # level of its own. The levels are an upper bound on those rows, and the model knows them.
@@ -190,8 +206,7 @@ class ColumnEncoder(Frozen):
         most = expected + 3 * math.sqrt(expected) if n_known or rate > 0.9 else 0
         if rows[lacking].sum() <= most:
             return None
-        missing = markers(TEXT_MARKERS, self._reading)
-        unknown = np.array([at for at in lacking if tidy(str(own[at])) not in missing], np.intp)
+        unknown = np.array(self._unmarked(own, lacking), np.intp)
         n_unknown = rows[unknown].sum()
         if n_unknown <= most or n_unknown < MANY_UNKNOWN_ROWS:
             return None
@@ -201,6 +216,11 @@ class ColumnEncoder(Frozen):
             f"levels that the model never saw, such as {example!r:.40}, and are treated as "
             f"missing. At fit it held {self._was}."
         )
+
+    def _unmarked(self, own: Sequence[Scalar], lacking: list[int]) -> list[int]:
+        """Those of the ``lacking`` levels that are not markers of a missing value."""
+        missing = markers(TEXT_MARKERS, self._reading)
+        return [at for at in lacking if tidy(str(own[at])) not in missing]
 
     def _without_text(self, source: Coded, like: Column) -> Coded:
         if "text" not in families_of(source.distinct):

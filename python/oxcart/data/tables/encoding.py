@@ -5,9 +5,11 @@ from __future__ import annotations
 import inspect
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable, Container, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, partial
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,12 +32,15 @@ from oxcart.data.tables.sparse import as_scipy, compress, is_sparse
 from oxcart.data.threads import for_each_column
 from oxcart.schema.conditions import NUMBER_KINDS
 from oxcart.schema.spelling import tidy
-from oxcart.schema.types import Column, Kind, Schema
+from oxcart.schema.types import Column, Kind, Scalar, Schema
 from oxcart.text import listed
 
 if TYPE_CHECKING:
     from oxcart._core import _Table
     from oxcart.data.tables.frames import Frame
+
+Reads = Literal["all", "used", "present"]
+Unseen = dict[int, Counter[Scalar]]
 
 _LONGEST_AXIS = 2**31 - 1
 # Up to this size, converting a pandas frame in vain costs less than asking for its types first.
@@ -90,15 +95,19 @@ class TableEncoder:
     ``used`` has an entry for each column, which is false if the model never tests it. Unknown
     levels in such a column do no harm, and get no warning. ``training_rows`` tells how many of
     them to expect in the others.
+
+    A call ``reads`` "all" the columns, only the "used" ones, or those and any others that are
+    "present". A column that is not read need not be there, and becomes a constant.
     """
 
     def __init__(
         self,
         schema: Schema,
-        used: Sequence[Any] | NDArray[Any] | None = None,
+        used: Sequence[bool] | None = None,
         training_rows: int = 0,
     ) -> None:
-        self._schema, self._used, self._training_rows = schema, used, training_rows
+        self._schema, self._training_rows = schema, training_rows
+        self._used = [True] * len(schema.columns) if used is None else used
         self._names = [column.name for column in schema.columns]
         self._takes_numbers = takes_numbers(schema)
         self._has_booleans = any(column.kind == "boolean" for column in schema.columns)
@@ -115,50 +124,96 @@ class TableEncoder:
             )
         return self._columns[position]
 
-    def encode(self, X: Any, who: str = "the model", n_jobs: int | None = 1) -> _Table:
-        """The core's table for ``X``. ``who`` is named in errors."""
-        if (matrix := self.small_frame(X)) is not None:
-            return matrix
-        return self._with_parts(self._columns_of(X, who, n_jobs), n_jobs)
+    def encode(
+        self,
+        X: Any,
+        who: str = "the model",
+        n_jobs: int | None = 1,
+        reads: Reads = "all",
+        unseen: Unseen | None = None,
+    ) -> _Table:
+        """The core's table for ``X``. ``who`` is named in errors.
 
-    def _with_parts(self, table: _Table, n_jobs: int | None = 1) -> _Table:
+        The rows of each level that the model lacks are added to ``unseen``, by column.
+        """
+        if unseen is None and (matrix := self.small_frame(X)) is not None:
+            return matrix
+        return self._with_parts(self._columns_of(X, who, n_jobs, reads, unseen), n_jobs, reads)
+
+    def _with_parts(self, table: _Table, n_jobs: int | None = 1, reads: Reads = "all") -> _Table:
         if not self._timed:
             return table
         own = _apart([column_of(table, at) for at in range(len(self._names))])
         timed, columns = self._timed, self._schema.columns
-        shape = len(own[0]), len(timed)
-        parts = for_each_column(
-            lambda at: parts_of(columns[timed[at]], own[timed[at]]), shape, n_jobs
-        )
-        return own + [part for some in parts for part in some]
 
-    def _columns_of(self, X: Any, who: str, n_jobs: int | None) -> _Table:
+        def parts(index: int) -> list[Floats]:
+            column, times = columns[timed[index]], own[timed[index]]
+            is_read = reads != "used" or self._used[timed[index]]
+            return parts_of(column, times) if is_read else [times] * len(column.calendar)
+
+        found = for_each_column(parts, (len(own[0]), len(timed)), n_jobs)
+        return own + [part for some in found for part in some]
+
+    def _columns_of(
+        self, X: Any, who: str, n_jobs: int | None, reads: Reads, unseen: Unseen | None
+    ) -> _Table:
         data, own_names = _open(X, by_name=self._schema.named, widen=self._takes_numbers)
         n_columns = len(self._names)
-        positions: Sequence[int] = range(n_columns)
-        if own_names is not None and own_names != self._names:
-            positions = _match(own_names, self._names)
-        elif data.shape[1] != n_columns:
+        is_aligned = own_names is None or own_names == self._names
+        if is_aligned and data.shape[1] != n_columns:
             raise ValueError(
                 f"X has {data.shape[1]} features, but {who} is expecting {n_columns} features "
                 "as input."
             )
-
         if is_sparse(data):
             if not self._takes_numbers or self._has_markers:
                 has = "markers of missing values" if self._has_markers else "categories or times"
                 raise ValueError(f"X is sparse, but {who} has columns with {has}.")
-            return compress(data if isinstance(positions, range) else data.tocsc()[:, positions])
-        if not isinstance(data, np.ndarray):
-            return self._frame(data, positions, n_jobs)
-        if not isinstance(positions, range):
-            data = data[:, positions]
+            if not is_aligned:
+                # Any column can stand in for one that is not read.
+                found = self._positions(own_names or [], reads)
+                data = data.tocsc()[:, [found.get(slot, 0) for slot in range(n_columns)]]
+            return compress(data)
         # An array has one type for all its columns, but a frame's booleans are held to theirs.
-        checks_booleans = own_names is not None and self._has_booleans
-        if is_numeric(data) and self._takes_numbers and not (checks_booleans or self._has_markers):
+        needs_checks = self._has_markers or (own_names is not None and self._has_booleans)
+        is_matrix = isinstance(data, np.ndarray)
+        is_plain = is_matrix and is_numeric(data) and self._takes_numbers and not needs_checks
+        if is_plain and is_aligned:
             return to_floats(data)[0]
-        slots = range(n_columns)
-        return _apart(self._encoded(slots, _sources(data, self._names, slots), len(data), n_jobs))
+
+        positions = self._positions(own_names or self._names, reads)
+        if is_plain and len(positions) == n_columns:
+            return to_floats(data[:, list(positions.values())])[0]
+        encode = partial(self._encoded, n_rows=len(data), n_jobs=n_jobs, unseen=unseen)
+        if not is_matrix:
+            return self._frame(data, positions, encode)
+        slots = list(positions)
+
+        def source(at: int) -> Source:
+            return array_column(self._names[slots[at]], data[:, positions[slots[at]]], True)
+
+        return self._among_constants(encode(slots, source), len(data))
+
+    def _positions(self, names: list[str], reads: Reads) -> dict[int, int]:
+        """For each of the model's columns that is read, its position among the ``names``."""
+        # The file reader takes the padding off a header's names, and other readers leave it.
+        position_of = {} if names == self._names else {tidy(it): at for at, it in enumerate(names)}
+        position_of |= {name: position for position, name in enumerate(names)}
+        wanted = {
+            slot: name
+            for slot, (name, is_used) in enumerate(zip(self._names, self._used, strict=True))
+            if is_used or reads == "all" or (reads == "present" and name in position_of)
+        }
+        if absent := [name for name in wanted.values() if name not in position_of]:
+            raise ValueError(
+                f"X is missing columns that were seen at fit: {listed(absent, word=repr)}."
+            )
+        return {slot: position_of[name] for slot, name in wanted.items()}
+
+    def _among_constants(self, encoded: dict[int, Floats], n_rows: int) -> list[Floats]:
+        constant = np.zeros(n_rows, np.float32)
+        own = dict(zip(encoded, _apart(list(encoded.values())), strict=True))
+        return [own.get(slot, constant) for slot in range(len(self._names))]
 
     def small_frame(self, X: Any) -> _Table | None:
         """A few plain rows in a pandas frame with just the model's columns; otherwise None.
@@ -187,42 +242,52 @@ class TableEncoder:
         ]
         return None if any(None in row for row in rows) else self._with_parts(np.array(rows))
 
-    def _frame(self, frame: Frame, positions: Sequence[int], n_jobs: int | None) -> _Table:
+    def _frame(
+        self, frame: Frame, positions: dict[int, int], encode: Callable[..., dict[int, Floats]]
+    ) -> _Table:
         from oxcart.data.tables.frames import frame_columns, numeric_blocks
 
         # Columns of numbers that need no more than a copy are moved in blocks, if there are any.
         slot_of = {
             position: slot
-            for slot, position in enumerate(positions)
+            for slot, position in positions.items()
             if self._schema.columns[slot].kind in NUMBER_KINDS and not self._has_markers
         }
         blocks = list(numeric_blocks(frame, list(slot_of)))
         moved = {position for group, _ in blocks for position in group}
-        slots = [slot for slot, position in enumerate(positions) if position not in moved]
+        slots = [slot for slot, position in positions.items() if position not in moved]
         source = frame_columns(
             frame, [positions[s] for s in slots], [self._names[s] for s in slots]
         )
-        encoded = self._encoded(slots, source, len(frame), n_jobs)
+        encoded = encode(slots, source)
         if not blocks:
-            return _apart(encoded)
-        matrix = np.empty((len(frame), len(positions)), order="F")
+            return self._among_constants(encoded, len(frame))
+        matrix = np.zeros((len(frame), len(self._names)), order="F")
         for group, block in blocks:
             matrix[:, [slot_of[position] for position in group]] = block
-        for slot, floats in zip(slots, encoded, strict=True):
+        for slot, floats in encoded.items():
             matrix[:, slot] = floats
         return matrix
 
     def _encoded(
-        self, slots: Sequence[int], source: Callable[[int], Source], n_rows: int, n_jobs: int | None
-    ) -> list[Floats]:
+        self,
+        slots: Sequence[int],
+        source: Callable[[int], Source],
+        n_rows: int,
+        n_jobs: int | None,
+        unseen: Unseen | None,
+    ) -> dict[int, Floats]:
         """The model's columns ``slots``. ``source`` takes an index among them."""
-        encoded = for_each_column(
-            lambda at: self._column(slots[at]).encode(source(at)), (n_rows, len(slots)), n_jobs
-        )
+
+        def encode(at: int) -> tuple[Floats, str | None]:
+            counts = None if unseen is None else unseen.setdefault(slots[at], Counter())
+            return self._column(slots[at]).encode(source(at), counts)
+
+        encoded = for_each_column(encode, (n_rows, len(slots)), n_jobs)
         for slot, (_, warning) in zip(slots, encoded, strict=True):
-            if warning and (self._used is None or self._used[slot]):
+            if warning and self._used[slot]:
                 warnings.warn(warning, UnknownLevelsWarning, stacklevel=callers_level())
-        return [floats for floats, _ in encoded]
+        return {slot: floats for slot, (floats, _) in zip(slots, encoded, strict=True)}
 
 
 def encode_for_prediction(X: Any, schema: Schema, who: str = "the model") -> _Table:
@@ -292,6 +357,13 @@ def rows_of(table: _Table, rows: NDArray[Any]) -> _Table:
     return compress(as_scipy(table)[rows], _default_names(table.shape[1]))
 
 
+def for_fitting(table: _Table) -> _Table:
+    """A table that was encoded for prediction, as a learner takes it."""
+    if isinstance(table, list | np.ndarray):
+        return table
+    return compress(as_scipy(table), _default_names(table.shape[1]))
+
+
 def cells_of(table: _Table, rows: NDArray[Any]) -> NDArray[np.float64]:
     """A few rows of a table that was encoded for fitting, as a matrix."""
     some = rows_of(table, rows)
@@ -336,17 +408,6 @@ def _sources(
     return frame_columns(data, range(len(names)), names)
 
 
-def _match(names: list[str], wanted: list[str]) -> list[int]:
-    # The file reader takes the padding off a header's names, and other readers leave it.
-    position_of = {tidy(name): position for position, name in enumerate(names)}
-    position_of |= {name: position for position, name in enumerate(names)}
-    if absent := [name for name in wanted if name not in position_of]:
-        raise ValueError(
-            f"X is missing columns that were seen at fit: {listed(absent, word=repr)}."
-        )
-    return [position_of[name] for name in wanted]
-
-
 def _check_size(shape: tuple[int, int]) -> None:
     if 0 in shape:
         what = "feature" if shape[0] else "sample"
@@ -355,10 +416,14 @@ def _check_size(shape: tuple[int, int]) -> None:
         raise ValueError(f"X has shape {shape}; the limit is {_LONGEST_AXIS} rows or columns.")
 
 
-def _alike_columns(names: list[str] | None, kind: Kind, found: bytes) -> tuple[Column, ...]:
-    if names is None:
+def _alike_columns(
+    names: list[str] | None, kind: Kind, survey: tuple[bytes, list[float]]
+) -> tuple[Column, ...]:
+    found, shares = survey
+    if names is None and not shares:
         return _default_columns(kind, found)
-    return tuple(surveyed(name, kind, own) for name, own in zip(names, found, strict=True))
+    names, shares = names or _default_names(len(found)), shares or [0.0] * len(found)
+    return tuple(map(surveyed, names, repeat(kind), found, shares))
 
 
 @lru_cache(maxsize=2)
@@ -369,4 +434,4 @@ def _default_names(count: int) -> list[str]:
 @lru_cache(maxsize=2)
 def _default_columns(kind: Kind, found: bytes) -> tuple[Column, ...]:
     """Cached, as an ensemble fits many trees on the same wide matrix."""
-    return _alike_columns(_default_names(len(found)), kind, found)
+    return _alike_columns(_default_names(len(found)), kind, (found, []))

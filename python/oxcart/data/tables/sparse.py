@@ -47,10 +47,11 @@ def compress(X: Any, names_at_fit: list[str] | None = None) -> Compressed:
 
 
 def as_scipy(matrix: Any) -> Any:
-    """scipy's array over the same memory as a CSC matrix from `compress`."""
+    """scipy's array over the same memory as a matrix from `compress`."""
     from scipy import sparse
 
-    return sparse.csc_array((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    kind = sparse.csr_array if matrix.by_rows else sparse.csc_array
+    return kind((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def _checked(X: Any) -> Any:

@@ -27,6 +27,7 @@ from oxcart.render.diagram.scene import (
 from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.conditions import plain_branch, sides
 from oxcart.render.wording.numbers import percent
+from oxcart.render.wording.splits import split_marks
 from oxcart.render.wording.text import condition_lines, short_names
 from oxcart.render.wording.values import subject
 from oxcart.schema.conditions import split_at
@@ -44,6 +45,7 @@ class DrawnTree:
 
     ``nodes`` lists them in the order of drawing, parents first. The ``terminals`` among them have
     no children in the diagram: they are leaves, or stand for subtrees that are left out.
+    If it is ``marked``, the first edge of a split says whether that is given or shaky.
     """
 
     def __init__(
@@ -55,8 +57,9 @@ class DrawnTree:
         target: str | int | None = None,
         max_depth: int | None = None,
         max_leaves: int | Literal["auto"] | None = "auto",
+        marked: bool = False,
     ) -> None:
-        self.model = model
+        self.model, self._marks = model, split_marks(model) if marked else {}
         if max_leaves == "auto":
             self.children = _strongest_splits(model, max_depth, _MOST_LEAVES + 1)
             if len(self.children) == _MOST_LEAVES:
@@ -100,14 +103,17 @@ class DrawnTree:
     def wrappings(self, node: int, most_letters: int, centred: bool) -> list[Scene]:
         """Each way to wrap the node's condition, from the widest to the narrowest."""
         name, test = self.condition(node, most_letters)
+        parent = int(self.model.nodes.parent[node])
+        if parent in self._marks and node == self.children[parent][0]:
+            test += f" ({self._marks[parent]})"
         texts = (condition_lines(self._names.get(name, name), test, n) for n in _LINE_LETTERS)
         distinct = dict.fromkeys(map("\n".join, texts))
         return [text_scene(text, centred=centred) for text in distinct]
 
     def _rate_and_colour(self, node: int) -> tuple[str, str]:
-        """A node's rate, with its class if each node has its own, and its colour."""
+        """A node's predicted rate, with its class if each node has its own, and its colour."""
         at, summary = self._index[node], self._all_captions.summary
-        rate = summary.training.rate[at]
+        rate = summary.predicted[at]
         text = self._all_captions.rate_text(rate)
         if self.scales.class_per_node:
             text = f"{self._all_captions.predicted_class(at)}: {percent(rate, brief=True)}"

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
+import math
 
+import numpy as np
+from numpy.typing import NDArray
+
+from oxcart.evaluation.sums import Floats
 from oxcart.render.colours import OTHER_CLASSES, class_colours, ramp
 from oxcart.render.diagram.scene import (
     ALERT,
@@ -25,6 +29,8 @@ _ROUND_SHARES = [
     digits / 10**power for power in range(7, 1, -1) for digits in (15, 20, 30, 40, 50, 60, 80, 100)
 ]
 _LEAST_USUAL_SHARE = 0.01
+# The share of the ramp that the tiny leaves beyond one end of the usual ones may take.
+_TAIL = 0.35
 _RAMP_STEPS, _RAMP_WIDTH = 30, 90
 
 
@@ -49,7 +55,7 @@ class Scales:
         # One tiny leaf with an extreme rate would leave all the others one shade and no bar.
         usual = training.share >= _LEAST_USUAL_SHARE
         usual |= len(set(training.rate[usual])) <= 2
-        self._range = float(training.rate[usual].min()), float(training.rate[usual].max())
+        self._knots = _knots(summary.predicted, usual)
 
         if training.variance is None:
             self._spread = training.interval
@@ -72,7 +78,9 @@ class Scales:
     def colour(self, rate: float, code: int) -> str:
         if self._colours:
             return self._colours.get(code, OTHER_CLASSES)
-        return ramp(_fraction(rate, *self._range))
+        values, places = self._knots
+        # Halving keeps the difference of two huge values from overflowing.
+        return ramp(float(np.interp(rate / 2, values / 2, places)) if len(values) > 1 else 0.5)
 
     def bar(self, at: int, width: float) -> Scene:
         """A terminal's class shares, or its rate and spread, on an axis that all of them share."""
@@ -111,18 +119,16 @@ class Scales:
                 legend_item(Box(0, 0, 9, 9, colour, 2), name, 9) for colour, name in names.items()
             ]
 
-        step = _RAMP_WIDTH / _RAMP_STEPS
-        # Each step reaches to the end, so that no seams show between them.
-        steps = [
-            Box(n * step, 0, _RAMP_WIDTH - n * step, 9, ramp(n / (_RAMP_STEPS - 1)))
-            for n in range(_RAMP_STEPS)
+        values, places = self._knots
+        name = "predicted " * captions.output.is_adjusted + captions.rate_name()
+        parts = [
+            text_scene(f"{name}:", SMALL, MUTED),
+            text_scene(captions.rate_text(values[0]), SMALL),
         ]
-        (least, most), rates = self._range, summary.training.rate
-        low = text_scene(captions.rate_text(least) + " or less" * bool(rates.min() < least), SMALL)
-        high = text_scene(captions.rate_text(most) + " or more" * bool(rates.max() > most), SMALL)
-        name = text_scene(f"{captions.rate_name()}:", SMALL, MUTED)
-        items = [in_a_row([name, low, Scene(_RAMP_WIDTH, 9).add(*steps), high], 4)]
-        axis = "bars from {} to {}".format(*map(captions.rate_text, self._axis))
+        for value, start, end in zip(values[1:], places, places[1:], strict=False):
+            parts += [_ramp_scene(start, end), text_scene(captions.rate_text(value), SMALL)]
+        items, rates = [in_a_row(parts, 4)], summary.training.rate
+        axis = "observed, from {} to {}".format(*map(captions.rate_text, self._axis))
         axis += ", cut off there" * bool(rates.min() < self._axis[0] or rates.max() > self._axis[1])
         items.append(legend_item(Box(0, 0.5, 14, _BAR_HEIGHT, _BAR_COLOUR), axis))
         if self._shows_deviation:
@@ -134,6 +140,27 @@ class Scales:
         if summary.new is not None and np.isfinite(summary.new.rate).any():
             items.append(legend_item(_new_dot(3, 4.5), "new rows", 6))
         return items
+
+
+def _knots(rates: Floats, usual: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    """Rising rates, and their places on the ramp, between which the colour is linear.
+
+    A tiny leaf's extreme rate gets its own colour, but only a part of the ramp.
+    """
+    values = np.array([rates.min(), rates[usual].min(), rates[usual].max(), rates.max()])
+    if values[0] == values[3]:
+        return values[:1], np.array([0.5])
+    tails = np.diff(values / 2)[::2] / (values[3] / 2 - values[0] / 2)
+    low, high = np.minimum(tails, _TAIL)
+    is_kept = np.array([True, tails[0] > _TAIL, tails[1] > _TAIL, True])
+    return values[is_kept], np.array([0, low, 1 - high, 1])[is_kept]
+
+
+def _ramp_scene(start: float, end: float) -> Scene:
+    """A stretch of the ramp. Each step reaches to its end, so that no seams show between them."""
+    width, count = _RAMP_WIDTH * (end - start), math.ceil(_RAMP_STEPS * (end - start))
+    steps = zip(np.linspace(0, width, count + 1), np.linspace(start, end, count), strict=False)
+    return Scene(width, 9).add(*(Box(x, 0, width - x, 9, ramp(place)) for x, place in steps))
 
 
 def legend_item(shape: Box | Line, meaning: str, width: float = 14) -> Scene:

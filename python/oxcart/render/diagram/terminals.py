@@ -15,7 +15,7 @@ from oxcart.render.diagram.scene import (
     text_scene,
 )
 from oxcart.render.wording.leaves import SHIFT_MARK
-from oxcart.render.wording.numbers import events_text, total_text
+from oxcart.render.wording.numbers import events_text, percent, total_text
 from oxcart.text import counted
 
 _COLUMN_GAP, _BAR_WIDTH = 8, 76
@@ -29,7 +29,7 @@ def terminal_boxes(drawn: DrawnTree) -> dict[int, Scene]:
     captions, summary, classes = drawn.captions, drawn.captions.summary, _class_names(drawn)
     training, new = summary.training, summary.new
     width = max(drawn.box(node).width for node in drawn.terminals)
-    boxes = {}
+    boxes, second = {}, _second_rate(drawn)
     for at, node in enumerate(drawn.terminals):
         noun = "Leaf" if drawn.model.nodes.is_leaf[node] else "Node"
         lines = [
@@ -39,10 +39,7 @@ def terminal_boxes(drawn: DrawnTree) -> dict[int, Scene]:
         if captions.output.is_rate:
             lines.append((events_text(training.events[at]), MUTED, False))
             lines.append((f"exposure {total_text(training.weight[at])}", MUTED, False))
-        elif training.weighted and (plain := captions.rate_text(training.plain_rate[at])):
-            lines.append((f"plain {plain}", MUTED, False))
-        if captions.output.is_adjusted:
-            lines.append((f"predicts {captions.rate_text(summary.predicted[at])}", MUTED, False))
+        lines += [(f"{name} {cells[at]}", MUTED, False) for name, cells in second.items()]
         if classes:
             lines.append((f"→ {classes[at]}", INK, True))
         if new is not None:
@@ -52,6 +49,8 @@ def terminal_boxes(drawn: DrawnTree) -> dict[int, Scene]:
                 mark = SHIFT_MARK * bool(summary.shifted[at])
                 lines.append((f"{name}: {rate}{mark}", ALERT if mark else INK, bool(mark)))
                 rows = f"in {counted(int(new.rows[at]), 'row')}"
+            elif new.share[at] >= 0:
+                lines.append((f"now {percent(new.share[at], brief=True)}", INK, False))
             lines.append((rows, MUTED, False))
         texts = [text_scene(text, SMALL, ink, bold, centred=True) for text, ink, bold in lines]
         parts = [drawn.box(node, width), drawn.scales.bar(at, width), stacked(texts, 1, True)]
@@ -86,24 +85,49 @@ def _columns(drawn: DrawnTree) -> dict[str, list[Scene]]:
     width = max(drawn.pill(node).width for node in drawn.terminals)
     training = captions.columns(summary.training, in_full=False)
     rate = captions.rate_heading(summary.training)
+    others = {name: cells for name, cells in training.items() if captions.rate_name() not in name}
     columns = {
         "leaf": texts([_node_label(drawn, node) for node in drawn.terminals], bold=True),
-        rate: [drawn.pill(node, width) for node in drawn.terminals],
+        "predicted " * captions.output.is_adjusted + rate: [
+            drawn.pill(node, width) for node in drawn.terminals
+        ],
         "": [drawn.scales.bar(at, _BAR_WIDTH) for at in range(len(drawn.terminals))],
-        **{heading: texts(cells, MUTED) for heading, cells in training.items() if heading != rate},
+        **{
+            heading: texts(cells, MUTED)
+            for heading, cells in (others | _second_rate(drawn)).items()
+        },
     }
-    if captions.output.is_adjusted:
-        columns["predicts"] = texts(captions.rate_texts(summary.predicted), MUTED)
     if classes := _class_names(drawn):
         columns["class"] = texts(classes)
     if summary.new is not None:
         columns["new rows"] = texts([f"{rows:,}" for rows in summary.new.rows], MUTED)
-        rates = zip(captions.rate_texts(summary.new.rate), summary.shifted, strict=True)
-        columns[f"new {captions.rate_heading(summary.new)}"] = [
+        has_rates = summary.tally is not None and summary.tally.has_outcomes
+        columns[f"new {captions.rate_heading(summary.new)}" if has_rates else "new share"] = [
             text_scene(SHIFT_MARK + text, SMALL, ALERT, True) if mark else text_scene(text, SMALL)
-            for text, mark in rates
+            for text, mark in zip(
+                captions.rate_texts(summary.new.rate)
+                if has_rates
+                else map(percent, summary.new.share),
+                summary.shifted,
+                strict=True,
+            )
         ]
     return columns
+
+
+def _second_rate(drawn: DrawnTree) -> dict[str, list[str]]:
+    """A leaf has room for one rate beside its prediction, and that of any new rows comes first."""
+    captions, summary = drawn.captions, drawn.captions.summary
+    if summary.tally and summary.tally.has_outcomes:
+        return {}
+    if captions.output.is_adjusted:
+        return {"observed": captions.rate_texts(summary.training.rate)}
+    plain = captions.rate_texts(summary.training.plain_rate)
+    return (
+        {"plain": plain}
+        if summary.training.weighted and all(plain) and captions.output.labels
+        else {}
+    )
 
 
 def _class_names(drawn: DrawnTree) -> list[str]:

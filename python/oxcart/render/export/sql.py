@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from oxcart.render.export.ansi import to_ansi
 from oxcart.render.export.cases import Cases, as_cases, tested_columns
 from oxcart.render.export.dialects import Dialect, DuckDB, PostgreSQL
 from oxcart.render.export.sqlite import SQLite
@@ -39,13 +40,15 @@ def to_sql(
     label: object = None,
     target: int | str | None = None,
 ) -> str:
-    """One expression, for ``SELECT <it> FROM t``, in "sqlite", "duckdb" or "postgres".
+    """One expression, for ``SELECT <it> FROM t``, in "ansi", "sqlite", "duckdb" or "postgres".
 
     ``output`` is "prediction", "leaf", or the "probability" of the class ``label``, by default the
     second of two. With several outputs, ``target`` is the name or position of the one to give.
     """
+    if dialect == "ansi":
+        return to_ansi(model, _results(model, output, label, target))
     if dialect not in DIALECTS:
-        raise ValueError(f"dialect must be one of {list(DIALECTS)}, not {dialect!r}.")
+        raise ValueError(f"dialect must be one of {['ansi', *DIALECTS]}, not {dialect!r}.")
     engine = DIALECTS[dialect]
     if model.n_leaves > engine.max_leaves:
         raise ValueError(

@@ -16,6 +16,7 @@ from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.conditions import paths, plain_branch, sides
 from oxcart.render.wording.numbers import percent, quantity
 from oxcart.render.wording.rules import prediction_texts
+from oxcart.render.wording.splits import split_marks
 from oxcart.render.wording.text import printable
 from oxcart.render.wording.values import level_text, subject, target_names
 from oxcart.schema.conditions import Split, levels_of, splits
@@ -69,7 +70,7 @@ def _conditions(
     The script makes a rule of each column's last condition on a path. ``earlier`` is the node
     whose condition this one replaces.
     """
-    nodes = model.nodes
+    nodes, marks = model.nodes, split_marks(model)
     # For each column, the nodes of the present path that a split on it leads into.
     entered: dict[int, list[int]] = {}
     path: list[list[int]] = []
@@ -81,9 +82,10 @@ def _conditions(
             path.pop().pop()
         own, condition = entered.setdefault(split.feature, []), conditions[split.feature]
         is_left = node == int(nodes.children_left[parent])
+        mark = f" ({marks[parent]})" if parent in marks else ""
         entry = {
             "parent": parent,
-            "branch": f"{subject(split.column)} {plain_branch(split, is_left)}",
+            "branch": f"{subject(split.column)} {plain_branch(split, is_left)}{mark}",
             "condition": condition.brief("{} (or missing)", _MOST_LEVELS),
         }
         yield node, entry | ({"earlier": own[-1]} if own else {})

@@ -17,9 +17,11 @@ from oxcart.render.diagram.scene import to_svg
 from oxcart.render.diagram.tree import tree_scene
 from oxcart.render.page.data import page_data
 from oxcart.render.wording.captions import Captions
+from oxcart.render.wording.drift import drift_notes
 from oxcart.render.wording.leaves import new_row_notes
 from oxcart.render.wording.outline import outline
 from oxcart.render.wording.scores import model_score_cells
+from oxcart.render.wording.splits import split_notes
 from oxcart.render.wording.values import target_names
 from oxcart.text import counted
 
@@ -37,7 +39,7 @@ def to_html(
 ) -> str:
     """The page of `Model.to_html`, with the new rows of a tally."""
     captions = Captions(model, tally=tally, label=label, target=target)
-    drawn = DrawnTree(model, tally=tally, label=label, target=target)
+    drawn = DrawnTree(model, tally=tally, label=label, target=target, marked=True)
     script = '"use strict";\n' + "".join(map(_asset, _SCRIPTS))
     style = _asset("page.css")
     data = json.dumps(page_data(captions, label), separators=(",", ":"), allow_nan=False)
@@ -46,7 +48,10 @@ def to_html(
         title=html.escape(f"Decision tree for {' and '.join(target_names(model))}"),
         summary=html.escape(_summary(model, tally)),
         subject=html.escape(captions.title),
-        notes=html.escape(" ".join([*drawn.one_class_note(), *captions.notes()])),
+        notes=html.escape(
+            " ".join([*drawn.one_class_note(), *captions.notes(), *split_notes(model)])
+        ),
+        drift=_drift(tally),
         diagram=to_svg(tree_scene(drawn, _ROOM, titled=False), "The tree's diagram", _ZOOM),
         scores=_scores(model, tally if has_outcomes else None),
         charts=_charts(captions) if has_outcomes else "",
@@ -71,6 +76,21 @@ def notebook_html(model: TreePredictor) -> str:
         '<iframe title="Decision tree" sandbox="allow-scripts" '
         f'style="width:100%;height:720px;border:0" srcdoc="{html.escape(to_html(model))}"></iframe>'
     )
+
+
+def notebook_picture(model: TreePredictor) -> str:
+    """The diagram alone, on white, so that it reads in a dark notebook too."""
+    picture = to_svg(tree_scene(DrawnTree(model), _ROOM), "The tree's diagram", _ZOOM)
+    style = "background:#fff;padding:8px;width:fit-content;max-width:100%;font-family:sans-serif"
+    picture = picture.replace("<svg ", '<svg style="max-width:100%;height:auto" ', 1)
+    return f'<div style="{style}">{picture}</div>'
+
+
+def _drift(tally: Tally | None) -> str:
+    if not (tally and tally.drift and (notes := drift_notes(tally.drift))):
+        return ""
+    paragraphs = "".join(f"<p>{html.escape(note)}</p>" for note in notes)
+    return f'<section id="drift"><h2>How the new rows differ</h2>{paragraphs}</section>'
 
 
 def _asset(name: str) -> str:

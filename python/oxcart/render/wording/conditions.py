@@ -66,7 +66,13 @@ def plain_branch(split: Split, left: bool, most_letters: int | None = None) -> s
         return "is present" if left else "is missing"
     if split.column.kind == "category" or (split.by_levels and len(split.codes(left)) == 1):
         return f"is {_alternatives(_level_words(split, left, most_letters), split, left)}"
+    if split.column.flag and _parts_flag(split.cut):
+        return f"is {_alternatives([str(int(not left))], split, left)}"
     return _alternatives([_comparison(split, left, FOR_DIAGRAMS)], split, left)
+
+
+def _parts_flag(cut: Cut) -> bool:
+    return 0 <= cut.threshold < 1
 
 
 def _comparison(split: Split, left: bool, rounding: Rounding) -> str:
@@ -200,6 +206,9 @@ class Condition:
                 return f"{name} in {level_set(column, codes, most_levels)}", also
         if self.low is not None and self.low.threshold == math.inf:
             return f"{name} is {absent}", ""
+        cuts = [cut for cut in (self.low, self.high) if cut]
+        if column.flag and len(cuts) == 1 and _parts_flag(cuts[0]):
+            return f"{name} is {int(bool(self.low))}", also
         low, high = (
             cut and threshold_text(column, cut, FOR_RULES) for cut in (self.low, self.high)
         )

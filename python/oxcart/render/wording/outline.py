@@ -9,6 +9,7 @@ from oxcart.predictor import TreePredictor
 from oxcart.render.checks import check_counts
 from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.conditions import plain_branch, sides
+from oxcart.render.wording.splits import split_marks
 from oxcart.render.wording.text import aligned, condition_lines
 from oxcart.render.wording.values import subject, target_names
 from oxcart.schema.conditions import split_at
@@ -67,7 +68,8 @@ def _outline(
     observed = captions.columns(captions.summary.training, in_full=False)
     predicted = captions.prediction_columns()
 
-    table = [["", *observed, *predicted, "leaf"]]
+    marks = split_marks(model)
+    table = [["", *observed, *predicted, "leaf", *["split"] * bool(marks)]]
     for at, (node, depth, name, test) in enumerate(branches):
         indent = "|  " * (depth - 1) if depth <= _DEEPEST_INDENT else f"[depth {depth}] "
         first, *rest = condition_lines(name, test, max(_WIDTH - len(indent), _NARROWEST))
@@ -84,6 +86,7 @@ def _outline(
                     for heading, cells in predicted.items()
                 ),
                 str(node) if is_leaf else "..." * is_end,
+                *[marks.get(int(model.nodes.parent[node]), "")] * bool(marks),
             ]
         )
         table += [[f"{indent}|    {line}"] + [""] * (len(table[0]) - 1) for line in rest]

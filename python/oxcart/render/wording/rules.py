@@ -1,5 +1,6 @@
 """What a leaf predicts and why: its rule, or the steps that take one row to it."""
 
+import html
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ from oxcart.text import counted
 
 # A step names the row's own level, so a long list of the others adds little.
 _MOST_LEVELS = 10
+_MOST_SHOWN = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -170,7 +172,7 @@ class Rule(Outcome):
             also *= condition.column.name not in refusing
             if also and condition.saw_missing:
                 test = f"({condition})" if len(self.conditions) > 1 else str(condition)
-            elif also:
+            elif also and condition.column.has_missing is not False:
                 # Naming missing values would clutter every rule of a table that had none.
                 untrained.append(f"{also} {printable(condition.column.name)}")
             tests.append(test)
@@ -188,6 +190,13 @@ class Rules(list[Rule]):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self))
+
+    def __repr__(self) -> str:
+        more = [f"... and {len(self) - _MOST_SHOWN:,} more"] * (len(self) > _MOST_SHOWN)
+        return "\n".join([*map(str, self[:_MOST_SHOWN]), *more])
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{html.escape(line)}</p>" for line in repr(self).split("\n"))
 
 
 def rules(model: TreePredictor) -> Rules:
@@ -229,6 +238,7 @@ def _with_neighbour(condition: Condition, value: float) -> Condition:
     low, high = condition.low, condition.high
     return replace(
         condition,
+        column=condition.column._replace(flag=condition.column.flag and value in (0, 1)),
         low=low and low._replace(above=min(low.above, value)),
         high=high and high._replace(below=max(high.below, value)),
     )

@@ -178,9 +178,9 @@ def to_decimals(decimals: int | None, least: int, write: Callable[[float, int], 
 def _separates(column: Column, cut: Cut, number: float) -> bool:
     """Whether ``<= number`` splits the node's training rows as the cut does."""
     # A float32 0.1 is a little more than 0.1, but a reader takes it to pass ``<= 0.1``.
-    return cut.below <= number < cut.above and not (
-        column.kind == "float32" and float(np.float32(number)) >= cut.above
-    )
+    single = float(np.float32(number)) if column.kind == "float32" else number
+    passes_below = cut.below <= number or single == cut.threshold
+    return passes_below and max(number, single) < cut.above
 
 
 def _time_threshold(column: Column, cut: Cut, coarse: bool) -> str:
@@ -194,6 +194,8 @@ def _time_threshold(column: Column, cut: Cut, coarse: bool) -> str:
         return time_text(column, whole)
     if column.kind == "datetime" and column.time_zone is None and neighbours_are_whole(DAY):
         return time_text(column._replace(kind="date"), whole // DAY)
+    # The last instant of a day or an hour is a round threshold already.
+    coarse &= (whole + 1) % SECOND != 0
     steps = _TIME_STEPS if coarse else (SECOND,) * neighbours_are_whole(SECOND)
     rounded = (whole - whole % step for step in steps)
     return time_text(column, next((time for time in rounded if time >= cut.below), whole))

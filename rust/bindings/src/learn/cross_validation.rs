@@ -1,4 +1,4 @@
-//! The two steps of a cross-validation.
+//! The steps of a cross-validation.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use oxcart::{Fold, HeldOut, Subtree};
@@ -8,7 +8,7 @@ use pyo3::types::PyDict;
 use super::ranking::PyRanking;
 use super::{ProblemInput, Rows, TargetsInput, Weights, dataset};
 use crate::input::{TableInput, parse};
-use crate::runtime;
+use crate::runtime::{self, Callback};
 use crate::tree::PyTree;
 
 #[derive(FromPyObject)]
@@ -105,4 +105,26 @@ pub fn training_losses<'py>(
         oxcart::training_losses(whole, &training, scoring, subtrees, control)
     })?;
     Ok(PyArray1::from_vec(py, losses))
+}
+
+#[pyfunction]
+#[pyo3(signature = (tree, rows, limits, movable, pick, n_jobs=None))]
+pub fn move_thresholds(
+    py: Python<'_>,
+    tree: PyRef<'_, PyTree>,
+    rows: HeldOutInput<'_>,
+    limits: (Bound<'_, PyAny>, usize),
+    movable: PyReadonlyArray1<'_, bool>,
+    pick: Py<PyAny>,
+    n_jobs: Option<isize>,
+) -> PyResult<Vec<f64>> {
+    let (tree, rows, movable) = (&tree.0, rows.read()?, movable.as_slice()?);
+    let (limits, callback) = ((parse("scoring", &limits.0)?, limits.1), Callback::default());
+    let pick = |node, [low, high]: [f64; 2]| {
+        callback.call(|py| pick.call1(py, (node, low, high))?.extract(py))
+    };
+    let thresholds = runtime::run(py, n_jobs, rows.rows.len(), None, |control| {
+        oxcart::move_thresholds(tree, &rows, limits, movable, &pick, control)
+    });
+    callback.unless_raised(thresholds)
 }

@@ -3,7 +3,7 @@
 use ndarray::{ArrayView1, Ix1, Ix2};
 
 use crate::data::table::View;
-use crate::{Criterion, Error, Major, Monotonic, Params, Result, Table};
+use crate::{Criterion, Error, Given, Major, Monotonic, Params, Result, Table};
 
 /// Row and column numbers are 32-bit, with a bit to spare.
 const MAX_COUNT: usize = i32::MAX as usize;
@@ -73,6 +73,7 @@ impl Dataset<'_> {
         self.validate_targets(rows, params.criterion)?;
         self.validate_weights(rows)?;
         validate_limits(params)?;
+        validate_structure(params, n_features)?;
         self.validate_column_settings(params, n_features)
     }
 
@@ -163,4 +164,23 @@ fn validate_limits(params: &Params) -> Result<()> {
     }
     let share = (0.0..=0.5).contains(&params.min_weight_fraction_leaf);
     require_of("min_weight_fraction_leaf", share, "must be from 0 to 0.5")
+}
+
+fn validate_structure(params: &Params, n_features: usize) -> Result<()> {
+    let all = &params.structure;
+    let is_sound = |(entry, given): (usize, &Given)| {
+        let Given::Split(split) = given else { return true };
+        let is_category = params.categorical.contains(&(split.feature as usize));
+        (split.feature as usize) < n_features
+            && split.children.iter().all(|&it| (entry + 1..all.len()).contains(&(it as usize)))
+            && split.at.is_none_or(|at| !is_category && !at.is_nan())
+            && split.levels.as_ref().is_none_or(|[left, right]| {
+                is_category
+                    && [left, right].iter().all(|side| side.is_sorted_by(|a, b| a < b))
+                    && left.iter().all(|code| right.binary_search(code).is_err())
+            })
+    };
+    require_of("structure", all.iter().enumerate().all(is_sound), "is malformed")?;
+    let is_greedy = all.is_empty() || params.lookahead.is_none();
+    require_of("structure", is_greedy, "cannot be combined with the look-ahead search")
 }

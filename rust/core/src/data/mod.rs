@@ -7,5 +7,5 @@ mod table;
 
 pub use calendar::{Clock, Derived, Part};
 pub use dataset::{Dataset, Targets};
-pub use survey::{HAS_FRACTION, HAS_MISSING};
+pub use survey::{HAS_FRACTION, HAS_MISSING, HAS_WIDE};
 pub use table::{Column, Compressed, Major, Table};

@@ -17,6 +17,9 @@ const NOISY_BITS: u32 = 16;
 /// This many leaves for each thread are divided together, which evens out their sizes.
 const LEAVES_PER_THREAD: usize = 4;
 
+/// The gain by which a given split is queued. It comes first, and even past the limit on leaves.
+const GIVEN: u64 = u64::MAX;
+
 /// Leaves by their gains and, of equal ones, the oldest first.
 type Queue = BinaryHeap<(u64, Reverse<usize>)>;
 
@@ -38,10 +41,10 @@ impl<'a> Learner<'a> {
         let (mut entries, mut queue) = (Vec::new(), Queue::new());
         self.enqueue([self.open_anywhere(root)?], &mut entries, &mut queue)?;
         while let Some(&(_, Reverse(id))) =
-            queue.peek().filter(|_| entries.len().div_ceil(2) < max_leaves)
+            queue.peek().filter(|next| next.0 == GIVEN || entries.len().div_ceil(2) < max_leaves)
         {
             if matches!(entries[id].state, State::Leaf) {
-                let splits_left = max_leaves - entries.len().div_ceil(2);
+                let splits_left = max_leaves.saturating_sub(entries.len().div_ceil(2)).max(1);
                 self.divide_next(&mut entries, &mut queue, splits_left)?;
             }
             queue.pop();
@@ -77,6 +80,8 @@ impl<'a> Learner<'a> {
         for node in nodes {
             let gain = self.winner(&node).map(|winner| self.gain_of(&node, winner).to_bits());
             let rounded = gain.map(|bits| (bits + (1 << (NOISY_BITS - 1))) >> NOISY_BITS);
+            let is_given = self.given_split(&node.rows.place).is_some();
+            let rounded = rounded.map(|gain| if is_given { GIVEN } else { gain });
             queue.extend(rounded.map(|gain| (gain, Reverse(entries.len()))));
             memory::push(entries, Entry { node, state: State::Leaf })?;
         }

@@ -24,7 +24,7 @@ pub fn missing_goes_left(learned: Option<bool>, left_rows: usize, rows: usize) -
 }
 
 /// A split, with what is needed to carry it out.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Decision {
     pub split: Split,
     pub sides: Sides,
@@ -58,6 +58,9 @@ impl<'a> Learner<'a> {
         node: &Node,
         workspace: &mut Workspace,
     ) -> Result<Option<Decision>> {
+        if let Some(given) = &node.given {
+            return Ok(Some(Decision::clone(given)));
+        }
         let Some(winner) = self.winner(node) else { return Ok(None) };
         let column = self.column(winner.feature);
         column.map(|column| self.carry_out(node, column, winner, workspace)).transpose()
@@ -74,6 +77,7 @@ impl<'a> Learner<'a> {
             rule: ALL_PRESENT,
             missing_left: missing_goes_left(None, sides.left(), node.len),
             saw_missing: false,
+            given: false,
             gain: self.recorded_gain(&node.summary, gain, [units.tolerance, units.gain]),
         };
         let unread =
@@ -83,7 +87,7 @@ impl<'a> Learner<'a> {
 
     /// A feature's column, unless another shard holds it.
     #[inline(always)]
-    fn column(&self, feature: u32) -> Option<&'a ColumnInfo> {
+    pub(super) fn column(&self, feature: u32) -> Option<&'a ColumnInfo> {
         let columns = &self.ranked.columns;
         match self.job.peers {
             Some(_) => columns.get(columns.binary_search_by_key(&feature, |it| it.feature).ok()?),
@@ -91,7 +95,7 @@ impl<'a> Learner<'a> {
         }
     }
 
-    fn complete(&self, mut decision: Decision) -> Result<Decision> {
+    pub(super) fn complete(&self, mut decision: Decision) -> Result<Decision> {
         if let Some((unread, column)) =
             decision.unread.take().zip(self.column(decision.split.feature))
         {
@@ -147,7 +151,7 @@ impl<'a> Learner<'a> {
 
     /// The split that a candidate on this `column` stands for.
     #[inline(always)]
-    fn carry_out(
+    pub(super) fn carry_out(
         &self,
         node: &Node,
         column: &ColumnInfo,
@@ -216,7 +220,7 @@ impl<'a> Learner<'a> {
         let learned = saw_missing.then_some(candidate.missing_left);
         let missing_left = missing_goes_left(learned, left_rows, node.len);
         let (feature, gain) = (candidate.feature, self.gain_of(node, candidate));
-        Split { feature, rule, missing_left, saw_missing, gain }
+        Split { feature, rule, missing_left, saw_missing, given: false, gain }
     }
 }
 

@@ -20,7 +20,7 @@ const RIGHT: u32 = 1 << 31;
 const SHARED_ENTRIES: usize = 32_768;
 
 /// A bit for each row of a node, which is set if the row goes left.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sides {
     words: SmallVec<[u16; 8]>,
     left: usize,
@@ -42,13 +42,25 @@ impl Sides {
         self.left += word.count_ones() as usize;
     }
 
-    /// Adds a bit for each of the `ranks`.
-    pub fn push_each(&mut self, ranks: &[u32], goes_left: impl Fn(u32) -> bool) {
-        for ranks in ranks.chunks(LANES) {
+    /// Adds a bit for each of the `rows`.
+    pub fn push_each<T: Copy>(&mut self, rows: &[T], goes_left: impl Fn(T) -> bool) {
+        for rows in rows.chunks(LANES) {
             self.push(
-                ranks.iter().rev().fold(0, |word, &rank| word << 1 | u16::from(goes_left(rank))),
+                rows.iter().rev().fold(0, |word, &row| word << 1 | u16::from(goes_left(row))),
             );
         }
+    }
+
+    /// The bits of all of a node's `rows`.
+    pub fn of<T: Copy>(rows: &[T], goes_left: impl Fn(T) -> bool) -> Result<Self> {
+        let mut sides = Self::with_capacity(rows.len())?;
+        sides.push_each(rows, goes_left);
+        Ok(sides)
+    }
+
+    #[inline]
+    pub fn goes_left(&self, row: usize) -> bool {
+        self.words[row / LANES] >> (row % LANES) & 1 == 1
     }
 
     /// How many rows go left.
@@ -100,6 +112,17 @@ impl Sides {
 }
 
 impl<'a> Learner<'a> {
+    /// What a node's children would be, if it were divided into these `sides`. Neither is empty.
+    pub(super) fn summaries(&self, node: &Node, sides: &Sides) -> Result<[Summary; 2]> {
+        let mut ids = memory::collect(node.rows.ids.iter().copied())?;
+        let mut spare = memory::zeroed(ids.len() - sides.left + LANES, 1)?;
+        dispatch!(self.level, simd => sides.partition(simd, &mut ids, &mut spare));
+        let (is_shared, both) = (self.threads_for(ids.len()) > 1, ids.split_at(sides.left).into());
+        parallel::both(is_shared, both, |ids| {
+            Summary::new(self.job.sample, ids, self.job.params.criterion)
+        })
+    }
+
     /// Splits a node, and hands its rows on to its children.
     #[inline(always)]
     pub(super) fn divide(
@@ -121,6 +144,9 @@ impl<'a> Learner<'a> {
                 self.divide_segments(take(&mut node.rows.segments), positions, rows)?;
         }
         let (params, mut places) = (self.job.params, place.children(left.len(), split.gain));
+        if let Some(given) = self.given_split(&place) {
+            [places[0].entry, places[1].entry] = given.children;
+        }
         if let Some(&monotonic) =
             params.monotonic.get(split.feature as usize).filter(|&&it| it != Monotonic::Free)
         {

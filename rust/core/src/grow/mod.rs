@@ -7,8 +7,10 @@ pub mod assemble;
 mod best_first;
 mod decide;
 mod divide;
+mod given;
 mod node;
 mod peers;
+mod rivals;
 mod schedule;
 
 use std::borrow::Borrow;
@@ -27,6 +29,7 @@ use crate::{memory, parallel};
 pub use decide::{ALL_PRESENT, Unread, missing_goes_left};
 use node::{Place, Rows};
 pub use peers::AllGather;
+pub use rivals::{Alternative, Guide};
 pub use schedule::planned_work;
 
 /// Sorting a cell again costs about as much as keeping this many sorted.
@@ -53,6 +56,9 @@ pub struct Job<'a> {
     pub keeps_all: bool,
     /// Whether the leaves keep their [`Moments`](crate::Moments).
     pub keeps_moments: bool,
+    /// Whether a given split that does not suit the rows is passed over, where it would be an error.
+    /// A fold has only some of the rows that the user had in mind.
+    pub is_lenient: bool,
 }
 
 /// What every node of a growing tree shares.
@@ -124,6 +130,7 @@ impl<'a> Job<'a> {
             threads,
             peers: None,
             keeps_all: false,
+            is_lenient: false,
             keeps_moments: sample.weights.is_some() || params.criterion == Criterion::Poisson,
         })
     }
@@ -150,7 +157,9 @@ impl<'a> Job<'a> {
     ) -> Result<T> {
         let is_sparse = ranked.sparse().is_some();
         // A category has an entry for every row, and may send a node on to further columns.
-        let may_read_sparse = self.drawn_features().is_some() && self.params.categorical.is_empty();
+        let may_read_sparse = self.drawn_features().is_some()
+            && self.params.categorical.is_empty()
+            && self.params.structure.is_empty();
         let presorted = (is_sparse && !may_read_sparse)
             || self.params.strategy.presort.unwrap_or(self.presort_pays(is_sparse));
         let mut sorted = presorted.then(|| ranked.sorted(&ids, self.control)).transpose()?;

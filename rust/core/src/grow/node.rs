@@ -1,15 +1,16 @@
 //! Opening a node: its sums, the rules that make it a leaf, and its search.
 
+use super::decide::Decision;
 use super::{Learner, NodeScratch, Workspace};
 use crate::criterion::summary::Summary;
 use crate::criterion::{self, Gathered, NodeRows};
-use crate::index::Segment;
+use crate::index::{ColumnInfo, Segment};
 use crate::split::{
     Candidate, Columns, Contenders, Finding, Lottery, PackedSearch, Plan, Rules, Search, Seed,
     SmallSplit,
 };
 use crate::util::lanes::LANES;
-use crate::{Criterion, Monotonic, Result, Splitter, memory};
+use crate::{Criterion, Given, Monotonic, Result, Splitter, memory};
 
 /// Rounding must not decide whether a weight or a gain reaches a limit that it equals.
 const LIMIT_SLACK: f64 = 1e-13;
@@ -29,6 +30,8 @@ pub struct Place {
     pub seed: Seed,
     /// The predictions that monotonic constraints allow.
     pub bounds: [f64; 2],
+    /// Its entry in the user's structure. Below the given splits, that is the one that says to grow.
+    pub entry: u32,
 }
 
 impl Place {
@@ -39,6 +42,7 @@ impl Place {
             zero_gain_splits: 0,
             seed: Seed(seed),
             bounds: [f64::NEG_INFINITY, f64::INFINITY],
+            entry: 0,
         }
     }
 
@@ -49,7 +53,7 @@ impl Place {
             depth: self.depth + 1,
             zero_gain_splits: self.zero_gain_splits + u32::from(gain == 0.0),
             seed: self.seed.child(side),
-            bounds: self.bounds,
+            ..self
         })
     }
 
@@ -84,6 +88,24 @@ pub struct Node<'a> {
     pub found: Contenders,
     /// What a candidate's gain of 1 is worth in the summary's loss.
     gain_unit: f64,
+    /// How to carry out the split that the user gave.
+    pub given: Option<Box<Decision>>,
+}
+
+/// A search of some columns alone, in place of those that a node would draw.
+#[derive(Clone, Copy)]
+pub struct Narrowed<'a> {
+    pub is_wanted: &'a dyn Fn(u32) -> bool,
+    pub min_rows: usize,
+    /// The side that missing values must take, in a numeric column that has some.
+    pub missing_left: Option<bool>,
+}
+
+/// The columns that a search tries.
+#[derive(Clone, Copy)]
+enum Tried<'a> {
+    Drawn,
+    Only(Columns<'a>, Narrowed<'a>),
 }
 
 impl<'a> Node<'a> {
@@ -93,9 +115,9 @@ impl<'a> Node<'a> {
     }
 
     /// A node that has yet to be opened.
-    fn new(rows: Rows<'a>) -> Self {
+    pub fn new(rows: Rows<'a>) -> Self {
         let (len, found) = (rows.ids.len(), Contenders::new(0.0, false));
-        Self { rows, len, summary: Summary::default(), found, gain_unit: 0.0 }
+        Self { rows, len, summary: Summary::default(), found, gain_unit: 0.0, given: None }
     }
 }
 
@@ -116,6 +138,10 @@ impl<'a> Learner<'a> {
         may_decide: bool,
         workspace: &mut Workspace<'a>,
     ) -> Result<Option<SmallSplit>> {
+        node.given = None;
+        if self.given_split(&node.rows.place).is_some() && self.open_given(node, workspace)? {
+            return Ok(None);
+        }
         let (Node { rows, summary, found, .. }, scratch) = (&mut *node, &mut workspace.search);
         let gathered =
             &Gathered::new(self.job.sample, rows.ids, self.level, &mut workspace.gathered)?;
@@ -139,8 +165,38 @@ impl<'a> Learner<'a> {
             }
         }
         scratch.columns.screen.constants.drop_from(&mut scratch.drawn_columns);
-        node.gain_unit = self.search(rows, gathered, summary, found, scratch)?;
+        node.gain_unit = self.search(rows, Tried::Drawn, gathered, summary, found, scratch)?;
         Ok(None)
+    }
+
+    /// The best split of a summed node in some of its columns, with its threshold read.
+    pub(super) fn best_among(
+        &self,
+        node: &mut Node<'a>,
+        narrowed: Narrowed,
+        workspace: &mut Workspace<'a>,
+    ) -> Result<Option<Decision>> {
+        let is_wanted = |column: &ColumnInfo| (narrowed.is_wanted)(column.feature);
+        let mut listed = memory::collect(self.columns.iter().copied())?;
+        listed.retain(|column| is_wanted(column));
+        if node.summary.pure || listed.is_empty() || node.len / 2 < narrowed.min_rows {
+            return Ok(None);
+        }
+        let mut all = std::mem::take(&mut node.rows.segments);
+        let mut segments = memory::with_capacity(all.len())?;
+        let wanted = all.iter_mut().filter(|it| is_wanted(it.info));
+        segments.extend(wanted.map(|it| Segment { info: it.info, entries: it.entries }));
+        let columns =
+            if self.presorted { Columns::Sorted(&segments) } else { Columns::Ranked(&listed) };
+        let (Node { rows, summary, found, .. }, scratch) = (&mut *node, &mut workspace.search);
+        let gathered =
+            &Gathered::new(self.job.sample, rows.ids, self.level, &mut workspace.gathered)?;
+        let tried = Tried::Only(columns, narrowed);
+        node.gain_unit = self.search(rows, tried, gathered, summary, found, scratch)?;
+        node.rows.segments = all;
+        let best = node.found.winner().and_then(|it| Some((self.column(it.feature)?, it)));
+        best.map(|(column, best)| self.complete(self.carry_out(node, column, best, workspace)?))
+            .transpose()
     }
 
     #[inline(always)]
@@ -223,6 +279,7 @@ impl<'a> Learner<'a> {
     fn must_be_leaf(&self, rows: &Rows, summary: &Summary) -> bool {
         let params = self.job.params;
         summary.pure
+            || matches!(params.structure.get(rows.place.entry as usize), Some(Given::Leaf))
             || params.max_depth.is_some_and(|limit| rows.place.depth >= limit)
             || rows.ids.len() < params.min_samples_split
             || rows.ids.len() / 2 < params.min_samples_leaf
@@ -234,6 +291,7 @@ impl<'a> Learner<'a> {
     fn search(
         &self,
         node: &Rows,
+        tried: Tried,
         rows: &Gathered,
         summary: &Summary,
         found: &mut Contenders,
@@ -245,21 +303,16 @@ impl<'a> Learner<'a> {
             scratch;
         job.control.check()?;
         scratch.column.ranks.forget();
-        let rules = &Rules {
+        let mut rules = Rules {
             splitter: params.splitter,
             rows: ids.len(),
             has_few_columns: job.drawn_features().unwrap_or(self.columns.len()) <= LANES / 2,
             min_rows: params.min_samples_leaf,
             min_weight_share: self.min_weight_share(summary),
+            missing_left: None,
             constrained: self.constrained,
             bounds: place.bounds,
-            prediction_slack: match self.constrained {
-                true => {
-                    LIMIT_SLACK * summary.target_scale.unit()
-                        + 2.0 * f64::EPSILON * summary.values[0].abs()
-                }
-                false => 0.0,
-            },
+            prediction_slack: if self.constrained { prediction_slack(summary) } else { 0.0 },
             category_penalty: params.category_penalty,
             classes: if job.sample.n_outputs() == 1 { &summary.classes } else { &[] },
             prefers_balance: place.zero_gain_splits >= MAX_ZERO_GAIN_SPLITS,
@@ -271,6 +324,10 @@ impl<'a> Learner<'a> {
             threads: self.threads_for(ids.len()),
             control: job.control,
         };
+        if let Tried::Only(_, narrowed) = tried {
+            (rules.min_rows, rules.missing_left) = (narrowed.min_rows, narrowed.missing_left);
+        }
+        let rules = &rules;
         // The scorer of medians caps heavy rows, after which it could not enforce a least weight.
         // With one, each side needs heavy rows, and the light ones no longer matter.
         let needs_heavy =
@@ -279,10 +336,13 @@ impl<'a> Learner<'a> {
         let rows = NodeRows { rows, summary, lopsided };
         let mut screen = None;
         // The numeric columns come first.
-        let first = if job.drawn_features().is_some() {
-            drawn_columns.first()
-        } else {
-            self.columns.first()
+        let first = match tried {
+            Tried::Only(Columns::Ranked(listed), _) if rules.missing_left.is_none() => {
+                listed.first()
+            }
+            Tried::Only(..) => None,
+            Tried::Drawn if job.drawn_features().is_some() => drawn_columns.first(),
+            Tried::Drawn => self.columns.first(),
         };
         if first.is_some_and(|it| !it.categorical)
             && !self.presorted
@@ -297,7 +357,7 @@ impl<'a> Learner<'a> {
             }
             None => None,
         };
-        let search = Search {
+        let mut search = Search {
             table: self.ranked,
             ids,
             rules,
@@ -311,6 +371,9 @@ impl<'a> Learner<'a> {
             drawn: job.drawn_features().map(|_| (&*drawn, &drawn_columns[..])),
             keeps_all: job.keeps_all,
         };
+        if let Tried::Only(columns, _) = tried {
+            (search.columns, search.drawn) = (columns, None);
+        }
         criterion::choose(rows, params.criterion, &self.entropies, terms, (search, scratch, found))
     }
 
@@ -339,6 +402,15 @@ impl<'a> Learner<'a> {
         self.recorded_gain(&node.summary, candidate.gain, [node.found.tolerance(), node.gain_unit])
     }
 
+    /// The [`Split::gain`](crate::Split::gain) of dividing a node into these `children`, before any
+    /// penalty.
+    pub(super) fn gain_between(&self, summary: &Summary, children: &[Summary; 2]) -> f64 {
+        let (unit, criterion) = (summary.target_scale.unit(), self.job.params.criterion);
+        let loss = |it: &Summary| if it.pure { 0.0 } else { it.convert(it.loss, unit, criterion) };
+        let drop = summary.loss - loss(&children[0]) - loss(&children[1]);
+        self.recorded_gain(summary, drop, [LIMIT_SLACK * summary.loss, 1.0])
+    }
+
     pub fn root_impurity(&self) -> f64 {
         self.root.impurity(self.job.sample.n_outputs(), self.job.params.criterion)
     }
@@ -350,9 +422,15 @@ impl<'a> Learner<'a> {
         node.found.winner().filter(|winner| {
             let generous = winner.gain + node.found.tolerance();
             least == 0.0
+                || self.given_split(&node.rows.place).is_some()
                 || self.share_of_root(&node.summary, generous * node.gain_unit)
                     * self.root_impurity()
                     >= least
         })
     }
+}
+
+/// Two predictions within a node that are this close are equal.
+pub(super) fn prediction_slack(summary: &Summary) -> f64 {
+    LIMIT_SLACK * summary.target_scale.unit() + 2.0 * f64::EPSILON * summary.values[0].abs()
 }

@@ -10,7 +10,7 @@ use crate::{Control, Dataset, Params, Ranking, Result, Tree, memory, parallel};
 
 /// Trees grow side by side while they have no more rows than this in all, of which each takes
 /// some fifty bytes. Past that, threads share the trees that are under way.
-const CONCURRENT_ROWS: usize = 32 << 20;
+pub(super) const CONCURRENT_ROWS: usize = 32 << 20;
 
 /// The outcome of [`fit_forest`].
 #[derive(Debug)]

@@ -11,6 +11,7 @@ mod lookahead;
 mod node_size;
 mod ranking;
 mod stretches;
+mod support;
 
 pub use bootstrap::{Bootstrap, Draws, Urn};
 pub use cross_validation::*;
@@ -19,3 +20,4 @@ pub use forest::{GrownForest, fit_forest};
 pub use gains::{Cut, split_gains};
 pub use ranking::Ranking;
 pub use stretches::Stretches;
+pub use support::{Inquiry, Standing, split_table};

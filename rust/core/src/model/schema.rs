@@ -71,6 +71,12 @@ pub struct Feature {
     /// The parts of a date or datetime that the tree sees too, after all of the columns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calendar: Vec<Part>,
+    /// Whether every training value of a column of numbers was 0 or 1.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flag: bool,
+    /// The share of the training rows in which the value was missing, if that is known and not 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_share: Option<f64>,
 }
 
 /// One output.
@@ -148,4 +154,7 @@ pub struct Schema {
     /// What was measured when the model was fitted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scores: Vec<Score>,
+    /// Some of a tree's nodes, each with the share of resamples in which its column won again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub support: Vec<(u32, f64)>,
 }

@@ -31,6 +31,7 @@ fn any_split() -> impl Strategy<Value = Split> {
             rule,
             missing_left,
             saw_missing: false,
+            given: false,
             gain,
         },
     )
@@ -113,7 +114,7 @@ fn splits_that_are_too_large_for_a_step_still_route() {
         let below = f64::from(splits - split);
         let rule = Rule::Threshold { threshold: below, below, above: below + 1.0 };
         let (feature, missing_left) = (column_of(split) as u32, split < 20);
-        let own = Split { feature, rule, missing_left, saw_missing: true, gain: 0.0 };
+        let own = Split { feature, rule, missing_left, saw_missing: true, given: false, gain: 0.0 };
         builder.push_split(stats(splits + 1 - split), own, [0.0]).unwrap();
     }
     (0..=splits).for_each(|_| builder.push_leaf(stats(1), [0.0]).unwrap());

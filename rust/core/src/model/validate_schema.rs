@@ -45,6 +45,12 @@ pub(super) fn check_schema(schema: &Schema, fitted: &Fitted) -> Result<()> {
         let finite = [Some(*value), *baseline, *error].into_iter().flatten().all(f64::is_finite);
         ensure!(finite, "the score {name:?} is not finite");
     }
+    let is_share = |share: f64| (0.0..=1.0).contains(&share);
+    let is_split = |node: u32| (node as usize) < tree.node_count() && !tree.is_leaf(node as usize);
+    let sound = schema.support.iter().all(|&(node, share)| is_split(node) && is_share(share));
+    ensure!(sound, "a recorded support is no share, or is not that of a split");
+    let sound = columns.iter().filter_map(|it| it.missing_share).all(is_share);
+    ensure!(sound, "a column's share of missing values is out of range");
     let decimal = reading.as_ref().and_then(|reading| reading.decimal);
     ensure!(matches!(decimal, None | Some('.' | ',')), "the decimal mark is no point or comma");
     // For each of the tree's features, its column's name and its number of levels if it is split by them.

@@ -36,6 +36,8 @@ pub struct Rules<'a> {
     pub min_rows: usize,
     /// As a multiple of the node's weight.
     pub min_weight_share: f64,
+    /// The side that the missing values of a numeric column must take. No screen obeys it.
+    pub missing_left: Option<bool>,
     /// Whether any column has a monotonic constraint.
     pub constrained: bool,
     /// The range in which both children's predictions must lie, if the column is constrained.
@@ -142,6 +144,7 @@ impl<S: Scorer> SplitEvaluator<'_, S> {
         if self.meets_leaf_limits(moved, rows)
             && let Some(gain) = self.scorer.gain(moved)
             && gain >= self.found.floor()
+            && self.rules.missing_left.is_none_or(|side| side == layout.missing_left)
             && self.keeps_order(moved, column.monotonic, layout.moved_left)
         {
             self.offer(column, gain, self.scorer.weight(moved), division, layout.missing_left);

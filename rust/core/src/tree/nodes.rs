@@ -21,7 +21,8 @@ const SAW_MISSING: u8 = 2;
 pub(crate) const BY_LEVELS: u8 = 4;
 /// The entry in `Nodes::thresholds` is an offset from the midpoint.
 const OFFSET: u8 = 8;
-pub(crate) const ALL_FLAGS: u8 = MISSING_LEFT | SAW_MISSING | BY_LEVELS | OFFSET;
+const GIVEN: u8 = 16;
+pub(crate) const ALL_FLAGS: u8 = MISSING_LEFT | SAW_MISSING | BY_LEVELS | OFFSET | GIVEN;
 
 /// What a node knows of its training rows.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -182,7 +183,11 @@ impl Nodes {
             self.level_rule(self.level_sets.partition_point(|set| (set.split as usize) < index))
         };
         let (missing_left, saw_missing) = (self.missing_left(index), flags & SAW_MISSING != 0);
-        Split { feature, rule, missing_left, saw_missing, gain }
+        Split { feature, rule, missing_left, saw_missing, given: flags & GIVEN != 0, gain }
+    }
+
+    pub fn set_given(&mut self, index: usize, given: bool) {
+        self.flags[index] = self.flags[index] & !GIVEN | (u8::from(given) * GIVEN);
     }
 
     #[inline]
@@ -256,9 +261,11 @@ impl Nodes {
     /// Adds a split node without its rule.
     #[inline(always)]
     pub fn push_branch<Codes>(&mut self, stats: NodeStats, split: &Split<Codes>) -> Result<()> {
-        let Split { feature, missing_left, saw_missing, gain, .. } = *split;
+        let Split { feature, missing_left, saw_missing, given, gain, .. } = *split;
         self.push_node(self.branches.len() as u32, stats)?;
-        let flags = u8::from(missing_left) * MISSING_LEFT + u8::from(saw_missing) * SAW_MISSING;
+        let flags = u8::from(missing_left) * MISSING_LEFT
+            + u8::from(saw_missing) * SAW_MISSING
+            + u8::from(given) * GIVEN;
         memory::push(&mut self.flags, flags)?;
         memory::push(
             &mut self.branches,

@@ -66,7 +66,8 @@ impl Tree {
     }
 
     /// [`Tree::collapse_alphas`] as shares of the root's impurity, which neither overflow nor
-    /// underflow with the target's scale. A zero-gain split has 0, as a leaf does.
+    /// underflow with the target's scale. A zero-gain split has 0, as a leaf does, and a given one
+    /// has infinity.
     pub fn collapse_shares(&self) -> Result<&[f64]> {
         cached(&self.cache.collapse_shares, || self.find_collapse_shares()).map(Vec::as_slice)
     }
@@ -77,6 +78,10 @@ impl Tree {
         // A branch cannot outlast the split above it, so a split absorbs every costlier branch
         // under it. It is then the costliest in its own heap.
         for (node, children) in self.splits().rev() {
+            if self.is_given(node) {
+                shares[node] = f64::INFINITY;
+                continue;
+            }
             let [left, right] =
                 children.map(|child| self.children(child).map_or(NONE, |_| child as u32));
             let (mut own, mut under) = (branches[node], meld(&mut branches, left, right));
@@ -108,7 +113,7 @@ impl Tree {
 
     /// A share of the root's impurity, which may be infinite, in the target's units.
     fn in_target_units(&self, share: f64) -> f64 {
-        if share == 0.0 { 0.0 } else { share * self.stats(0).impurity }
+        if share == 0.0 || share == f64::INFINITY { share } else { share * self.stats(0).impurity }
     }
 
     /// Alpha 0 keeps every split, so a zero-gain one goes at the least positive alpha.
@@ -132,7 +137,7 @@ impl Tree {
             return Err(Error::Parameter { name: "ccp_alpha", problem });
         }
         let alphas = self.collapse_alphas()?;
-        self.subtree(|node| alphas[node] <= ccp_alpha * (1.0 + NOISE / 2.0))
+        self.subtree(|node| alphas[node] <= ccp_alpha * (1.0 + NOISE / 2.0) && !self.is_given(node))
     }
 
     /// The largest subtree on [`Tree::pruning_path`] with at most `n_leaves` leaves.
@@ -153,7 +158,7 @@ impl Tree {
     }
 
     /// The share of the root's impurity that a split removes, before any penalty.
-    fn uncharged_gain(&self, node: usize, children: [usize; 2]) -> f64 {
+    pub(super) fn uncharged_gain(&self, node: usize, children: [usize; 2]) -> f64 {
         let root = self.stats(0);
         let share = |node| {
             let own = self.stats(node);
@@ -173,7 +178,7 @@ impl Tree {
             branches[node].gain = self.uncharged_gain(node, children);
         }
         let mut links = memory::with_capacity(self.n_leaves())?;
-        for (node, _) in self.splits().rev() {
+        for (node, _) in self.splits().rev().filter(|&(node, _)| shares[node].is_finite()) {
             let (parent, branch) = (parents[node] as usize, branches[node]);
             if node == 0 || shares[node] < shares[parent] {
                 links.push((shares[node], node, branch));

@@ -36,6 +36,8 @@ pub struct Split<Codes = Box<[u32]>> {
     pub missing_left: bool,
     /// Whether any of the node's training rows was missing in this column.
     pub saw_missing: bool,
+    /// Whether the user gave this split. Cost-complexity pruning then never takes it.
+    pub given: bool,
     /// The share of the root's weight × impurity that this split removes, less any category or
     /// split penalty. It is never negative, is exactly 0 for a split that gains nothing, and stays
     /// finite where impurities overflow.
@@ -57,8 +59,8 @@ impl<Codes: AsRef<[u32]>> Split<Codes> {
                 Rule::Levels { left: left.as_ref(), right: right.as_ref() }
             }
         };
-        let Self { feature, missing_left, saw_missing, gain, .. } = *self;
-        Split { feature, rule, missing_left, saw_missing, gain }
+        let Self { feature, missing_left, saw_missing, given, gain, .. } = *self;
+        Split { feature, rule, missing_left, saw_missing, given, gain }
     }
 
     /// Whether a row with this value in the split's column goes left.

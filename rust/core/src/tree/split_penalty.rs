@@ -93,4 +93,19 @@ impl Tree {
         }
         Ok(Self { nodes: Arc::new(nodes), cache: Arc::default(), ..self.clone() })
     }
+
+    /// This tree, which was fitted to the structure of an `earlier` one, with that one's penalties
+    /// and given splits. Each split keeps the same share of its gain as it did there.
+    pub fn with_charges_of(&self, earlier: &Self) -> Result<Self> {
+        if !self.splits().eq(earlier.splits()) {
+            return Err(Error::Input("the two trees differ in shape".into()));
+        }
+        let mut nodes = self.nodes.try_clone()?;
+        for (index, (node, children)) in earlier.splits().enumerate() {
+            let kept = earlier.gain(node) / earlier.uncharged_gain(node, children);
+            nodes.branches[index].gain *= kept.min(1.0);
+            nodes.set_given(index, earlier.is_given(node));
+        }
+        Ok(Self { nodes: Arc::new(nodes), cache: Arc::default(), ..self.clone() })
+    }
 }

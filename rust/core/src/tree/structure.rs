@@ -42,6 +42,12 @@ impl Tree {
         self.split(node).map_or(0.0, |split| split.gain)
     }
 
+    /// Whether the node has a split that the user gave.
+    #[inline]
+    pub fn is_given(&self, node: usize) -> bool {
+        self.split(node).is_some_and(|split| split.given)
+    }
+
     /// The nodes that a row passes, from the root to its leaf. `cell` gives a column's value.
     pub fn path(&self, cell: impl Fn(usize) -> f64) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(0), move |&node| self.nodes.child(node, &cell))

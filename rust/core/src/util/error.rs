@@ -14,6 +14,14 @@ pub enum Error {
     /// The table, the targets or the weights cannot be used.
     #[error("{0}")]
     Input(String),
+    /// A given split does not suit the rows that reach it.
+    #[error("{problem}")]
+    Structure {
+        /// Its place in [`Params::structure`](crate::Params::structure).
+        entry: usize,
+        /// What is wrong with it.
+        problem: String,
+    },
     /// A tree or a model file is malformed.
     #[error("{0}")]
     Model(String),

@@ -63,7 +63,8 @@ pub fn grow_folds(
         let sample = Sample::of_sorted(source, data)?;
         sample.check(params.criterion)?;
         let ranked = ranked.select(&ids, control)?;
-        lookahead::grow(Job::new(data, &sample, &params, control)?, ranked)
+        let job = Job { is_lenient: true, ..Job::new(data, &sample, &params, control)? };
+        lookahead::grow(job, ranked)
     };
     let tasks: Vec<_> =
         leaf_sizes.iter().flat_map(|&size| folds.iter().map(move |&fold| (size, fold))).collect();

@@ -95,6 +95,8 @@ pub(super) struct Units {
 pub(super) struct Routed {
     /// Each node's run.
     pub runs: Vec<Range<usize>>,
+    /// Each one's row in the table.
+    pub order: Vec<u32>,
     pub weights: Vec<f64>,
     pub groups: Option<Vec<u32>>,
     /// The targets of each output. Classes are held as their codes.
@@ -115,10 +117,15 @@ impl Routed {
     ) -> Result<Self> {
         let HeldOut { data, rows, groups } = held_out;
         let mut sizes = memory::filled(tree.node_count(), 0)?;
-        // Routing the whole table in its own order is quicker than picking out a fold's rows.
-        let leaf_of = tree.apply::<u32>(&data.table, control)?;
+        // Routing the whole table is quicker than picking out rows, unless those are few and in order.
+        let are_picked = 4 * rows.len() < data.targets.shape().0 && rows.is_sorted();
+        let all = (!are_picked).then(|| tree.apply::<u32>(&data.table, control)).transpose()?;
+        let leaf_of = |row: usize| match &all {
+            Some(all) => all[row],
+            None => tree.path(|column| data.table.get(row, column)).last().unwrap_or(0) as u32,
+        };
         let mut leaves =
-            parallel::tabulate(rows.len(), |at| (rows[at], leaf_of[rows[at] as usize]))?;
+            parallel::tabulate(rows.len(), |at| (rows[at], leaf_of(rows[at] as usize)))?;
         if data.weights.is_some() {
             leaves.retain(|&(row, _)| held_out.weight(row) > 0.0);
         }
@@ -153,17 +160,17 @@ impl Routed {
             },
             scoring,
             loss_unit: units.loss,
+            order,
         })
     }
 
-    /// Sets `losses` to the loss of each row of a node that predicts `value`.
-    pub fn losses(&self, node: usize, mut value: &[f64], losses: &mut [f64]) {
+    /// Sets `losses` to the loss of each row of a `run`, if it is predicted as `value`.
+    pub fn losses(&self, run: Range<usize>, mut value: &[f64], losses: &mut [f64]) {
         losses.fill(0.0);
         let (unit, share) = (self.loss_unit, (self.widths.len() as f64).recip());
         for (targets, &width) in self.targets.iter().zip(&self.widths) {
             let (predicted, rest) = value.split_at(width);
-            let (rows, mean) =
-                (losses.iter_mut().zip(&targets[self.runs[node].clone()]), predicted[0]);
+            let (rows, mean) = (losses.iter_mut().zip(&targets[run.clone()]), predicted[0]);
             let probability = |class: f64| predicted[class as u32 as usize];
             match self.scoring {
                 Scoring::Brier => {

@@ -3,10 +3,12 @@
 
 mod folds;
 mod held_out;
+mod rounding;
 mod subtrees;
 
 pub use folds::{Fold, grow_folds};
 pub use held_out::{HeldOut, Scoring};
+pub use rounding::{Pick, move_thresholds};
 pub use subtrees::{Subtree, score_subtrees, training_losses};
 
 fn bad_folds(problem: String) -> crate::Error {

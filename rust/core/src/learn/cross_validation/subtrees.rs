@@ -68,7 +68,7 @@ impl<'a> Trial<'a> {
             let first = wanted.get(wanted.partition_point(|&at| at < subtrees.start));
             if rows > 0 && first.is_some_and(|first| subtrees.contains(first)) {
                 self.control.check()?;
-                self.rows.losses(node, value, &mut losses[..rows]);
+                self.rows.losses(self.rows.runs[node].clone(), value, &mut losses[..rows]);
                 each(node, &losses[..rows]);
             }
         }
@@ -275,7 +275,7 @@ pub fn training_losses(
 }
 
 /// Checks the rows, and finds units that suit them.
-fn units(whole: &Tree, folds: &[(&Tree, &HeldOut)], scoring: Scoring) -> Result<Units> {
+pub(super) fn units(whole: &Tree, folds: &[(&Tree, &HeldOut)], scoring: Scoring) -> Result<Units> {
     let mut weight = 0f64;
     for (tree, held_out) in folds {
         held_out.validate(tree, scoring)?;

@@ -152,6 +152,6 @@ fn outcome(
     let saw_missing = left.iter().chain(right).any(|id| rank(id) == MISSING);
     let learned = saw_missing.then_some(cut.missing_left);
     let missing_left = missing_goes_left(learned, left.len(), left.len() + right.len());
-    let split = Some(Split { feature, rule, missing_left, saw_missing, gain });
+    let split = Some(Split { feature, rule, missing_left, saw_missing, given: false, gain });
     Ok(Outcome { split, unread, first_child: None })
 }

@@ -23,9 +23,12 @@ pub(super) struct StoredTree {
     class_counts: Option<List<u32>>,
     shrinkage: Option<Float>,
     costs: Option<List<Float>>,
-    // Nor has version 2 this, which its checksum would cover if it were null.
+    // Nor has version 2 these, which its checksum would cover if they were null.
     #[serde(skip_serializing_if = "Option::is_none")]
     moments: Option<List<Float>>,
+    /// The nodes whose splits the user gave, rising.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    given: Option<List<u32>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -125,6 +128,7 @@ impl StoredSplits {
                 rule,
                 missing_left: missing_left.0[index],
                 saw_missing: saw_missing.0[index],
+                given: false,
                 gain: gain.0[index].0,
             };
             nodes.push_split(stats, split)?;
@@ -191,7 +195,10 @@ impl StoredTree {
             Values::Classes(weights) => weights.counts.as_deref(),
             Values::Numbers { .. } => None,
         };
+        let mut given = memory::collect(ids().map(|id| id as u32))?;
+        given.retain(|&id| tree.is_given(id as usize));
         Ok(Self {
+            given: (!given.is_empty()).then_some(List(given)),
             criterion: tree.criterion(),
             n_features: tree.n_features() as u32,
             nodes: StoredNodes {
@@ -219,6 +226,7 @@ impl StoredTree {
             shrinkage: None,
             costs: None,
             moments: None,
+            given: None,
             ..
         } = self
         else {
@@ -229,7 +237,11 @@ impl StoredTree {
 
     /// The tree, once it has passed validation.
     pub fn into_fitted(self, schema: Option<&Schema>) -> Result<Fitted> {
-        let nodes = self.splits.into_nodes(&self.nodes)?;
+        let mut nodes = self.splits.into_nodes(&self.nodes)?;
+        for id in self.given.iter().flat_map(|list| &list.0).map(|&id| id as usize) {
+            let index = (id < nodes.len()).then(|| nodes.split_index(id)).flatten();
+            nodes.set_given(index.ok_or_else(|| damaged("a given node is not a split"))?, true);
+        }
         let values = self.values.into_values(self.class_counts)?;
         // Version 1 did not record it, but weights show in the nodes.
         let weighted = self.weighted.unwrap_or_else(|| {
