@@ -47,12 +47,21 @@ def test_a_structure_goes_out_and_comes_back(run, loans):
     assert "noise &lt;= 0.5 (given)" in oxcart.load("top.json").to_html()
 
 
+@pytest.mark.parametrize("name", ["signed.json", "signed.oxcart"])
+def test_a_model_stands_for_its_structure(run, loans, name):
+    run(f"fit t.csv -t bad -o {name}")
+    write_loans("new.csv", seed=1).filter(pl.col("channel") != "web").write_csv("new.csv")
+    run(f"fit new.csv -t bad --structure {name} -o again.json")
+    new = oxcart.read_table("new.csv")
+    assert (oxcart.load("again.json").apply(new) == oxcart.load(name).apply(new)).all()
+
+
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
         ('{"column": "late",}', "", "cannot be read as JSON: Expecting"),
         ('{"column": "late", "at": 1, "at": 2}', "", "the key 'at' twice"),
-        ('{"format": "oxcart-model"}', "", "is a model"),
+        ('{"format": "oxcart-model"}', "", "Cannot load s.json"),
         ("[1]", "", "In structure: it must be a split"),
         ('{"column": "late", "left": {"column": "late", "at": 9}}', "", "In structure.left, the"),
         ('{"column": "late"}', "--drop late", "no such column"),

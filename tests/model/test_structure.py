@@ -121,6 +121,19 @@ def test_new_rows_give_the_leaves_new_figures():
     assert_allclose(again.predict_proba(X)[:, 1], pd.Series(y).groupby(leaves).transform("mean"))
 
 
+@pytest.mark.filterwarnings("ignore::oxcart.data.tables.UnknownLevelsWarning")
+@pytest.mark.parametrize("make", [oxcart.DecisionTreeClassifier, DecisionTreeClassifierCV])
+@pytest.mark.parametrize("missing", ["left", "right"])
+def test_a_model_is_refitted_on_rows_whose_levels_have_changed(make, missing):
+    split = {"column": "term", "levels": ["60 months", "84 months"], "missing": missing} | LEAVES
+    model, (X, y) = classifier(*loans(), structure=split), loans(seed=1)
+    X["term"] = X.term.replace("84 months", "96 months")
+    again = clone(make(structure=model)).fit(X, y)
+    assert_array_equal(again.apply(X), model.apply(X))
+    with pytest.raises(ValueError, match=r"no level '84 months'.*give the model itself"):
+        make(structure=model.structure()).fit(X, y)
+
+
 @pytest.mark.parametrize(
     ("split", "goes_left"),
     [

@@ -135,7 +135,7 @@ def _file_or_share(_: object, __: object, text: str | None) -> Path | float | No
     "--structure",
     metavar="FILE",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Splits that the tree must have, as JSON. oxcart show --structure writes a model's.",
+    help="Splits that the tree must have, as oxcart show --structure writes them; or a model.",
 )
 @click.option(
     "-j", "--jobs", "n_jobs", metavar="N", type=int, help="Threads; all cores by default."

@@ -85,10 +85,10 @@ PARAMETERS = {
         span and resolution give that part a meaning.""",
     ),
     "structure": (
-        "dict or None",
-        """Splits that the tree must have, in the form that `Model.structure` gives. The learner
-        goes on from each child that is "grow" or is left out, and pruning takes only what it
-        added. The limits on the tree's size do not bind the given splits.""",
+        "dict, Model or None",
+        """Splits that the tree must have, in the form that `Model.structure` gives, or those of a
+        model. The learner goes on from each child that is "grow" or is left out, and pruning takes
+        only what it added. The limits on the tree's size do not bind the given splits.""",
     ),
     "round_thresholds": (
         "bool",

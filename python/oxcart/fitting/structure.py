@@ -15,6 +15,7 @@ import numpy as np
 
 from oxcart import _core
 from oxcart.data.tables.columns import ColumnEncoder
+from oxcart.model.tree import Model
 from oxcart.schema.calendar import features_of
 from oxcart.schema.conditions import NUMBER_KINDS, levels_of
 from oxcart.schema.spelling import encoded_time, plain_value
@@ -50,7 +51,7 @@ class Entry(NamedTuple):
 
 def entries_of(structure: Any, n_rows: float = math.inf) -> list[Entry]:
     """The entries level by level, so that the n-th split's children follow 2n - 1 entries."""
-    entries = [Entry(structure)]
+    entries = [Entry(structure.structure() if isinstance(structure, Model) else structure)]
     for entry in entries:
         content = entry.content
         if isinstance(content, str) and content in ("leaf", "grow"):
@@ -82,6 +83,8 @@ def core_structure(
     """The entries as the core takes them, in the order of `entries_of`."""
     features = {(it.name, it.part): (at, it) for at, it in enumerate(features_of(schema.columns))}
     encoders: dict[int, ColumnEncoder] = {}
+    columns = structure.schema.columns if isinstance(structure, Model) else ()
+    learnt = {it.name: ColumnEncoder(it, None) for it in columns if it.kind == "category"}
     given: list[_Given] = []
     first_child = 1
     for entry in entries_of(structure, n_rows):
@@ -94,6 +97,8 @@ def core_structure(
         if (missing := entry.content.get("missing")) not in (None, *_SIDES):
             raise entry.error(f"missing must be 'left' or 'right', not {missing!r:.80}")
         encoder = encoders.setdefault(feature, ColumnEncoder(column, None))
+        if column.kind == "category" and column.name in learnt:
+            entry = _with_new_levels(entry, column, learnt[column.name])
         at, levels, is_mirrored = _test(entry, encoder)
         children = first_child + is_mirrored, first_child + 1 - is_mirrored
         missing_left = None if missing is None else (missing == "left") != is_mirrored
@@ -149,6 +154,20 @@ def _suggestion(wanted: object, known: Sequence[object]) -> str:
     return f"It has {listed(known, word=repr)}"
 
 
+def _with_new_levels(entry: Entry, column: Column, old: ColumnEncoder) -> Entry:
+    """A model's split, listing those levels of the new rows that the model sends left."""
+    split = entry.content
+    codes = set(map(old.encode_one, split["levels"]))
+
+    def goes_left(level: Any) -> bool:
+        try:
+            return int(old.encode_one(level)) in codes
+        except (TypeError, ValueError):
+            return bool(split["missing"] == "left")
+
+    return entry._replace(content=split | {"levels": list(filter(goes_left, column.levels))})
+
+
 def _test(
     entry: Entry, encoder: ColumnEncoder
 ) -> tuple[float | None, tuple[list[int], list[int]] | None, bool]:
@@ -181,7 +200,8 @@ def _code(entry: Entry, encoder: ColumnEncoder, level: Any) -> int:
         return int(encoder.encode_one(level))
     except (TypeError, ValueError):
         known = _suggestion(level, levels_of(encoder.column))
-        raise entry.error(f"these rows have no level {level!r:.80}. {known}") from None
+        advice = "To refit a model on rows that lack a level, give the model itself as structure"
+        raise entry.error(f"these rows have no level {level!r:.80}. {known}. {advice}") from None
 
 
 def _threshold(entry: Entry, encoder: ColumnEncoder, at: Any) -> float:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oxcart.model.tree import Model
+
 CLASS_CRITERIA = ("gini", "entropy", "log_loss")
 NUMBER_CRITERIA = ("squared_error", "absolute_error", "poisson")
 CLASS_SCORINGS = ("neg_brier_score", "neg_log_loss", "accuracy")
@@ -104,6 +106,7 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
     "calendar": (BOOLEAN,),
     "structure": (
         Allowed("a dict of splits", lambda x: isinstance(x, Mapping)),
+        Allowed("a Model", lambda x: isinstance(x, Model)),
         *words("leaf", "grow"),
         NONE,
     ),

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from oxcart.fitting.forest import Bagging
 from oxcart.fitting.settings import CROSS_VALIDATED, Settings
 from oxcart.fitting.structure import entries_of
 from oxcart.fitting.validation import check, number, require, words
+from oxcart.model.loading import load
 from oxcart.workflow.request import Request
 
 # Each option, and those that contradict it.
@@ -124,11 +126,14 @@ def _read_structure(path: Path) -> Any:
             raise ValueError(f"a split has the key {key!r:.80} twice")
         return entry
 
+    with suppress(ValueError):
+        return load(path)
     try:
         structure = json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"The structure in {path} cannot be read as JSON: {error}.") from None
     if isinstance(structure, dict) and "format" in structure:
-        raise ValueError(f"{path} is a model. `oxcart show --structure` gives its structure.")
+        # It is meant as a model, so loading it says best what is wrong.
+        load(path)
     entries_of(structure)
     return structure

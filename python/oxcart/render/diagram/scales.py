@@ -120,9 +120,8 @@ class Scales:
             ]
 
         values, places = self._knots
-        name = "predicted " * captions.output.is_adjusted + captions.rate_name()
         parts = [
-            text_scene(f"{name}:", SMALL, MUTED),
+            text_scene(f"predicted {captions.rate_name()}:", SMALL, MUTED),
             text_scene(captions.rate_text(values[0]), SMALL),
         ]
         for value, start, end in zip(values[1:], places, places[1:], strict=False):

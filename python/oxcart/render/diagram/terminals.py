@@ -50,7 +50,8 @@ def terminal_boxes(drawn: DrawnTree) -> dict[int, Scene]:
                 lines.append((f"{name}: {rate}{mark}", ALERT if mark else INK, bool(mark)))
                 rows = f"in {counted(int(new.rows[at]), 'row')}"
             elif new.share[at] >= 0:
-                lines.append((f"now {percent(new.share[at], brief=True)}", INK, False))
+                lines.append((f"{percent(new.share[at], brief=True)} of new rows", INK, False))
+                rows = counted(int(new.rows[at]), "row")
             lines.append((rows, MUTED, False))
         texts = [text_scene(text, SMALL, ink, bold, centred=True) for text, ink, bold in lines]
         parts = [drawn.box(node, width), drawn.scales.bar(at, width), stacked(texts, 1, True)]

@@ -1,5 +1,7 @@
 """How new rows differ from the training rows, in words and as a table."""
 
+from textwrap import TextWrapper
+
 import numpy as np
 
 from oxcart.evaluation.drift import Change, Drift, Shares
@@ -12,7 +14,7 @@ from oxcart.text import counted
 
 # The usual bands of the index, in credit scoring.
 _MODERATE, _LARGE = 0.1, 0.25
-_MOST_LEAVES, _RULE_WIDTH = 30, 64
+_MOST_LEAVES, _RULE_WIDTH = 12, 64
 
 
 def drift_notes(drift: Drift) -> list[str]:
@@ -57,10 +59,11 @@ def shares_text(model: TreePredictor, shares: Shares) -> str:
 
 
 def _lines(rule: str) -> list[str]:
-    """The rule, broken only between its conditions."""
-    first, *others = (shortened(part, _RULE_WIDTH - 6) for part in rule.split(" and "))
+    """The rule, broken between its conditions, and within one only if that is too long."""
+    first, *others = rule.split(" and ")
     lines = [first]
     for part in others:
         fits = len(lines[-1]) + len(part) + 5 <= _RULE_WIDTH
         lines[-1:] = [f"{lines[-1]} and {part}"] if fits else [lines[-1], f"  and {part}"]
-    return lines
+    wrap = TextWrapper(_RULE_WIDTH, subsequent_indent=" " * 6, max_lines=2, placeholder=" …").wrap
+    return [piece for line in lines for piece in wrap(line)]
