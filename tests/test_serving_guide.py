@@ -64,7 +64,7 @@ def test_it_answers_as_the_model_does(penguins):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("bill_length_mm", "long"), ("island", 3), ("sex", ...)]
+    ("name", "value"), [("bill_length_mm", "long"), ("island", 3), ("island", ...)]
 )
 def test_a_bad_or_absent_field_is_named(penguins, name, value):
     client, _, X = penguins

@@ -63,6 +63,19 @@ def test_no_row_moves_where_there_is_no_noise(n_rows):
     assert tree.score(X, y) == 1 and tree.get_n_leaves() == 3
 
 
+def test_leaves_at_their_limit_hold_back_only_the_thresholds_above_them():
+    # So many rows are judged by a sample, which cannot see a leaf lose its last rows.
+    rng = np.random.default_rng(0)
+    side, fine, coarse = rng.random(600_000) < 0.5, *rng.random((2, 600_000))
+    y = np.where(side, 40 * (15 * fine % 1 < 0.04) + 50, 3 * (coarse > 0.30003)) + 5 * rng.normal(
+        size=len(side)
+    )
+    tree = DecisionTreeRegressorCV(min_samples_leaf=1000).fit(np.c_[side, fine, coarse], y)
+    nodes = tree.model_.nodes
+    assert nodes.n_node_samples.min() == 1000 and tree.get_n_leaves() > 12
+    assert tree.model_.structure()["left"]["at"] == 0.3
+
+
 def test_a_single_precision_value_goes_where_its_digits_say():
     X = np.float32(np.arange(400) % 10 / 10 + np.arange(400) % 3 // 2 * 0.04).round(2)[:, None]
     tree = DecisionTreeClassifierCV().fit(X, X[:, 0] > np.float32(0.4))

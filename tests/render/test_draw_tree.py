@@ -53,7 +53,7 @@ def test_costs_and_new_rows_are_shown():
     assert (shown.count("→ bad"), shown.count("→ good")) == (1, 2)
     assert [text for text in shown if text.endswith("*")] == ["new: 35.3%*"]
     assert "probability above 16.7%" in " ".join(shown)
-    assert "300 new rows" in words(tree, X=X)
+    assert "75% of new rows" in words(tree, X=X)
 
 
 def test_the_outline_has_the_same_figures():
@@ -137,7 +137,7 @@ def test_the_ramp_darkens_steadily_so_that_it_needs_no_colour_vision():
 
 def test_classes_have_colours_only_while_there_are_enough():
     few, many = (words(stump(range(count), range(count))) for count in (7, 8))
-    assert ("% right:" in few, "% right:" in many) == (False, True)
+    assert ("predicted % right:" in few, "predicted % right:" in many) == (False, True)
     assert "6: 100%" in set(few) & set(many)
 
 

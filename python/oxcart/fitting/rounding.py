@@ -29,6 +29,8 @@ Regrow = Callable[["list[_Given]"], _core.Tree]
 
 # So many held-out rows judge a threshold in place of the whole table. A cluster has no others.
 _ENOUGH_ROWS = 100_000
+# A leaf is tight unless the rows that it can spare include so many judges.
+_SAFE_JUDGES, _FEW_TIGHT_LEAVES = 20, 10
 _CLOCK_STEPS = (DAY, 3_600 * SECOND, 900 * SECOND, 60 * SECOND, SECOND)
 
 
@@ -52,19 +54,44 @@ def rounded(
             features[nodes["feature"][node]], nodes["threshold"][node].item(), low, high
         )
 
-    limits = own_scoring(params["criterion"]), params["min_samples_leaf"]
-    thresholds = _core.move_thresholds(tree, _judges(validation), limits, movable, pick, n_jobs)
-    if np.array_equal(np.extract(movable, thresholds), nodes["threshold"][movable]):
-        return tree
-    with suppress(_core.StructureError):
-        new = regrow(tree.structure(thresholds))
-        if _keeps_limits(new.node_arrays(), nodes, params):
-            return new.with_charges_of(tree)
-    # A threshold that stays between its neighbours moves no row, and so can break no limit.
-    thresholds = nodes["threshold"].tolist()
-    for node in np.flatnonzero(movable).tolist():
-        thresholds[node] = pick(node, nodes["below"][node].item(), nodes["above"][node].item())
-    return regrow(tree.structure(thresholds)).with_charges_of(tree)
+    def moved(pinned: NDArray[np.bool_]) -> list[float]:
+        """A pinned threshold stays between its neighbours, so it moves no row."""
+        thresholds: list[float] = nodes["threshold"].tolist()
+        if (free := movable & ~pinned).any():
+            limits = own_scoring(params["criterion"]), params["min_samples_leaf"]
+            thresholds = _core.move_thresholds(tree, judges, limits, free, pick, n_jobs)
+        for node in np.flatnonzero(movable & pinned).tolist():
+            thresholds[node] = pick(node, nodes["below"][node].item(), nodes["above"][node].item())
+        return thresholds
+
+    judges = _judges(validation)
+    for pinned in _pins(nodes, len(judges.rows), params["min_samples_leaf"]):
+        cuts = moved(pinned)
+        if np.array_equal(np.extract(movable, cuts), nodes["threshold"][movable]):
+            return tree
+        with suppress(_core.StructureError):
+            new = regrow(tree.structure(cuts))
+            if _keeps_limits(new.node_arrays(), nodes, params):
+                return new.with_charges_of(tree)
+    return regrow(tree.structure(moved(movable))).with_charges_of(tree)
+
+
+def _pins(nodes: dict[str, Any], n_judges: int, min_rows: int) -> Iterator[NDArray[np.bool_]]:
+    """The nodes to pin in each attempt to keep the limits on a leaf's size.
+
+    A sample cannot see the few rows that would take a leaf below its limit. That seldom happens to
+    one tight leaf, but surely to one of many.
+    """
+    rows, left, right = nodes["n_node_samples"], nodes["children_left"], nodes["children_right"]
+    share = n_judges / rows[0]
+    tight = (share < 1) & (left < 0) & ((rows - min_rows) * share < _SAFE_JUDGES)
+    if tight.sum() <= _FEW_TIGHT_LEAVES:
+        yield np.zeros_like(tight)
+    if tight.any():
+        # A child comes after its parent, so one pass from the end reaches every ancestor.
+        for node in np.flatnonzero(left >= 0)[::-1].tolist():
+            tight[node] = tight[left[node]] or tight[right[node]]
+        yield tight
 
 
 def _stated(nodes: dict[str, NDArray[Any]], structure: list[_Given]) -> list[int]:
@@ -105,21 +132,26 @@ def roundest(column: Column, threshold: float, low: float, high: float) -> float
         # One hour is as round as another, and so is one small count.
         tiers = iter([[math.floor(threshold)]])
     else:
-        tiers = _round_numbers(column, threshold, low < 0 < high)
+        tiers = _round_numbers(column, threshold, low, high)
     for tier in tiers:
         if allowed := [each for each in tier if low <= each < high]:
             return float(min(allowed, key=lambda each: abs(each - threshold)))
     return threshold
 
 
-def _round_numbers(column: Column, threshold: float, with_zero: bool) -> Iterator[list[float]]:
+def _round_numbers(
+    column: Column, threshold: float, low: float, high: float
+) -> Iterator[list[float]]:
     """The neighbours of one digit, then those that go on with a 5, then those of two digits."""
-    yield [0.0] * with_zero
+    yield [0.0] * (low < 0 < high)
+    # Single precision may raise a number into the range, but only by this much.
+    low -= abs(low) * 2**-23
     exact = Decimal(repr(threshold))
     for power in range(exact.adjusted(), exact.adjusted() - 15, -1):
         for step in Decimal(1).scaleb(power), Decimal(5).scaleb(power - 1):
             below = math.floor(exact / step)
-            yield [number_threshold(column, float(count * step)) for count in (below, below + 1)]
+            pair = float(below * step), float((below + 1) * step)
+            yield [number_threshold(column, each) for each in pair if low <= each < high]
 
 
 def _round_times(

@@ -24,7 +24,7 @@ struct Rounder<'a> {
     values: Vec<f64>,
     leaves: Vec<u32>,
     losses: Vec<f64>,
-    /// For each leaf, how many rows it can lose.
+    /// For each leaf, how many of these rows it can lose.
     spare: Vec<i64>,
 }
 
@@ -126,7 +126,11 @@ pub fn move_thresholds(
             rows.losses(rows.runs[leaf].clone(), value, &mut losses[rows.runs[leaf].clone()]);
         }
     }
-    let spare = |node| (i64::from(tree.stats(node).n_rows) - min_rows.max(1) as i64).max(0);
+    // Each row of a sample stands for several, but only roughly, so most of the margin is kept.
+    let share = len as f64 / f64::from(tree.stats(0).n_rows);
+    let share = if share < 1.0 { share / 4.0 } else { 1.0 };
+    let spare = |node| (tree.stats(node).n_rows as usize).saturating_sub(min_rows.max(1));
+    let spare = |node| (spare(node) as f64 * share) as i64;
     let spare = memory::collect((0..count).map(spare))?;
     let mut all = Rounder { tree, held_out, rows, values, leaves, losses, spare };
 
