@@ -140,6 +140,11 @@ def test_new_rows_are_compared_with_the_training_rows(run, loans, outcomes):
         assert "a large shift" in text and "unseen levels in 200 rows (10%), such as app" in text
 
 
+def test_a_file_without_rows_is_not_blamed_on_its_target(run, loans):
+    write_loans("new.csv").drop("bad").clear().write_csv("new.csv")
+    assert "no rows" in run.error("evaluate m.json new.csv")
+
+
 def test_rows_that_have_not_shifted_raise_no_alarm(run, loans):
     alarms = 0
     for seed in range(1, 21):

@@ -155,6 +155,8 @@ def score_batches(
     if unknown.rows and not known.rows:
         return Scored(unknown, rows_without_target)
     if not (known.rows or may_be_empty):
+        if not rows_without_target:
+            raise ValueError("There are no rows to score.")
         raise ValueError("No row has a value in the target column, so there is nothing to score.")
     return Scored(known, rows_without_target)
 
