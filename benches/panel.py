@@ -78,6 +78,21 @@ def print_trees(tables, all_peers):
     print("\nThe mean of leaves is geometric.\n")
 
 
+def print_rounding(tables):
+    for rounds in (False, True):
+        skills, digits = [], []
+        for X, y in tables.values():
+            skills.append(held_out(X, y, round_thresholds=rounds)[0])
+            kind = oxcart.DecisionTreeClassifierCV
+            kind = oxcart.DecisionTreeRegressorCV if pd.api.types.is_numeric_dtype(y) else kind
+            cuts = kind(random_state=0, round_thresholds=rounds).fit(X, y).model_.nodes.threshold
+            digits += [float(f"{cut:.2g}") != cut for cut in cuts[np.isfinite(cuts) & (cuts != -2)]]
+        print(
+            f"With round_thresholds={rounds}: skill {np.mean(skills):.3f}, and {sum(digits)} of "
+            f"{len(digits)} thresholds have three or more digits."
+        )
+
+
 def print_forests(tables):
     for size in (2, "auto"):
         start = time.perf_counter()
@@ -100,6 +115,7 @@ def main():
     frames = {name: pd.read_csv(folder / f"{name}.csv.gz") for name in peers}
     tables = {name: (frame.iloc[:, :-1], frame.iloc[:, -1]) for name, frame in frames.items()}
     print_trees(tables, peers)
+    print_rounding(tables)
     print_forests(tables)
 
 

@@ -57,6 +57,28 @@ def test_a_model_stands_for_its_structure(run, loans, name):
 
 
 @pytest.mark.parametrize(
+    "options",
+    [
+        "-t bad --cost yes=8",
+        "-t bad --class-weight balanced",
+        "-t bad --missing 2 --missing web",
+        "-t bad --categorical code",
+        "-t late --criterion absolute_error",
+        "-t late --exposure noise",
+    ],
+)
+def test_a_refit_of_the_same_file_gives_the_same_answers(run, options):
+    table = write_loans("t.csv").with_columns(code="00" + (pl.col("late") % 3).cast(pl.String))
+    table.drop(["late"] if "code" in options else []).write_csv("t.csv")
+    run(f"fit t.csv {options} --prune none --max-depth 3 -o m.json")
+    run(f"fit t.csv -t {options.split()[1]} --prune none --structure m.json -o again.json")
+    old, new = oxcart.load("m.json"), oxcart.load("again.json")
+    assert (new.schema.targets, new.schema.reading) == (old.schema.targets, old.schema.reading)
+    assert new.nodes.value == pytest.approx(old.nodes.value)
+    assert new.to_sql("sqlite", "leaf") == old.to_sql("sqlite", "leaf") and new.costs == old.costs
+
+
+@pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
         ('{"column": "late",}', "", "cannot be read as JSON: Expecting"),
@@ -103,6 +125,7 @@ def test_no_rounding_keeps_the_best_threshold(run, loans):
 
 def test_a_rare_event_is_not_headlined_by_accuracy(run, loans):
     assert "folds): AUC 0." in run("fit t.csv -t bad").stdout
+    assert "(no tree: 0.500)" in run("fit t.csv -t bad --class-weight balanced").stdout
     assert "folds): accuracy 0." in run("fit penguins.csv -t species").stdout
 
 
@@ -138,6 +161,29 @@ def test_new_rows_are_compared_with_the_training_rows(run, loans, outcomes):
     run("show m.json --test new.csv -o page.html")
     for text in run("evaluate m.json new.csv").stdout, Path("page.html").read_text("utf-8"):
         assert "a large shift" in text and "unseen levels in 200 rows (10%), such as app" in text
+
+
+def test_chance_is_judged_rightly_where_leaves_get_few_new_rows():
+    rng = np.random.default_rng(0)
+    X = rng.random((20_000, 1))
+    model = oxcart.DecisionTreeRegressor(max_depth=7).fit(X, X[:, 0])
+    pages = (model.to_html(rng.random((100, 1))) for _ in range(20))
+    assert sum("no more than chance" not in page for page in pages) <= 3
+    assert "a large shift" in model.to_html(rng.random((100, 1)) / 3)
+
+
+def test_the_pages_path_may_come_before_any_arguments(tmp_path):
+    table, path = write_loans(tmp_path / "t.csv", n_rows=300), tmp_path / "t.html"
+    X, y, weights = table.drop("bad"), table["bad"], table["noise"]
+    tree = oxcart.DecisionTreeClassifier(max_depth=2).fit(X, y)
+    for args, named in ((X,), {"sample_weight": weights}), ((X, y, weights), {}), ((), {"X": X}):
+        tree.to_html(path, *args, **named)
+        assert path.read_text("utf-8") == tree.to_html(*args, **named)
+
+
+def test_an_absent_rival_is_named(run, loans):
+    loans.drop("noise").write_csv("new.csv")
+    assert "lacks 'noise'" in run("evaluate m.json new.csv --splits").stderr
 
 
 def test_a_file_without_rows_is_not_blamed_on_its_target(run, loans):

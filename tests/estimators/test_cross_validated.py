@@ -13,9 +13,9 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 
 import oxcart
 from oxcart import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from oxcart.data.tables.keys import row_keys
 from oxcart.fitting.folds import make_folds
 from oxcart.fitting.grouping import RowFacts, find_groups
-from oxcart.fitting.keys import row_keys
 from oxcart.fitting.problem import prepare
 from oxcart.fitting.pruning import fit_pruned
 from oxcart.fitting.settings import Settings

@@ -17,8 +17,8 @@ from oxcart import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from oxcart.fitting import counts
-from oxcart.fitting.keys import ranking_of
+from oxcart.data.tables import counts
+from oxcart.data.tables.keys import ranking_of
 
 
 def noise(n_rows, seed=0):

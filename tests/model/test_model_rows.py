@@ -153,3 +153,10 @@ def test_a_model_needs_only_the_columns_that_it_tests(mixed):
     assert_array_equal(model.shap_values(frame[used]), model.shap_values(frame))
     with pytest.raises(ValueError, match=f"missing columns that were seen at fit: '{used[0]}'"):
         model.predict(frame[used[1:]])
+
+
+def test_a_named_tuple_that_happens_to_be_as_long_as_a_row_is_read_by_name():
+    X = pd.DataFrame(np.random.default_rng(0).random((50, 3)), columns=list("abc"))
+    model = classifier(X, X.a > 0.5)
+    rows = X[["a"]].assign(note=0.0).itertuples()
+    assert list(map(model.predict_one, rows)) == (X.a > 0.5).tolist()

@@ -22,7 +22,7 @@ def loss(y, weights, criterion):
     return weights @ (y - np.average(y, weights=weights)) ** 2
 
 
-def divisions(column):
+def divisions(column, least):
     gaps, values = column.isna().to_numpy(), sorted(set(column.dropna()))
     if isinstance(values[0], str):
         subsets = (it for size in range(len(values) + 1) for it in combinations(values, size))
@@ -30,7 +30,7 @@ def divisions(column):
     else:
         sides = [(column <= value).to_numpy() for value in values]
     every = (side | (gaps & way) for side in sides for way in (False, True))
-    return [side for side in every if 0 < side.sum() < len(side)]
+    return [side for side in every if least <= side.sum() <= len(side) - least]
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error", "absolute_error"])
@@ -46,7 +46,7 @@ def test_the_gains_and_agreements_are_those_of_brute_force(criterion, seed):
     for row in table.iter_rows(named=True):
         rows = inside[:, row["node"]]
         used, own, w = inside[rows, model.nodes.children_left[row["node"]]], y[rows], weights[rows]
-        options = [used] if row["used"] else divisions(X[row["column"]][rows])
+        options = [used] if row["used"] else divisions(X[row["column"]][rows], 8)
         after = [sum(loss(own[s], w[s], criterion) for s in (it, ~it)) for it in options]
         gains = (loss(own, w, criterion) - np.array(after)) / loss(y, weights, criterion)
         assert row["gain"] == pytest.approx(gains.max())
@@ -104,3 +104,24 @@ def test_every_kind_of_column_can_be_a_rival(mixed):
     assert model.prune(n_leaves=1).split_table(frame, y).schema == table.schema
     with pytest.raises(ValueError, match="X has 300 rows, but y has 2"):
         model.split_table(frame, y[:2])
+
+
+@pytest.mark.parametrize("make", [oxcart.DecisionTreeClassifier, oxcart.DecisionTreeClassifierCV])
+def test_counts_are_resampled_as_the_cases_that_they_count(make):
+    rng = np.random.default_rng(0)
+    cases = pl.DataFrame(rng.integers(0, 2, (20_000, 3)), ["a", "b", "c"])
+    cases = cases.with_columns(y=pl.Series(rng.random(20_000)) < 0.2 + 0.1 * pl.col("a"))
+    cells = cases.group_by(cases.columns, maintain_order=True).len()
+    X, y, counts = cells.drop("y", "len"), cells["y"], cells["len"]
+    table = make(max_depth=1).fit(X, y, counts).split_table(X, y, counts)
+    assert table.select("column", "support").row(0) == ("a", 1)
+
+
+@pytest.mark.parametrize("limit", [{"min_samples_leaf": 30}, {"monotonic_cst": [0, -1]}])
+def test_a_rival_keeps_to_the_limits_of_the_fit(limit, tmp_path):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.random(400), np.arange(400) >= 390]
+    y = (X[:, 0] > 0.5) + 20 * X[:, 1] + rng.normal(0, 0.1, 400)
+    regressor(X, y, max_depth=1, **limit).save(tmp_path / "m.json")
+    table = oxcart.load(tmp_path / "m.json").split_table(X, y)
+    assert table.select("column", "support").rows() == [("x0", 1)]

@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 import oxcart
 from oxcart import DecisionTreeClassifierCV, DecisionTreeRegressor, DecisionTreeRegressorCV
+from oxcart.render.wording.outline import outline
 
 LEAVES = {"left": "leaf", "right": "leaf"}
 
@@ -132,6 +133,63 @@ def test_a_model_is_refitted_on_rows_whose_levels_have_changed(make, missing):
     assert_array_equal(again.apply(X), model.apply(X))
     with pytest.raises(ValueError, match=r"no level '84 months'.*give the model itself"):
         make(structure=model.structure()).fit(X, y)
+
+
+def graded(levels, order):
+    return pd.Categorical(np.resize(list(levels), 60), list(order), ordered=True)
+
+
+HOURS = pd.date_range("2024-01-01", periods=60, freq="h", tz="America/New_York")
+
+
+@pytest.mark.parametrize("make", [DecisionTreeRegressor, DecisionTreeRegressorCV])
+@pytest.mark.parametrize(
+    ("old", "new", "split"),
+    [
+        (HOURS, HOURS.tz_convert("UTC"), {"part": "hour", "at": 7}),
+        (np.arange(60) % 3 / 10, np.float32(np.arange(60) % 3 / 10), {"at": 0.1}),
+        (graded("abc", "abc"), graded("abc", "cba"), {"at": "a"}),
+        (graded("abc", "abc"), graded("ac", "ac"), {"at": "b"}),
+        (pd.Categorical(np.arange(60) % 3), np.arange(60) % 3, {"levels": [1]}),
+    ],
+)
+def test_a_refit_reads_its_rows_as_the_model_does(make, old, new, split):
+    y, X = np.arange(60.0), pd.DataFrame({"x": new})
+    model = regressor(pd.DataFrame({"x": old}), y, structure={"column": "x"} | split | LEAVES)
+    again = make(structure=model, shrinkage=0).fit(X, y).model_
+    assert_array_equal(leaves := again.apply(X), model.apply(X))
+    assert_allclose(again.predict(X), pd.Series(y).groupby(leaves).transform("mean"))
+
+
+@pytest.mark.parametrize("make", [oxcart.DecisionTreeClassifier, DecisionTreeClassifierCV])
+def test_a_refit_keeps_the_costs_of_its_own_target(make):
+    X, y = loans()
+    model = classifier(X, pd.Series(y, name="bad"), max_depth=2).with_costs({True: 4})
+    again = make(structure=model).fit(X, y)
+    assert again.model_.costs == model.costs and again.predict(X).any()
+    assert_array_equal(again.predict(X), model.predict(X))
+    assert make(structure=model).fit(X, pd.Series(y, name="late")).model_.costs is None
+
+
+@pytest.mark.parametrize(
+    ("split", "cause"),
+    [({"column": "opened", "at": 2024}, "must be a date"), ({"column": True}, "no such column")],
+)
+def test_a_number_is_not_taken_for_something_else(split, cause):
+    with pytest.raises(ValueError, match=cause):
+        classifier(*loans(), structure=split)
+
+
+@pytest.mark.parametrize(
+    ("values", "at", "shown"),
+    [
+        ([4e5, 5e5], 453_125, "453,125"),
+        (pd.to_datetime(["2024-06-01 01:00", "2024-07-09 02:00"]), "2024-06-30 18:30", "18:30"),
+    ],
+)
+def test_the_picture_shows_a_given_threshold_in_full(values, at, shown):
+    model = classifier(pd.DataFrame({"x": values}), [0, 1], structure={"column": "x", "at": at})
+    assert shown in outline(model)
 
 
 @pytest.mark.parametrize(

@@ -42,10 +42,9 @@ from oxcart.render.wording.leaves import leaf_frame, leaves_text
 from oxcart.render.wording.numbers import total_text
 from oxcart.render.wording.scores import score_text, scores_table
 from oxcart.render.wording.splits import split_frame, splits_text
-from oxcart.render.wording.text import aligned, printable
-from oxcart.text import counted
+from oxcart.render.wording.text import LINE_WIDTH, aligned, printable
+from oxcart.text import counted, listed
 
-_WIDTH = 100
 _MOST_CLASSES_LISTED = 50
 _MOST_CLASSES_CROSSED = 10
 
@@ -145,6 +144,8 @@ def _with_splits(
 ) -> tuple[Scored, list[Standing]]:
     """A search needs the whole table at once, with every column that could be a rival."""
     present = [name for name in model.feature_names if file.names.matches(name)]
+    if absent := sorted(set(model.feature_names).difference(present, model.used_columns)):
+        terminal.note(f"The file lacks {listed(absent)}, so the splits have fewer rivals.")
     batches = list(
         labelled_batches(model, file, outcomes, [*model.used_columns, *present], progress)
     )
@@ -222,7 +223,7 @@ def _drift_text(tally: Tally) -> str:
     notes = drift_notes(tally.drift)
     if not (tally.has_outcomes or tally.drift.changes()):
         notes.append("No tested column has clearly more missing values or unseen levels.")
-    return "\n".join(textwrap.fill(note, _WIDTH) for note in notes)
+    return "\n".join(textwrap.fill(note, LINE_WIDTH) for note in notes)
 
 
 def _class_table(tally: Tally) -> list[str]:

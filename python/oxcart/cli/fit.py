@@ -179,7 +179,7 @@ def fit(
             test_file = HeldOutFile(rereadable(test), reading, request.columns, terminal.note)
             if seen := next((own for own in test_file.paths if is_input(own.path, data)), None):
                 terminal.note(f"{seen} is learnt from too, so the test scores flatter the model.")
-        reading = request.columns.to_read(reading)
+        reading = request.to_read(reading)
         if scheduler is None:
             fitted = fit_table(open_table(data, reading), request)
         else:

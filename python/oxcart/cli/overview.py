@@ -12,10 +12,9 @@ from oxcart.render.wording.captions import Captions
 from oxcart.render.wording.numbers import percent, quantity
 from oxcart.render.wording.outline import outline
 from oxcart.render.wording.splits import split_notes
-from oxcart.render.wording.text import aligned, printable
+from oxcart.render.wording.text import LINE_WIDTH, aligned, printable
 from oxcart.text import counted
 
-_WIDTH = 100
 _MOST_NODES = 99
 _MOST_NODES_OF_TOP = 31
 _MOST_LEVELS = 6
@@ -51,7 +50,7 @@ def tree_text(
 ) -> str:
     """The outline, and what a reader must know of its weights, shrinkage and costs."""
     notes = Captions(model, np.array([0]), label=label, target=0).notes()
-    notes += [textwrap.fill(note, _WIDTH) for note in split_notes(model)]
+    notes += [textwrap.fill(note, LINE_WIDTH) for note in split_notes(model)]
     return outline(model, max_depth, max_levels, label) + "".join(f"{note}\n" for note in notes)
 
 

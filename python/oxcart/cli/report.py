@@ -14,12 +14,11 @@ from oxcart.evaluation.summary import RARE
 from oxcart.model.loading import AnyModel
 from oxcart.model.tree import Model
 from oxcart.render.wording.scores import score_text, scores_table, scores_text
-from oxcart.render.wording.text import printable
+from oxcart.render.wording.text import LINE_WIDTH, printable
 from oxcart.text import counted, listed
 from oxcart.workflow.fitted import SOURCES, Fitted
 
 _KINDS = {"float32": "number", "ordered": "ordered category", "time": "time of day"}
-_WIDTH = 100
 
 
 def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
@@ -57,7 +56,7 @@ def print_fit(fitted: Fitted, output: Path | None, label: object) -> None:
 
 def _wrapped(text: str, indent: str = "") -> str:
     return textwrap.fill(
-        text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        text, LINE_WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
 
 
@@ -75,11 +74,13 @@ def _score_lines(fitted: Fitted) -> list[str]:
     scores = scored[source].scores()
     main = ("accuracy", "r2", "auc", "rmse", *["d2"] * ("r2" not in scores), "standard_error")
     # Always naming the common class is accurate, so accuracy says little about a rare event.
-    if is_rare := (tally.baseline().get("accuracy") or 0) > 1 - RARE or bool(fitted.model.costs):
-        main = "auc", "brier"
+    has_costs = bool(fitted.model.costs) and "auc" in scores
+    if is_rare := (tally.baseline().get("accuracy") or 0) > 1 - RARE or has_costs:
+        # Class weights bend the probabilities on purpose, which the Brier score would punish.
+        main = "auc", "balanced_accuracy" if tally.output.target.class_weights else "brier"
     headline = scores_text({name: scores[name] for name in main if name in scores}, duration)
     if is_rare:
-        headline += f" (no tree: {score_text(tally.baseline()['brier'], 'brier')})"
+        headline += f" (no tree: {score_text(tally.baseline()[main[1]], main[1])})"
     columns = [
         (title + " (weighted)" * one.tally.reads_as_weighted, one.scores(), one.tally.baseline())
         for own, title in SOURCES.items()

@@ -8,8 +8,8 @@ from dask.delayed import Delayed
 from oxcart.dask.graph import call_on, join_anywhere
 from oxcart.dask.loads import Columns, Labels, SpreadTable, aligned
 from oxcart.dask.shard import post, thread_count
-from oxcart.fitting.counts import inferred_kind, repeats_of
-from oxcart.fitting.keys import Keys, row_keys
+from oxcart.data.tables.counts import inferred_kind, repeats_of
+from oxcart.data.tables.keys import Keys, row_keys
 from oxcart.fitting.problem import Outcomes
 from oxcart.fitting.settings import Settings
 

@@ -9,7 +9,7 @@ from oxcart.dask.shard import Growth
 from oxcart.fitting.choice import Chooser, Pruned
 from oxcart.fitting.problem import finished
 from oxcart.fitting.pruning import checked_scoring, finish, leaf_sizes, refit_params, try_leaf_sizes
-from oxcart.fitting.settings import Settings, core_params, count_features
+from oxcart.fitting.settings import Settings, core_params, count_features, with_search
 from oxcart.model.tree import Model
 from oxcart.progress import Progress
 
@@ -35,9 +35,9 @@ def fit_model(
     """Grow one tree. Also tells what its weights were taken for."""
     loaded, weight_kind = cluster.repeat_counts(loaded, settings, holds_out=False)
     schema = loaded.schema(named)
-    growth = Growth(core_params(settings, loaded.labels.n_rows, schema))
-    (tree,) = cluster.grow(loaded, [growth], settings.n_jobs, progress)
-    return Model(finished(tree, settings), schema), weight_kind
+    params = core_params(settings, loaded.labels.n_rows, schema)
+    (tree,) = cluster.grow(loaded, [Growth(params)], settings.n_jobs, progress)
+    return Model(finished(tree, settings), with_search(schema, params)), weight_kind
 
 
 def fit_pruned(

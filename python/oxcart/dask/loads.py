@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart.data.tables.floats import Floats
+from oxcart.data.tables.keys import Rows
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.calendar import Learnt, learn_parts
-from oxcart.fitting.keys import Rows
 from oxcart.fitting.problem import Outcomes, prepare_outcomes
 from oxcart.fitting.settings import Settings
 from oxcart.schema.types import Column, Target

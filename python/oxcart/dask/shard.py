@@ -19,7 +19,7 @@ from oxcart.fitting.extremes import Extremes, winsorized
 
 if TYPE_CHECKING:
     from oxcart._core import _Params
-    from oxcart.fitting.keys import Rows
+    from oxcart.data.tables.keys import Rows
 
 TREES = "trees"
 _REPORT_SECONDS = 0.25

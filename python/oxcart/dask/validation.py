@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from oxcart.dask.loads import Columns, Labels, aligned
 from oxcart.dask.shard import post, thread_count
 from oxcart.data.tables.encoding import cells_of
+from oxcart.data.tables.keys import Rows, ranking_of
 from oxcart.fitting.choice import HeldOut, Validation
 from oxcart.fitting.extremes import Extremes, find_extremes
 from oxcart.fitting.folds import make_folds, trains_on
 from oxcart.fitting.grouping import Grouping, RowFacts, find_groups, row_facts
-from oxcart.fitting.keys import Rows, ranking_of
 from oxcart.fitting.settings import Settings
 
 # The client scores the held-out rows, so their number is bounded. These are plenty to choose by.

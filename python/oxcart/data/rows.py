@@ -24,9 +24,13 @@ NUMBER_TYPES = (
 def plain_row(schema: Schema, row: Any) -> dict[str, Any] | list[Any]:
     """Any mapping or sequence as a dict or a list."""
     names = [column.name for column in schema.columns]
-    fields = set(getattr(row, "_fields", ()) if schema.named and isinstance(row, tuple) else ())
-    if fields and (fields >= set(names) or len(fields) != len(names)):
-        return {name: getattr(row, name) for name in names if name in fields}
+    if schema.named and isinstance(row, tuple) and (fields := getattr(row, "_fields", None)):
+        # pandas renames some fields, so positions count unless a column's name is out of place.
+        known = set(names).intersection(fields)
+        if len(fields) != len(names) or any(
+            field != name and field in known for field, name in zip(fields, names, strict=True)
+        ):
+            return {name: getattr(row, name) for name in known}
     if getattr(row, "ndim", 1) == 1 and not isinstance(row, str | bytes | Set):
         # A pandas Series or a database row has keys as well as positions.
         keys = set(row.keys()) if hasattr(row, "keys") else set()

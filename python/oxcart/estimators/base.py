@@ -50,13 +50,14 @@ def delegated(
 ) -> Callable[Concatenate[Estimator[Any], _Arguments], _Result]:
     """The model's ``call`` as an estimator's method, whose ``n_jobs`` defaults to its own."""
     signature, name = inspect.signature(call), call.__name__
-    has_jobs = "n_jobs" in signature.parameters
+    jobs = signature.parameters.get("n_jobs")
 
     @functools.wraps(call)
     def method(self: Estimator[Any], /, *args: Any, **kwargs: Any) -> Any:
-        if has_jobs:
-            _, *given = signature.bind(self, *args, **kwargs).arguments.items()
-            args, kwargs = (), dict(given)
+        if jobs:
+            if jobs.kind is not jobs.KEYWORD_ONLY:
+                _, *given = signature.bind(self, *args, **kwargs).arguments.items()
+                args, kwargs = (), dict(given)
             kwargs["n_jobs"] = kwargs.get("n_jobs") or self._threads()
         return getattr(self._model, name)(*args, **kwargs)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from oxcart.predictor import Predictor, TreePredictor
 from oxcart.schema.types import Scalar
 
 _MOST_EXAMPLES = 3
+_CELLS_DRAWN = 200_000
 # A share has grown if it is clearly higher, and has doubled or has risen by this much.
 _NOTABLE_RISE = 0.01
 
@@ -28,13 +28,32 @@ class Shares(NamedTuple):
     then: Floats
     now: Floats
     terms: Floats
-    by_chance: float
-    """The index that chance alone exceeds in one batch of twenty."""
+    n_rows: float
+    """How many rows of equal weight would tell as much as the new ones."""
+    training_rows: int
 
     @property
     def psi(self) -> float:
         """The population stability index."""
         return float(self.terms.sum())
+
+    def by_chance(self) -> float:
+        """The index that chance alone exceeds in one batch of twenty, found by drawing batches.
+
+        The usual chi-square is far too high where leaves get few rows.
+        """
+        rng, n_rows = np.random.default_rng(0), max(round(self.n_rows), 1)
+        batches = min(max(_CELLS_DRAWN // len(self.then), 20), 1_000)
+        # The training rows are a sample too, so each batch has its own true shares.
+        true = rng.dirichlet(self.then * self.training_rows, batches)
+        drawn = rng.multinomial(n_rows, true) / n_rows
+        return float(np.quantile(_terms(self.then, drawn, n_rows).sum(axis=1), 0.95))
+
+
+def _terms(then: Floats, now: Floats, n_rows: float) -> Floats:
+    # An empty leaf would make the index infinite, so it counts as having half a row.
+    counted = np.where(now > 0, now, np.minimum(then, 0.5 / n_rows))
+    return np.asarray((counted - then) * np.log(counted / then))
 
 
 class Change(NamedTuple):
@@ -88,12 +107,8 @@ class Drift:
         then = output.weights(leaves) if self._weighted else model.nodes.n_node_samples[leaves]
         then, now = then / then.sum(), self._amounts[leaves] / total
         n_rows = total**2 / self._squared_weight
-        # An empty leaf would make the index infinite, so it counts as having half a row.
-        counted = np.where(now > 0, now, np.minimum(then, 0.5 / n_rows))
-        terms = (counted - then) * np.log(counted / then)
-        # With no change, the index is a multiple of a chi-square (Yurdakul and Naranjo, 2020).
-        scale = 1 / n_rows + 1 / int(model.nodes.n_node_samples[0])
-        return Shares(leaves, then, now, terms, scale * _chi_square_95(max(len(leaves) - 1, 1)))
+        trained = int(model.nodes.n_node_samples[0])
+        return Shares(leaves, then, now, _terms(then, now, n_rows), n_rows, trained)
 
     def changes(self) -> list[Change]:
         """The missing values and unseen levels that have clearly grown, from the largest rise."""
@@ -117,9 +132,3 @@ class Drift:
         shares, sizes = np.array([then, rows / max(self.rows, 1)]), np.array([trained, self.rows])
         low, high = share_interval(shares, sizes)
         return bool(low[1] > high[0] and shares[1] >= min(2 * then, then + _NOTABLE_RISE))
-
-
-def _chi_square_95(freedom: int) -> float:
-    """The 95th percentile, by Wilson and Hilferty's approximation, which spares importing scipy."""
-    variance = 2 / (9 * freedom)
-    return freedom * (1 - variance + 1.645 * math.sqrt(variance)) ** 3

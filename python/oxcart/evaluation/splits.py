@@ -9,19 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
-from oxcart.data.tables.encoding import for_fitting, shape_of
-from oxcart.data.tables.weights import Weights, sample_weights
+from oxcart.data.tables.counts import could_count, kind_in_table, repeats_of
+from oxcart.data.tables.encoding import for_fitting, rows_of, shape_of
+from oxcart.data.tables.targets import targets_of, values_of
+from oxcart.data.tables.weights import sample_weights
 from oxcart.evaluation.outcomes import true_values
 from oxcart.evaluation.output import Output
 from oxcart.predictor import TreePredictor
 from oxcart.schema.conditions import Cut, Split, split_at
+from oxcart.schema.types import Search
 
 if TYPE_CHECKING:
     from oxcart._core import _Params, _Problem, _Targets
 
 SHAKY = 0.5
 """With less support than this, another sample would probably split on another column."""
-CATEGORY_PENALTY = 1.5
 RESAMPLES = 100
 _RIVALS = 3
 
@@ -44,39 +46,51 @@ class Standing(NamedTuple):
     high: float
 
 
+def search_params(model: TreePredictor) -> _Params:
+    """The parameters that search a node as the model's fit did."""
+    search, features = model.schema.search or Search(), model.nodes._features
+    return {
+        "criterion": model.criterion,  # type: ignore[typeddict-item]
+        "categorical": [at for at, it in enumerate(features) if it.kind == "category"],
+        "min_samples_leaf": search.min_samples_leaf,
+        "monotonic": list(search.monotonic),
+        "category_penalty": search.category_penalty,
+    }
+
+
 def problem_of(model: TreePredictor, X: Any, y: Any, weights: Any, n_jobs: int | None) -> _Problem:
-    """Rows in the model's terms, to be searched as a plain fit would search them."""
+    """Rows in the model's terms. A table of counts becomes the rows that it stands for."""
     table = for_fitting(model.encoder.encode(X, n_jobs=n_jobs, reads="present"))
     if not (n_rows := shape_of(table)[0]):
         raise ValueError("X has no rows to judge the splits on.")
-    targets, weights = _outcomes(model, y, n_rows, sample_weights(weights, n_rows))
-    features = model.nodes._features
-    params: _Params = {
-        "criterion": model.criterion,  # type: ignore[typeddict-item]
-        "categorical": [at for at, it in enumerate(features) if it.kind == "category"],
-        "category_penalty": CATEGORY_PENALTY,
-    }
-    return table, targets, weights, params
+    targets, weights = _targets(model, y, n_rows), sample_weights(weights, n_rows)
+    # A fit that took these weights for counts has as many rows as they add up to.
+    if could_count(weights, model.schema.targets[0]) and (
+        weights.sum() == model.nodes.n_node_samples[0]
+        or kind_in_table(table, targets, weights, n_jobs) == "counts"
+    ):
+        source, weights, _ = repeats_of(weights, len(model.nodes._features))
+        table, targets = rows_of(table, source), targets_of(targets, source)
+    for codes, target in zip(values_of(targets).T, model.schema.targets, strict=True):
+        if target.class_weights:
+            # A class that the fit never saw was given no other weight.
+            factors = np.append(target.class_weights, 1.0).take(codes, mode="clip")
+            weights = factors if weights is None else weights * factors
+    return table, targets, weights, search_params(model)
 
 
-def _outcomes(
-    model: TreePredictor, y: Any, n_rows: int, weights: Weights | None
-) -> tuple[_Targets, Weights | None]:
+def _targets(model: TreePredictor, y: Any, n_rows: int) -> _Targets:
     if y is None:
         raise ValueError("The splits cannot be judged without y.")
     columns, counts = [], []
-    for index, target in enumerate(model.schema.targets):
+    for index in range(len(model.schema.targets)):
         output = Output(model, index)
         columns.append(true := true_values(y, output, codes := output.codes()))
         counts.append(len(codes))
         if len(true) != n_rows:
             raise ValueError(f"X has {n_rows} rows, but y has {len(true)}.")
-        if target.class_weights:
-            # A class that the fit never saw was given no other weight.
-            factors = np.append(target.class_weights, 1.0).take(true, mode="clip")
-            weights = factors if weights is None else weights * factors
     values = np.stack(columns, axis=1)
-    return (values.astype(np.uint32), counts) if any(counts) else values, weights
+    return (values.astype(np.uint32), counts) if any(counts) else values
 
 
 def standings(

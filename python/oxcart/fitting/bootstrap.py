@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from oxcart import _core
 from oxcart.data.tables.encoding import callers_level, shape_of
+from oxcart.data.tables.keys import Keys, Rows, are_rising, row_keys, sums_by_group
 from oxcart.data.tables.weights import Weights
-from oxcart.fitting.keys import Keys, Rows, are_rising, row_keys, sums_by_group
 from oxcart.fitting.settings import draw_seed
 
 if TYPE_CHECKING:

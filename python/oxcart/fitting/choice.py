@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables.keys import Rows
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.extremes import Extremes, winsorized
 from oxcart.fitting.grouping import Grouping
-from oxcart.fitting.keys import Rows
 from oxcart.fitting.settings import Settings, split_penalty
 from oxcart.fitting.shrinkage import SHRINKAGES, keeps_leaves_in_intervals
 from oxcart.fitting.size_rule import Results, best_candidate, choose_subtree, is_significant

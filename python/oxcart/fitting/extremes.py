@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables.keys import Rows, with_weight
 from oxcart.data.tables.weights import Weights
 from oxcart.evaluation.sums import Floats
-from oxcart.fitting.keys import Rows, with_weight
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.shrinkage import variances
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oxcart.data.tables.keys import Keys, Rows, outcome_keys, sums_by_group
 from oxcart.data.tables.weights import Weights
 from oxcart.fitting.grouping import Grouping, label_codes
-from oxcart.fitting.keys import Keys, Rows, outcome_keys, sums_by_group
 from oxcart.fitting.settings import Settings, draw_seed
 
 if TYPE_CHECKING:

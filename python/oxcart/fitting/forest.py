@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables.keys import Keys, are_rising
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import balancing_factors, with_class_weights
 from oxcart.fitting.bootstrap import Samples, core_seeds, count_draws, digest_of, is_lopsided
 from oxcart.fitting.grouping import Grouping, find_groups, row_facts
-from oxcart.fitting.keys import Keys, are_rising
 from oxcart.fitting.problem import Problem, prepare
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import BOOLEAN, NONE, Allowed, number, require, whole

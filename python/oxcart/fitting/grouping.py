@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from oxcart import _core
 from oxcart.data.tables.calendar import DATE_KINDS
 from oxcart.data.tables.encoding import encode_for_fit
+from oxcart.data.tables.keys import Keys, Rows, has_equal, outcome_keys, sums_by_group, with_weight
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights
-from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, sums_by_group, with_weight
 from oxcart.fitting.settings import Settings
 from oxcart.schema.types import Column
 

@@ -9,17 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oxcart import _core
+from oxcart.data.tables.counts import Repeats, could_count, kind_in_table, repeats_of
 from oxcart.data.tables.encoding import encode_for_fit, rows_of, shape_of
+from oxcart.data.tables.keys import with_weight
 from oxcart.data.tables.targets import encode_targets, targets_of, values_of
 from oxcart.data.tables.weights import Weights, sample_weights, with_class_weights
 from oxcart.fitting.batches import with_earlier_classes, with_earlier_levels
 from oxcart.fitting.calendar import add_calendars
-from oxcart.fitting.counts import Repeats, inferred_kind, kind_matters, repeats_of
-from oxcart.fitting.keys import Keys, row_keys, with_weight
-from oxcart.fitting.settings import Settings, core_params, split_penalty
+from oxcart.fitting.refit import read_as, with_costs_of
+from oxcart.fitting.settings import Settings, core_params, split_penalty, with_search
 from oxcart.fitting.structure import naming_entries
 from oxcart.model.tree import Model
 from oxcart.progress import Progress
+from oxcart.schema.calendar import features_of
 from oxcart.schema.types import Column, Schema, Target
 
 if TYPE_CHECKING:
@@ -57,10 +59,8 @@ class Outcomes(NamedTuple):
 
     @property
     def may_be_counts(self) -> bool:
-        """Whether the weights could count repeats: whole, some above 1, and no exposure."""
-        if (weights := self.weights) is None or self.described[0].exposure is not None:
-            return False
-        return bool(weights.max() > 1 and (weights == weights.round()).all())
+        """Whether the weights could count repeats."""
+        return could_count(self.weights, self.described[0])
 
     def repeated(self, repeats: Repeats) -> Outcomes:
         """Those of the rows that the weights count."""
@@ -93,20 +93,23 @@ def prepare(
         table, columns = with_earlier_levels(X, table, columns, earlier)
         targets, described = with_earlier_classes(outcomes.targets, outcomes.described, earlier)
         outcomes = Outcomes(targets, outcomes.weights, described)
+    reading = None
+    if isinstance(refitted := settings.structure, Model):
+        table, columns = read_as(refitted, X, table, columns, settings.n_jobs)
+        reading = refitted.schema.reading
     schema = Schema(columns, outcomes.described, named)
     table, columns = add_calendars(table, schema, settings, earlier)
 
     def infer() -> str:
         assert outcomes.weights is not None
-        keys: Keys = row_keys(table, range(shape_of(table)[1]), outcomes.weights, settings.n_jobs)
-        return inferred_kind(keys, outcomes.targets, outcomes.weights, settings.n_jobs)
+        return kind_in_table(table, outcomes.targets, outcomes.weights, settings.n_jobs)
 
     kind = weight_kind(settings, columns, holds_out, outcomes.may_be_counts, infer)
     if kind == "counts" and outcomes.weights is not None:
         repeats = repeats_of(outcomes.weights, len(columns))
         table, outcomes = rows_of(table, repeats.source), outcomes.repeated(repeats)
     targets, weights, described = outcomes.with_class_weights(settings)
-    schema = Schema(columns, described, named)
+    schema = Schema(columns, described, named, reading)
     params = core_params(settings, shape_of(table)[0], schema)
     return Prepared(Problem(table, targets, weights, params), schema, kind, repeats)
 
@@ -121,7 +124,23 @@ def weight_kind(
     """The stated kind of the weights, or what ``infer`` finds where it is in doubt and matters."""
     if settings.weight_kind != "auto":
         return str(settings.weight_kind)
-    return infer() if may_be_counts and kind_matters(settings, columns, holds_out) else None
+    return infer() if may_be_counts and _kind_matters(settings, columns, holds_out) else None
+
+
+def _kind_matters(settings: Settings, columns: tuple[Column, ...], holds_out: bool) -> bool:
+    """Whether counts could give another tree than sampling weights.
+
+    If not, a fit leaves the weights as they are, and its limits count rows as scikit-learn's do.
+    """
+    return holds_out or (
+        settings.category_penalty > 0
+        and settings.splitter == "best"
+        and any(
+            column.kind == "category"
+            and len(column.levels) + bool(column.has_missing) > _core.FREE_LEVELS
+            for column in features_of(columns)
+        )
+    )
 
 
 def prepare_outcomes(
@@ -172,7 +191,8 @@ def grow_model(prepared: Prepared, settings: Settings, progress: Progress = None
     """`fit_model`, for inputs that are prepared."""
     with naming_entries(settings.structure):
         tree = _core.fit(prepared.problem, settings.n_jobs, progress)
-    return Model(finished(tree, settings), prepared.schema)
+    schema = with_search(prepared.schema, prepared.problem.params)
+    return with_costs_of(settings.structure, Model(finished(tree, settings), schema))
 
 
 def finished(tree: _core.Tree, settings: Settings) -> _core.Tree:

@@ -16,8 +16,9 @@ from oxcart.fitting.extremes import Extremes, find_extremes, winsorized
 from oxcart.fitting.folds import Fold, check_counts, given_folds, make_folds, trains_on
 from oxcart.fitting.grouping import Grouping, find_groups, label_codes, row_facts
 from oxcart.fitting.problem import Prepared, Problem, prepare
+from oxcart.fitting.refit import with_costs_of
 from oxcart.fitting.rounding import Regrow, rounded
-from oxcart.fitting.settings import Settings, count_rows, own_scoring
+from oxcart.fitting.settings import Settings, count_rows, own_scoring, with_search
 from oxcart.fitting.structure import naming_entries
 from oxcart.fitting.validation import (
     CLASS_SCORINGS,
@@ -26,6 +27,7 @@ from oxcart.fitting.validation import (
     require,
     words,
 )
+from oxcart.model.tree import Model
 from oxcart.progress import Progress
 from oxcart.schema.calendar import features_of
 
@@ -97,13 +99,14 @@ def finish(
     chooser: Chooser, pruned: Pruned, settings: Settings, params: _Params, regrow: Regrow
 ) -> Pruned:
     """The chosen tree with round thresholds, if the settings ask for them."""
-    tree = pruned.grown
+    tree, params = pruned.grown, params | {"min_samples_leaf": pruned.min_samples_leaf}
     if settings.round_thresholds and pruned.n_folds:
-        params = params | {"min_samples_leaf": pruned.min_samples_leaf}
         tree = rounded(
             tree, pruned.model.schema, pruned.validation, params, regrow, settings.n_jobs
         )
-    return chooser.with_tree(pruned, tree, settings.shrinkage == "auto")
+    pruned = chooser.with_tree(pruned, tree, settings.shrinkage == "auto")
+    model = Model(pruned.model.tree, with_search(pruned.model.schema, params))
+    return pruned._replace(model=with_costs_of(settings.structure, model))
 
 
 def refit_params(params: _Params, structure: list[_Given]) -> _Params:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oxcart.evaluation.splits import CATEGORY_PENALTY
 from oxcart.fitting.structure import core_structure
 from oxcart.fitting.validation import (
     CLASS_CRITERIA,
@@ -21,7 +20,7 @@ from oxcart.fitting.validation import (
     check_lookahead,
 )
 from oxcart.schema.calendar import features_of
-from oxcart.schema.types import Column, Schema
+from oxcart.schema.types import Column, Schema, Search
 
 if TYPE_CHECKING:
     from oxcart._core import _Params
@@ -57,7 +56,7 @@ class Settings(NamedTuple):
     monotonic_cst: Any = None
     categorical_features: Any = "from_dtype"
     n_jobs: int | None = None
-    category_penalty: float = CATEGORY_PENALTY
+    category_penalty: float = Search().category_penalty
     shrinkage: Any = 0.0
     search: Any = "greedy"
     effort: float = 1
@@ -128,6 +127,13 @@ def core_params(settings: Settings, n_rows: int, schema: Schema) -> _Params:
         "draws_ties": draws,
         "seed": seed if draws else 0,
     }
+
+
+def with_search(schema: Schema, params: _Params) -> Schema:
+    """The schema of a tree that is grown with these parameters."""
+    signs = tuple(params["monotonic"])
+    search = Search(params["min_samples_leaf"], signs * any(signs), params["category_penalty"])
+    return schema if search == Search() else schema._replace(search=search)
 
 
 def count_features(max_features: float | str | None, n_features: int) -> int:

@@ -19,7 +19,7 @@ from oxcart.model.tree import Model
 from oxcart.schema.calendar import features_of
 from oxcart.schema.conditions import NUMBER_KINDS, levels_of
 from oxcart.schema.spelling import encoded_time, plain_value
-from oxcart.schema.structure import number_threshold, time_threshold
+from oxcart.schema.structure import is_beyond_text, number_threshold, time_threshold
 from oxcart.schema.types import Column, Part, Schema
 from oxcart.text import listed
 
@@ -83,8 +83,6 @@ def core_structure(
     """The entries as the core takes them, in the order of `entries_of`."""
     features = {(it.name, it.part): (at, it) for at, it in enumerate(features_of(schema.columns))}
     encoders: dict[int, ColumnEncoder] = {}
-    columns = structure.schema.columns if isinstance(structure, Model) else ()
-    learnt = {it.name: ColumnEncoder(it, None) for it in columns if it.kind == "category"}
     given: list[_Given] = []
     first_child = 1
     for entry in entries_of(structure, n_rows):
@@ -97,8 +95,6 @@ def core_structure(
         if (missing := entry.content.get("missing")) not in (None, *_SIDES):
             raise entry.error(f"missing must be 'left' or 'right', not {missing!r:.80}")
         encoder = encoders.setdefault(feature, ColumnEncoder(column, None))
-        if column.kind == "category" and column.name in learnt:
-            entry = _with_new_levels(entry, column, learnt[column.name])
         at, levels, is_mirrored = _test(entry, encoder)
         children = first_child + is_mirrored, first_child + 1 - is_mirrored
         missing_left = None if missing is None else (missing == "left") != is_mirrored
@@ -122,6 +118,8 @@ def naming_entries(structure: Any) -> Iterator[None]:
     except _core.StructureError as error:
         problem, place = error.args
         entry = entries_of(structure)[place]
+        if problem.startswith("none of its"):
+            problem += ". Give more rows, or do without that split"
         raise entry.error(problem) from None
 
 
@@ -129,7 +127,11 @@ def _feature(
     entry: Entry, schema: Schema, features: Mapping[tuple[str, Any], tuple[int, Column]]
 ) -> tuple[int, Column]:
     name, part = entry.content.get("column"), entry.content.get("part")
-    if isinstance(name, Integral) and 0 <= int(name) < len(schema.columns):
+    if (
+        isinstance(name, Integral)
+        and not isinstance(name, bool)
+        and 0 <= int(name) < len(schema.columns)
+    ):
         name = schema.columns[int(name)].name
     if name is None:
         raise entry.error("a split needs a column")
@@ -152,20 +154,6 @@ def _suggestion(wanted: object, known: Sequence[object]) -> str:
     if close := difflib.get_close_matches(str(wanted).lower()[:80], texts, 1):
         return f"The nearest is {texts[close[0]]!r:.80}"
     return f"It has {listed(known, word=repr)}"
-
-
-def _with_new_levels(entry: Entry, column: Column, old: ColumnEncoder) -> Entry:
-    """A model's split, listing those levels of the new rows that the model sends left."""
-    split = entry.content
-    codes = set(map(old.encode_one, split["levels"]))
-
-    def goes_left(level: Any) -> bool:
-        try:
-            return int(old.encode_one(level)) in codes
-        except (TypeError, ValueError):
-            return bool(split["missing"] == "left")
-
-    return entry._replace(content=split | {"levels": list(filter(goes_left, column.levels))})
 
 
 def _test(
@@ -215,7 +203,8 @@ def _threshold(entry: Entry, encoder: ColumnEncoder, at: Any) -> float:
     )
     if isinstance(number, Real | Decimal) and not isinstance(number, bool) and number == number:
         with suppress(OverflowError):
-            return number_threshold(column, float(number))
+            if column.kind in NUMBER_KINDS or is_beyond_text(column, float(number)):
+                return number_threshold(column, float(number))
     if column.kind in NUMBER_KINDS:
         raise entry.error(f"at must be a plain number, not {at!r:.80}")
     if isinstance(at, datetime.timedelta) and column.kind == "duration":

@@ -106,7 +106,7 @@ _ALLOWED: dict[str, tuple[Allowed, ...]] = {
     "calendar": (BOOLEAN,),
     "structure": (
         Allowed("a dict of splits", lambda x: isinstance(x, Mapping)),
-        Allowed("a Model", lambda x: isinstance(x, Model)),
+        Allowed("a Model such as an estimator's model_", lambda x: isinstance(x, Model)),
         *words("leaf", "grow"),
         NONE,
     ),

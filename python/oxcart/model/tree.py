@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+from collections.abc import Callable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,18 @@ if TYPE_CHECKING:
     import polars as pl
 
     from oxcart.render.wording.rules import Explanation, Rule
+
+
+def _taking_path_first(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Let the method's ``path`` also be given before its other arguments."""
+
+    @functools.wraps(method)
+    def call(self: Model, /, *args: Any, **kwargs: Any) -> Any:
+        if args and isinstance(args[0], str | os.PathLike):
+            return method(self, *args[1:], path=args[0], **kwargs)
+        return method(self, *args, **kwargs)
+
+    return call
 
 
 @described
@@ -158,6 +172,7 @@ class Model(TreePredictor):
 
         return structure_of(self)
 
+    @_taking_path_first
     def to_html(
         self,
         X: Any = None,
@@ -184,8 +199,6 @@ class Model(TreePredictor):
         from oxcart.files import write_file
         from oxcart.render.page.report import to_html
 
-        if isinstance(X, str | os.PathLike) and path is None:
-            path, X, y, sample_weight = X, y, sample_weight, None
         # A mistaken to_html("new.csv") must not overwrite the table.
         if path is not None and not os.fspath(path).lower().endswith((".html", ".htm")):
             raise ValueError(f"The page's file must end in .html, but is {os.fspath(path)!r}.")

@@ -77,6 +77,7 @@ class Split:
     saw_missing: bool
     category_codes: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
     """In a category column, the node's training levels that went left and right."""
+    given: bool = False
 
     @property
     def by_levels(self) -> bool:
@@ -142,6 +143,7 @@ def split_at(model: Described, node: int) -> Split | None:
         bool(nodes.missing_go_to_left[node]),
         bool(nodes.saw_missing[node]),
         (nodes.left_codes[node], nodes.right_codes[node]) if category else ((), ()),
+        bool(nodes.given[node]),
     )
 
 

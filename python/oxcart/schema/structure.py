@@ -82,6 +82,11 @@ def time_threshold(column: Column, text: str) -> float | None:
     return encoded_time(value, column.kind)
 
 
+def is_beyond_text(column: Column, count: float) -> bool:
+    """Whether a time has no text. Only then may it be a bare count, which could pass for a year."""
+    return abs(count) >= 2**63 or isinstance(_time_text(column, math.floor(count)), int)
+
+
 def _time_text(column: Column, whole: int) -> str | int:
     """Text that `time_threshold` reads back, or else the model's own count."""
     time = as_time(column, whole).item()

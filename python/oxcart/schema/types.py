@@ -110,10 +110,19 @@ class Score(NamedTuple):
     error: float | None = None
 
 
+class Search(NamedTuple):
+    """What limited the search for a tree's splits. ``monotonic`` has any signs, by feature."""
+
+    min_samples_leaf: int = 1
+    monotonic: tuple[int, ...] = ()
+    category_penalty: float = 1.5
+
+
 class Schema(NamedTuple):
     """A model's columns and targets. Columns that had no names are ``x0``, ``x1`` and so on.
 
     ``support`` pairs some of a tree's splits with the share of resamples in which their column won.
+    ``search`` is None if the limits were a plain fit's defaults, or are not known.
     """
 
     columns: tuple[Column, ...]
@@ -122,6 +131,7 @@ class Schema(NamedTuple):
     reading: Reading | None = None
     scores: tuple[Score, ...] = ()
     support: tuple[tuple[int, float], ...] = ()
+    search: Search | None = None
 
     def column_position(self, wanted: object, option: str) -> int:
         """The column that the user's ``option`` gives by its name or position."""

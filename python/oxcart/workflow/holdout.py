@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from oxcart.data.preparation import Labels
+from oxcart.data.tables.keys import ranking_of
 from oxcart.fitting.folds import make_folds
 from oxcart.fitting.grouping import Grouping, find_groups, row_facts
-from oxcart.fitting.keys import ranking_of
 from oxcart.fitting.problem import prepare
 from oxcart.fitting.settings import Settings
 

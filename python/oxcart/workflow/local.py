@@ -16,10 +16,10 @@ from oxcart.data.reading.options import ReadOptions
 from oxcart.data.reading.paths import Paths
 from oxcart.data.reading.table import read_columns
 from oxcart.data.roles import Roles
+from oxcart.data.tables.counts import Repeats
 from oxcart.evaluation.files import Scored
 from oxcart.evaluation.tally import Tally
 from oxcart.fitting.choice import Pruned
-from oxcart.fitting.counts import Repeats
 from oxcart.fitting.forest import GrownForest, fit_forest
 from oxcart.fitting.grouping import Grouping
 from oxcart.fitting.problem import grow_model, prepare
@@ -48,7 +48,7 @@ def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
     options
         Those of ``read_table``, the estimators' parameters, and the command's own options, such
         as ``weight``, ``exposure``, ``group``, ``test``, ``costs``, ``leaves`` and ``trees``.
-        ``structure`` is a dict or the path of a JSON file.
+        ``structure`` is a dict, a model, or the path of either's file.
 
     Returns
     -------
@@ -65,14 +65,14 @@ def fit_file(data: Paths, target: str, **options: Any) -> Fitted:
     test, test_file = given.get("test"), None
     if isinstance(test, str | PathLike):
         test_file = HeldOutFile(Path(test), reading, request.columns, warn)
-    fitted = fit_table(TableFile(data, request.columns.to_read(reading), warn), request)
+    fitted = fit_table(TableFile(data, request.to_read(reading), warn), request)
     if test_file:
         fitted.scored["test"] = test_file.score(fitted.model)
     return fitted._replace(model=fitted.with_recorded_scores())
 
 
 def fit_table(file: TableFile, request: Request) -> Fitted:
-    """The file must have been opened with the options of the request's ``columns.to_read``."""
+    """The file must have been opened with the options of the request's ``to_read``."""
     roles = Roles.find(file.columns, request.columns)
     with offering_drop(roles):
         return _fit(file, roles, request)

@@ -9,13 +9,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from oxcart.data.reading.names import Names
 from oxcart.data.reading.options import as_list
 from oxcart.data.roles import ColumnChoices
 from oxcart.fitting.forest import Bagging
 from oxcart.fitting.settings import CROSS_VALIDATED, Settings
 from oxcart.fitting.structure import entries_of
 from oxcart.fitting.validation import check, number, require, words
+from oxcart.model.facts import task_of
 from oxcart.model.loading import load
+from oxcart.model.tree import Model
 from oxcart.workflow.request import Request
 
 # Each option, and those that contradict it.
@@ -56,6 +59,10 @@ def make_request(
     for name, others in _EXCLUSIVE.items():
         if name in given and (other := next(filter(given.__contains__, others), None)):
             raise UsageError(f"Give {name_of(name)} or {name_of(other)}, not both.")
+    if isinstance(file := given.get("structure"), str | PathLike) and file not in ("leaf", "grow"):
+        given = given | {"structure": _read_structure(Path(file))}
+    if isinstance(refitted := given.get("structure"), Model):
+        given = given | {k: given.get(k) or v for k, v in _options_of(refitted, given).items()}
 
     def picked(names: Iterable[str]) -> dict[str, Any]:
         return {name: given[name] for name in names if name in given}
@@ -67,8 +74,6 @@ def make_request(
             raise UsageError(
                 f"{name_of('exposure')} fits a rate, by regression on the criterion poisson."
             )
-    if isinstance(file := given.get("structure"), str | PathLike) and file not in ("leaf", "grow"):
-        parameters["structure"] = _read_structure(Path(file))
     if "leaves" in given:
         # The search cannot start from given splits.
         search = "greedy" if "structure" in given else "lookahead"
@@ -117,6 +122,20 @@ def make_request(
         option_name=name_of,
         **picked(["task", "independent_rows", *BY_NAME]),
     )
+
+
+def _options_of(model: Model, given: dict[str, Any]) -> dict[str, Any]:
+    """The options that give a model's figures their meaning, if its refit has the same task."""
+    target, *others = model.schema.targets
+    is_same = not others and Names([target.name or ""]).matches(given["target"])
+    if not is_same or given.get("task", task_of(model)) != task_of(model):
+        return {}
+    options: dict[str, Any] = {} if "exposure" in given else {"criterion": model.criterion}
+    if target.exposure and not given.keys() & _EXCLUSIVE["exposure"]:
+        options["exposure"] = target.exposure
+    if target.class_weights:
+        options["class_weight"] = dict(zip(model.classes, target.class_weights, strict=True))
+    return options
 
 
 def _read_structure(path: Path) -> Any:

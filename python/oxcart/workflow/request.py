@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from oxcart.data.preparation import Labels, as_rate, as_target, infer_task
 from oxcart.data.reading.advice import Remedy, TableError
 from oxcart.data.reading.names import Names
+from oxcart.data.reading.options import ReadOptions
 from oxcart.data.roles import ColumnChoices, Roles
 from oxcart.fitting.forest import Bagging
 from oxcart.fitting.settings import Settings
 from oxcart.fitting.validation import CLASS_CRITERIA
 from oxcart.model.loading import AnyModel
+from oxcart.model.tree import Model
 from oxcart.progress import Progress
 from oxcart.schema.labels import by_class
 from oxcart.schema.types import Reading
@@ -40,6 +42,14 @@ class Request:
     """What an error calls each of these options."""
     progress: Callable[[str], AbstractContextManager[Progress]] = lambda _: nullcontext()
     """Shows the progress of the stage that it is given the name of."""
+
+    def to_read(self, options: ReadOptions) -> ReadOptions:
+        """The options for the fit's file, which a refit reads as its model's file was read."""
+        if isinstance(model := self.parameters.get("structure"), Model):
+            tested = (it for it in model.schema.columns if it.name in model.used_columns)
+            texts = [it.name for it in tested if it.levels and isinstance(it.levels[0], str)]
+            options = replace(options.after(model.schema.reading), text=[*options.text, *texts])
+        return self.columns.to_read(options)
 
 
 class Plan(NamedTuple):

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oxcart.data.preparation import Labels
+from oxcart.data.tables.keys import Rows
 from oxcart.data.tables.targets import values_of
 from oxcart.data.tables.weights import Weights, sample_weights
 from oxcart.evaluation.files import Scored
@@ -16,7 +17,6 @@ from oxcart.evaluation.scorers import deviances
 from oxcart.evaluation.tally import Tally
 from oxcart.fitting.choice import Pruned
 from oxcart.fitting.forest import GrownForest
-from oxcart.fitting.keys import Rows
 from oxcart.fitting.settings import Settings
 from oxcart.model.forest import Importances
 from oxcart.predictor import Predictor

@@ -4,9 +4,9 @@ import numpy as np
 
 from oxcart.data.tables.encoding import rows_of
 from oxcart.data.tables.targets import targets_of
-from oxcart.evaluation.splits import standings
+from oxcart.evaluation.splits import search_params, standings
 from oxcart.fitting.choice import Pruned
-from oxcart.fitting.settings import Settings, core_params
+from oxcart.fitting.settings import Settings
 from oxcart.model.loading import AnyModel
 
 _RESAMPLES = 40
@@ -41,16 +41,8 @@ def with_support(model: AnyModel, pruned: Pruned, settings: Settings) -> AnyMode
     groups = validation.grouping.codes
     if groups is not None:
         groups = np.unique(groups[rows], return_inverse=True)[1].astype(np.uint32)
-    plain = Settings(
-        settings.criterion,
-        min_samples_leaf=pruned.min_samples_leaf,
-        monotonic_cst=settings.monotonic_cst,
-        category_penalty=settings.category_penalty,
-        random_state=0,
-    )
-    params = core_params(plain, n_rows, model.schema)
     weights = None if weights is None else weights[rows]
-    problem = rows_of(table, rows), targets_of(targets, rows), weights, params
+    problem = rows_of(table, rows), targets_of(targets, rows), weights, search_params(pruned.model)
     found = standings(
         pruned.model, problem, _RESAMPLES, settings.n_jobs, nodes=examined, rivals=0, groups=groups
     )

@@ -73,6 +73,8 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
     })?;
     let reading = schema.getattr("reading")?;
     let reading = (!reading.is_none()).then(|| read_record(&reading)).transpose()?;
+    let search = schema.getattr("search")?;
+    let search = (!search.is_none()).then(|| read_record(&search)).transpose()?;
     let scores = each(schema, "scores", read_record)?;
     let (named, support) = (schema.getattr("named")?, schema.getattr("support")?);
     Ok(Schema {
@@ -82,6 +84,7 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
         reading,
         scores,
         support: support.extract()?,
+        search,
     })
 }
 
@@ -149,7 +152,9 @@ fn write_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, Py
     let reading = schema.reading.as_ref().map(|it| write_record(&types.getattr("Reading")?, it));
     let scores = tuple_of(py, &schema.scores, |it| write_record(&types.getattr("Score")?, it))?;
     let (reading, support) = (reading.transpose()?, PyTuple::new(py, &schema.support)?);
-    types.call_method1("Schema", (columns, targets, schema.named, reading, scores, support))
+    let search = schema.search.as_ref().map(|it| write_record(&types.getattr("Search")?, it));
+    let fields = (columns, targets, schema.named, reading, scores, support, search.transpose()?);
+    types.call_method1("Schema", fields)
 }
 
 #[pyfunction]

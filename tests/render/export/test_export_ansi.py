@@ -53,6 +53,14 @@ def test_each_engine_gives_the_models_answer(database, seed, rounded):
     assert list(shares) == model.predict_proba(rows)[:, 1].tolist()
 
 
+@pytest.mark.parametrize("values", [[4.18, 4.19, 4.2], [2**24 + 2, 2**24 + 4, 2**24 + 4]])
+def test_a_threshold_is_not_rounded_to_its_columns_precision(database, values):
+    rows = pl.DataFrame({"x": np.float32(values)})
+    model = classifier(rows[::2], [0, 1])
+    database.load(rows)
+    assert database.select(model.to_sql("ansi", "leaf")) == model.apply(rows).tolist()
+
+
 def test_it_has_a_line_for_each_leaf_in_the_order_of_the_picture():
     X = pl.DataFrame({"late": [0, 0, 0, 3, 3], "plan": ["a", "b", "c", "a", "b"]})
     late = {"column": "late", "at": 1, "missing": "right", "right": "leaf"}

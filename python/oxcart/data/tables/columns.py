@@ -78,7 +78,7 @@ def _learn_levels(name: str, source: Coded, categorical: bool) -> tuple[Column, 
     own = levels_for(source.distinct)
     levels = tuple(dict.fromkeys(own)) if source.ordered else sorted_levels(own)
     code_of = {level: code for code, level in enumerate(levels)}
-    missing_share = int(np.count_nonzero(source.codes < 0)) / len(source.codes)
+    missing_share = int(np.count_nonzero(source.codes < 0)) / max(len(source.codes), 1)
     column = Column(
         name,
         "ordered" if source.ordered else "category",

@@ -116,7 +116,7 @@ def _bounds(name: str, condition: Condition) -> list[str] | None:
 
     def bound(cut: Cut, is_upper: bool) -> str:
         if column.kind in NUMBER_KINDS:
-            return f"{name} {'<=' if is_upper else '>'} {_literal(cut.threshold)}"
+            return f"{name} {'<=' if is_upper else '>'} {_number(column, cut.threshold)}"
         if column.kind == "date":
             return f"{name} {'<=' if is_upper else '>'} {_day(column, cut.last_whole)}"
         # Any way of writing a timestamp sorts after its day, and before the next.
@@ -140,7 +140,14 @@ def _day(column: Column, days: int) -> str:
 def _marker(column: Column, marker: float) -> str:
     if column.kind not in (*NUMBER_KINDS, "date"):
         raise _refusal(f"the time that stands for a missing value in {column.name!r}")
-    return _day(column, int(marker)) if column.kind == "date" else _literal(marker)
+    return _day(column, int(marker)) if column.kind == "date" else _number(column, marker)
+
+
+def _number(column: Column, number: float) -> str:
+    """Beside a column in single precision, DuckDB rounds a decimal to that, but not a double."""
+    text = _literal(number)
+    is_exact = number.is_integer() and abs(number) <= 2**24
+    return text if column.kind != "float32" or is_exact or "E" in text else text + "E0"
 
 
 def _literal(value: Result | Scalar) -> str:

@@ -15,6 +15,7 @@ from oxcart.predictor import TreePredictor
 from oxcart.render.wording.text import shortened
 from oxcart.render.wording.values import (
     FOR_DIAGRAMS,
+    FOR_GIVEN,
     FOR_RULES,
     Rounding,
     calendar_words,
@@ -68,7 +69,8 @@ def plain_branch(split: Split, left: bool, most_letters: int | None = None) -> s
         return f"is {_alternatives(_level_words(split, left, most_letters), split, left)}"
     if split.column.flag and _parts_flag(split.cut):
         return f"is {_alternatives([str(int(not left))], split, left)}"
-    return _alternatives([_comparison(split, left, FOR_DIAGRAMS)], split, left)
+    rounding = FOR_GIVEN if split.given else FOR_DIAGRAMS
+    return _alternatives([_comparison(split, left, rounding)], split, left)
 
 
 def _parts_flag(cut: Cut) -> bool:

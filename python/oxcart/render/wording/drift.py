@@ -26,7 +26,7 @@ def drift_notes(drift: Drift) -> list[str]:
 
 def _index_note(shares: Shares) -> str:
     psi = shares.psi
-    if psi <= shares.by_chance:
+    if psi <= shares.by_chance():
         verdict = "no more than chance gives with so many rows"
     elif psi < _MODERATE:
         verdict = f"a small shift (under {_MODERATE})"

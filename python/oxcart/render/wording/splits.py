@@ -11,7 +11,7 @@ from oxcart.evaluation.splits import SHAKY, Standing
 from oxcart.predictor import TreePredictor
 from oxcart.render.wording.conditions import plain_branch
 from oxcart.render.wording.numbers import percent, quantity
-from oxcart.render.wording.text import aligned, shortened
+from oxcart.render.wording.text import LINE_WIDTH, aligned, shortened
 from oxcart.render.wording.values import subject, time_text, value_text
 from oxcart.schema.conditions import NUMBER_KINDS, TIME_KINDS
 from oxcart.text import counted
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 GIVEN_MARK, SHAKY_MARK = "given", "shaky"
 _MOST_LETTERS = 36
-_WIDTH = 100
 
 
 def _condition(standing: Standing, most_letters: int | None = None) -> str:
@@ -88,7 +87,13 @@ def splits_text(model: TreePredictor, standings: Sequence[Standing], resamples: 
         f"{resamples} resamples of those rows, and the thresholds are the middle 95% of its wins. "
         f"A split is {SHAKY_MARK} if its support is under half."
     )
-    lines = ["Each split and its rivals:", "", *aligned(table), "", *textwrap.wrap(legend, _WIDTH)]
+    lines = [
+        "Each split and its rivals:",
+        "",
+        *aligned(table),
+        "",
+        *textwrap.wrap(legend, LINE_WIDTH),
+    ]
     return "\n".join(lines)
 
 

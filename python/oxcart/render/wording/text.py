@@ -6,6 +6,9 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import groupby
 from typing import TypeVar
 
+LINE_WIDTH = 100
+"""Where sentences for a terminal are wrapped."""
+
 # Control characters, invisible ones, those that reorder a line, and those that XML forbids.
 UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069"

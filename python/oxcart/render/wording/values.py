@@ -148,11 +148,17 @@ def _rounded_further(column: Column, cut: Cut) -> str:
     number = float(decimal)
     if len(decimal.as_tuple().digits) > 5:
         number = next((n for n in rounded if _separates(column, cut, n)), number)
+    return _with_commas(number)
+
+
+def _with_commas(number: float) -> str:
     return f"{number:,}".removesuffix(".0") if abs(number) >= 10_000 else exact_number(number + 0.0)
 
 
 FOR_RULES = Rounding(_rounded_down, coarse_times=False)
 FOR_DIAGRAMS = Rounding(_rounded_further)
+# Whoever chose a threshold will look for that very number in the picture.
+FOR_GIVEN = FOR_RULES._replace(number=lambda *cut: _with_commas(float(_rounded_down(*cut))))
 
 
 def to_decimals(decimals: int | None, least: int, write: Callable[[float, int], str]) -> Rounding:

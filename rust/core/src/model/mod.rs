@@ -13,7 +13,7 @@ mod validate_schema;
 pub use file::{BINARY_SIGNATURE, Encoding, FORMAT_VERSION, MAX_FILE_BYTES, decode, encode};
 pub use forest::Forest;
 pub use importance::{Importance, Training};
-pub use schema::{Feature, Kind, Reading, Scalar, Schema, Score, Target};
+pub use schema::{Feature, Kind, Reading, Scalar, Schema, Score, Search, Target};
 
 use crate::memory::zeroed;
 pub use crate::predict::Paths;

@@ -138,6 +138,18 @@ pub struct Score {
     pub error: Option<f64>,
 }
 
+/// What limited the search for a tree's splits, so that their rivals can be sought alike.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    /// The fewest rows in a leaf.
+    pub min_samples_leaf: u64,
+    /// Each feature's constraint as -1, 0 or 1, or nothing.
+    pub monotonic: Vec<i8>,
+    /// What a category's split was charged for its levels.
+    pub category_penalty: f64,
+}
+
 /// A model's columns and targets.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -157,4 +169,7 @@ pub struct Schema {
     /// Some of a tree's nodes, each with the share of resamples in which its column won again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub support: Vec<(u32, f64)>,
+    /// The limits of the search, unless they were a plain fit's defaults.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
 }

@@ -49,6 +49,12 @@ pub(super) fn check_schema(schema: &Schema, fitted: &Fitted) -> Result<()> {
     let is_split = |node: u32| (node as usize) < tree.node_count() && !tree.is_leaf(node as usize);
     let sound = schema.support.iter().all(|&(node, share)| is_split(node) && is_share(share));
     ensure!(sound, "a recorded support is no share, or is not that of a split");
+    let sound = schema.search.as_ref().is_none_or(|it| {
+        (0.0..f64::INFINITY).contains(&it.category_penalty)
+            && [0, tree.n_features()].contains(&it.monotonic.len())
+            && it.monotonic.iter().all(|sign| (-1..=1).contains(sign))
+    });
+    ensure!(sound, "the recorded limits of the search are out of range");
     let sound = columns.iter().filter_map(|it| it.missing_share).all(is_share);
     ensure!(sound, "a column's share of missing values is out of range");
     let decimal = reading.as_ref().and_then(|reading| reading.decimal);

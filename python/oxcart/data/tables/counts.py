@@ -8,20 +8,18 @@ of counts is fitted as the rows that it stands for.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oxcart._core import FREE_LEVELS
+from oxcart.data.tables.encoding import shape_of
+from oxcart.data.tables.keys import Keys, Rows, has_equal, outcome_keys, row_keys, with_weight
 from oxcart.data.tables.weights import Weights
-from oxcart.fitting.keys import Keys, Rows, has_equal, outcome_keys, with_weight
-from oxcart.fitting.settings import Settings
-from oxcart.schema.calendar import features_of
-from oxcart.schema.types import Column
+from oxcart.schema.types import Target
 
 if TYPE_CHECKING:
-    from oxcart._core import _Targets
+    from oxcart._core import _Table, _Targets
 
 # The repeats may add about so many rows, or so many cells, whichever is less.
 _MOST_ROWS, _MOST_CELLS = 2**20, 2**24
@@ -61,20 +59,17 @@ def repeats_of(counts: Weights, n_columns: int) -> Repeats:
     return Repeats(source, None if (weights == 1).all() else weights, len(counts))
 
 
-def kind_matters(settings: Settings, columns: tuple[Column, ...], holds_out: bool) -> bool:
-    """Whether counts could give another tree than sampling weights.
+def could_count(weights: Weights | None, target: Target) -> TypeGuard[Weights]:
+    """Whether the weights are whole, some are above 1, and they are no exposure."""
+    if weights is None or target.exposure is not None:
+        return False
+    return bool(weights.max() > 1 and (weights == weights.round()).all())
 
-    If not, a fit leaves the weights as they are, and its limits count rows as scikit-learn's do.
-    """
-    return holds_out or (
-        settings.category_penalty > 0
-        and settings.splitter == "best"
-        and any(
-            column.kind == "category"
-            and len(column.levels) + bool(column.has_missing) > FREE_LEVELS
-            for column in features_of(columns)
-        )
-    )
+
+def kind_in_table(table: _Table, targets: _Targets, weights: Weights, n_jobs: int | None) -> str:
+    """`inferred_kind`, for a table that is at hand."""
+    keys = row_keys(table, range(shape_of(table)[1]), weights, n_jobs)
+    return inferred_kind(keys, targets, weights, n_jobs)
 
 
 def inferred_kind(keys: Keys, targets: _Targets, weights: Weights, n_jobs: int | None) -> str:
