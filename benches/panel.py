@@ -16,6 +16,7 @@ import pandas as pd
 import oxcart
 
 PEERS = {"sklearn": "scikit-learn, tuned", "rpart": "rpart", "rpart_cv": "rpart, pruned"}
+TREE = "DecisionTree{}CV"
 FOLDS = 5
 
 
@@ -30,16 +31,20 @@ def failing_splits(model, X, truth):
     return ~(((old[left] - old[right]) * (new[left] - new[right])).sum(axis=1) > 0)
 
 
-def held_out(X, y, name="DecisionTree{}CV", **options):
+def estimator_for(y, name=TREE, **options):
+    task = "Regressor" if pd.api.types.is_numeric_dtype(y) else "Classifier"
+    return getattr(oxcart, name.format(task))(random_state=0, **options)
+
+
+def held_out(X, y, name=TREE, **options):
     """An estimator's skill, its median leaves, and the share of a tree's splits that fail."""
     regression = pd.api.types.is_numeric_dtype(y)
     truth = y.to_numpy(float)[:, None] if regression else pd.get_dummies(y).to_numpy(float)
-    kind = getattr(oxcart, name.format("Regressor" if regression else "Classifier"))
     fold_of = np.random.default_rng(0).permutation(len(y)) % FOLDS
     predicted, baseline, leaves, failing = np.empty_like(truth), np.empty_like(truth), [], []
     for fold in range(FOLDS):
         test = fold_of == fold
-        tree = kind(random_state=0, **options).fit(X[~test], y[~test])
+        tree = estimator_for(y, name, **options).fit(X[~test], y[~test])
         values = tree.predict(X[test]) if regression else tree.predict_proba(X[test])
         predicted[test], baseline[test] = values.reshape(test.sum(), -1), truth[~test].mean(axis=0)
         leaves.append(tree.model_.n_leaves)
@@ -83,9 +88,7 @@ def print_rounding(tables):
         skills, digits = [], []
         for X, y in tables.values():
             skills.append(held_out(X, y, round_thresholds=rounds)[0])
-            kind = oxcart.DecisionTreeClassifierCV
-            kind = oxcart.DecisionTreeRegressorCV if pd.api.types.is_numeric_dtype(y) else kind
-            cuts = kind(random_state=0, round_thresholds=rounds).fit(X, y).model_.nodes.threshold
+            cuts = estimator_for(y, round_thresholds=rounds).fit(X, y).model_.nodes.threshold
             digits += [float(f"{cut:.2g}") != cut for cut in cuts[np.isfinite(cuts) & (cuts != -2)]]
         print(
             f"With round_thresholds={rounds}: skill {np.mean(skills):.3f}, and {sum(digits)} of "

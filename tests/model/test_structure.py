@@ -237,7 +237,7 @@ ITSELF["left"] = ITSELF
     [
         ({"column": "Incom"}, "the fit has no such column. The nearest is 'income'"),
         ({"column": "term", "levels": ["60 month"]}, "no level '60 month'. The nearest is '60 m"),
-        ({"column": "income", "at": 1}, "rows goes left"),
+        ({"column": "income", "at": 1}, "rows goes left. Give more rows, or do without that split"),
         ({"column": "noise", "at": 2}, "rows goes right"),
         ({"column": "owner"}, "no allowed cut"),
         ({"column": "income", "at": 50_000}, "monotonic constraint: the prediction must rise"),

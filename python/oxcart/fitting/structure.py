@@ -118,8 +118,6 @@ def naming_entries(structure: Any) -> Iterator[None]:
     except _core.StructureError as error:
         problem, place = error.args
         entry = entries_of(structure)[place]
-        if problem.startswith("none of its"):
-            problem += ". Give more rows, or do without that split"
         raise entry.error(problem) from None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 from oxcart.data.preparation import Labels, as_rate, as_target, infer_task
@@ -46,7 +47,7 @@ class Request:
     def to_read(self, options: ReadOptions) -> ReadOptions:
         """The options for the fit's file, which a refit reads as its model's file was read."""
         if isinstance(model := self.parameters.get("structure"), Model):
-            tested = (it for it in model.schema.columns if it.name in model.used_columns)
+            tested = compress(model.schema.columns, model._is_used)
             texts = [it.name for it in tested if it.levels and isinstance(it.levels[0], str)]
             options = replace(options.after(model.schema.reading), text=[*options.text, *texts])
         return self.columns.to_read(options)

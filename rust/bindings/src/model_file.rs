@@ -46,6 +46,10 @@ fn read_record<T: DeserializeOwned>(record: &Bound<'_, PyAny>) -> PyResult<T> {
     parse(record.get_type().name()?.to_str()?, &record.call_method0("_asdict")?)
 }
 
+fn read_optional_record<T: DeserializeOwned>(record: &Bound<'_, PyAny>) -> PyResult<Option<T>> {
+    (!record.is_none()).then(|| read_record(record)).transpose()
+}
+
 fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
     let columns = each(schema, "columns", |column| {
         Ok(Feature {
@@ -71,10 +75,8 @@ fn read_schema(schema: &Bound<'_, PyAny>) -> PyResult<Schema> {
             whole: target.getattr("whole")?.extract()?,
         })
     })?;
-    let reading = schema.getattr("reading")?;
-    let reading = (!reading.is_none()).then(|| read_record(&reading)).transpose()?;
-    let search = schema.getattr("search")?;
-    let search = (!search.is_none()).then(|| read_record(&search)).transpose()?;
+    let reading = read_optional_record(&schema.getattr("reading")?)?;
+    let search = read_optional_record(&schema.getattr("search")?)?;
     let scores = each(schema, "scores", read_record)?;
     let (named, support) = (schema.getattr("named")?, schema.getattr("support")?);
     Ok(Schema {

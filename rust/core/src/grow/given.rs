@@ -63,7 +63,11 @@ impl<'a> Learner<'a> {
                 (Misfit::NoCut, true) => return Ok(true),
                 (Misfit::OneSided(side), false) => {
                     let empty = ["right", "left"][side];
-                    return Err(misfit(node, format!("none of its {rows} rows goes {empty}")));
+                    let problem = format!(
+                        "none of its {rows} rows goes {empty}. Give more rows, or do without that \
+                         split"
+                    );
+                    return Err(misfit(node, problem));
                 }
                 (Misfit::NoCut, false) if node.summary.pure => {
                     let problem =
